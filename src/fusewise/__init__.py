@@ -1,0 +1,1 @@
+"""Fuse several classifiers' predictions into a better decision."""

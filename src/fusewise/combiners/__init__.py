@@ -1,0 +1,1 @@
+"""One estimator per family of fusion methods."""

@@ -1,0 +1,1 @@
+"""Honest comparisons, returned as plain data."""

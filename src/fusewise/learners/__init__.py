@@ -1,0 +1,1 @@
+"""Learners that scikit-learn lacks."""

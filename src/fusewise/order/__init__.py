@@ -1,0 +1,1 @@
+"""The dominance order: index, minimum cut, isotonic regression and boundaries."""

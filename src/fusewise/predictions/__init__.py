@@ -1,0 +1,1 @@
+"""Scores with their ids, source names and classes."""

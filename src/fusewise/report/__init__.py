@@ -1,0 +1,1 @@
+"""Terminal text, HTML and plots of an evaluation."""

@@ -1,0 +1,1 @@
+"""Errors, progress, compilation and job running."""
