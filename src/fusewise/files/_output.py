@@ -1,0 +1,199 @@
+"""Writing files that appear whole or not at all."""
+
+import gzip
+import io
+import os
+import secrets
+import shutil
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+
+PathLike = str | os.PathLike[str]
+
+_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT = 1_048_575, 16_384, 32_767
+_NOT_WRITTEN = {".xls", ".ods", ".npy", ".npz", ".json", ".zip", ".feather", ".pkl", ".html"}
+
+
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
+    """Refuse, before any work, an output that is an input, is named twice or is not writable."""
+    sources = [Path(path) for path in inputs if path is not None]
+    seen: list[Path] = []
+    for path in (Path(output) for output in outputs if output is not None):
+        if any(_same_file(path, source) for source in sources):
+            raise InputError(f"{path} is also an input, and would be lost. Choose another name.")
+        if any(_same_file(path, other) for other in seen):
+            raise InputError(f"{path} is named for two outputs. Give each a name of its own.")
+        seen.append(path)
+        _check_writable(path)
+
+
+def check_table_name(path: PathLike | None) -> None:
+    """Refuse a name that promises a format that tables are not written in."""
+    if path is not None and Path(path).suffix.lower() in _NOT_WRITTEN:
+        raise InputError(
+            f"{path}: a table cannot be written as {Path(path).suffix}. "
+            "End the name in .csv, .tsv, .csv.gz, .parquet or .xlsx."
+        )
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return os.path.realpath(first) == os.path.realpath(second)
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device, such as /dev/stdout, which must be written to and never replaced."""
+    redirected = str(path).startswith(("/dev/std", "/dev/fd/"))
+    return redirected or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+def _check_writable(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"{path} is write-protected. Choose another name.")
+    folder = next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
+    if not _is_stream(path) and not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+        raise InputError(f"{path} cannot be written: {folder} is not a writable folder.")
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
+    """A binary file that takes the place of `path` only when the block ends well.
+
+    Missing folders are made. After a kill, a hidden file ending in .partial may be left.
+    """
+    if _is_stream(Path(path)):
+        with Path(path).open("ab") as stream:
+            yield stream
+        return
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        if error.filename not in (None, str(partial)):
+            raise
+        reason = error.strerror or str(error)
+        raise OSError(f"{path} was not written: {reason}. Any earlier file is intact.") from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def write_table(frame: pl.DataFrame, path: PathLike) -> None:
+    """Write Parquet, .xlsx, TSV or CSV, by the end of the name; .gz compresses the last two."""
+    write_parts([frame], path)
+
+
+def write_parts(parts: Iterable[pl.DataFrame], path: PathLike) -> int:
+    """Write consecutive parts of one table without holding them all; give the number of rows."""
+    check_table_name(path)
+    name, rows = Path(path).name.lower(), 0
+
+    def counted() -> Iterator[pl.DataFrame]:
+        nonlocal rows
+        for part in parts:
+            rows += part.height
+            yield part
+
+    with atomic_write(path) as file:
+        if name.endswith((".parquet", ".pq")):
+            _write_parquet(counted(), file)
+        elif name.endswith(".xlsx"):
+            _write_excel(counted(), file, path)
+        elif name.endswith(".gz"):
+            with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
+                _write_text(counted(), cast(IO[bytes], packed), path)
+        else:
+            _write_text(counted(), file, path)
+    return rows
+
+
+def _write_text(parts: Iterator[pl.DataFrame], file: IO[bytes], path: PathLike) -> None:
+    separator = "\t" if ".tsv" in Path(path).name.lower() else ","
+    formula = None
+    for number, part in enumerate(parts):
+        formula = formula or _first_formula(part)
+        buffer = io.BytesIO()
+        part.write_csv(buffer, include_header=number == 0, separator=separator)
+        file.write(buffer.getbuffer())
+    if formula:
+        warnings.warn(
+            f"{path} holds text such as {quoted([formula])}, which a spreadsheet would run as a "
+            "formula. It is kept exactly; to open it in a spreadsheet, write .xlsx instead.",
+            FusewiseWarning,
+            stacklevel=2,
+        )
+
+
+def _first_formula(frame: pl.DataFrame) -> str | None:
+    for cells in (pl.Series(frame.columns), *frame.select(pl.col(pl.String))):
+        suspects = cells.filter(cells.str.contains(r"^[=+\-@]"))
+        formulas = suspects.filter(suspects.cast(pl.Float64, strict=False).is_null())
+        if len(formulas):
+            return str(formulas[0])
+    return None
+
+
+def _write_parquet(parts: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+    first = next(parts)
+    failures: list[BaseException] = []
+
+    def source(*_: object) -> Iterator[pl.DataFrame]:
+        yield first
+        try:
+            yield from parts
+        except BaseException as error:  # Polars would wrap it in an error of its own
+            failures.append(error)
+
+    register_io_source(source, schema=first.schema).sink_parquet(file)
+    if failures:
+        raise failures[0]
+
+
+def _write_excel(parts: Iterator[pl.DataFrame], file: IO[bytes], path: PathLike) -> None:
+    import xlsxwriter
+
+    frames, rows = [], 0
+    for part in parts:
+        frames.append(part)
+        rows += part.height
+        longest = part.select(pl.col(pl.String).str.len_chars().max().fill_null(0)).rows()
+        too_long = any(length > _EXCEL_TEXT for row in longest for length in row)
+        if rows > _EXCEL_ROWS or part.width > _EXCEL_COLUMNS or too_long:
+            raise InputError(
+                f"{path}: a sheet holds at most {_EXCEL_ROWS:,} rows, {_EXCEL_COLUMNS:,} columns "
+                f"and {_EXCEL_TEXT:,} characters a cell. Write .csv or .parquet instead."
+            )
+    frame, buffer = pl.concat(frames), io.BytesIO()
+    with xlsxwriter.Workbook(buffer, {"in_memory": True, "nan_inf_to_errors": True}) as book:
+        sheet = book.add_worksheet()
+        as_text = book.add_format({"num_format": "@"})  # still text after the user edits it
+        sheet.freeze_panes(1, 0)
+        for column, cells in enumerate(frame):
+            sheet.write_string(0, column, cells.name, book.add_format({"bold": True}))
+            numeric = cells.dtype.is_numeric()
+            write = sheet.write_number if numeric else sheet.write_string
+            values = cells.fill_nan(None) if numeric else cells.cast(pl.String)
+            for row, value in enumerate(values, 1):
+                if value is not None:
+                    write(row, column, value, None if numeric else as_text)
+        sheet.autofit()
+    file.write(buffer.getbuffer())
