@@ -1,0 +1,68 @@
+"""What a combiner may ask of the scores themselves."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+
+from fusewise.predictions._predictions import Predictions
+from fusewise.runtime._arrays import Floats
+from fusewise.runtime._errors import FusewiseWarning, InputError
+
+_ROUNDING = 1e-6
+_NOTABLE_GAP = 0.05
+
+
+def as_probabilities(predictions: Predictions) -> Floats:
+    """The scores, refused if any lies outside [0, 1] by more than rounding."""
+    scores = predictions.scores
+    low = np.fmin.reduce(scores, axis=None, initial=0.0)
+    high = np.fmax.reduce(scores, axis=None, initial=1.0)
+    if low < -_ROUNDING or high > 1 + _ROUNDING:
+        row, source, code = np.argwhere((scores < -_ROUNDING) | (scores > 1 + _ROUNDING))[-1]
+        row = np.argmax(np.abs(scores[:, source, code] - 0.5) > 0.5 + _ROUNDING)
+        raise InputError(
+            f"The score of {predictions._place(int(row), source)} is "
+            f"{scores[row, source, code]:g}, outside [0, 1], where probabilities are needed. "
+            "Convert logits with a sigmoid or softmax (--scale in the command), or use the "
+            'method "rank".'
+        )
+    return scores if low == 0 and high == 1 else np.clip(scores, 0.0, 1.0)
+
+
+def summing_to_one(scores: Floats, predictions: Predictions) -> Floats:
+    """Rescale each source's row to sum to 1. A row of zeros favours none of its classes."""
+    totals = scores[:, :, 0] + scores[:, :, 1] if scores.shape[2] == 2 else scores.sum(axis=2)
+    low = np.fmin.reduce(totals, axis=None, initial=1.0)
+    high = np.fmax.reduce(totals, axis=None, initial=1.0)
+    if max(1 - low, high - 1) <= 1e-12:
+        return scores
+    gaps = np.abs(totals - 1)
+    if (gaps > _NOTABLE_GAP).any():
+        row, source = np.argwhere(gaps > _NOTABLE_GAP)[0]
+        warnings.warn(
+            f"The scores of {predictions._place(row, source)} sum to {totals[row, source]:.3g}, "
+            "not 1. Such rows are rescaled; check that no class column is missing.",
+            FusewiseWarning,
+            stacklevel=4,
+        )
+    scores = np.where((totals == 0)[:, :, None], predictions.known, scores)
+    return scores / np.where(gaps > 1e-12, scores.sum(axis=2), 1.0)[:, :, None]
+
+
+def refuse_absent(predictions: Predictions, method: Callable[[], str]) -> None:
+    absent = np.isnan(predictions.scores[:, :, 0])
+    if absent.any():
+        raise InputError(
+            f"{predictions._place(*np.argwhere(absent)[0])} is absent (NaN), and {method()} needs "
+            'every source in every row. Use the method "evidence" (EvidenceFusion) or "auto".'
+        )
+
+
+def refuse_partial(predictions: Predictions, method: Callable[[], str]) -> None:
+    if not predictions.known.all():
+        source = predictions.sources[int(predictions.known.all(axis=1).argmin())]
+        raise InputError(
+            f'"{source}" knows only some of the classes, and {method()} would read its silence as '
+            'a vote against the rest. Use the method "evidence" (EvidenceFusion) or "auto".'
+        )
