@@ -184,7 +184,7 @@ def _warn_of_leak(table: Table, feature: pl.Series, y: pl.Series) -> None:
         return
     if pl.DataFrame({"feature": feature, "y": y}).n_unique() == feature.n_unique():
         warnings.warn(
-            f"{table.name}, column {quoted([feature.name])}: each of its values has a single label, "
+            f"{table.name}, column {quoted([feature.name])}: each of its values has one label, "
             "so it gives the label away. Name it with --group if it ties rows together.",
             FusewiseWarning,
             stacklevel=3,

@@ -92,7 +92,8 @@ def _pandas_column(column: Any) -> tuple[Labels, bool]:
         return column.to_numpy(dtype=np.float64, na_value=np.nan), False
     if column.dtype.kind not in "OU":
         raise _unusable(column.name, column.dtype)
-    cells = np.where(column.isna(), None, column.astype(object))
+    cells = column.to_numpy(dtype=object, copy=True)
+    cells[column.isna().to_numpy()] = None
     return cells, column.dtype.name == "category" or _holds_text(cells)
 
 

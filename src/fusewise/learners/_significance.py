@@ -70,7 +70,8 @@ def pearson_log_p(table: Floats) -> float:
             expected = rows[i] * columns[j] / total
             if expected > 0:
                 statistic += (table[i, j] - expected) ** 2 / expected
-    return chi2_log_p(statistic, (np.count_nonzero(rows) - 1) * (np.count_nonzero(columns) - 1))
+    freedom = (np.count_nonzero(rows) - 1) * (np.count_nonzero(columns) - 1)
+    return chi2_log_p(statistic, int(freedom))
 
 
 @kernel

@@ -33,7 +33,7 @@ class Training(NamedTuple):
     def counts(self, rows: Rows) -> Floats:
         return np.bincount(self.y[rows.at], rows.weight, self.n_classes).astype(np.float64)
 
-    def crosstab(self, codes: Ints, size: int, rows: Rows) -> Floats:
+    def crosstab(self, codes: Ints | Floats, size: int, rows: Rows) -> Floats:
         """Weights by code and class, given a code below `size` for each of the rows."""
         cells = codes.astype(np.intp) * self.n_classes + self.y[rows.at]
         table = np.bincount(cells, rows.weight, size * self.n_classes)

@@ -15,7 +15,7 @@ from fusewise.runtime._errors import InputError
 from fusewise.runtime._jobs import JobOptions, run_tasks
 
 TEST_SHARE = 0.3
-LEAST_ROWS = 100
+_LEAST_OF_A_CLASS = 25
 
 Member = tuple[str, Any]
 
@@ -28,9 +28,11 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, least in (("splits", 1), ("folds", 2), ("max_rows", LEAST_ROWS), ("seed", 0)):
+        for name, least in (("splits", 1), ("folds", 2), ("max_rows", 50), ("seed", 0)):
             if (value := getattr(self, name)) < least:
                 raise InputError(f"--{name.replace('_', '-')} is {value}. Give {least} or more.")
+        if self.seed >= 2**32:
+            raise InputError(f"--seed is {self.seed}. Give a number below {2**32}.")
 
 
 class Scored(NamedTuple):
@@ -49,12 +51,18 @@ class SplitScores(NamedTuple):
     test: Scored
 
 
-def class_codes(dataset: Dataset) -> Ints:
+def class_codes(dataset: Dataset, settings: Settings) -> Ints:
     classes, codes, counts = np.unique(dataset.y, return_inverse=True, return_counts=True)
-    if len(classes) != 2 or counts.min() < 20:
+    if len(classes) != 2:
         raise InputError(
-            f"{dataset.name} has {len(classes)} classes, the smallest with {counts.min()} rows, but "
-            "the papers need two of at least 20 rows. Use `fusewise benchmark` for this table."
+            f"{dataset.name} has {len(classes)} classes, but the papers' methods take two. "
+            "Use `fusewise benchmark` for this table."
+        )
+    rarest = int(counts.min() * min(1, settings.max_rows / len(codes)))
+    if rarest < (least := max(_LEAST_OF_A_CLASS, 2 * settings.folds)):
+        raise InputError(
+            f"A split of {dataset.name} would hold {rarest} rows of its smaller class, and needs "
+            f"{least}. Use a larger table, a higher --max-rows or fewer --folds."
         )
     return codes
 
@@ -73,7 +81,7 @@ def score_splits(
     pool: list[Member], dataset: Dataset, settings: Settings, **jobs: Unpack[JobOptions]
 ) -> list[SplitScores]:
     """Each split's scores for its training rows, seen and unseen, and for its test rows."""
-    y = class_codes(dataset)
+    y = class_codes(dataset, settings)
     splits = draw_splits(y, settings)
     by_split = _run(pool, dataset, y, splits, settings.folds, settings.seed, jobs)
     return [
@@ -86,7 +94,7 @@ def score_halves(
     pool: list[Member], dataset: Dataset, settings: Settings, **jobs: Unpack[JobOptions]
 ) -> list[tuple[Scored, Scored]]:
     """Fit on half of each split's training rows; score the other half, and the test rows."""
-    y = class_codes(dataset)
+    y = class_codes(dataset, settings)
     parts = []
     for train, test in draw_splits(y, settings):
         by_class = train[np.argsort(y[train], kind="stable")]
