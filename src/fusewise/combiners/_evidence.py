@@ -1,0 +1,219 @@
+"""`EvidenceFusion`: combine classifiers as bodies of evidence."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fusewise.belief._simple import RULES, Masses, check_cost, check_reliability
+from fusewise.combiners._base import Combiner, Takes
+from fusewise.combiners._evidence_discounted import Discounted
+from fusewise.combiners._evidence_inputs import MAX_RELIABILITY
+from fusewise.combiners._evidence_pipeline import Pipeline, Recipe
+from fusewise.combiners._evidence_search import Subset, best_delta, best_subset
+from fusewise.combiners._explanation import Reason
+from fusewise.combiners._sample import Sample
+from fusewise.combiners._state import State
+from fusewise.combiners._tempered import Tempered
+from fusewise.runtime._arrays import Bools, Floats
+from fusewise.runtime._errors import InputError, check_choice, quoted
+
+_SEARCH_ROWS = 20_000
+# All subsets are tried up to this many sources: fewer where each needs an optimisation.
+_MOST_EXHAUSTIVE, _MOST_EXHAUSTIVE_OPTIMISED = 12, 5
+
+
+class EvidenceFusion(Combiner):
+    """Fuse classifiers by evidence theory. Sources may be absent or know only some classes.
+
+    A source of reliability r puts mass r·p on each class and 1 - r on "any class". By default
+    these masses are tempered, so that evidence which sources share is counted once, and joined
+    by Dempster's rule. `reliability="accuracy"` gives the published, untempered form.
+
+    Parameters
+    ----------
+    rule : str, default="dempster"
+        Any rule of `fusewise.belief.combine`.
+    reliability : {"learn", "accuracy", "liu"}, float, sequence or dict, default="learn"
+        Minimise `loss`; take each source's accuracy; or, after Liu et al. (2018), learn a
+        confusion matrix too, on reweighted rows. Numbers in [0, 1] are used as given, one for
+        all sources or one for each, in order or by name; they need no labels.
+    temper : bool, optional
+        Learn exponents and class offsets. For Dempster's rule only, where it is on by default
+        with `reliability="learn"`.
+    delta : float or "tune", default=0
+        A source abstains where its first choice leads its second by less than this. "tune"
+        takes the value in [0, 0.3] with the best out-of-fold accuracy.
+    select_sources : bool, default=False
+        Keep the subset of sources with the best out-of-fold AUC.
+    loss : {"log_loss", "jousselme"}, optional
+        What learning minimises: by default log loss, and Jousselme's distance for "liu".
+    cv : int, splitter or iterable of folds, default=5
+    random_state : int, RandomState or None, default=0
+        The folds of the two searches.
+    pos_label : optional
+        The class that a lone column of scores refers to; by default the second.
+
+    Attributes
+    ----------
+    reliability_ : ndarray of shape (n_sources,)
+        At most 1 - 1e-6; 0 for a source left out.
+    exponents_ : ndarray of shape (n_sources,)
+        The share of each source's evidence that counts when all are present; 1 if untempered.
+    confusion_ : ndarray of shape (n_classes, n_classes) or None
+        For "liu", the chance of each true class (column) given the fused one (row).
+    selected_ : boolean ndarray of shape (n_sources,)
+    delta_ : float
+    classes_, sources_, class_prior_
+
+    Examples
+    --------
+    >>> fusion = EvidenceFusion(reliability=[0.8, 0.5]).fit([[0.1, 0.4]])
+    >>> fusion.predict_mass([[0.1, 0.4], [0.1, float("nan")]]).ignorance.round(2)
+    array([0.12, 0.2 ])
+    """
+
+    def __init__(
+        self,
+        *,
+        rule: str = "dempster",
+        reliability: Any = "learn",
+        temper: bool | None = None,
+        delta: float | str = 0.0,
+        select_sources: bool = False,
+        loss: str | None = None,
+        cv: Any = 5,
+        random_state: Any = 0,
+        pos_label: Any = None,
+    ) -> None:
+        self.rule = rule
+        self.reliability = reliability
+        self.temper = temper
+        self.delta = delta
+        self.select_sources = select_sources
+        self.loss = loss
+        self.cv = cv
+        self.random_state = random_state
+        self.pos_label = pos_label
+
+    def predict_mass(self, scores: Any) -> Masses:
+        """Each row's `belief` and `plausibility` by class, its `ignorance` and its `conflict`.
+
+        Probabilities that are normalised plausibilities (when tempered, and for "disjunctive"
+        and "dubois-prade") can lie outside the interval from belief to plausibility.
+        """
+        usable = self._scores(scores)
+        return self._pipeline.masses(usable)
+
+    def _takes(self) -> Takes:
+        check_choice("rule", self.rule, RULES)
+        if self._method != "given":
+            check_choice("reliability", self.reliability, ("learn", "accuracy", "liu"))
+        if self.loss is not None:
+            check_choice("loss", self.loss, ("log_loss", "jousselme"))
+        for name in ("temper", "select_sources"):
+            if not isinstance(value := getattr(self, name), bool | np.bool_ | None):
+                raise InputError(f"{name} is {value!r}. Give True or False.")
+        tunes = isinstance(self.delta, str) and self.delta == "tune"
+        if not (tunes or (isinstance(self.delta, Real) and 0 <= float(self.delta) <= 1)):
+            raise InputError(f'delta is {self.delta!r}. Give a number in [0, 1], or "tune".')
+        if self.rule != "dempster" and (self.temper or self._method == "liu"):
+            option = "temper=True" if self.temper else 'reliability="liu"'
+            raise InputError(f'{option} needs rule="dempster", not "{self.rule}". Change either.')
+        if self.temper and self._method == "liu":
+            raise InputError('reliability="liu" cannot be tempered. Leave temper out.')
+        learns = self._method != "given" or self.temper or tunes or self.select_sources
+        return Takes(absent=True, partial=True, unlabelled=not learns)
+
+    @property
+    def _method(self) -> str:
+        return self.reliability if isinstance(self.reliability, str) else "given"
+
+    @property
+    def _tempered(self) -> bool:
+        by_default = self.rule == "dempster" and self._method == "learn"
+        return by_default if self.temper is None else bool(self.temper)
+
+    def _fit(self, sample: Sample) -> None:
+        check_cost(self.rule, *self._shape)
+        recipe = Recipe(
+            self.rule,
+            self._given_reliability() if self._method == "given" else self._method,
+            self._tempered,
+            self.loss or ("jousselme" if self._method == "liu" else "log_loss"),
+        )
+        selected = np.ones(sample.n_sources, bool)
+        delta = 0.0 if isinstance(self.delta, str) else float(self.delta)
+        if self.select_sources or self.delta == "tune":
+            selected, delta = self._search(recipe, sample.thinned(_SEARCH_ROWS), selected, delta)
+        self._keep(recipe.fit(sample, selected, delta))
+
+    def _search(
+        self, recipe: Recipe, sample: Sample, selected: Bools, delta: float
+    ) -> tuple[Bools, float]:
+        folds, sources = sample.folds(self.cv, self.random_state), np.arange(sample.n_sources)
+
+        def fit_subset(train: Sample, subset: Subset) -> Callable[[Floats], Floats]:
+            return recipe.fit(train, np.isin(sources, subset), delta).proba
+
+        def fit_ungated(train: Sample) -> Callable[[Floats, float], Floats]:
+            fitted = recipe.fit(train, selected, 0.0)
+            return lambda scores, gate: replace(fitted, delta=gate).proba(scores)
+
+        if self.select_sources:
+            most = _MOST_EXHAUSTIVE_OPTIMISED if recipe.optimises else _MOST_EXHAUSTIVE
+            subset = best_subset(sample, folds, fit_subset, exhaustive=len(sources) <= most)
+            selected = np.isin(sources, subset)
+        return selected, best_delta(sample, folds, fit_ungated) if self.delta == "tune" else delta
+
+    def _given_reliability(self) -> Floats:
+        given = self.reliability
+        if isinstance(given, Mapping) or hasattr(given, "to_dict"):
+            named = {str(name): value for name, value in given.items()}
+            if set(named) != set(self.sources_):
+                raise InputError(
+                    f"reliability names {quoted(named)}, but the sources are "
+                    f"{quoted(self.sources_)}. Give a number for each source."
+                )
+            given = [named[name] for name in self.sources_]
+        values = check_reliability(given)
+        if values.shape not in ((), (len(self.sources_),)):
+            raise InputError(
+                f"reliability has the shape {values.shape}, but there are {len(self.sources_)} "
+                "sources. Give one number, or one for each source."
+            )
+        return np.minimum(np.broadcast_to(values, len(self.sources_)), MAX_RELIABILITY)
+
+    def _keep(self, pipeline: Pipeline) -> None:
+        model, self._pipeline = pipeline.model, pipeline
+        self.selected_, self.delta_ = pipeline.selected, pipeline.delta
+        self.reliability_ = pipeline.widened(model.reliability)
+        if isinstance(model, Tempered):
+            self.exponents_, self.confusion_ = pipeline.widened(model.exponent), None
+        else:
+            self.exponents_, self.confusion_ = 1.0 * pipeline.selected, model.confusion
+
+    def _proba(self, scores: Floats) -> Floats:
+        return self._pipeline.proba(scores)
+
+    def _explain(self, scores: Floats) -> dict[str, Reason]:
+        return self._pipeline.reasons(scores)
+
+    def _export(self) -> dict[str, Any]:
+        return {"selected": self.selected_, "delta": self.delta_, **self._pipeline.model.export()}
+
+    def _restore(self, state: State) -> None:
+        n_sources, n_classes = self._shape
+        check_cost(self.rule, n_sources, n_classes)
+        selected = state.bools("selected", (n_sources,))
+        state.require("selected", selected.any(), "holds no source")
+        shape = int(selected.sum()), n_classes
+        model = (
+            Tempered.restore(state, *shape)
+            if self._tempered
+            else Discounted.restore(state, self.rule, *shape)
+        )
+        delta = state.number("delta", 0, 1)
+        self._keep(Pipeline(model, selected, self._known[selected], delta, self.class_prior_))

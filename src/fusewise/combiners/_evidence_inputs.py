@@ -1,0 +1,50 @@
+"""What is done to the sources' scores before they count as evidence."""
+
+import numpy as np
+
+from fusewise.combiners._sample import Sample
+from fusewise.runtime._arrays import Bools, Floats
+
+# No source is taken entirely at its word, so no contradiction can rule out every class.
+MAX_RELIABILITY = 1 - 1e-6
+
+
+def completed(scores: Floats, known: Bools) -> Floats:
+    """Rate a class that a source does not know as high as its favourite: it is not ruled out."""
+    return scores if known.all() else np.where(known, scores, scores.max(axis=2, keepdims=True))
+
+
+def gaps(scores: Floats) -> Floats:
+    """How far each source's first choice leads its second, by row and source."""
+    if scores.shape[2] == 2:
+        return np.abs(scores[:, :, 0] - scores[:, :, 1])
+    second, first = np.moveaxis(np.partition(scores, -2, axis=2)[:, :, -2:], 2, 0)
+    return first - second
+
+
+def without(scores: Floats, silenced: Bools) -> Floats:
+    """Make sources absent, by source or by row and source."""
+    return np.where(silenced[..., None], np.nan, scores)
+
+
+def gated(scores: Floats, delta: float) -> Floats:
+    """The delta rule: a source abstains where its first choice leads by less than `delta`."""
+    return without(scores, gaps(scores) < delta) if delta else scores
+
+
+def silent_rows(scores: Floats) -> Bools:
+    """The rows from which every source is absent."""
+    silent = np.isnan(scores[:, 0, 0])
+    for source in range(1, scores.shape[1]):
+        if not silent.any():
+            break
+        silent &= np.isnan(scores[:, source, 0])
+    return silent
+
+
+def accuracies(sample: Sample) -> Floats:
+    """Each source's accuracy where it is present and knows the true class; 0 if that is nowhere."""
+    judged = ~np.isnan(sample.scores[:, :, 0]) & sample.known.T[sample.y]
+    right = judged & (sample.scores.argmax(axis=2) == sample.y[:, None])
+    totals = sample.weight @ judged
+    return np.minimum(sample.weight @ right / np.where(totals > 0, totals, 1), MAX_RELIABILITY)
