@@ -32,9 +32,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_choice("scale", self.scale, ("range", "standard"))
         self.features_, values = learn_features(self, X, self.nominal, _MAX_ONE_HOT)
         gaps = np.isnan(values)
-        self.has_gaps_ = gaps.any(axis=0)
-        known = np.where(gaps.all(axis=0), 0.0, values)
-        self.fill_ = np.nanmedian(known, axis=0) if gaps.any() else np.median(known, axis=0)
+        self.has_gaps_ = gaps.any(axis=0) & ~gaps.all(axis=0)
+        self.fill_ = np.nanmedian(np.where(gaps.all(axis=0), 0.0, values), axis=0)
         filled = np.where(gaps, self.fill_, values)
         extent = np.ptp(filled, axis=0)
         by_range = self.scale == "range"

@@ -45,8 +45,11 @@ def learn_features(
     validate_data(estimator, X, skip_check_array=True)
     names = list(getattr(estimator, "feature_names_in_", [f"x{i}" for i in range(len(columns))]))
     named = _positions(nominal, names)
+    # An empty column is nominal with no categories, so that it takes any value later.
     features = [
-        _nominal(name, cells, max_categories) if text or position in named else Feature(name)
+        _nominal(name, cells, max_categories)
+        if text or position in named or all(map(_is_empty, cells))
+        else Feature(name)
         for position, (name, cells, text) in enumerate(zip(names, columns, is_text, strict=True))
     ]
     return features, _matrix(features, columns)
@@ -102,10 +105,9 @@ def _unusable(name: str, dtype: object) -> InputError:
 
 
 def _holds_text(cells: Labels) -> bool:
-    """An empty column counts as text: it has no categories, so it takes any value later."""
     if cells.dtype.kind not in "OUS":
         return False
-    return any(isinstance(cell, str | bytes) for cell in cells) or all(map(_is_empty, cells))
+    return any(isinstance(cell, str | bytes) and len(cell) for cell in cells)
 
 
 def _is_empty(cell: Any) -> bool:

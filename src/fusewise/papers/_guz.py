@@ -139,7 +139,7 @@ def tables(results: Results) -> list[Table]:
             "Test error after training on out-of-fold scores",
             header,
             errors(["best learner", *_OUT_OF_FOLD], "test"),
-            "The best learner is chosen out of fold on each split. The last two rows use our defaults.",
+            "The best learner is chosen out of fold. The last two rows use our defaults.",
         ),
         claims_table(CLAIMS, results),
     ]

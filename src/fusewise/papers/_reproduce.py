@@ -60,7 +60,8 @@ def reproduce(
     runs = list(zip(sets, settings if settings[1:] else settings * len(sets), strict=True))
     for dataset, each in runs:  # refuse an unusable set before hours go into the others
         class_codes(dataset, each)
-    results, plots = {}, {}
+    results: dict[str, Figures] = {}
+    plots: dict[str, Figure] = {}
     for dataset, each in runs:
         results[dataset.name], drawn = paper.run(dataset, each, **jobs)
         plots |= {f"{name}-{dataset.name}-{kind}": figure for kind, figure in drawn.items()}
