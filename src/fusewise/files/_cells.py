@@ -90,10 +90,10 @@ class Table:
             return cells.dt.to_string()
         return cells.cast(pl.String)
 
-    def numbers(self, column: str) -> Floats:
-        """A column as numbers, with NaN for an empty cell or one like "NA"."""
+    def numbers(self, column: str, strict: bool = True) -> Floats:
+        """A column as numbers, with NaN for an empty cell, one like "NA" or, unless strict, any."""
         values, wrong = self._parse(column)
-        if wrong is not None and wrong.any():
+        if strict and wrong is not None and wrong.any():
             row = int(wrong.arg_true()[0])
             cell = self.text(column)[row]
             raise InputError(f"{self.place(row, column)}: {_not_a_number(cell)}")

@@ -31,10 +31,12 @@ _BLOCK_BYTES = 8 * _MEGABYTE
 _SEPARATOR_NAMES = {";": "semicolons", "|": "bars", " ": "spaces", "\t": "tabs"}
 
 
-def delimited_parts(path: Path, numeric: Collection[str], whole: bool) -> Iterator[Table]:
+def delimited_parts(
+    path: Path, numeric: Collection[str], part_bytes: int | None
+) -> Iterator[Table]:
     """The rows of a text file. Columns in `numeric` are parsed at once where that succeeds."""
     name = str(path)
-    encoding, chunks = _utf8_chunks(name, _chunks(path), whole)
+    encoding, chunks = _utf8_chunks(name, _chunks(path, part_bytes or _BLOCK_BYTES), not part_bytes)
     blocks = _blocks(name, chunks)
     first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
     sample = first[: first.find(b"\n", _MEGABYTE) + 1 or None].decode(errors="replace")
@@ -56,7 +58,7 @@ def delimited_parts(path: Path, numeric: Collection[str], whole: bool) -> Iterat
         )
 
 
-def _chunks(path: Path) -> Iterator[bytes]:
+def _chunks(path: Path, block_bytes: int) -> Iterator[bytes]:
     """The file's bytes, unpacked. The first chunk is its first megabyte."""
     with path.open("rb") as file:
         packed = file.peek(2).startswith(GZIP_MAGIC)
@@ -65,7 +67,7 @@ def _chunks(path: Path) -> Iterator[bytes]:
         while chunk := stream.read(size):
             check_expansion(str(path), file.tell(), stream.tell())
             yield chunk
-            size = _BLOCK_BYTES
+            size = block_bytes
 
 
 def _utf8_chunks(name: str, chunks: Iterator[bytes], whole: bool) -> tuple[str, Iterator[bytes]]:

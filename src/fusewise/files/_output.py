@@ -50,7 +50,7 @@ def _same_file(first: Path, second: Path) -> bool:
     return os.path.realpath(first) == os.path.realpath(second)
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """A pipe or a device, such as /dev/stdout, which must be written to and never replaced."""
     redirected = str(path).startswith(("/dev/std", "/dev/fd/"))
     return redirected or (path.exists() and not path.is_file() and not path.is_dir())
@@ -62,7 +62,7 @@ def _check_writable(path: Path) -> None:
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f"{path} is write-protected. Choose another name.")
     folder = next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
-    if not _is_stream(path) and not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+    if not is_stream(path) and not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
         raise InputError(f"{path} cannot be written: {folder} is not a writable folder.")
 
 
@@ -72,7 +72,7 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
 
     Missing folders are made. After a kill, a hidden file ending in .partial may be left.
     """
-    if _is_stream(Path(path)):
+    if is_stream(Path(path)):
         with Path(path).open("ab") as stream:
             yield stream
         return

@@ -21,6 +21,7 @@ __all__ = ["PathLike", "Table", "read_table", "require_file", "stream_table"]
 
 PathLike = str | os.PathLike[str]
 
+_PART_BYTES, _SMALLEST_PART = 12 * 2**20, 2**20
 _FORMATS = {b"PAR1": "Parquet", b"\x93NUMPY": "NumPy", b"PK\3\4": "Excel", b"\xd0\xcf\x11": "Excel"}
 _SUFFIXES = {".parquet": "Parquet", ".npy": "NumPy", ".xlsx": "Excel"}
 _DAMAGE = (
@@ -38,15 +39,18 @@ _DAMAGE = (
 
 def read_table(path: PathLike) -> Table:
     """Read CSV, TSV (either may be gzipped), Parquet, Excel or .npy, told apart by content."""
-    table = joined(list(_parts(Path(path), (), whole=True)))
+    table = joined(list(_parts(Path(path), (), None)))
     unnamed = [column for column in table.columns if column.startswith("(column ")]
     empty = [column for column in unnamed if table.frame[column].null_count() == len(table)]
     return replace(table, frame=table.frame.drop(empty))
 
 
-def stream_table(path: PathLike, numeric: Collection[str] = ()) -> Iterator[Table]:
-    """The same in parts of bounded size. Naming the `numeric` columns only makes it faster."""
-    return _parts(Path(path), numeric, whole=False)
+def stream_table(path: PathLike, numeric: Collection[str] = (), share: int = 1) -> Iterator[Table]:
+    """The same in parts of bounded size. Naming the `numeric` columns only makes it faster.
+
+    Parts are smaller when `share` files are read side by side.
+    """
+    return _parts(Path(path), numeric, max(_SMALLEST_PART, _PART_BYTES // share))
 
 
 def require_file(path: Path) -> None:
@@ -63,16 +67,16 @@ def require_file(path: Path) -> None:
         raise InputError(f"{path} is empty. Export it again.")
 
 
-def _parts(path: Path, numeric: Collection[str], whole: bool) -> Iterator[Table]:
+def _parts(path: Path, numeric: Collection[str], part_bytes: int | None) -> Iterator[Table]:
     require_file(path)
     with path.open("rb") as file:
         start = file.read(8)
     kind = next((kind for magic, kind in _FORMATS.items() if start.startswith(magic)), "text")
     parts = {
-        "Parquet": parquet_parts(path, whole),
-        "NumPy": numpy_parts(path, whole),
+        "Parquet": parquet_parts(path, part_bytes),
+        "NumPy": numpy_parts(path, part_bytes),
         "Excel": excel_parts(path),
-        "text": delimited_parts(path, numeric, whole),
+        "text": delimited_parts(path, numeric, part_bytes),
     }[kind]
     rows = 0
     with _naming_damage(path, kind):

@@ -14,12 +14,11 @@ from fusewise.files._header import SAMPLE_ROWS, column_names, find_header
 from fusewise.files._limits import check_expansion, check_shape
 from fusewise.runtime._errors import InputError, quoted
 
-_PART_CELLS = 1_500_000
 _SHEET_CELLS = 50_000_000  # the reader holds the whole rectangle, however empty
 
 
-def parquet_parts(path: Path, whole: bool) -> Iterator[Table]:
-    name = str(path)
+def parquet_parts(path: Path, part_bytes: int | None) -> Iterator[Table]:
+    name, whole = str(path), part_bytes is None
     scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
     stored = scan.collect_schema().names()
     height = scan.select(pl.len()).collect().item()
@@ -27,15 +26,15 @@ def parquet_parts(path: Path, whole: bool) -> Iterator[Table]:
     if whole:  # a bit a cell: only a file of repeats is smaller
         check_expansion(name, path.stat().st_size, height * len(stored))
     names = _named(column_names(name, stored))
-    step = max(1, height if whole else _PART_CELLS // max(1, len(names)))
+    step = max(1, height if part_bytes is None else part_bytes // max(1, 8 * len(names)))
     for start in range(0, max(1, height), step):
         frame = scan.slice(start, step).collect()
         frame.columns = names
         yield Table(name, frame, np.arange(start + 1, start + 1 + frame.height))
 
 
-def numpy_parts(path: Path, whole: bool) -> Iterator[Table]:
-    name = str(path)
+def numpy_parts(path: Path, part_bytes: int | None) -> Iterator[Table]:
+    name, whole = str(path), part_bytes is None
     with path.open("rb") as file:
         if re.search(rb"'\|?O\d*'", file.read(4096).partition(b"\n")[0]):
             raise InputError(
@@ -51,7 +50,7 @@ def numpy_parts(path: Path, whole: bool) -> Iterator[Table]:
         )
     height, width = len(array), len(fields) if fields else array[:1].size
     check_shape(name, height if whole else 0, width)
-    step = max(1, height if whole else _PART_CELLS // max(1, width))
+    step = max(1, height if part_bytes is None else part_bytes // max(1, 8 * width))
     for start in range(0, height if width else 0, step):
         # Mapping the file anew lets go of the pages that were read.
         rows = np.load(path, mmap_mode="r", allow_pickle=False)[start : start + step]

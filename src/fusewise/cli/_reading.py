@@ -1,0 +1,76 @@
+"""The options for reading prediction files and writing results, which commands share."""
+
+from dataclasses import dataclass, fields
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+from fusewise.files._options import Columns, ReadOptions, Scale
+
+_READING = Group("Reading files", sort_key=1)
+
+Write = Annotated[
+    Literal["probabilities", "labels"],
+    Parameter(help="Write the probabilities, or the labels that the model decides on."),
+]
+EvidenceColumns = Annotated[
+    bool, Parameter(help="Add ignorance, conflict and the plausible classes (evidence models).")
+]
+
+
+@Parameter(name="*", group=_READING)
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The options for any prediction files.
+
+    Parameters
+    ----------
+    id
+        The column of ids, unless it is named `id` or `*_id`.
+    scale
+        What the scores are, if they lie outside [0, 1].
+    columns
+        Whether a file's columns are the classes of one source or sources, where that is unclear.
+    ignore
+        Columns to leave out; repeat the option for each.
+    allow_absent
+        Read an empty cell, or an id missing from one file, as an absent source.
+    """
+
+    id: str | None = None
+    scale: Scale | None = None
+    columns: Columns | None = None
+    ignore: tuple[str, ...] = ()
+    allow_absent: bool = False
+
+    def options(self) -> ReadOptions:
+        return ReadOptions(**{field.name: getattr(self, field.name) for field in fields(self)})
+
+
+@Parameter(name="*", group=_READING)
+@dataclass(frozen=True, kw_only=True)
+class TrainingReading(Reading):
+    """The options for training files as well.
+
+    Parameters
+    ----------
+    target
+        The column of true labels, unless it is named `target` or `label`.
+    positive
+        The class that a lone column scores, unless the labels are like 0/1 or no/yes.
+    group
+        A column whose groups of rows, such as one patient's, stay in one fold.
+    fold
+        A column with the fold in which each row was predicted.
+    time
+        A column of numbers or year-first dates, so that rows are judged by earlier ones only.
+    weight
+        A column of row weights.
+    """
+
+    target: str | None = None
+    positive: str | None = None
+    group: str | None = None
+    fold: str | None = None
+    time: str | None = None
+    weight: str | None = None

@@ -1,0 +1,128 @@
+"""Prediction files of any length, joined and fused a part at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from fusewise.files._account import account
+from fusewise.files._cells import Table, joined
+from fusewise.files._join import Join, duplicate_error, ids_of, join, with_index_as_ids
+from fusewise.files._matching import inherited, matching_plan
+from fusewise.files._options import ReadOptions, TrainingFormat
+from fusewise.files._plan import id_name
+from fusewise.files._predictions import check_named_columns, expand
+from fusewise.files._roles import File, prediction_file
+from fusewise.files._tables import PathLike, stream_table
+from fusewise.predictions._predictions import Predictions
+from fusewise.runtime._errors import InputError, quoted
+
+_BATCH_SCORES = 2**19  # few enough to stay in the processor's cache
+
+
+class Stream:
+    """The rows of files that hold the sources of training.
+
+    Files are read side by side while their ids agree. From the first part where they do not, the
+    rest of every file is held in memory and joined there.
+    """
+
+    def __init__(
+        self, paths: Iterable[PathLike], training: TrainingFormat, options: ReadOptions
+    ) -> None:
+        self._paths = expand(paths)
+        heads = [next(stream_table(path, share=len(self._paths))) for path in self._paths]
+        check_named_columns(heads, options)
+        options = inherited(options, training)
+        self._files = with_index_as_ids([prediction_file(head, options) for head in heads])
+        self._plan = matching_plan(self._files, training, options)
+        self.id_name = id_name(self._files)
+        self.lines = account("Files", self._files, self._plan, None)
+        self._files = [replace(file, table=file.table.slice(0, 0)) for file in self._files]
+
+    def __iter__(self) -> Iterator[tuple[pl.Series | None, Predictions]]:
+        """Batches of ids and their scores."""
+        step = max(1, _BATCH_SCORES // (len(self._plan.names) * len(self._plan.finder.classes)))
+        hashes = bytearray()  # grows in place, and is all that is kept of a row
+        for files, rows in self._joined_parts():
+            if rows.ids is not None:
+                hashes += rows.ids.hash().to_numpy().data
+            if all(places is None for places in rows.places) and not self._has_ranks():
+                for start in range(0, rows.n_rows, step):
+                    part = [replace(f, table=f.table.slice(start, start + step)) for f in files]
+                    own = Join(len(part[0].table), None, rows.places)
+                    yield _ids(rows, start, step), self._plan.read(part, own)
+            else:
+                whole = self._plan.read(files, rows)
+                for start in range(0, rows.n_rows, step):
+                    yield _ids(rows, start, step), whole.take(slice(start, start + step))
+        self._refuse_duplicates(np.frombuffer(hashes, np.uint64))
+
+    def find(self, row: str) -> Predictions:
+        """The row with this id or, without ids, this number. All rows are checked on the way."""
+        found, before, example = None, 0, ""
+        for ids, scores in self:
+            if ids is None:
+                ids = pl.int_range(before + 1, before + len(scores) + 1, eager=True).cast(pl.String)
+            if (place := ids.index_of(row.strip())) is not None:
+                found = scores.take([place])
+                found.ids = np.array([ids[place]])
+            before, example = before + len(scores), example or ids[0]
+        if found is None:
+            known = f"an id such as {quoted([example])}" if self.id_name else f"1 to {before}"
+            raise InputError(f"{self._paths[0]} has no row {quoted([row])}. Give --row {known}.")
+        return found
+
+    def _has_ranks(self) -> bool:
+        """A rank means nothing without the number of rows, so such files are read whole."""
+        return any(source and source.scale == "ranks" for source in self._plan.sources)
+
+    def _parts(self, number: int) -> Iterator[Table]:
+        own = [source for source in self._plan.sources if source and source.file == number]
+        numeric = {column for s in own if s.kind != "labels" for column in s.columns}
+        needed = {self._files[number].id, *(column for s in own for column in s.columns)}
+        for part in stream_table(self._paths[number], numeric, len(self._paths)):
+            yield replace(part, frame=part.frame[[c for c in part.frame.columns if c in needed]])
+
+    def _joined_parts(self) -> Iterator[tuple[list[File], Join]]:
+        readers = [self._parts(number) for number in range(len(self._files))]
+        held, done = [next(reader) for reader in readers], 0
+        while not self._has_ranks() and (count := min(map(len, held))):
+            files = self._with_tables([table.slice(0, count) for table in held])
+            ids = [ids_of(file) for file in files if file.id]
+            if not all(ids[0].equals(other) for other in ids[1:]):
+                break
+            yield files, Join(count, ids[0] if ids else None, [None] * len(files))
+            held, done = [table.slice(count, len(table)) for table in held], done + count
+            held = [t if len(t) else next(r, t) for t, r in zip(held, readers, strict=True)]
+        if any(map(len, held)):
+            rest = [joined([table, *reader]) for table, reader in zip(held, readers, strict=True)]
+            files = self._with_tables(rest)
+            yield files, join(files, self._plan.options.allow_absent, done)
+
+    def _with_tables(self, tables: Sequence[Table]) -> list[File]:
+        return [replace(file, table=t) for file, t in zip(self._files, tables, strict=True)]
+
+    def _refuse_duplicates(self, hashes: np.ndarray) -> None:
+        hashes.sort()
+        suspects = hashes[1:][hashes[1:] == hashes[:-1]][:1000]
+        for path, file in zip(self._paths, self._files, strict=True):
+            if len(suspects) and file.id:
+                _find_duplicate(path, file, pl.Series(suspects))
+
+
+def _ids(rows: Join, start: int, count: int) -> pl.Series | None:
+    return None if rows.ids is None else rows.ids.slice(start, count)
+
+
+def _find_duplicate(path: Path, file: File, suspects: pl.Series) -> None:
+    """Read a file again for the ids whose hashes met; they may differ all the same."""
+    seen: dict[str, int] = {}
+    for part in stream_table(path):
+        ids = ids_of(replace(file, table=part))
+        for row in ids.hash().is_in(suspects.implode()).arg_true():
+            if ids[row] in seen:
+                raise duplicate_error(part, row, ids[row], seen[ids[row]])
+            seen[ids[row]] = part.positions[row]
