@@ -1,4 +1,5 @@
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -54,7 +55,7 @@ def test_scores_match_their_slow_twin(seed):
 
     values = np.where(known, codes**2.0, np.nan)
     distinct, least, tests = np.unique(values[known]), max(2, weight[known].sum() / 30), []
-    for low, high in zip(distinct, distinct[1:], strict=False):
+    for low, high in pairwise(distinct):
         if min(weight[values <= low].sum(), weight[values > low].sum()) >= least:
             tests.append(
                 (*gain_and_split_info(np.where(known, values > low, -1), y, weight), low, high)

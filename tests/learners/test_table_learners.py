@@ -67,7 +67,7 @@ def test_every_member_of_a_pool_learns_from_text_and_gaps(pool):
 
 def test_the_papers_pools_are_complete():
     assert [len(make_pool(name)) for name in ("guz2011", "kuznetsov2017")] == [8, 5]
-    with pytest.raises(InputError, match="Unknown pool 'guz'.*\"guz2011\""):
+    with pytest.raises(InputError, match=r"Unknown pool .guz.*guz2011"):
         make_pool("guz")
 
 
