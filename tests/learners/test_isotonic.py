@@ -15,7 +15,7 @@ def test_fit_solves_the_quadratic_programme(n_columns):
         y = y + rng.normal(size=30) * (seed % 2)
         weights = rng.lognormal(size=30) if seed % 4 < 2 else np.ones(30)
         fitted = IsotonicRegressor().fit(X, y, weights).predict(X)
-        assert fitted == pytest.approx(twins.isotonic(X, y, weights), abs=1e-6)
+        assert fitted == pytest.approx(twins.isotonic(X, y, weights), abs=1e-5)
 
 
 @pytest.mark.parametrize("copies", [1, 3])

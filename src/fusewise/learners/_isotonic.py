@@ -59,7 +59,7 @@ class IsotonicRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the targets. Rows of zero weight are left out."""
-        vars(self).pop("_envelope", None)  # a failed fit must not leave the last one in use
+        self.__dict__.pop("_envelope", None)  # a failed fit must not leave the last one in use
         points, y = training_data(self, X, y, y_numeric=True)
         if y.dtype.kind not in "biuf" or not np.isfinite(y).all():
             raise InputError("y holds values that are not finite numbers. Give numeric targets.")

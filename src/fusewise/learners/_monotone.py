@@ -104,7 +104,7 @@ class MonotoneClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the cheapest monotone labelling of the rows. Rows of zero weight are left out."""
-        vars(self).pop("_boundaries", None)  # a failed fit must not leave the last one in use
+        self.__dict__.pop("_boundaries", None)  # a failed fit must not leave the last one in use
         if not isinstance(self.rescale, bool | np.bool_):
             raise InputError(f"rescale is {self.rescale!r}. Give True or False.")
         points, y = training_data(self, X, y)

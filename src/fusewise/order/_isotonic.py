@@ -50,7 +50,7 @@ def isotonic_values(ranks: Ints, y: Floats, weights: Floats, bounds: Ints) -> Fl
             network.saturate()
             half = 2 * block + network.reached()
             sizes = np.bincount(half, minlength=2 * len(sizes)).reshape(-1, 2)
-            split = sizes.all(axis=1)
+            split = sizes.min(axis=1) > 0
             going_on = split[block]
             advance(len(rows) - int(going_on.sum()))
             rows = rows[going_on][np.argsort(half[going_on], kind="stable")]

@@ -8,6 +8,8 @@ The index is a 16-way heap whose lanes hold the column-wise maxima of the live r
 It shares this file with the flow because cached kernels may call only their neighbours.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fusewise.order._lanes import LANES, clear, is_set, lift, lowest_bit, meeting
@@ -16,6 +18,7 @@ from fusewise.runtime._compile import kernel
 
 UNSEEN, CLOSED = -1, -2  # the levels of rows that a search has not reached, and must not reach
 _MAX_DEPTH = 10
+_FIRST: Any = np.int64(0)  # a literal 0 would have Numba compile the callee a second time
 
 
 @kernel
@@ -148,7 +151,7 @@ def label(
         if not tail:
             continue
         start, end_of_block = target_bounds[block], target_bounds[block + 1]
-        _plant(tree, np.int64(0), points, targets, start, end_of_block)
+        _plant(tree, _FIRST, points, targets, start, end_of_block)
         first_leaf = _first_leaf(end_of_block - start)
         while head < tail and not is_set(stop):
             seeker = queue[head]
@@ -266,15 +269,13 @@ def sift(points: Ints, order: Ints, bounds: Ints, minimal: Bools, stop: Ints) ->
     mirrored, masks = np.empty((1, points.shape[1]), np.int32), np.empty(_MAX_DEPTH, np.int64)
     for block in range(len(bounds) - 1):
         start, end = bounds[block], bounds[block + 1]
-        _plant(tree, np.int64(0), points, rows, start, end)
+        _plant(tree, _FIRST, points, rows, start, end)
         first_leaf = _first_leaf(end - start)
         for place in range(start, end):
             row = order[place]
             if minimal[row] and not is_set(stop):
                 for column in range(points.shape[1]):
                     mirrored[0, column] = -points[row, column]
-                for found in range(
-                    _take_all(tree, first_leaf, mirrored, np.int64(0), masks, taken)
-                ):
+                for found in range(_take_all(tree, first_leaf, mirrored, _FIRST, masks, taken)):
                     minimal[start + taken[found]] = False
                 minimal[row] = True

@@ -44,7 +44,7 @@ def _sweep(
     n_pairs = 0
     # From the right, each positive row fills the lowest negative rows that dominate it.
     for place in range(len(heights) - 1, -1, -1):
-        row = np.int64(heights[place])
+        row = heights[place] + 0
         top[place] = -1 if spare[row] > 0 else row
         if spare[row] < 0:
             for tier in range(len(tiers)):
