@@ -1,1 +1,65 @@
-"""Fuse several classifiers' predictions into a better decision."""
+"""Fuse several classifiers' predictions into a better decision, and learn whether that helped."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fusewise.combiners._auto import AutoFusion as AutoFusion
+    from fusewise.combiners._evidence import EvidenceFusion as EvidenceFusion
+    from fusewise.combiners._explanation import Explanation as Explanation
+    from fusewise.combiners._monotone import MonotoneFusion as MonotoneFusion
+    from fusewise.combiners._pool import PoolFusion as PoolFusion
+    from fusewise.combiners._stacked import StackedFusion as StackedFusion
+    from fusewise.combiners._vote import VoteFusion as VoteFusion
+    from fusewise.ensemble._classifier import FusionClassifier as FusionClassifier
+    from fusewise.evaluation._compare import compare as compare
+    from fusewise.evaluation._comparison import Comparison as Comparison
+    from fusewise.files._model import load as load
+    from fusewise.files._model import save as save
+    from fusewise.files._predictions import read_predictions as read_predictions
+    from fusewise.learners._isotonic import IsotonicRegressor as IsotonicRegressor
+    from fusewise.learners._monotone import MonotoneClassifier as MonotoneClassifier
+    from fusewise.predictions._predictions import Predictions as Predictions
+    from fusewise.runtime._errors import FusewiseWarning as FusewiseWarning
+    from fusewise.runtime._errors import InputError as InputError
+    from fusewise.runtime._progress import show_progress as show_progress
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `fusewise --help` imports neither Numba nor scikit-learn.
+_HOMES = {
+    "AutoFusion": "combiners._auto",
+    "Comparison": "evaluation._comparison",
+    "EvidenceFusion": "combiners._evidence",
+    "Explanation": "combiners._explanation",
+    "FusewiseWarning": "runtime._errors",
+    "FusionClassifier": "ensemble._classifier",
+    "InputError": "runtime._errors",
+    "IsotonicRegressor": "learners._isotonic",
+    "MonotoneClassifier": "learners._monotone",
+    "MonotoneFusion": "combiners._monotone",
+    "PoolFusion": "combiners._pool",
+    "Predictions": "predictions._predictions",
+    "StackedFusion": "combiners._stacked",
+    "VoteFusion": "combiners._vote",
+    "compare": "evaluation._compare",
+    "load": "files._model",
+    "read_predictions": "files._predictions",
+    "save": "files._model",
+    "show_progress": "runtime._progress",
+}
+_PACKAGES = ("belief", "learners", "report")
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"fusewise.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fusewise' has no attribute {name!r}")
+    return getattr(import_module(f"fusewise.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PACKAGES]

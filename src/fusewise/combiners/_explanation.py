@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from fusewise.runtime._arrays import Labels
+from fusewise.runtime._printable import printable
 
 _PRINTED_ROWS = 3
 _PRINTED_VALUES = 12
@@ -89,4 +90,4 @@ def _shown(value: Any) -> str:
         return "none"
     if isinstance(value, float):
         return f"{value:.4g}"
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(value))
+    return printable(str(value))

@@ -1,0 +1,92 @@
+"""The `fusewise` command: its subcommands, and errors turned into messages and exit codes."""
+
+import signal
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from threading import current_thread, main_thread
+from typing import Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+from fusewise import __version__
+from fusewise.runtime._errors import InputError
+from fusewise.runtime._printable import printable
+from fusewise.runtime._progress import show_progress
+
+COMMANDS = ("demo", "blend", "apply", "explain", "predict-oof", "benchmark", "reproduce", "methods")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit code: 2 for bad input, 130 when interrupted."""
+    try:
+        with _plain_warnings(), _stopping_cleanly(), show_progress():
+            _app()(arguments)
+    except (InputError, CycloptsError) as error:
+        _say("Error", error)
+        return 2
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        return 141
+    except OSError as error:
+        _say("Error", f"{error.filename}: {error.strerror}." if error.filename else error)
+        return 2
+    except MemoryError:
+        _say("Error", "Out of memory. Use fewer rows or sources, or a larger machine.")
+        return 2
+    except KeyboardInterrupt:
+        _say("Interrupted", "no file was left half written.")
+        return 130
+    return 0
+
+
+def _app() -> App:
+    app = App(
+        name="fusewise",
+        help="Fuse several classifiers' predictions, and learn whether that helped.",
+        version=__version__,
+        default_parameter=Parameter(negative=()),
+        help_format="markdown",
+        print_error=False,
+        exit_on_error=False,
+        suppress_keyboard_interrupt=False,
+        result_action="return_none",
+    )
+    for place, name in enumerate(COMMANDS):
+        function = name.replace("-", "_")
+        command = getattr(import_module(f"fusewise.cli._{function}"), function)
+        app.command(command, name=name, sort_key=place)
+    return app
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"{kind}:", "\n".join(map(printable, str(message).split("\n"))), file=sys.stderr)
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Show each warning once, without the place in the code that it came from."""
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            _say("Warning", message)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Treat a polite kill as Ctrl-C, so that temporary files are removed."""
+    if current_thread() is not main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,19 @@
+"""Users' text, made safe to print."""
+
+import unicodedata
+
+_HIDDEN = ("Cc", "Cs", "Cn", "Zl", "Zp")
+_REORDERING = ("LRE", "RLE", "LRO", "RLO", "LRI", "RLI", "FSI")
+
+
+def printable(text: str, width: int | None = None) -> str:
+    """Spell out the characters that would steer a terminal, and shorten the middle to fit."""
+    shown = "".join(
+        ascii(char)[1:-1]
+        if unicodedata.category(char) in _HIDDEN or unicodedata.bidirectional(char) in _REORDERING
+        else char
+        for char in text
+    )
+    if width is None or len(shown) <= width:
+        return shown
+    return f"{shown[: (width - 1) // 2]}…{shown[-(width // 2) :]}"
