@@ -32,13 +32,13 @@ class Tempered:
     emphasis: Floats  # g, by source and class
     offset: Floats  # b, by class
     overlap: Floats  # how well the source in each column stands in for the one in each row
-    gain: Floats  # by source, what a unit of inherited exponent is worth
+    gain: Floats  # by source and class, what a unit of inherited exponent is worth
     absent_offset: Floats  # by source and class
 
     def proba(self, scores: Floats) -> Floats:
         out = np.empty((len(scores), scores.shape[2]))
         for block in blocks(scores.shape):
-            evidence, offset, _ = self._evidence(scores[block])
+            evidence, offset = self._evidence(scores[block])
             total = evidence.sum(axis=0)
             total += offset
             total -= total.max(axis=0)
@@ -50,7 +50,7 @@ class Tempered:
         belief = np.empty((len(scores), scores.shape[2]))
         ignorance, conflict = np.empty(len(scores)), np.empty(len(scores))
         for block in blocks(scores.shape):
-            evidence, offset, _ = self._evidence(scores[block])
+            evidence, offset = self._evidence(scores[block])
             total = evidence.sum(axis=0)
             agreement = _log_scale(total) - _in_order(_log_scale(evidence.swapaxes(0, 1)))
             conflict[block] = np.maximum(-np.expm1(agreement), 0)
@@ -61,7 +61,7 @@ class Tempered:
         return Masses(belief, np.minimum(belief + ignorance[:, None], 1), ignorance, conflict)
 
     def reasons(self, scores: Floats) -> dict[str, Reason]:
-        evidence, offset, exponent = self._evidence(scores)
+        evidence, offset = self._evidence(scores)
         return {
             "evidence": Reason(
                 evidence.transpose(2, 0, 1),
@@ -73,11 +73,6 @@ class Tempered:
                 np.array(np.broadcast_to(offset - offset.min(axis=0), evidence.shape[1:]).T),
                 "the learned weight of evidence for each class that comes from no source",
                 ("class",),
-            ),
-            "exponent": Reason(
-                np.array(np.broadcast_to(exponent, evidence.shape[::2]).T),
-                "the share of each source's evidence that is counted",
-                ("source",),
             ),
         }
 
@@ -92,30 +87,31 @@ class Tempered:
             state.floats("emphasis", (n_sources, n_classes), 0, _LARGEST),
             state.floats("offset", (n_classes,), -_LARGEST, _LARGEST),
             state.floats("overlap", (n_sources, n_sources), 0, _LARGEST),
-            state.floats("gain", (n_sources,), 0, _LARGEST),
+            state.floats("gain", (n_sources, n_classes), 0, _LARGEST),
             state.floats("absent_offset", (n_sources, n_classes), -_LARGEST, _LARGEST),
         )
 
-    def _evidence(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
-        """The scaled weights of evidence, the offsets and the exponents."""
+    def _evidence(self, scores: Floats) -> tuple[Floats, Floats]:
+        """The scaled weights of evidence, and the offsets."""
         odds = self.reliability / (1 - self.reliability)
         evidence = np.multiply(scores.transpose(1, 2, 0), odds[:, None, None], order="C")
         absent = np.isnan(evidence[:, 0])
-        exponent, offset = self.exponent[:, None], self.offset[:, None]
+        exponent, offset = self.exponent[:, None, None], self.offset[:, None]
         if absent.any():
             np.fmax(evidence, 0, out=evidence)
             exponent, offset = self._without(absent)
         evidence += 1
         np.log(evidence, out=evidence)
-        evidence *= self.emphasis[:, :, None] * exponent[:, None]
-        return evidence, offset, exponent
+        evidence *= exponent * self.emphasis[:, :, None]
+        return evidence, offset
 
     def _without(self, absent: Bools) -> tuple[Floats, Floats]:
         """An absent source leaves its exponent to those present, as far as they overlap it."""
         present = np.where(absent, 0.0, 1.0)
         claims = 1 + _mixed(self.overlap.T, present)
         inherited = _mixed(self.overlap, absent * self.exponent[:, None] / claims)
-        exponent = present * (self.exponent[:, None] + self.gain[:, None] * inherited)
+        exponent = self.gain[:, :, None] * inherited[:, None]
+        exponent += self.exponent[:, None, None]
         return exponent, self.offset[:, None] + _mixed(self.absent_offset, 1 - present)
 
 

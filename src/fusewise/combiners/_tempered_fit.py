@@ -1,40 +1,30 @@
 """Fit tempered evidence: first on the rows as they are, then on copies with sources dropped."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
 from scipy.special import expit, logit
 
 from fusewise.combiners._evidence_inputs import MAX_RELIABILITY, silent_rows, without
 from fusewise.combiners._sample import Sample
 from fusewise.combiners._tempered import Tempered
 from fusewise.combiners._tempered_objective import (
-    PRECISION,
     USUAL_LOG_ODDS,
-    Block,
+    Handover,
     Objective,
     Parameters,
-    add_with_absences,
     make_blocks,
+    row_loss,
+    weighed,
 )
-from fusewise.runtime._arrays import Floats
+from fusewise.combiners._tempered_search import search
+from fusewise.runtime._arrays import Floats, Ints
 
-_BOUNDS = {
-    "log_odds": (-5.0, 13.8),
-    "exponent": (0.0, 100.0),
-    "log_emphasis": (-4.0, 4.0),
-    "offset": (-1e3, 1e3),
-    "log_overlap": (-10.0, 10.0),
-    "log_gain": (-4.0, 4.0),
-    "absent_offset": (-1e3, 1e3),
-}
-_FOR_ABSENCES = ("log_overlap", "log_gain", "absent_offset")
+_FOR_ABSENCES = ["log_overlap", "log_gain", "absent_offset"]
 _ROUGH_ROWS = 8000
 _DROPOUT_ROWS = 4000
+_DROPOUT_POOL = 40_000
 _DUPLICATE_DISTANCE = 0.01
-TOL, TOL2, MAXIT, MAXIT2 = 1e-7, 1e-4, 200, 30
 
 
 def fit_tempered(sample: Sample, loss: str, reliability: Floats | None = None) -> Tempered:
@@ -70,39 +60,57 @@ def _learn(sample: Sample, loss: str, reliability: Floats | None) -> Parameters:
         free += _FOR_ABSENCES
     for rows in [sample] if rough is sample else [rough, sample]:
         objective = Objective(make_blocks(rows.scores, rows.y, rows.weight), copies, loss)
-        at = _minimize(objective, at, _scales(at, objective.blocks, free), TOL, MAXIT)
+        at = search(objective, at, free, rows.weight.sum(), tolerance=1e-6, most_steps=200)
     return _learn_absences(sample, at, copies, loss) if sample.n_sources > 1 else at
 
 
 def _learn_absences(sample: Sample, at: Parameters, copies: Floats, loss: str) -> Parameters:
     """Learn who stands in for whom. Rows that have every source are not affected."""
-    objective = Objective(make_blocks(*_with_dropouts(sample)), copies, loss)
-    odds, emphasis = np.exp(at["log_odds"])[:, None, None], np.exp(at["log_emphasis"])[:, :, None]
-    evidence = [emphasis * np.log(1 + odds * block.values) for block in objective.blocks]
+    scores, y, weight = _with_dropouts(sample)
+    objective = Objective(make_blocks(scores, y, weight), copies, loss)
+    odds = np.exp(at["log_odds"])[:, None, None]
+    scale = at["exponent"][:, None] * np.exp(at["log_emphasis"])
+    evidence = [np.log(1 + odds * block.values) for block in objective.blocks]
+    totals = [weighed(scale, weights) + at["offset"][:, None] for weights in evidence]
 
     def with_fixed_evidence(point: Parameters) -> tuple[float, Parameters]:
         value, gradient = objective.penalty(point)
-        for weights, block in zip(evidence, objective.blocks, strict=True):
-            value += add_with_absences(point, weights, block, loss, gradient)[0]
+        for weights, total, block in zip(evidence, totals, objective.blocks, strict=True):
+            if block.absent is not None:
+                handover = Handover(point, weights, block.absent)
+                part, residual = row_loss(total + handover.total, block, loss)
+                handover.add_gradient(residual, gradient)
+                value += part
         return value, gradient
 
-    scales = _scales(at, objective.blocks, list(_FOR_ABSENCES))
-    return _minimize(with_fixed_evidence, at, scales, TOL2, MAXIT2)
+    return search(
+        with_fixed_evidence, at, _FOR_ABSENCES, weight.sum(), tolerance=1e-4, most_steps=30
+    )
 
 
-def _with_dropouts(sample: Sample) -> tuple[Floats, np.ndarray, Floats]:
-    """Copies of the rows, each without a random number of its sources, and the real absences."""
-    part = sample.thinned(_DROPOUT_ROWS)
-    n_copies = min(max(_DROPOUT_ROWS // len(part), 1), 2**part.n_sources)
-    rows = np.tile(np.arange(len(part)), n_copies)
-    scores, weight = part.scores[rows], part.weight[rows] / n_copies
+def _with_dropouts(sample: Sample) -> tuple[Floats, Ints, Floats]:
+    """Copies of the rows, each without some of its sources, and the rows with real absences."""
+    part = sample.thinned(_DROPOUT_POOL)
+    # Where every source is right it hardly matters which are absent, so hard rows are drawn more.
+    need = np.nanmean((1 - part.scores[np.arange(len(part)), :, part.y]) ** 2, axis=1) ** 0.75
+    need = part.weight * (need + 0.1 * need.mean() + 1e-9)
+    n_draws = min(max(_DROPOUT_ROWS, len(part) // 4), len(part) * 2**part.n_sources)
+    expected = need * n_draws / need.sum()
+    rows = np.searchsorted(np.cumsum(expected), np.arange(n_draws) + 0.5)
+    scores = part.scores[rows]
+    weight = part.weight[rows] / np.where(
+        expected[rows] < 1, expected[rows], np.bincount(rows)[rows]
+    )
+
+    weight *= min(2 * n_draws / weight.sum(), 1)  # the draws are worth no more rows than that
+
     # A fixed design, like the nodes of a quadrature, so it takes no seed from the caller.
     random = np.random.default_rng(0)
     draws = random.random(scores.shape[:2])
-    dropped = draws < random.beta(1, 2, (len(rows), 1))
-    dropped[np.arange(len(rows)), draws.argmin(axis=1)] = True
+    dropped = draws < random.beta(1, 2, (n_draws, 1))
+    dropped[np.arange(n_draws), draws.argmin(axis=1)] = True
     draws[np.isnan(scores[:, :, 0])] = -1
-    dropped[np.arange(len(rows)), draws.argmax(axis=1)] = False
+    dropped[np.arange(n_draws), draws.argmax(axis=1)] = False
     real = np.isnan(part.scores[:, :, 0]).any(axis=1)
     return (
         np.concatenate([without(scores, dropped), part.scores[real]]),
@@ -111,7 +119,7 @@ def _with_dropouts(sample: Sample) -> tuple[Floats, np.ndarray, Floats]:
     )
 
 
-def _by_content(sample: Sample, sources: np.ndarray) -> np.ndarray:
+def _by_content(sample: Sample, sources: Ints) -> Ints:
     """An order of the sources that does not depend on the order given."""
     first = np.nan_to_num(sample.scores[:_ROUGH_ROWS, sources, -1], nan=-1.0)
     return sources[np.argsort(np.cos(np.arange(len(first))) @ first, kind="stable")]
@@ -133,7 +141,7 @@ def _start(copies: Floats, n_classes: int) -> Parameters:
         "log_emphasis": np.zeros((n_sources, n_classes)),
         "offset": np.zeros(n_classes),
         "log_overlap": np.zeros((n_sources, n_sources)),
-        "log_gain": np.zeros(n_sources),
+        "log_gain": np.zeros((n_sources, n_classes)),
         "absent_offset": np.zeros((n_sources, n_classes)),
     }
 
@@ -148,71 +156,3 @@ def _model(at: Parameters) -> Tempered:
         np.exp(at["log_gain"]),
         at["absent_offset"],
     )
-
-
-S = dict(
-    log_odds=0.001,
-    exponent=0.1,
-    log_emphasis=0.02,
-    offset=0.1,
-    log_overlap=0.002,
-    log_gain=0.01,
-    absent_offset=0.03,
-)
-
-
-def _scales(at: Parameters, blocks: list[Block], free: list[str]) -> dict[str, float]:
-    """Roughly the square root of the curvature in each free parameter."""
-    n_rows = sum(block.weight.sum() for block in blocks)
-    n_classes = len(at["offset"])
-    return {
-        name: np.sqrt(
-            PRECISION[name]
-            + S[name]
-            * n_rows
-            * (2 / n_classes if name in ("log_emphasis", "offset", "absent_offset") else 1)
-        )
-        for name in free
-    }
-
-
-EVALS: list[int] = []
-
-
-def _minimize(
-    objective: Callable[[Parameters], tuple[float, Parameters]],
-    start: Parameters,
-    scales: dict[str, float],
-    tolerance: float,
-    most_steps: int,
-) -> Parameters:
-    """L-BFGS-B over the parameters named in `scales`, each stretched by its scale."""
-    sizes = [start[name].size for name in scales]
-    ends = np.cumsum(sizes).tolist()
-    stretch = np.repeat(list(scales.values()), sizes)
-    low, high = np.repeat([_BOUNDS[name] for name in scales], sizes, axis=0).T
-
-    def packed(values: Parameters) -> Floats:
-        return np.concatenate([values[name].ravel() for name in scales])
-
-    def unpacked(vector: Floats) -> Parameters:
-        flat = vector / stretch
-        return start | {
-            name: flat[end - size : end].reshape(start[name].shape)
-            for name, size, end in zip(scales, sizes, ends, strict=True)
-        }
-
-    def function(vector: Floats) -> tuple[float, Floats]:
-        value, gradient = objective(unpacked(vector))
-        return value, packed(gradient) / stretch
-
-    found = minimize(
-        function,
-        packed(start) * stretch,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=Bounds(low * stretch, high * stretch),
-        options={"ftol": tolerance, "maxiter": most_steps, "maxcor": 20},
-    )
-    EVALS.append(found.nfev)
-    return unpacked(found.x)

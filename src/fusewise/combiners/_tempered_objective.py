@@ -19,9 +19,9 @@ PRECISION = {
     "exponent": 5.0,  # about their mean
     "log_emphasis": 5.0,
     "offset": 0.5,
-    "log_overlap": 0.5,  # about their mean
-    "log_gain": 3.0,
-    "absent_offset": 3.0,
+    "log_overlap": 0.3,  # about their mean
+    "log_gain": 2.0,
+    "absent_offset": 2.0,
 }
 TOTAL_PRECISION = 3.0  # exponents sum to about 1, or separable data make them run away
 LEVEL_PRECISION = 0.1  # of the mean log overlap
@@ -81,55 +81,57 @@ class Objective:
 
     def _add_block(self, at: Parameters, block: Block, gradient: Parameters) -> float:
         emphasis = np.exp(at["log_emphasis"])
+        scale = at["exponent"][:, None] * emphasis
         factor = block.values * np.exp(at["log_odds"])[:, None, None]
         factor += 1
         evidence = np.log(factor)
-        # The slope of the evidence in the log odds is 1 - doubt.
-        doubt = np.reciprocal(factor, out=factor)
+        doubt = np.reciprocal(factor, out=factor)  # the evidence moves by 1 - doubt with log odds
+        total = weighed(scale, evidence) + at["offset"][:, None]
         if block.absent is None:
-            scale = at["exponent"][:, None] * emphasis
-            total = (scale.T[:, None] @ evidence.swapaxes(0, 1))[:, 0] + at["offset"][:, None]
             value, residual = row_loss(total, block, self.loss)
-            by_class = residual.sum(axis=1)
-            pull = emphasis * _dot_rows(evidence, residual)
-            gradient["exponent"] += pull.sum(axis=1)
-            gradient["log_emphasis"] += at["exponent"][:, None] * pull
-            gradient["log_odds"] += (scale * (by_class - _dot_rows(doubt, residual))).sum(axis=1)
-            gradient["offset"] += by_class
-            return value
-        evidence *= emphasis[:, :, None]
-        value, residual, exponent = add_with_absences(at, evidence, block, self.loss, gradient)
-        pull = exponent[:, None] * residual
-        gradient["log_emphasis"] += np.einsum("kcn,kcn->kc", pull, evidence)
-        gradient["log_odds"] += (emphasis * np.einsum("kcn,kcn->kc", pull, 1 - doubt)).sum(axis=1)
+        else:
+            handover = Handover(at, evidence, block.absent)
+            value, residual = row_loss(total + handover.total, block, self.loss)
+            gradient["log_emphasis"] += handover.add_gradient(residual, gradient)
+            moves = np.vecdot((1 - doubt) * residual, handover.inherited[:, None])
+            gradient["log_odds"] += (handover.gain * moves).sum(axis=1)
+        by_class, pull = residual.sum(axis=1), np.vecdot(evidence, residual)
+        gradient["offset"] += by_class
+        gradient["exponent"] += (emphasis * pull).sum(axis=1)
+        gradient["log_emphasis"] += scale * pull
+        gradient["log_odds"] += (scale * (by_class - np.vecdot(doubt, residual))).sum(axis=1)
         return value
 
 
-def add_with_absences(
-    at: Parameters, evidence: Floats, block: Block, loss: str, gradient: Parameters
-) -> tuple[float, Floats, Floats]:
-    """Add the gradient for given `evidence`; return the loss, its slopes and the exponents."""
-    absent = np.zeros(evidence.shape[::2]) if block.absent is None else block.absent
-    present, own = 1 - absent, at["exponent"][:, None]
-    overlap, gain = np.exp(at["log_overlap"]), np.exp(at["log_gain"])[:, None]
-    claims = 1 + overlap @ present
-    portion = absent / claims
-    left = own * portion
-    inherited = gain * (overlap.T @ left)
-    exponent = own + inherited
-    total = np.einsum("kn,kcn->cn", exponent, evidence)
-    total += at["absent_offset"].T @ absent + at["offset"][:, None]
-    value, residual = row_loss(total, block, loss)
+class Handover:
+    """What absences add to the total evidence of some rows, and the gradient through that."""
 
-    pull = np.einsum("cn,kcn->kn", residual, evidence)
-    gained = gain * pull
-    back = overlap @ gained
-    gradient["offset"] += residual.sum(axis=1)
-    gradient["absent_offset"] += absent @ residual.T
-    gradient["exponent"] += pull.sum(axis=1) + np.vecdot(back, portion)
-    gradient["log_gain"] += np.vecdot(pull, inherited)
-    gradient["log_overlap"] += overlap * (left @ gained.T - (back * left / claims) @ present.T)
-    return value, residual, exponent
+    def __init__(self, at: Parameters, evidence: Floats, absent: Floats) -> None:
+        self.evidence, self.absent, self.present = evidence, absent, 1 - absent
+        self.overlap = np.exp(at["log_overlap"])
+        self.gain = np.exp(at["log_emphasis"] + at["log_gain"])
+        self.portion = absent / (1 + self.overlap @ self.present)
+        self.left = at["exponent"][:, None] * self.portion
+        self.inherited = self.overlap.T @ self.left
+        self.total = np.einsum("kc,kn,kcn->cn", self.gain, self.inherited, evidence)
+        self.total += at["absent_offset"].T @ absent
+
+    def add_gradient(self, residual: Floats, gradient: Parameters) -> Floats:
+        """Add the gradient for the slope `residual` in the total; return the part in log gain."""
+        pull = np.einsum("kc,cn,kcn->kn", self.gain, residual, self.evidence)
+        back = (self.overlap @ pull) * self.portion
+        by_gain = self.gain * np.einsum("kn,cn,kcn->kc", self.inherited, residual, self.evidence)
+        by_overlap = self.left @ pull.T - (back * self.left) @ self.present.T
+        gradient["absent_offset"] += self.absent @ residual.T
+        gradient["exponent"] += back.sum(axis=1)
+        gradient["log_gain"] += by_gain
+        gradient["log_overlap"] += self.overlap * by_overlap
+        return by_gain
+
+
+def weighed(scale: Floats, evidence: Floats) -> Floats:
+    """The sum over sources of `scale`, by source and class, times `evidence`."""
+    return (scale.T[:, None] @ evidence.swapaxes(0, 1))[:, 0]
 
 
 def row_loss(total: Floats, block: Block, loss: str) -> tuple[float, Floats]:
@@ -145,7 +147,3 @@ def row_loss(total: Floats, block: Block, loss: str) -> tuple[float, Floats]:
     # Four times Jousselme's squared distance: near even odds it curves as the log loss does.
     slope = 4 * proba * (error - np.einsum("cn,cn->n", error, proba))
     return 2 * np.einsum("cn,cn->n", error, error) @ block.weight, slope * block.weight
-
-
-def _dot_rows(values: Floats, residual: Floats) -> Floats:
-    return np.vecdot(values, residual)
