@@ -1,0 +1,230 @@
+"""`AutoFusion`: the strong methods, averaged by their chance of being the best."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from fusewise.belief._simple import Masses
+from fusewise.combiners._averaging import candidate_weights
+from fusewise.combiners._base import Combiner, Takes
+from fusewise.combiners._evidence import EvidenceFusion
+from fusewise.combiners._explanation import Reason
+from fusewise.combiners._monotone import MonotoneFusion
+from fusewise.combiners._pool import PoolFusion
+from fusewise.combiners._sample import Sample
+from fusewise.combiners._stacked import StackedFusion
+from fusewise.combiners._state import State
+from fusewise.combiners._tuned import TunedCombiner
+from fusewise.runtime._arrays import Floats
+from fusewise.runtime._errors import InputError
+from fusewise.runtime._progress import task
+from fusewise.scoring._folds import Fold
+from fusewise.scoring._metrics import METRICS, get_metric
+
+_SEARCH_ROWS = 10_000
+_SEARCH_CELLS = 1_000_000
+_GREEDY_ROWS = 50_000
+_TUNING_ROWS = 100_000
+_FEWEST_ROWS = 30
+_COMPLETE_SHARE = 0.5
+
+
+class AutoFusion(TunedCombiner):
+    """The default: an average of the strong methods, weighted by how they do out of fold.
+
+    The candidates are stacking, tempered evidence, monotone fusion, greedy weights, and the best
+    source both recalibrated and as it is. Each is weighted by its chance of being the best, so
+    where the data cannot show that fusing helps, the result leans on the best source.
+    Tempered evidence alone answers the rows from which a source is absent.
+
+    Parameters
+    ----------
+    metric : str, default="log_loss"
+        "log_loss", "brier", "roc_auc", "average_precision", "accuracy", "balanced_accuracy" or
+        "f1". The last three tune the threshold of `decide`; `predict` stays the arg max.
+    monotone : bool, default=False
+        Keep the guarantee of `MonotoneFusion`, which is then the only candidate.
+    cv : int, splitter or list of (train, test) rows, default=5
+        The folds that weigh the candidates. With a number, large inputs are weighed on a sample.
+    random_state : int, default=0
+    pos_label : label, optional
+        The class that a lone column scores; by default the second.
+
+    Attributes
+    ----------
+    chosen_ : dict
+        The name and weight of each method in the average, heaviest first.
+    summary_ : str
+        The same in a sentence, with the threshold.
+    threshold_ : float or None
+        The tuned threshold, for two classes.
+    """
+
+    def __init__(
+        self,
+        *,
+        metric: str = "log_loss",
+        monotone: bool = False,
+        cv: Any = 5,
+        random_state: Any = 0,
+        pos_label: Any = None,
+    ) -> None:
+        self.metric = metric
+        self.monotone = monotone
+        self.cv = cv
+        self.random_state = random_state
+        self.pos_label = pos_label
+
+    @property
+    def summary_(self) -> str:
+        parts = ", ".join(f"{weight:.0%} {name}" for name, weight in self.chosen_.items())
+        if self.threshold_ is None:
+            return f"Auto chose {parts}."
+        return f"Auto chose {parts}, and a threshold of {self.threshold_:.3g} for {self.metric}."
+
+    @available_if(lambda self: not self.monotone)
+    def predict_mass(self, scores: Any) -> Masses:
+        """The belief, plausibility, ignorance and conflict of the tempered evidence inside."""
+        arranged = self._arranged(scores)
+        evidence: Any = self._members["evidence"]
+        return evidence.predict_mass(arranged)
+
+    def _takes(self) -> Takes:
+        get_metric(self.metric)
+        if self.monotone:
+            return self._candidates()["monotone"]._takes()
+        return Takes(absent=True, partial=True)
+
+    def _candidates(self) -> dict[str, Combiner]:
+        monotone = MonotoneFusion(random_state=self.random_state)
+        if self.monotone:
+            return {"monotone": monotone}
+        metric = "log_loss" if METRICS[self.metric].on_labels else self.metric
+        return {
+            "stacking": StackedFusion(),
+            "evidence": EvidenceFusion(),
+            "recalibrated": StackedFusion(single=True, metric=metric),
+            "greedy": PoolFusion(rule="greedy", metric=metric),
+            "best-single": PoolFusion(rule="best-single", metric=metric),
+            "monotone": monotone,
+        }
+
+    def _fit(self, sample: Sample) -> None:
+        candidates, fallback = self._candidates(), "monotone" if self.monotone else "evidence"
+        is_complete = ~np.isnan(sample.scores[:, :, 0]).any(axis=1)
+        complete = sample if is_complete.all() else sample.take(is_complete)
+        self.chosen_ = {fallback: 1.0}
+        if not self.monotone and _is_enough(complete, sample):
+            self.chosen_ = self._weigh(complete, candidates)
+        names = list(dict.fromkeys([*self.chosen_, fallback]))
+        self._members = {}
+        with task("Fitting the fusion", len(names)) as advance:
+            for name in names:
+                rows = sample if name == fallback else complete
+                rows = rows.thinned(_GREEDY_ROWS) if name == "greedy" else rows
+                self._members[name] = candidates[name]._fit_sample(rows, self._layout)
+                advance()
+        tuning = sample.thinned(_TUNING_ROWS if METRICS[self.metric].on_labels else 1)
+        self._tune(tuning, self._proba(tuning.scores))
+
+    def _weigh(self, sample: Sample, candidates: dict[str, Combiner]) -> dict[str, float]:
+        if isinstance(self.cv, int):
+            cells = sample.n_sources * sample.n_classes
+            sample = sample.thinned(int(np.clip(_SEARCH_CELLS // cells, 2000, _SEARCH_ROWS)))
+        folds = [
+            (train, test)
+            for train, test in sample.folds(self.cv, self.random_state)
+            if len(np.unique(sample.y[train])) > 1
+        ]
+        if not folds:
+            raise InputError(
+                "No fold has two classes to train on, so the methods cannot be weighed. Give "
+                'groups that mix the classes, or use the method "evidence".'
+            )
+        usable = {
+            name: candidate
+            for name, candidate in candidates.items()
+            if candidate._takes().partial or sample.known.all()
+        }
+        held_out = {}
+        with task("Weighing the methods", len(usable)) as advance:
+            for name, candidate in usable.items():
+                held_out[name] = self._held_out(candidate, sample, folds)
+                advance()
+        tested = sample.take(np.concatenate([test for _, test in folds]))
+        weights = candidate_weights(tested, list(held_out.values()), self.metric, self.random_state)
+        ranked = sorted(zip(held_out, weights.tolist(), strict=True), key=lambda pair: -pair[1])
+        return {name: weight for name, weight in ranked if weight > 0}
+
+    def _held_out(self, candidate: Combiner, sample: Sample, folds: list[Fold]) -> Floats:
+        return np.concatenate(
+            [
+                candidate._fit_sample(sample.take(train), self._layout)._proba(sample.scores[test])
+                for train, test in folds
+            ]
+        )
+
+    def _proba(self, scores: Floats) -> Floats:
+        if len(self._members) == 1:
+            return next(iter(self._members.values()))._proba(scores)
+        gapped = np.isnan(scores[:, :, 0]).any(axis=1)
+        if not gapped.any():
+            return self._average(scores)
+        proba = np.empty((len(scores), scores.shape[2]))
+        proba[gapped] = self._members["evidence"]._proba(scores[gapped])
+        if not gapped.all():
+            proba[~gapped] = self._average(scores[~gapped])
+        return proba
+
+    def _average(self, scores: Floats) -> Floats:
+        parts = [
+            weight * self._members[name]._proba(scores) for name, weight in self.chosen_.items()
+        ]
+        return np.minimum(sum(parts[1:], start=parts[0]), 1.0)
+
+    def _explain(self, scores: Floats) -> dict[str, Reason]:
+        if len(self._members) == 1:
+            return next(iter(self._members.values()))._explain(scores)
+        gapped = np.isnan(scores[:, :, 0]).any(axis=1)
+        reasons = {}
+        for name, weight in self.chosen_.items():
+            proba = self._members[name]._proba(
+                np.where(np.isnan(scores), self.class_prior_, scores)
+            )
+            proba[gapped] = np.nan
+            meaning = f"the probabilities of {name}, which make {weight:.0%} of the result"
+            reasons[f"from_{name.replace('-', '_')}"] = Reason(proba, meaning, ("class",))
+        for name, reason in self._members["evidence"]._explain(scores).items():
+            reasons[name] = reason._replace(meaning=f"by tempered evidence, {reason.meaning}")
+        return reasons
+
+    def _export(self) -> dict[str, Any]:
+        members = [
+            {"method": name, "weight": self.chosen_.get(name, 0.0), "state": member._export()}
+            for name, member in self._members.items()
+        ]
+        return {"members": members, **self._export_cut()}
+
+    def _restore(self, state: State) -> None:
+        candidates = self._candidates()
+        self._members, self.chosen_ = {}, {}
+        for member in state.children("members"):
+            name = member.text("method", candidates.keys() - self._members.keys())
+            self._members[name] = candidates[name]._restore_state(
+                member.child("state"), self._layout, self.class_prior_
+            )
+            if weight := member.number("weight", 0, 1):
+                self.chosen_[name] = weight
+        state.require("members", abs(sum(self.chosen_.values()) - 1) < 1e-9, "do not weigh 1")
+        state.require("members", self.monotone or "evidence" in self._members, "lack evidence")
+        self._restore_cut(state)
+
+
+def _is_enough(complete: Sample, sample: Sample) -> bool:
+    """Whether the rows with every source can stand for all rows, and bear a search."""
+    if len(complete) < max(_FEWEST_ROWS, _COMPLETE_SHARE * len(sample)):
+        return False
+    if complete.groups is not None and np.ptp(complete.groups) == 0:
+        return False
+    return np.count_nonzero(complete.prior) == np.count_nonzero(sample.prior)
