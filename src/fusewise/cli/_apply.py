@@ -37,7 +37,7 @@ def apply(
     from fusewise.files._output import check_outputs, check_table_name, is_stream, write_parts
     from fusewise.files._predictions import expand, with_classes
     from fusewise.files._results import ResultFormat, check_evidence_columns, result_table
-    from fusewise.files._streaming import Stream
+    from fusewise.files._streaming import Stream, ahead
 
     files = expand(files)
     check_table_name(output)
@@ -58,5 +58,5 @@ def apply(
                 )
                 advance(len(scores))
 
-        n_rows = write_parts(results(), output)
+        n_rows = write_parts(ahead(results()), output)
     print(printable(f"Wrote {n_rows:,} rows to {output}."), file=told)

@@ -4,6 +4,7 @@ import codecs
 import csv
 import gzip
 import io
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -28,6 +29,12 @@ GZIP_MAGIC = b"\x1f\x8b"
 
 _MEGABYTE = 2**20
 _BLOCK_BYTES = 8 * _MEGABYTE
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+_ENCODINGS = [
+    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "latin_1"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
+    *("cp932", "cp949", "cp950", "gb18030"),
+]
 _SEPARATOR_NAMES = {";": "semicolons", "|": "bars", " ": "spaces", "\t": "tabs"}
 
 
@@ -82,20 +89,42 @@ def _utf8_chunks(name: str, chunks: Iterator[bytes], whole: bool) -> tuple[str, 
     if not whole and len(sample) == _MEGABYTE:
         # A digit or a mark at a multiple of four bytes starts a character in any encoding.
         sample = sample[: next((n for n in range(size - 4, 0, -4) if sample[n] < 64), size)]
-    match = charset_normalizer.from_bytes(sample).best()
-    if match is None or str(match).count("\0", 0, 4096) > min(len(sample), 4096) // 20:
+    # The library judges by how much the result looks like prose, which a table never does.
+    matches = charset_normalizer.from_bytes(sample, threshold=10, cp_isolation=_ENCODINGS)
+    match = min(filter(_is_text, matches), key=_unlikeliness, default=None)
+    if match is None:
         raise InputError(
             f"{name} is a binary file, not a table. Save it as CSV, Parquet, .xlsx or .npy."
         )
-    if match.encoding in ("ascii", "utf_8"):
+    names = match.could_be_from_charset
+    if "ascii" in names or "utf_8" in names:
         return "utf_8", chain(held, chunks)
-    return match.encoding, map(str.encode, codecs.iterdecode(chain(held, chunks), match.encoding))
+    encoding = "cp1252" if "cp1252" in names else match.encoding
+    return encoding, map(str.encode, codecs.iterdecode(chain(held, chunks), encoding))
+
+
+def _is_text(match: charset_normalizer.CharsetMatch) -> bool:
+    start = str(match)[:4096]
+    return len(_CONTROL.findall(start)) <= len(start) // 20 and not (
+        match.encoding.startswith("utf_16_") and {"\n", "\r"}.isdisjoint(start)
+    )
+
+
+def _unlikeliness(match: charset_normalizer.CharsetMatch) -> tuple[bool, float, bool]:
+    names = match.could_be_from_charset
+    return {"ascii", "utf_8"}.isdisjoint(names), match.chaos, "cp1252" not in names
 
 
 def _blocks(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Runs of whole rows, with one kind of line end."""
     rest = b""
     for chunk in chunks:
+        end = chunk.rfind(b"\n") + 1
+        plain = not any(mark in part for mark in (b"\r", b'"') for part in (rest, chunk))
+        if plain and end and len(chunk) >= _MEGABYTE:  # the usual case, with one copy
+            yield b"".join([rest, memoryview(chunk)[:end]])
+            rest = chunk[end:]
+            continue
         data = rest + chunk
         if b"\r" in data:
             # A final \r waits for the \n that may follow it.

@@ -216,7 +216,8 @@ def _single(
     finder: ClassFinder | None,
     options: ReadOptions,
 ) -> Source:
-    if worded or (options.scale != "ranks" and _holds_codes(table.numbers(column), finder)):
+    scaled = options.scale == "ranks" or (options.scale is not None and finder is None)
+    if worded or (not scaled and _holds_codes(table.numbers(column), finder)):
         return Source(number, "labels", (column,), name=column)
     if finder and len(finder.classes) > 2:
         raise InputError(

@@ -113,7 +113,7 @@ def _overlaps(
     """Pairs whose names share words that no other has, and contradict each other in none."""
     if len(done) == len(wanted):
         return {}
-    left, right = _descriptions(wanted), _descriptions(found)
+    left, right = _descriptions(wanted, found), _descriptions(found, wanted)
     links = {
         (w, f)
         for w in set(range(len(wanted))) - done
@@ -128,17 +128,20 @@ def _overlaps(
     return {w: f for w, f in links if lefts[w] == rights[f] == 1}
 
 
-def _descriptions(sources: Sequence[SourceFormat]) -> list[list[set[str]]]:
-    """The words of each source's name, without those that all share, and of its column."""
+def _descriptions(
+    sources: Sequence[SourceFormat], others: Sequence[SourceFormat]
+) -> list[list[set[str]]]:
+    """The words of each source's name, without those that only mark its side, and of its column."""
     names = [set(_words(source.name)) for source in sources]
     common = set.intersection(*names) if len(names) > 1 else set()
+    common -= {word for other in others for word in _words(other.name)}
     return [[own - common, set(_column_words(s))] for own, s in zip(names, sources, strict=True)]
 
 
 def _agree(one: set[str], other: set[str]) -> bool:
     """One says no more than the other, scores and dates aside."""
     spare = [
-        {word for word in own if not re.fullmatch(r"[\d.]{4,}", word)}
+        {word for word in own if not re.fullmatch(r"\d+\.\d+|\d{4,}", word)}
         for own in (one - other, other - one)
     ]
     return bool(one & other) and not all(spare)

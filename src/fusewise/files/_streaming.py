@@ -1,8 +1,11 @@
 """Prediction files of any length, joined and fused a part at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,12 +17,17 @@ from fusewise.files._matching import inherited, matching_plan
 from fusewise.files._options import ReadOptions, TrainingFormat
 from fusewise.files._plan import id_name
 from fusewise.files._predictions import check_named_columns, expand
+from fusewise.files._repeats import IdHashes
 from fusewise.files._roles import File, prediction_file
 from fusewise.files._tables import PathLike, stream_table
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError, quoted
 
-_BATCH_SCORES = 2**19  # few enough to stay in the processor's cache
+_BATCH_SCORES = 2**20
+_HASH_BYTES = 16 * 2**20  # beyond which they go to a temporary file
+
+Batch = tuple[pl.Series | None, Predictions]
+Item = TypeVar("Item")
 
 
 class Stream:
@@ -42,23 +50,31 @@ class Stream:
         self.lines = account("Files", self._files, self._plan, None)
         self._files = [replace(file, table=file.table.slice(0, 0)) for file in self._files]
 
-    def __iter__(self) -> Iterator[tuple[pl.Series | None, Predictions]]:
+    def __iter__(self) -> Iterator[Batch]:
         """Batches of ids and their scores."""
-        step = max(1, _BATCH_SCORES // (len(self._plan.names) * len(self._plan.finder.classes)))
-        hashes = bytearray()  # grows in place, and is all that is kept of a row
-        for files, rows in self._joined_parts():
-            if rows.ids is not None:
-                hashes += rows.ids.hash().to_numpy().data
-            if all(places is None for places in rows.places) and not self._has_ranks():
-                for start in range(0, rows.n_rows, step):
-                    part = [replace(f, table=f.table.slice(start, start + step)) for f in files]
-                    own = Join(len(part[0].table), None, rows.places)
-                    yield _ids(rows, start, step), self._plan.read(part, own)
+        with SpooledTemporaryFile(_HASH_BYTES) as spill:
+            hashes = IdHashes(spill)
+            for files, rows in ahead(self._joined_parts()):
+                if rows.ids is not None:
+                    hashes.add(rows.ids)
+                yield from self._batches(files, rows)
+            suspects = hashes.repeated()
+        for path, file in zip(self._paths, self._files, strict=True):
+            if len(suspects) and file.id:
+                _refuse_duplicates(path, file, suspects)
+
+    def _batches(self, files: list[File], rows: Join) -> Iterator[Batch]:
+        width = len(self._plan.names) * len(self._plan.finder.classes)
+        step = -(-rows.n_rows // min(rows.n_rows, 1 + rows.n_rows * width // _BATCH_SCORES))
+        in_step = all(places is None for places in rows.places) and not self._has_ranks()
+        whole = None if in_step else self._plan.read(files, rows)
+        for start in range(0, rows.n_rows, step):
+            ids = None if rows.ids is None else rows.ids.slice(start, step)
+            if whole is None:
+                part = self._with_tables([file.table.slice(start, start + step) for file in files])
+                yield ids, self._plan.read(part, Join(len(part[0].table), None, rows.places))
             else:
-                whole = self._plan.read(files, rows)
-                for start in range(0, rows.n_rows, step):
-                    yield _ids(rows, start, step), whole.take(slice(start, start + step))
-        self._refuse_duplicates(np.frombuffer(hashes, np.uint64))
+                yield ids, whole.take(slice(start, start + step))
 
     def find(self, row: str) -> Predictions:
         """The row with this id or, without ids, this number. All rows are checked on the way."""
@@ -105,19 +121,17 @@ class Stream:
     def _with_tables(self, tables: Sequence[Table]) -> list[File]:
         return [replace(file, table=t) for file, t in zip(self._files, tables, strict=True)]
 
-    def _refuse_duplicates(self, hashes: np.ndarray) -> None:
-        hashes.sort()
-        suspects = hashes[1:][hashes[1:] == hashes[:-1]][:1000]
-        for path, file in zip(self._paths, self._files, strict=True):
-            if len(suspects) and file.id:
-                _find_duplicate(path, file, pl.Series(suspects))
+
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each made on another thread while the one before is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
-def _ids(rows: Join, start: int, count: int) -> pl.Series | None:
-    return None if rows.ids is None else rows.ids.slice(start, count)
-
-
-def _find_duplicate(path: Path, file: File, suspects: pl.Series) -> None:
+def _refuse_duplicates(path: Path, file: File, suspects: pl.Series) -> None:
     """Read a file again for the ids whose hashes met; they may differ all the same."""
     seen: dict[str, int] = {}
     for part in stream_table(path):

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Write a file in an empty current folder. In text, a bar with spaces ends a line."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(name, content):
+        Path(name).parent.mkdir(exist_ok=True)
+        if isinstance(content, str):
+            content = (content.replace(" | ", "\n") + "\n").encode()
+        if isinstance(content, dict):
+            pl.DataFrame(content).write_csv(name)
+        elif isinstance(content, np.ndarray):
+            np.save(name, content)
+        else:
+            Path(name).write_bytes(content)
+        return name
+
+    return write
+
+
+@pytest.fixture
+def run(capsys):
+    """Run the command; give its exit code and all that it printed."""
+    from fusewise.cli._app import main
+
+    def run(line):
+        code = main(line.split())
+        return code, "".join(capsys.readouterr())
+
+    return run

@@ -1,0 +1,178 @@
+"""However a table was saved, it gives the clean file's result or one clear message."""
+
+import gzip
+import io
+import zipfile
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fusewise import InputError, read_predictions
+from fusewise.files._header import find_header, find_separator, split_rows
+from fusewise.files._tables import read_table, stream_table
+
+IDS = ["007", "Zoë", "a b", "1.0", "NA", "=1+1"]
+SCORES = [0.125, 0.5, 1.0, 0.0, 0.00001, 0.75]
+LABELS = ["0", "1", "1", "0", "0", "1"]
+FRAME = pl.DataFrame({"id": IDS, "target": LABELS, "score": SCORES})
+CLEAN = FRAME.write_csv()
+
+
+def saved(writer, frame=FRAME, **options):
+    buffer = io.BytesIO()
+    getattr(frame, writer)(buffer, **options)
+    return buffer.getvalue()
+
+
+FORMS = {
+    "clean": CLEAN,
+    "tabs": FRAME.write_csv(separator="\t"),
+    "decimal commas": FRAME.write_csv(separator=";", decimal_comma=True),
+    "declared separator": "sep=;\n" + FRAME.write_csv(separator=";"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "title": "Scores of 3 May, run 2\n\n" + CLEAN,
+    "padded title": "Scores,,\n,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n"),
+    "spaces": CLEAN.replace(",", " , "),
+    "quotes": FRAME.write_csv(quote_style="always"),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "pandas index": saved("to_csv", pd.DataFrame(FRAME.to_dict(as_series=False))),
+    "column order": FRAME.select("score", "target", "id").write_csv(),
+    "letter case": FRAME.rename(str.upper).write_csv(),
+    "float labels": FRAME.cast({"target": pl.Float64}).write_csv(),
+    "one-hot labels": FRAME.to_dummies("target").write_csv(),
+    "fold column": FRAME.with_columns(fold=1).write_csv(),
+    "parquet": saved("write_parquet", FRAME.cast({"target": pl.Float32})),
+    "excel": saved("write_excel", FRAME.cast({"target": pl.Int8})),
+    "excel with a margin": saved("write_excel", position="B3"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_result(write, form):
+    content = FORMS[form]
+    path = write("a.dat", content.encode() if isinstance(content, str) else content)
+    found, y = read_predictions(path, return_labels=True)
+    assert found.ids.tolist() == IDS
+    assert y.tolist() == LABELS
+    assert found.scores[:, :, 1].tolist() == [[score] for score in SCORES]
+
+
+def pickled():
+    buffer = io.BytesIO()
+    np.save(buffer, np.array([{"a": 1}]))
+    return buffer.getvalue()
+
+
+def far_cell():
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "id")
+        sheet.write("XFD1048576", 1)
+    return buffer.getvalue()
+
+
+def archive():
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as packed:
+        packed.writestr("a.csv", CLEAN)
+    return buffer.getvalue()
+
+
+REFUSED = {
+    "is empty": lambda: b"",
+    "no rows of data": lambda: b"id,score\n",
+    "binary file": lambda: np.random.default_rng(0).bytes(5000),
+    "incomplete gzip": lambda: FORMS["gzip"][:-12],
+    "incomplete Parquet": lambda: FORMS["parquet"][:-40],
+    "incomplete Excel": lambda: FORMS["excel"][:900],
+    "middle of line 3": lambda: b"id,target,score\na,1,0.5\nb,0",
+    "never closed": lambda: b'id,score\na,0.5\n"b,0.5\nc,0.1\n',
+    "line 3: the row has 3 cells": lambda: b"id,score\na,0.5\nb,0,5\nc,0.1\nd,0.1\ne,0.1\n",
+    "more than one column": lambda: b"id,a,a\nx,0.5,0.1\n",
+    "pickled": pickled,
+    "zip archive": archive,
+    "limit is 20,000": lambda: b",".join(b"c%d" % n for n in range(20_001)) + b"\n",
+    "limit of 100,000 bytes": lambda: b"id,score\n" + b"x" * 100_001 + b",0.5\n",
+    "reaches to XFD1048576": far_cell,
+    "100 times its size": lambda: gzip.compress(b"1,0.5\n" * 2**18) * 60,
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_broken_file_is_refused_with_its_cause(write, cause):
+    with pytest.raises(InputError, match=f"^a.csv.*{cause}"):
+        read_table(write("a.csv", REFUSED[cause]()))
+
+
+def test_a_comma_that_may_mean_thousands_is_not_guessed(write):
+    with pytest.raises(InputError, match=r"line 2.*thousands"):
+        read_table(write("a.csv", 'id,w | a,"1,234" | b,2')).numbers("w")
+
+
+def test_parts_add_up_to_the_whole(write):
+    ids = [f'row "{n}"\nof many' if n % 999 == 0 else f"row {n} ë" for n in range(90_000)]
+    path = write("a.csv", {"id": ids, "score": np.random.default_rng(0).random(len(ids))})
+    parts, whole = list(stream_table(path, ["score"], share=100)), read_table(path)
+    assert len(parts) > 1
+    assert [cell for part in parts for cell in part.text("id")] == ids
+    assert (np.concatenate([p.numbers("score") for p in parts]) == whole.numbers("score")).all()
+    assert parts[-1].positions[-1] == whole.positions[-1] == 1 + len(ids) + 91
+
+
+WORDS = st.text("bcdxyz", min_size=1, max_size=6)
+
+
+@settings(max_examples=150)
+@given(
+    names=st.lists(WORDS, min_size=2, max_size=6, unique=True),
+    title=st.lists(st.lists(WORDS, max_size=4).map(" ".join), max_size=3),
+    separator=st.sampled_from(",;\t|"),
+    n_rows=st.integers(3, 12),
+    padded=st.booleans(),
+)
+def test_the_header_is_found_under_any_title(names, title, separator, n_rows, padded):
+    above = [line + separator * (len(names) - 1) * padded for line in title]
+    body = [[f"r{n}", *["0.25"] * (len(names) - 1)] for n in range(n_rows)]
+    text = "\n".join([*above, *map(separator.join, [names, *body])]) + "\n"
+    assert find_separator(text) == separator
+    header = find_header("a.csv", split_rows(text, separator)[0])
+    assert (header.names, header.first_row) == (names, len(title) + 1)
+
+
+PIECES = [
+    *',,,;\t|"\n\n\n\r 01#',
+    "id",
+    "target",
+    "0.5",
+    "0,5",
+    "a",
+    "-3",
+    "nan",
+    "inf",
+    "é",
+    "[1]",
+]
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(["", "id,a\n", "id,target,a,b\n"]), st.lists(st.sampled_from(PIECES)))
+def test_any_text_is_read_or_refused_by_name(tmp_path_factory, header, pieces):
+    path = tmp_path_factory.getbasetemp() / "fuzzed.csv"
+    path.write_bytes((header + "".join(pieces)).encode())
+    try:
+        outcome = np.isfinite(read_predictions(path).scores).all()
+    except InputError as error:
+        outcome = "fuzzed.csv" in str(error)
+    assert outcome
