@@ -1,0 +1,242 @@
+"""`FusionClassifier`: models in, one classifier out."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, TransformerMixin, clone
+from sklearn.model_selection import check_cv
+from sklearn.utils import Bunch, get_tags, indexable
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from fusewise.combiners._base import Combiner
+from fusewise.combiners._explanation import Explanation
+from fusewise.combiners._methods import make_combiner
+from fusewise.ensemble._members import Member, Training, count_rows, is_frozen, warn_of_unweighted
+from fusewise.ensemble._out_of_fold import NO_ROWS, Split, as_predictions, make_folds, run_splits
+from fusewise.predictions._names import check_distinct, encode_labels
+from fusewise.predictions._predictions import Predictions
+from fusewise.runtime._arrays import Bools, Floats, Labels
+from fusewise.runtime._errors import InputError, quoted
+from fusewise.scoring._folds import Fold
+from fusewise.scoring._weights import check_column, check_weights
+
+
+class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, BaseEstimator):
+    """Fit models, and fuse them by a combiner that learns from their out-of-fold predictions.
+
+    It stands wherever `StackingClassifier` or `VotingClassifier` does. Members get `X` as it was
+    given and the labels as they are.
+
+    Parameters
+    ----------
+    estimators : list of (name, estimator)
+        The members. Wrap a fitted one in `FrozenEstimator`; it should not have seen these rows.
+        A member needs `predict_proba`, `decision_function` or `predict`, and "drop" leaves it
+        out. Its parameters are reached as `name__parameter`.
+    combiner : str or combiner, default="auto"
+        A method's name, or an estimator such as `EvidenceFusion(rule="yager")`.
+    cv : int, splitter or list of (train, test) rows, default=5
+        A number gives shuffled folds that are stratified and keep groups whole. Rows that no fold
+        holds out, as under `TimeSeriesSplit`, do not train the combiner.
+    n_jobs : int, optional
+        How many members and folds are fitted at once.
+    random_state : int, default=0
+        Seeds the folds, and a combiner that is given by name.
+
+    Attributes
+    ----------
+    classes_ : array
+    combiner_ : the fitted combiner
+    estimators_, named_estimators_ : list, Bunch
+        The members, fitted on all rows.
+    oof_predictions_ : Predictions
+        What the combiner learned from; `ids` are the rows' positions. Give it to `compare`.
+    """
+
+    def __init__(
+        self,
+        estimators: Any,
+        *,
+        combiner: Any = "auto",
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimators = estimators
+        self.combiner = combiner
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Predict out of fold, fit the combiner, and refit the members on all rows."""
+        members, combiner = self._members(), self._combiner()
+        data = self._training(X, y, sample_weight)
+        groups = None if groups is None else check_column("groups", groups, len(data.y))
+        if sample_weight is not None:
+            warn_of_unweighted(members)
+        rows = np.arange(len(data.y))
+        split = Split(rows, NO_ROWS, self._folds(members, data, groups))
+        (found,) = run_splits(members, data, [split], keep_fitted=True, n_jobs=self.n_jobs)
+        held = split.held_out
+        self.oof_predictions_ = Predictions(found.out_of_fold, ids=held)
+        self.combiner_ = combiner.fit(
+            self.oof_predictions_,
+            data.y[held],
+            None if data.weight is None else data.weight[held],
+            None if groups is None else groups[held],
+        )
+        self.classes_, self._fitted = data.classes, found.fitted
+        self.estimators_ = [member.estimator for member in found.fitted]
+        self.named_estimators_ = Bunch(**dict.fromkeys(self.named_estimators, "drop"))
+        self.named_estimators_.update({member.name: member.estimator for member in found.fitted})
+        return self
+
+    def predict_members(self, X: Any) -> Predictions:
+        """Each member's probabilities."""
+        check_is_fitted(self)
+        return as_predictions(self._fitted, X, self.classes_)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The fused probabilities, as rows × classes."""
+        scores = self.predict_members(X)
+        return self.combiner_.predict_proba(scores)
+
+    def predict(self, X: Any) -> Labels:
+        """The most probable class."""
+        codes = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[codes]
+
+    def decide(self, X: Any, costs: Any = None, reject_cost: float | None = None) -> Any:
+        """Labels under the tuned threshold or the given costs, masked where rejected."""
+        scores = self.predict_members(X)
+        return self.combiner_.decide(scores, costs, reject_cost)
+
+    def conformalize(self, X: Any, y: Any) -> Self:
+        """Calibrate `predict_set(coverage=...)` on labelled rows that `fit` did not see."""
+        scores = self.predict_members(X)
+        self.combiner_.conformalize(scores, y)
+        return self
+
+    def predict_set(self, X: Any, coverage: float | None = None) -> Bools:
+        """Plausible classes as booleans, rows × classes."""
+        scores = self.predict_members(X)
+        return self.combiner_.predict_set(scores, coverage)
+
+    @available_if(lambda self: hasattr(self._combiner(), "predict_mass"))
+    def predict_mass(self, X: Any) -> Any:
+        """Belief, plausibility, ignorance and conflict, where the combiner has them."""
+        scores, combiner = self.predict_members(X), self.combiner_
+        return combiner.predict_mass(scores)  # type: ignore[attr-defined]
+
+    def explain(self, X: Any) -> Explanation:
+        """The combiner's reasons for each row."""
+        scores = self.predict_members(X)
+        return self.combiner_.explain(scores)
+
+    def transform(self, X: Any) -> Floats:
+        """The members' probabilities side by side; of two classes, only the second's."""
+        scores = self.predict_members(X).scores
+        return scores[:, :, 1] if scores.shape[2] == 2 else scores.reshape(len(scores), -1)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Labels:
+        """The names of the columns of `transform`."""
+        check_is_fitted(self)
+        suffixes = [""] if len(self.classes_) == 2 else [f"_{name}" for name in self.classes_]
+        return np.array([m.name + suffix for m in self._fitted for suffix in suffixes], object)
+
+    @property
+    def named_estimators(self) -> Bunch:
+        """The unfitted members by name."""
+        return Bunch(**dict(self._pairs()))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params = super().get_params(deep)
+        for name, member in self._pairs() if deep else ():
+            params[name] = member
+            if hasattr(member, "get_params"):
+                params |= {f"{name}__{key}": v for key, v in member.get_params(deep).items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        self.estimators = params.pop("estimators", self.estimators)
+        if self.named_estimators.keys() & params.keys():
+            self.estimators = [(name, params.pop(name, member)) for name, member in self._pairs()]
+        self.combiner = params.pop("combiner", self.combiner)
+        if isinstance(self.combiner, str) and any(key.startswith("combiner__") for key in params):
+            self.combiner = self._combiner()
+        return super().set_params(**params)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        members = [member for _, member in self._pairs() if hasattr(member, "__sklearn_tags__")]
+        inputs = [get_tags(member).input_tags for member in members]
+        for name in ("allow_nan", "sparse", "string", "pairwise"):
+            setattr(tags.input_tags, name, bool(inputs) and all(getattr(i, name) for i in inputs))
+        return tags
+
+    def _pairs(self) -> list[Member]:
+        """The members, or none while `estimators` is malformed: only `fit` may complain."""
+        given = self.estimators if isinstance(self.estimators, list | tuple) else [None]
+        is_valid = all(
+            isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)
+            for pair in given
+        )
+        return [(name, member) for name, member in given] if is_valid else []
+
+    def _members(self) -> list[Member]:
+        members = [(name, member) for name, member in self._pairs() if member != "drop"]
+        if not members:
+            raise InputError(
+                'estimators must be a list of named models, such as [("forest", forest), '
+                '("svm", svm)], with at least one that is not "drop".'
+            )
+        check_distinct("member", (name for name, _ in self._pairs()))
+        reserved = super().get_params(deep=False)
+        if taken := [name for name, _ in members if name in reserved or "__" in name]:
+            raise InputError(
+                f'The member name {quoted(taken)} holds "__" or is that of a parameter. Rename it.'
+            )
+        return members
+
+    def _combiner(self) -> Combiner:
+        if isinstance(self.combiner, Combiner):
+            return clone(self.combiner)
+        return make_combiner(self.combiner, random_state=self.random_state)
+
+    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        if y is None:
+            raise InputError("FusionClassifier requires y to be passed, but the target y is None.")
+        y = column_or_1d(y, warn=True)
+        n_rows = count_rows(X)
+        if n_rows == 0:
+            raise InputError("X has no rows. Give at least two, of different classes.")
+        if y.dtype.kind == "f" and np.isfinite(y).all():
+            check_classification_targets(y)  # in the words that scikit-learn's users know
+        classes, codes = encode_labels(y, n_rows)
+        if len(classes) < 2:
+            raise InputError(f"y has one class only, {quoted(classes)}. Give at least two classes.")
+        validate_data(self, X, skip_check_array=True)
+        weight = None if sample_weight is None else check_weights(sample_weight, n_rows)
+        return Training(indexable(X)[0], classes[codes], classes, weight)
+
+    def _folds(self, members: list[Member], data: Training, groups: Labels | None) -> list[Fold]:
+        rows = np.arange(len(data.y))
+        if all(is_frozen(member) for _, member in members):
+            return [(rows, rows)]  # nothing is trained, so every row is held out
+        if isinstance(self.cv, str):
+            raise InputError(
+                f"cv is {self.cv!r}. Give a number or a splitter; for members that are already "
+                "fitted, wrap each in sklearn.frozen.FrozenEstimator."
+            )
+        if self.cv is None or isinstance(self.cv, Integral):
+            n_folds = 5 if self.cv is None else int(self.cv)
+            return make_folds(data.y, rows, n_folds, groups, self.random_state)
+        splits = check_cv(self.cv, data.y, classifier=True).split(data.X, data.y, groups)
+        return [(rows[train], rows[held]) for train, held in splits]
