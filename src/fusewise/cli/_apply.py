@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from fusewise.cli._reading import EvidenceColumns, Reading, Write
-from fusewise.runtime._errors import printable
+from fusewise.runtime._printable import printable
 from fusewise.runtime._progress import task
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from fusewise.cli._reading import Reading
-from fusewise.runtime._errors import printable
+from fusewise.runtime._printable import printable
 
 
 def explain(

@@ -6,7 +6,8 @@ from fusewise.files._cells import INDEX
 from fusewise.files._grouping import Source
 from fusewise.files._plan import Plan
 from fusewise.files._roles import File
-from fusewise.runtime._errors import printable, quoted
+from fusewise.runtime._errors import quoted
+from fusewise.runtime._printable import printable
 
 _SOURCES_LISTED = 30
 

@@ -23,7 +23,8 @@ from fusewise.files._roles import File, label_file, prediction_file
 from fusewise.files._tables import PathLike, read_table
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Labels
-from fusewise.runtime._errors import FusewiseWarning, InputError, printable, quoted
+from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._printable import printable
 
 
 @dataclass(frozen=True)
