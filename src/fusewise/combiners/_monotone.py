@@ -164,6 +164,5 @@ class MonotoneFusion(Combiner):
             self.non_monotonicity_ = state.number("non_monotonicity", 0, 1)
         else:
             self._use_isotonic(IsotonicModel.restore(state, *sizes))
-        self._cases = Cases.restore(
-            state.child("cases"), *self._shape, 1 if self._bounded else np.inf
-        )
+        limit = 1 if self._bounded else np.inf
+        self._cases = Cases.restore(state.child("cases"), sizes[0], self._shape[1], limit)

@@ -76,7 +76,7 @@ class Cases:
 
 
 def _picked(values: Labels, rows: Ints) -> Labels:
-    return np.append(values.astype(object), None)[rows]
+    return np.array([*values.tolist(), None], dtype=object)[rows]
 
 
 def way_out(proba: Proba, scores: Floats, classes: Labels, bounded: bool) -> dict[str, Reason]:

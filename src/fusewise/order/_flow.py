@@ -1,10 +1,10 @@
-"""Dinic's algorithm on the defect pairs of many independent blocks of rows at once."""
+"""Maximum flow over the defect pairs of many independent blocks of rows at once."""
 
 import numpy as np
 
 from fusewise.order._interrupt import interruptible
 from fusewise.order._layout import kd_sort
-from fusewise.order._search import CLOSED, UNSEEN, augment, label, link
+from fusewise.order._search import CLOSED, UNSEEN, label, link, push
 from fusewise.runtime._arrays import Bools, Ints
 from fusewise.runtime._progress import task
 
@@ -17,22 +17,20 @@ class Network:
 
     def __init__(self, ranks: Ints, weights: Ints, bounds: Ints) -> None:
         self.bounds = bounds
-        positive = weights > 0
-        points = ranks * np.where(positive, np.int32(-1), np.int32(1))[:, None]
-        self.block = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-        runs = 2 * self.block + positive
-        self.rows = np.argsort(runs, kind="stable")
-        kd_sort(points, self.rows, np.append(0, np.cumsum(np.bincount(runs))))
-        self.points = points.take(self.rows, axis=0)
-        self.positive = positive[self.rows]
-        self.spare = np.abs(weights[self.rows])
+        self.block = np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds))
+        # From here on, rows go by their place: in each block, each side lies in k-d order.
+        self.rows = _arranged(ranks, 2 * self.block + (weights > 0))
+        self.positive, self.spare = (weights > 0)[self.rows], np.abs(weights[self.rows])
+        self.points = ranks.take(self.rows, axis=0)
+        self.points *= 1 - 2 * self.positive.view(np.int8)[:, None]
         self.height = np.einsum("ij->i", self.points, dtype=np.int64)
-        self.ends, self.flow = np.empty(0, np.int64), np.empty(0, np.int64)
-        self.level = self.block.copy()
+        self.ends, self.flow = np.empty(0, np.int32), np.empty(0, np.int64)
+        self.level, self.room = self.block.copy(), 2
 
     def saturate(self) -> None:
         """Send the most flow.
 
+        The first push is a greedy matching; each later one follows a search and gains some flow.
         A row that a search from either side misses is on no augmenting path, now or later. So
         the sides take turns, and each search leaves fewer rows to the next.
         """
@@ -46,7 +44,7 @@ class Network:
                 unfinished = np.bincount(self.block[starts], minlength=len(self.bounds)) > 0
                 seekers = seekers[unfinished[self.block[seekers]]]
                 targets = targets[unfinished[self.block[targets]]]
-                self._augment(seekers, starts, n_levels)
+                self._push(seekers, starts, n_levels)
                 seekers, targets = targets, seekers
                 n_levels = self._label(seekers, targets)
                 seekers = seekers[self.level[seekers] >= 0]
@@ -66,7 +64,7 @@ class Network:
         return self.rows[np.where(self.positive[ends[:, :1]], ends, ends[:, ::-1])]
 
     def _links(self) -> tuple[Ints, Ints]:
-        first_end, next_end = np.full(len(self.rows), -1), np.empty_like(self.ends)
+        first_end, next_end = np.full(len(self.rows), -1, np.int32), np.empty_like(self.ends)
         link(self.ends, first_end, next_end)
         return first_end, next_end
 
@@ -86,14 +84,22 @@ class Network:
             self.level,
         )
 
-    def _augment(self, seekers: Ints, starts: Ints, n_levels: int) -> None:
+    def _push(self, seekers: Ints, starts: Ints, n_levels: int) -> None:
         # The lowest rows meet the fewest, so they choose first.
         starts = starts[np.argsort(self.height[starts])]
-        room = 2 * (len(seekers) + len(starts))
-        ends = np.concatenate([self.ends, np.empty(2 * room, np.int64)])
+        room = self.room * (len(seekers) + len(starts))
+        ends = np.concatenate([self.ends, np.empty(2 * room, np.int32)])
         flow = np.concatenate([self.flow, np.empty(room, np.int64)])
         pairs = (ends, flow, *self._links())
         arguments = (self.points, self.spare, seekers, starts, pairs, self.level, n_levels)
-        count = interruptible(self.points.size, augment, *arguments)
+        count = interruptible(self.points.size, push, *arguments)
+        if count == len(flow):  # cut short, so perhaps without a gain
+            self.room *= 2
         used = np.flatnonzero(flow[:count])
         self.ends, self.flow = ends.reshape(-1, 2).take(used, axis=0).ravel(), flow[used]
+
+
+def _arranged(ranks: Ints, runs: Ints) -> Ints:
+    rows = np.argsort(runs, kind="stable")
+    kd_sort(ranks, rows, np.append(0, np.cumsum(np.bincount(runs))))
+    return rows

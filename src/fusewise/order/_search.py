@@ -197,7 +197,7 @@ def _plant_levels(
 
 
 @kernel
-def augment(
+def push(
     points: Ints,
     spare: Ints,
     seekers: Ints,
@@ -207,55 +207,59 @@ def augment(
     n_levels: int,
     stop: Ints,
 ) -> int:
-    """Send a blocking flow down the levels, from the targets in `starts` to the free seekers.
+    """Move the spare weight of the targets in `starts` down the levels, as far as it will go.
 
-    Walking against the search meets no dead end but those that this flow makes. New pairs go
-    after the linked ones while there is room; the result is the number of pairs.
+    A target pairs with a seeker of its level. If the seeker has nothing to spare, a partner one
+    level down is displaced and moves on in its turn. New pairs go after the linked ones while
+    there is room; the result is the number of pairs.
     """
     ends, flow, first_end, next_end = pairs
     n_pairs = len(next_end) // 2
     forest, roots, grouped, bounds = _plant_levels(points, seekers, level, n_levels)
-    path, held = np.empty(n_levels, np.int64), np.empty(n_levels, np.int64)
-    masks = np.empty(_MAX_DEPTH, np.int64)
-    for start in starts:
-        path[0], step = start, 0
-        while spare[start] and level[start] >= 0 and not is_set(stop):
-            target = path[step]
+    is_bottom = np.empty(n_levels + 1, np.int64)
+    for depth in range(n_levels + 1):
+        is_empty = depth == n_levels or bounds[depth] == bounds[depth + 1]
+        is_bottom[depth] = is_empty or spare[grouped[bounds[depth]]] > 0
+    queue, masks = np.empty(len(spare) + 1, np.int64), np.empty(_MAX_DEPTH, np.int64)
+    head, tail = 0, len(starts)
+    for place in range(tail):
+        queue[place] = starts[place]
+    while head != tail and not is_set(stop):
+        target, head = queue[head], (head + 1) % len(queue)
+        highest = level[target] + 1  # one step back often finds a way round; more gain nothing
+        while spare[target] and n_pairs < len(flow):
             depth = level[target]
             first_leaf = _first_leaf(bounds[depth + 1] - bounds[depth])
             place = _find(forest, roots[depth], first_leaf, points, target, masks)
             if place < 0:
-                level[target] = CLOSED
-                step -= 1
+                if depth == highest or is_bottom[depth + 1]:
+                    level[target] = CLOSED
+                    break
+                level[target] += 1
                 continue
-            seeker = held[step] = grouped[bounds[depth] + place]
-            if spare[seeker]:
-                if n_pairs + step >= len(flow):
-                    return n_pairs
-                amount = min(spare[start], spare[seeker])
-                for back in range(step):
-                    amount = min(amount, flow[first_end[held[back]] >> 1])
-                for back in range(step + 1):
-                    if back < step:
-                        flow[first_end[held[back]] >> 1] -= amount
-                    ends[2 * n_pairs], ends[2 * n_pairs + 1] = path[back], held[back]
-                    flow[n_pairs] = amount
-                    n_pairs += 1
-                spare[start] -= amount
-                spare[seeker] -= amount
-                step = 0
-                if spare[seeker]:
-                    continue
-            else:
-                end = first_end[seeker]
-                while end >= 0 and not (flow[end >> 1] and level[ends[end ^ 1]] == depth - 1):
-                    end = next_end[end]
-                first_end[seeker] = end
-                if end >= 0:
-                    step += 1
-                    path[step] = ends[end ^ 1]
-                    continue
-            _remove(forest, roots[depth], first_leaf + (place >> 4), 1 << (place & 15))
+            seeker = grouped[bounds[depth] + place]
+            amount = min(spare[target], spare[seeker])
+            spare[seeker] -= amount
+            end = -1 if is_bottom[depth] else first_end[seeker]
+            while end >= 0 and amount < spare[target]:
+                partner, pair = ends[end ^ 1], end >> 1
+                if 0 <= level[partner] < depth:
+                    if not spare[partner]:
+                        queue[tail], tail = partner, (tail + 1) % len(queue)
+                    displaced = min(flow[pair], spare[target] - amount)
+                    flow[pair] -= displaced
+                    spare[partner] += displaced
+                    amount += displaced
+                    if flow[pair]:
+                        break
+                end = next_end[end]
+            first_end[seeker] = end
+            if end < 0 and not spare[seeker]:
+                _remove(forest, roots[depth], first_leaf + (place >> 4), 1 << (place & 15))
+            if amount:
+                spare[target] -= amount
+                ends[2 * n_pairs], ends[2 * n_pairs + 1], flow[n_pairs] = target, seeker, amount
+                n_pairs += 1
     return n_pairs
 
 
