@@ -61,7 +61,8 @@ class EvidenceFusion(Combiner):
     reliability_ : ndarray of shape (n_sources,)
         At most 1 - 1e-6; 0 for a source left out.
     exponents_ : ndarray of shape (n_sources,)
-        The share of each source's evidence that counts when all are present; 1 if untempered.
+        The share of each source's evidence that counts when all are present, averaged over the
+        classes; 1 if untempered.
     confusion_ : ndarray of shape (n_classes, n_classes) or None
         For "liu", the chance of each true class (column) given the fused one (row).
     selected_ : boolean ndarray of shape (n_sources,)
@@ -191,7 +192,8 @@ class EvidenceFusion(Combiner):
         self.selected_, self.delta_ = pipeline.selected, pipeline.delta
         self.reliability_ = pipeline.widened(model.reliability)
         if isinstance(model, Tempered):
-            self.exponents_, self.confusion_ = pipeline.widened(model.exponent), None
+            self.exponents_ = pipeline.widened(model.exponent * model.emphasis.mean(axis=1))
+            self.confusion_ = None
         else:
             self.exponents_, self.confusion_ = 1.0 * pipeline.selected, model.confusion
 

@@ -1,6 +1,7 @@
 """Tempered evidence: Dempster's rule on sources whose weights of evidence are scaled.
 
-    P(c) ∝ exp(b_c + Σ_k β_k · g_kc · ln(1 + p_kc · r_k / (1 - r_k)))
+    P(c) ∝ exp(b_c + Σ_k β_k · g_kc · (w_k(p_kc) - w_k(usual_kc)))
+    w_k(p) = ln(1 + p · r_k / (1 - r_k))
 
 Arrays here are sources × classes × rows, so that NumPy's inner loops are long. Sums run in a fixed
 order, never through BLAS, so that a row's result does not depend on its neighbours by one bit.
@@ -30,6 +31,7 @@ class Tempered:
     reliability: Floats  # r, by source
     exponent: Floats  # β, by source
     emphasis: Floats  # g, by source and class
+    usual: Floats  # the mean training score, by source and class
     offset: Floats  # b, by class
     overlap: Floats  # how well the source in each column stands in for the one in each row
     gain: Floats  # by source and class, what a unit of inherited exponent is worth
@@ -85,6 +87,7 @@ class Tempered:
             state.floats("reliability", (n_sources,), 0, MAX_RELIABILITY),
             state.floats("exponent", (n_sources,), 0, _LARGEST),
             state.floats("emphasis", (n_sources, n_classes), 0, _LARGEST),
+            state.floats("usual", (n_sources, n_classes), 0, 2),
             state.floats("offset", (n_classes,), -_LARGEST, _LARGEST),
             state.floats("overlap", (n_sources, n_sources), 0, _LARGEST),
             state.floats("gain", (n_sources, n_classes), 0, _LARGEST),
@@ -100,10 +103,12 @@ class Tempered:
         if absent.any():
             np.fmax(evidence, 0, out=evidence)
             exponent, offset = self._without(absent)
+        scale = exponent * self.emphasis[:, :, None]
         evidence += 1
         np.log(evidence, out=evidence)
-        evidence *= exponent * self.emphasis[:, :, None]
-        return evidence, offset
+        evidence *= scale
+        scale *= np.log(1 + odds[:, None] * self.usual)[:, :, None]
+        return evidence, offset - scale.sum(axis=0)
 
     def _without(self, absent: Bools) -> tuple[Floats, Floats]:
         """An absent source leaves its exponent to those present, as far as they overlap it."""
@@ -112,6 +117,7 @@ class Tempered:
         inherited = _mixed(self.overlap, absent * self.exponent[:, None] / claims)
         exponent = self.gain[:, :, None] * inherited[:, None]
         exponent += self.exponent[:, None, None]
+        exponent *= present[:, None]
         return exponent, self.offset[:, None] + _mixed(self.absent_offset, 1 - present)
 
 

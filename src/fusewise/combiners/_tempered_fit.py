@@ -9,10 +9,10 @@ from fusewise.combiners._evidence_inputs import MAX_RELIABILITY, silent_rows, wi
 from fusewise.combiners._sample import Sample
 from fusewise.combiners._tempered import Tempered
 from fusewise.combiners._tempered_objective import (
-    USUAL_LOG_ODDS,
     Handover,
     Objective,
     Parameters,
+    factors,
     make_blocks,
     row_loss,
     weighed,
@@ -25,6 +25,8 @@ _ROUGH_ROWS = 8000
 _DROPOUT_ROWS = 4000
 _DROPOUT_POOL = 40_000
 _DUPLICATE_DISTANCE = 0.01
+_USUAL_LOG_ODDS = 4.0  # a reliability of 0.98
+_TIMID_SPREAD = 0.2
 
 
 def fit_tempered(sample: Sample, loss: str, reliability: Floats | None = None) -> Tempered:
@@ -34,43 +36,52 @@ def fit_tempered(sample: Sample, loss: str, reliability: Floats | None = None) -
         heard &= reliability > 0
     order = _by_content(sample, np.flatnonzero(heard))
     n_sources, n_classes = sample.n_sources, sample.n_classes
-    model = _model(_start(np.ones(n_sources), n_classes))
-    model.exponent[:] = model.reliability[:] = 0  # a source never heard has earned no trust
+    model = _model(_neutral(n_sources, n_classes), np.zeros((n_sources, n_classes)))
+    model.reliability[:] = 0  # a source never heard has earned no trust
     if len(order):
         part = replace(sample, scores=sample.scores.take(order, axis=1))
         given = None if reliability is None else reliability[order]
-        for name, values in _model(_learn(part, loss, given)).export().items():
+        for name, values in _learn(part, loss, given).export().items():
             places = {"offset": ..., "overlap": np.ix_(order, order)}.get(name, order)
             getattr(model, name)[places] = values
     model.overlap[:, ~heard] = 0
     return model if reliability is None else replace(model, reliability=reliability)
 
 
-def _learn(sample: Sample, loss: str, reliability: Floats | None) -> Parameters:
+def _learn(sample: Sample, loss: str, reliability: Floats | None) -> Tempered:
     silent = silent_rows(sample.scores)
     sample = sample.take(~silent) if silent.any() else sample
+    present = sample.weight @ ~np.isnan(sample.scores[:, :, 0])
+    usual = np.tensordot(sample.weight, np.fmax(sample.scores, 0), 1) / present[:, None]
     rough = sample.thinned(_ROUGH_ROWS)
     copies = _copies(rough.scores)
-    at, free = _start(copies, sample.n_classes), ["exponent", "log_emphasis", "offset"]
+
+    at, free = _neutral(*usual.shape), ["exponent", "log_emphasis", "offset"]
     if reliability is None:
         free.append("log_odds")
     else:
         at["log_odds"] = logit(reliability)
     if np.isnan(sample.scores[:, :, 0]).any():
         free += _FOR_ABSENCES
+    at["exponent"] = 1 / copies / (1 / copies).sum()
+    at["log_emphasis"] += _log_boost(rough, usual, at["log_odds"])[:, None]
+    at["offset"] = np.log(sample.prior + 0.5 / len(sample))
+
+    objective = Objective([], usual, at, copies, loss)
     for rows in [sample] if rough is sample else [rough, sample]:
-        objective = Objective(make_blocks(rows.scores, rows.y, rows.weight), copies, loss)
+        objective.blocks = make_blocks(rows.scores, rows.y, rows.weight, usual)
         at = search(objective, at, free, rows.weight.sum(), tolerance=1e-6, most_steps=200)
-    return _learn_absences(sample, at, copies, loss) if sample.n_sources > 1 else at
+    if sample.n_sources > 1:
+        scores, y, weight = _with_dropouts(sample)
+        objective.blocks = make_blocks(scores, y, weight, usual)
+        at = _learn_absences(objective, at, weight.sum())
+    return _model(at, usual)
 
 
-def _learn_absences(sample: Sample, at: Parameters, copies: Floats, loss: str) -> Parameters:
+def _learn_absences(objective: Objective, at: Parameters, n_rows: float) -> Parameters:
     """Learn who stands in for whom. Rows that have every source are not affected."""
-    scores, y, weight = _with_dropouts(sample)
-    objective = Objective(make_blocks(scores, y, weight), copies, loss)
-    odds = np.exp(at["log_odds"])[:, None, None]
     scale = at["exponent"][:, None] * np.exp(at["log_emphasis"])
-    evidence = [np.log(1 + odds * block.values) for block in objective.blocks]
+    evidence = [np.log(factors(at, block, objective.usual)[0]) for block in objective.blocks]
     totals = [weighed(scale, weights) + at["offset"][:, None] for weights in evidence]
 
     def with_fixed_evidence(point: Parameters) -> tuple[float, Parameters]:
@@ -78,14 +89,12 @@ def _learn_absences(sample: Sample, at: Parameters, copies: Floats, loss: str) -
         for weights, total, block in zip(evidence, totals, objective.blocks, strict=True):
             if block.absent is not None:
                 handover = Handover(point, weights, block.absent)
-                part, residual = row_loss(total + handover.total, block, loss)
+                part, residual = row_loss(total + handover.total, block, objective.loss)
                 handover.add_gradient(residual, gradient)
                 value += part
         return value, gradient
 
-    return search(
-        with_fixed_evidence, at, _FOR_ABSENCES, weight.sum(), tolerance=1e-4, most_steps=30
-    )
+    return search(with_fixed_evidence, at, _FOR_ABSENCES, n_rows, tolerance=1e-4, most_steps=30)
 
 
 def _with_dropouts(sample: Sample) -> tuple[Floats, Ints, Floats]:
@@ -133,11 +142,20 @@ def _copies(scores: Floats) -> Floats:
     return np.clip(1 - squared / _DUPLICATE_DISTANCE**2, 0, 1).sum(axis=1)
 
 
-def _start(copies: Floats, n_classes: int) -> Parameters:
-    n_sources = len(copies)
+def _log_boost(sample: Sample, usual: Floats, log_odds: Floats) -> Floats:
+    """Emphasis that brings a source whose scores hardly move up to the scale of the others."""
+    odds = np.exp(log_odds)[:, None]
+    evidence = np.log((1 + odds * sample.scores) / (1 + odds * usual))
+    present = np.maximum((~np.isnan(evidence[:, :, 0])).sum(axis=0), 1)
+    np.nan_to_num(evidence, copy=False)
+    spread = np.sqrt(np.einsum("nkc,nkc->k", evidence, evidence) / present / sample.n_classes)
+    return np.log(_TIMID_SPREAD / np.clip(spread, _TIMID_SPREAD / 200, _TIMID_SPREAD))
+
+
+def _neutral(n_sources: int, n_classes: int) -> Parameters:
     return {
-        "log_odds": np.full(n_sources, USUAL_LOG_ODDS),
-        "exponent": 1 / copies / (1 / copies).sum(),
+        "log_odds": np.full(n_sources, _USUAL_LOG_ODDS),
+        "exponent": np.zeros(n_sources),
         "log_emphasis": np.zeros((n_sources, n_classes)),
         "offset": np.zeros(n_classes),
         "log_overlap": np.zeros((n_sources, n_sources)),
@@ -146,11 +164,12 @@ def _start(copies: Floats, n_classes: int) -> Parameters:
     }
 
 
-def _model(at: Parameters) -> Tempered:
+def _model(at: Parameters, usual: Floats) -> Tempered:
     return Tempered(
         np.minimum(expit(at["log_odds"]), MAX_RELIABILITY),
         at["exponent"],
         np.exp(at["log_emphasis"]),
+        usual,
         at["offset"],
         np.exp(at["log_overlap"]),
         np.exp(at["log_gain"]),

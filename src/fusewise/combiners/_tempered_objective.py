@@ -1,5 +1,6 @@
 """The penalised loss of tempered evidence, with its analytic gradient."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,8 +11,6 @@ from fusewise.runtime._arrays import Floats, Ints
 
 # The parameters by name: those of `Tempered`, with the positive ones as logarithms.
 Parameters = dict[str, Floats]
-
-USUAL_LOG_ODDS = 4.0  # a reliability of 0.98
 
 # Precisions of Gaussian priors, set against the loss summed over rows.
 PRECISION = {
@@ -25,34 +24,37 @@ PRECISION = {
 }
 TOTAL_PRECISION = 3.0  # exponents sum to about 1, or separable data make them run away
 LEVEL_PRECISION = 0.1  # of the mean log overlap
+TAIL = 10.0  # the squared distance at which a heavy-tailed prior starts to give way
 
 
 class Block(NamedTuple):
     """Some training rows, which run along the last axis of each array."""
 
-    values: Floats  # sources × classes: the scores, 0 where absent
+    values: Floats  # sources × classes: the scores less the usual ones, 0 where absent
     absent: Floats | None  # sources: 1 or 0
     truth: Floats  # classes: 1 or 0
     weight: Floats
 
 
-def make_blocks(scores: Floats, y: Ints, weight: Floats) -> list[Block]:
+def make_blocks(scores: Floats, y: Ints, weight: Floats, usual: Floats) -> list[Block]:
     made = []
     for rows in blocks(scores.shape):
-        values = np.array(scores[rows].transpose(1, 2, 0), order="C")
+        values = np.subtract(scores[rows].transpose(1, 2, 0), usual[:, :, None], order="C")
         absent = np.isnan(values[:, 0])
         truth = np.arange(scores.shape[2])[:, None] == y[rows]
         missing = 1.0 * absent if absent.any() else None
-        made.append(Block(np.fmax(values, 0, out=values), missing, 1.0 * truth, weight[rows]))
+        made.append(Block(np.nan_to_num(values, copy=False), missing, 1.0 * truth, weight[rows]))
     return made
 
 
 @dataclass
 class Objective:
-    """`copies` counts each source's duplicates, itself included; together they pay one penalty."""
+    """The loss summed over `blocks`, plus a penalty for straying from `anchor`."""
 
     blocks: list[Block]
-    copies: Floats
+    usual: Floats
+    anchor: Parameters
+    copies: Floats  # each source's duplicates, itself included; together they pay one penalty
     loss: str
 
     def __call__(self, at: Parameters) -> tuple[float, Parameters]:
@@ -64,28 +66,32 @@ class Objective:
     def penalty(self, at: Parameters) -> tuple[float, Parameters]:
         share, exponent = 1 / self.copies, at["exponent"]
         level = at["log_overlap"].mean()
-        steps = at | {
-            "log_odds": at["log_odds"] - USUAL_LOG_ODDS,
-            "exponent": exponent - share * exponent.sum() / share.sum(),
-            "log_overlap": at["log_overlap"] - level,
-        }
+        steps = {name: at[name] - self.anchor[name] for name in at}
+        steps["exponent"] = exponent - share * exponent.sum() / share.sum()
+        steps["log_overlap"] -= level
         gradient = {name: PRECISION[name] * step for name, step in steps.items()}
         gradient["log_odds"] *= share
         gradient["exponent"] *= self.copies
         gradient["log_emphasis"] *= share[:, None]
-        value = sum(np.vdot(gradient[name], step) for name, step in steps.items())
+        squares = {name: float(np.vdot(gradient[name], step)) for name, step in steps.items()}
         excess = exponent.sum() - 1
+        squares["exponent"] += TOTAL_PRECISION * excess**2
         gradient["exponent"] += TOTAL_PRECISION * excess
+        squares["log_overlap"] += LEVEL_PRECISION * level**2
         gradient["log_overlap"] += LEVEL_PRECISION * level / len(exponent) ** 2
-        return (value + TOTAL_PRECISION * excess**2 + LEVEL_PRECISION * level**2) / 2, gradient
+        # Heavy tails, since independent or timid sources rightly need far larger values.
+        for name in ("exponent", "offset"):
+            gradient[name] /= 1 + squares[name] / TAIL
+            squares[name] = TAIL * math.log1p(squares[name] / TAIL)
+        return sum(squares.values()) / 2, gradient
 
     def _add_block(self, at: Parameters, block: Block, gradient: Parameters) -> float:
         emphasis = np.exp(at["log_emphasis"])
         scale = at["exponent"][:, None] * emphasis
-        factor = block.values * np.exp(at["log_odds"])[:, None, None]
-        factor += 1
+        factor, usual_doubt = factors(at, block, self.usual)
         evidence = np.log(factor)
-        doubt = np.reciprocal(factor, out=factor)  # the evidence moves by 1 - doubt with log odds
+        # The evidence moves with the log odds by usual_doubt · (1 - doubt).
+        doubt = np.reciprocal(factor, out=factor)
         total = weighed(scale, evidence) + at["offset"][:, None]
         if block.absent is None:
             value, residual = row_loss(total, block, self.loss)
@@ -94,12 +100,13 @@ class Objective:
             value, residual = row_loss(total + handover.total, block, self.loss)
             gradient["log_emphasis"] += handover.add_gradient(residual, gradient)
             moves = np.vecdot((1 - doubt) * residual, handover.inherited[:, None])
-            gradient["log_odds"] += (handover.gain * moves).sum(axis=1)
+            gradient["log_odds"] += (handover.gain * usual_doubt * moves).sum(axis=1)
         by_class, pull = residual.sum(axis=1), np.vecdot(evidence, residual)
         gradient["offset"] += by_class
         gradient["exponent"] += (emphasis * pull).sum(axis=1)
         gradient["log_emphasis"] += scale * pull
-        gradient["log_odds"] += (scale * (by_class - np.vecdot(doubt, residual))).sum(axis=1)
+        moves = by_class - np.vecdot(doubt, residual)
+        gradient["log_odds"] += (scale * usual_doubt * moves).sum(axis=1)
         return value
 
 
@@ -127,6 +134,15 @@ class Handover:
         gradient["log_gain"] += by_gain
         gradient["log_overlap"] += self.overlap * by_overlap
         return by_gain
+
+
+def factors(at: Parameters, block: Block, usual: Floats) -> tuple[Floats, Floats]:
+    """(1 + odds · score) / (1 + odds · usual), and the reciprocal of that denominator."""
+    odds = np.exp(at["log_odds"])[:, None]
+    usual_doubt = 1 / (1 + odds * usual)
+    factor = block.values * (odds * usual_doubt)[:, :, None]
+    factor += 1
+    return factor, usual_doubt
 
 
 def weighed(scale: Floats, evidence: Floats) -> Floats:

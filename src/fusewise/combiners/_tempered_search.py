@@ -11,7 +11,7 @@ from fusewise.runtime._arrays import Floats
 _BOUNDS = {
     "log_odds": (-5.0, 13.8),
     "exponent": (0.0, 100.0),
-    "log_emphasis": (-4.0, 4.0),
+    "log_emphasis": (-4.0, 9.0),
     "offset": (-1e3, 1e3),
     "log_overlap": (-10.0, 10.0),
     "log_gain": (-4.0, 4.0),
@@ -27,6 +27,7 @@ _CURVATURE = {
     "log_gain": 0.01,
     "absent_offset": 0.03,
 }
+_MOST_RUNS, _SLACK = 4, 100
 _BY_CLASS = ("log_emphasis", "offset", "log_gain", "absent_offset")
 
 
@@ -63,12 +64,15 @@ def search(
         value, gradient = objective(unpacked(vector))
         return value, packed(gradient) / stretch
 
-    found = minimize(
-        function,
-        packed(start) * stretch,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=Bounds(low * stretch, high * stretch),
-        options={"ftol": tolerance, "maxiter": most_steps, "maxcor": 20},
-    )
-    return unpacked(found.x)
+    point, low, high = packed(start) * stretch, low * stretch, high * stretch
+    for _ in range(_MOST_RUNS):
+        options = {"ftol": tolerance, "maxiter": most_steps, "maxcor": 20}
+        found = minimize(
+            function, point, jac=True, method="L-BFGS-B", bounds=Bounds(low, high), options=options
+        )
+        # One short step ends a run, even far from the minimum; the gradient tells which it was.
+        point, step = found.x, np.clip(found.x - found.jac, low, high) - found.x
+        most_steps -= found.nit
+        if most_steps <= 0 or step @ step < _SLACK * tolerance * max(found.fun, 1):
+            break
+    return unpacked(point)
