@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from fusewise.cli._options import Running, Seed
+from fusewise.runtime._printable import printable
+
 
 def reproduce(
     paper: Literal["guz2011", "kuznetsov2017"],
@@ -16,10 +19,8 @@ def reproduce(
     folds: int = 5,
     max_rows: int = 10_000,
     output: Annotated[Path, Parameter(alias="-o")] = Path("reproduction"),
-    seed: int = 0,
-    jobs: int = 1,
-    scheduler: str | None = None,
-    resume: Path | None = None,
+    seed: Seed = 0,
+    running: Running | None = None,
 ) -> None:
     """Rerun a paper's experiment, and show our figures beside the published ones.
 
@@ -40,21 +41,12 @@ def reproduce(
         Each split of a larger set draws this many rows.
     output
         The folder for the tables, each split's figures and the plots.
-    seed
-        Fixes the splits and the learners.
-    jobs
-        Processes to use; -1 for every core.
-    scheduler
-        The address of a Dask scheduler to run on.
-    resume
-        A folder that keeps finished work, so that an interrupted run carries on.
     """
     from rich.console import Console
 
     from fusewise.files._output import check_outputs
     from fusewise.papers import _reproduce
     from fusewise.papers._output import print_tables, write_files
-    from fusewise.runtime._errors import printable
 
     check_outputs([output / f"{paper}.md", output / f"{paper}.csv"], [])
     found = _reproduce.reproduce(
@@ -65,9 +57,7 @@ def reproduce(
         folds=folds,
         max_rows=max_rows,
         seed=seed,
-        n_jobs=jobs,
-        scheduler=scheduler,
-        resume=resume,
+        **(running or Running()).options(),
     )
     write_files(found, output)
     print_tables(found.tables, Console())

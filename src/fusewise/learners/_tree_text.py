@@ -5,6 +5,7 @@ import numpy as np
 from fusewise.learners._features import Feature
 from fusewise.learners._tree import Node, Split, Tree
 from fusewise.runtime._arrays import Labels
+from fusewise.runtime._printable import printable
 
 
 def tree_text(tree: Tree, features: list[Feature], classes: Labels) -> str:
@@ -22,7 +23,7 @@ def tree_text(tree: Tree, features: list[Feature], classes: Labels) -> str:
         feature = features[node.split.feature]
         for branch, child in reversed(list(enumerate(node.children))):
             waiting.append((tree[child], _condition(feature, node.split, branch), depth + 1))
-    return "\n".join(map(_printable, lines))
+    return "\n".join(map(printable, lines))
 
 
 def _verdict(node: Node, classes: Labels) -> str:
@@ -51,8 +52,3 @@ def _interval(name: str, cuts: list[str], branch: int) -> str:
     if branch == len(cuts):
         return f"{name} > {cuts[-1]}"
     return f"{cuts[branch - 1]} < {name} <= {cuts[branch]}" if branch else f"{name} <= {cuts[0]}"
-
-
-def _printable(line: str) -> str:
-    """Line breaks and terminal codes in the user's text must not act."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in line)

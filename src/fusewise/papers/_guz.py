@@ -1,6 +1,6 @@
 """The experiments of Guz 2011: eight learners under Max, Voting and the monotone composition."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -86,7 +86,7 @@ def _curves(method: str, train: Scored, test: Scored, order: Ints, seed: int) ->
     return np.transpose([_fused_errors(method, train.of(k), test.of(k), seed) for k in chosen])
 
 
-def _beats(ours: str, rivals: Sequence[str], part: str = "test") -> Any:
+def _beats(ours: str, rivals: Sequence[str], part: str = "test") -> Callable[[Figures], Floats]:
     return lambda f: lead(f, f"{ours} {part}", [f"{name} {part}" for name in rivals], lower=True)
 
 

@@ -56,8 +56,8 @@ def defect_picture(name: str, rows: Scored, learners: Sequence[str], seed: int) 
     boundary.contourf(ticks, ticks, margin > 0, [-0.5, 0.5, 1.5], colors=[ORANGE, BLUE], alpha=0.18)
     boundary.set_title("Boundary, once the cover is relabelled")
     for axes in panels:
-        axes.scatter(*points[y == 1].T, 22, BLUE, marker="^", zorder=3, label="second class")
-        axes.scatter(*points[y == 0].T, 22, ORANGE, zorder=3, label="first class")
+        axes.scatter(*points[y == 1].T, 22, BLUE, marker="^", zorder=3, label="positive row")
+        axes.scatter(*points[y == 0].T, 22, ORANGE, zorder=3, label="negative row")
         axes.set(xlabel=f"Score of {learners[0]}", xlim=ticks[[0, -1]], ylim=ticks[[0, -1]])
     for axes in (cover, boundary):
         axes.scatter(*points[model.overruled_].T, 120, "none", edgecolors="black", label="cover")

@@ -20,6 +20,7 @@ def search_plots(name: str, figures: Figures, learners: Sequence[str], deltas: F
     chosen = figures["grid reliabilities"]
     axes["weights"].bar(learners, chosen.mean(axis=0), yerr=standard_error(chosen), color=BLUE)
     axes["weights"].set(title="Weight grid", ylabel="Chosen reliability", ylim=(0, 1.02))
+    figure.legend(*axes["subsets"].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
 
 
@@ -34,15 +35,16 @@ def _subsets(axes: Axes, name: str, figures: Figures, learners: Sequence[str]) -
     _choices(axes, figures["best subset"], figures["subset out of fold"])
     axes.set_xticks(places, [key.split()[1] for key in keys], rotation=60)
     axes.set(title=f"Subsets, by the initials of {', '.join(learners)}", ylabel="Test AUC")
-    axes.legend(ncols=4, fontsize="small")
     axes.grid(alpha=0.3)
 
 
 def _delta(axes: Axes, figures: Figures, deltas: Floats) -> None:
-    band(axes, deltas, figures["delta scan"], BLUE, "fixed δ")
-    _choices(axes, figures["best delta"], figures["delta out of fold"])
-    axes.set(title="Delta rule", xlabel="δ", ylabel="Test accuracy")
-    axes.legend(fontsize="small")
+    gains = figures["delta scan"] - figures["no delta"][:, None]
+    band(axes, deltas, gains, BLUE, "ours")
+    _choices(
+        axes, gains.max(axis=1), figures["delta out of fold"] - figures["no delta out of fold"]
+    )
+    axes.set(title="Delta rule", xlabel="δ", ylabel="Gain in test accuracy over δ = 0")
     axes.grid(alpha=0.3)
 
 

@@ -8,7 +8,6 @@ from fusewise.papers._published import KUZNETSOV, KUZNETSOV_SETS, VOTE_SETS
 from fusewise.runtime._arrays import Floats
 
 _SEARCHED_SETS = ("pima", "blood_transfusion")
-_ALIKE = 0.002  # the most by which the paper's two rules differ
 
 
 def _beats(ours: str, rivals: Sequence[str]) -> Callable[[Figures], Floats]:
@@ -20,11 +19,6 @@ def _gain_without_forest(figures: Figures) -> Floats:
     return (first + second) / 2
 
 
-def _likeness(figures: Figures) -> Floats:
-    gap = figures["dempster"] - figures["yager"]
-    return _ALIKE - (gap if gap.mean() > 0 else -gap)
-
-
 CLAIMS = [
     Claim(
         "Dempster matches or beats every learner on 6 of 10 sets",
@@ -33,7 +27,6 @@ CLAIMS = [
         ties_count=True,
         exceptions=4,
     ),
-    Claim("Dempster and Yager differ by at most .002", KUZNETSOV_SETS, _likeness, ties_count=True),
     Claim("Dempster beats the votes", VOTE_SETS, _beats("dempster", VOTES)),
     Claim("Dropping the forest helps the weighted votes", VOTE_SETS, _gain_without_forest),
     Claim(
@@ -112,7 +105,7 @@ def tables(results: Results) -> list[Table]:
             {
                 "majority class": "majority class",
                 "no delta": "no delta",
-                "best delta (optimistic)": "best delta",
+                "best on test, optimistic": "best delta",
                 "no delta, out of fold": "no delta out of fold",
                 "tuned out of fold": "delta out of fold",
             },

@@ -28,11 +28,9 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, least in (("splits", 1), ("folds", 2), ("max_rows", 50), ("seed", 0)):
+        for name, least in (("splits", 1), ("folds", 2), ("max_rows", 50)):
             if (value := getattr(self, name)) < least:
                 raise InputError(f"--{name.replace('_', '-')} is {value}. Give {least} or more.")
-        if self.seed >= 2**32:
-            raise InputError(f"--seed is {self.seed}. Give a number below {2**32}.")
 
 
 class Scored(NamedTuple):

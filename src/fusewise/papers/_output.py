@@ -12,14 +12,16 @@ from rich.text import Text
 from fusewise.files._output import atomic_write, write_table
 from fusewise.papers._findings import Results, Table
 from fusewise.papers._reproduce import Reproduction
-from fusewise.runtime._errors import printable
+from fusewise.runtime._printable import printable
 
 
 def print_tables(tables: list[Table], console: Console) -> None:
     for table in tables:
         grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for heading in table.header:
-            grid.add_column(Text(printable(heading)), overflow="fold")
+        for place, heading in enumerate(table.header):
+            # Cells break at their spaces, which names do not have.
+            is_name = place == 0 and heading == "Set"
+            grid.add_column(Text(printable(heading)), overflow="fold", no_wrap=is_name)
         for row in table.rows:
             grid.add_row(*(Text(printable(cell)) for cell in row))
         console.print(Text(table.title, "bold"))
