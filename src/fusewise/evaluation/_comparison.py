@@ -1,0 +1,91 @@
+"""`Comparison`: what `compare` found, as plain data."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from fusewise.evaluation._results import Diagnostics, Gain, Result, Skipped, SourceAnalysis
+from fusewise.evaluation._text import as_text
+
+Verdict = Literal["fusion_helps", "no_clear_gain", "single_is_better"]
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """The outcome of `compare`. It prints as text and displays as the report in a notebook.
+
+    Attributes
+    ----------
+    verdict : {"fusion_helps", "no_clear_gain", "single_is_better"}
+        Whether `method` beats `baseline` by more than chance would explain.
+    sentence : str
+        The verdict in words.
+    method, metric : str
+        What was judged, and by what.
+    greater_is_better : bool
+        The direction of `metric`. Every gain is positive for the better, whichever it is.
+    score : float
+        The metric of `method` over all tested rows.
+    gain : Gain
+        `estimate`, `low` and `high`: the gain of `method` over `baseline`, and its 95% interval.
+    baseline : {"recalibrated", "prior"}
+        The better of the recalibrated best source and the class prior.
+    recalibration_gain : Gain
+        What recalibration alone adds to the best source.
+    methods, baselines, sources : list of Result
+        `name`, `score`, `gain` over `baseline`, and all `metrics`. The methods and the sources
+        come best first; the baselines are "best-single", "recalibrated" and "prior".
+    skipped : list of Skipped
+        `name` and `reason` of each method that failed or does not apply.
+    rows, tested_rows : int
+        Folds in time order never test the earliest rows.
+    classes : list of str
+    folds : str
+        How the rows were split.
+    warnings : list of str
+        Reasons to distrust the figures, such as scores that look in-sample.
+    notes : list of str
+        How some figures were made, such as from a sample of the rows.
+    source_analysis : SourceAnalysis or None
+        Which sources matter; None without `details` or with one source.
+    diagnostics : Diagnostics or None
+        The points of the report's plots; None without `details`.
+    """
+
+    verdict: Verdict
+    sentence: str
+    method: str
+    metric: str
+    greater_is_better: bool
+    score: float
+    gain: Gain
+    baseline: str
+    recalibration_gain: Gain
+    methods: list[Result]
+    baselines: list[Result]
+    sources: list[Result]
+    skipped: list[Skipped]
+    rows: int
+    tested_rows: int
+    classes: list[str]
+    folds: str
+    warnings: list[str]
+    notes: list[str]
+    source_analysis: SourceAnalysis | None
+    diagnostics: Diagnostics | None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field, as nested dicts and lists of text and finite numbers."""
+        return asdict(self)
+
+    def to_json(self, indent: int | None = None) -> str:
+        """`to_dict()` as strict JSON."""
+        return json.dumps(self.to_dict(), indent=indent, allow_nan=False)
+
+    def __repr__(self) -> str:
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from fusewise.report._html import notebook_frame
+
+        return notebook_frame(self)

@@ -1,0 +1,45 @@
+"""Paired intervals for the difference between two sets of cross-validated predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from fusewise.evaluation._results import Gain
+from fusewise.runtime._arrays import Floats, Ints
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A score that rises for the better, and each tested row's influence on it."""
+
+    merit: float
+    influence: Floats
+
+
+def paired_gain(ours: Scored, theirs: Scored, clusterings: list[Ints], overlap: float) -> Gain:
+    """The gain of `ours` with a 95% interval, the widest that any of the `clusterings` gives.
+
+    The variance over rows would hold for fixed models. Cross-validation also refits them, on
+    folds that overlap, so it is multiplied by `overlap`, the factor of Nadeau and Bengio.
+    """
+    estimate = ours.merit - theirs.merit
+    rows = ours.influence - theirs.influence
+    units: list[np.ndarray] = [rows, *(np.bincount(clusters, rows) for clusters in clusterings)]
+    half = max(_half_width(unit) for unit in units) * overlap**0.5
+    if max(abs(estimate), half) < _ROUNDING:
+        return Gain(0.0, 0.0, 0.0)
+    return Gain(estimate, estimate - half, estimate + half)
+
+
+def _half_width(units: Floats) -> float:
+    count, squares = len(units), units**2
+    total = squares.sum()
+    if count < 2 or total == 0:
+        return 0.0
+    # Satterthwaite's degrees of freedom: few, when a handful of units carry the whole variance.
+    unevenness = ((squares / total) ** 2).sum() - 1 / count
+    freedom = 1 / max(unevenness / 2, 1 / (count - 1))
+    return float(stdtrit(freedom, 0.975) * np.sqrt(total * count / (count - 1)))

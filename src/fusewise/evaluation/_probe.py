@@ -1,0 +1,133 @@
+"""The quick blend that source analysis refits on hundreds of subsets of the sources.
+
+    P(c) ∝ exp(b_c + Σ_k w_k · z_kc)
+
+with z the sources' log probabilities. One weight per source, however many classes there are, keeps
+Newton's method cheap, and its curvature tells what adding or dropping a source would do.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusewise.runtime._arrays import Bools, Floats, Ints
+
+_FLOOR = 1e-6
+_RIDGE = 1.0
+_OFFSET_RIDGE = 0.01
+_CONVERGED = 1e-3  # in summed log loss, of which one row is worth hundreds of times more
+_SMALL_RISE = 0.5
+
+
+def log_features(scores: Floats, known: Bools) -> Floats:
+    """Centred log probabilities as rows × classes × sources; 0 where a source is silent."""
+    speaks = known & ~np.isnan(scores)
+    logs = np.log(np.clip(scores, _FLOOR, None), out=np.zeros_like(scores), where=speaks)
+    centre = logs.sum(axis=2, keepdims=True) / np.maximum(speaks.sum(axis=2, keepdims=True), 1)
+    return np.ascontiguousarray(((logs - centre) * speaks).transpose(0, 2, 1))
+
+
+@dataclass(frozen=True)
+class Blend:
+    """A weight for every source, 0 for those left out, followed by an offset for every class."""
+
+    parameters: Floats
+
+    def proba(self, features: Floats) -> Floats:
+        rows, classes, sources = features.shape
+        logits = (features.reshape(-1, sources) @ self.parameters[:sources]).reshape(rows, classes)
+        # Classes first: NumPy reduces far faster along a long axis.
+        logits = np.ascontiguousarray(logits.T) + self.parameters[sources:, None]
+        odds = np.exp(logits - logits.max(axis=0))
+        return (odds / odds.sum(axis=0)).T
+
+
+class Probe:
+    """Fits blends of any subset of the sources to one set of training rows."""
+
+    def __init__(self, features: Floats, y: Ints, weight: Floats) -> None:
+        self.features, self.y, self.weight = features, y, weight / weight.mean()
+        _, self.n_classes, self.n_sources = features.shape
+        self.ridge = np.repeat([_RIDGE, _OFFSET_RIDGE], [self.n_sources, self.n_classes])
+
+    def fit(self, sources: Sequence[int], start: Blend | None = None) -> Blend:
+        free = [*sources, *range(self.n_sources, len(self.ridge))]
+        subset = Probe(self.features.take(sources, axis=2), self.y, self.weight)
+        parameters = np.zeros(len(self.ridge))
+        parameters[free] = subset._newton((parameters if start is None else start.parameters)[free])
+        return Blend(parameters)
+
+    def loss(self, blend: Blend) -> float:
+        """The summed log loss with its penalty."""
+        right = blend.proba(self.features)[np.arange(len(self.y)), self.y]
+        penalty = self.ridge @ blend.parameters**2 / 2
+        return float(penalty - self.weight @ np.log(np.maximum(right, 1e-300)))
+
+    def without_each(self, whole: Blend) -> list[Blend]:
+        """The blend of all the sources but one, for each source."""
+        inverse = np.linalg.inv(self._derivatives(whole)[1])
+        blends = []
+        for source in range(self.n_sources):
+            shift = whole.parameters[source] / inverse[source, source]
+            parameters = whole.parameters - shift * inverse[source]
+            parameters[source] = 0
+            blend = Blend(parameters)
+            # One Newton step is as good as a refit where the loss hardly moves.
+            rise = shift * whole.parameters[source] / 2
+            if rise > _SMALL_RISE * max(1, self.n_sources / 20):
+                others = [other for other in range(self.n_sources) if other != source]
+                blend = self.fit(others, blend)
+            blends.append(blend)
+        return blends
+
+    def forward(self, first: int, sizes: Sequence[int]) -> tuple[list[int], list[Blend]]:
+        """Add the most promising sources in turn: their order, and the blend at each size."""
+        order, blends = [first], [self.fit([first])]
+        for size in sizes[1:]:
+            order = self._extended(order, blends[-1], size)
+            blends.append(self.fit(order, blends[-1]))
+        return order, blends
+
+    def _extended(self, order: list[int], blend: Blend, size: int) -> list[int]:
+        """Choose further sources by the fall in loss that the quadratic model expects of them."""
+        gradient, hessian = self._derivatives(blend)
+        order = list(order)
+        pending = [*range(self.n_sources, len(self.ridge)), *order]
+        while len(order) < size:
+            for index in pending:  # let these parameters adapt, by eliminating them
+                ratio = hessian[:, index] / hessian[index, index]
+                gradient = gradient - ratio * gradient[index]
+                hessian = hessian - np.outer(ratio, hessian[index])
+            left = np.setdiff1d(np.arange(self.n_sources), order)
+            pending = [int(left[np.argmax(gradient[left] ** 2 / hessian[left, left])])]
+            order += pending
+        return order
+
+    def _newton(self, parameters: Floats) -> Floats:
+        loss = self.loss(Blend(parameters))
+        for _ in range(50):
+            gradient, hessian = self._derivatives(Blend(parameters))
+            step = np.linalg.solve(hessian, gradient)
+            if gradient @ step < 2 * _CONVERGED:
+                return parameters - step
+            for _ in range(30):
+                if (lower := self.loss(Blend(parameters - step))) < loss:
+                    break
+                step /= 2
+            parameters, loss = parameters - step, lower
+        return parameters
+
+    def _derivatives(self, blend: Blend) -> tuple[Floats, Floats]:
+        proba = np.ascontiguousarray(blend.proba(self.features))
+        mass = proba * self.weight[:, None]
+        centred = self.features - proba[:, None, :] @ self.features
+        observed = np.bincount(self.y, self.weight, self.n_classes)
+        slopes = -self.weight @ centred[np.arange(len(self.y)), self.y]
+        gradient = np.concatenate([slopes, self.weight @ proba - observed])
+        mixed = np.einsum("nc,nck->ck", mass, centred)
+        centred *= np.sqrt(mass)[:, :, None]
+        flat = centred.reshape(-1, self.n_sources)
+        offsets = np.diag(self.weight @ proba) - mass.T @ proba
+        hessian = np.block([[flat.T @ flat, mixed.T], [mixed, offsets]])
+        return gradient + self.ridge * blend.parameters, hessian + np.diag(self.ridge)

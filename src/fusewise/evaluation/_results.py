@@ -1,0 +1,119 @@
+"""The parts of a `Comparison`: plain numbers, text and lists, with no arrays."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A paired difference in the metric's units with its 95% interval. Positive is better."""
+
+    estimate: float
+    low: float
+    high: float
+
+    @property
+    def sign(self) -> int:
+        """1 for a clear gain, -1 for a clear loss, and 0 where the interval holds zero."""
+        return (self.low > 0) - (self.high < 0)
+
+
+@dataclass(frozen=True)
+class Result:
+    """How one method, baseline or source did on the tested rows."""
+
+    name: str
+    score: float
+    gain: Gain
+    metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A method that failed or does not apply."""
+
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class SourceValue:
+    """What one source contributes."""
+
+    name: str
+    gain_when_added: Gain
+    loss_when_removed: Gain
+    defects_resolved: int
+    defects_resolved_share: float
+    duplicate_of: str | None
+
+
+@dataclass(frozen=True)
+class SizeStep:
+    """The blend of the first `size` sources of a forward selection."""
+
+    size: int
+    train: float
+    test: float
+    gain_over_all: Gain
+
+
+@dataclass(frozen=True)
+class SourceAnalysis:
+    """Which sources matter. Lists and matrices follow the order of forward selection."""
+
+    metric: str
+    sources: list[SourceValue]
+    subset: list[str]
+    size_curve: list[SizeStep]
+    defect_pairs: int
+    defect_share: float
+    correlation: list[list[float]]
+    error_correlation: list[list[float]]
+    disagreement: list[list[float]]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A line through the points (x, y)."""
+
+    name: str
+    x: list[float]
+    y: list[float]
+
+
+@dataclass(frozen=True)
+class ConflictBin:
+    """The fusion's error rate, with its 95% interval, among rows of similar conflict."""
+
+    conflict: float
+    rows: int
+    error: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """Monotone fusion of two sources on a grid; `probability[j][i]` is at `(x[i], y[j])`."""
+
+    sources: list[str]
+    x: list[float]
+    y: list[float]
+    probability: list[list[float]]
+    positive: list[list[bool]]
+    errors: int
+    rows: int
+    points: list[Curve]
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """Curves of the judged method and the baselines; `focus` is the class set against the rest."""
+
+    focus: str
+    focus_share: float
+    calibration: list[Curve]
+    roc: list[Curve]
+    precision_recall: list[Curve]
+    conflict: list[ConflictBin]
+    boundary: Boundary | None

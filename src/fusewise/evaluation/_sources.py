@@ -1,0 +1,129 @@
+"""Which sources matter: what each adds, how alike they are, and how many are enough."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fusewise.evaluation._defects import count_defects
+from fusewise.evaluation._diversity import diversity, duplicates
+from fusewise.evaluation._intervals import Scored
+from fusewise.evaluation._probe import Blend, Probe, log_features
+from fusewise.evaluation._results import SizeStep, SourceAnalysis, SourceValue
+from fusewise.evaluation._study import Answers, Study
+from fusewise.runtime._arrays import Floats
+from fusewise.runtime._jobs import JobOptions, run_tasks
+from fusewise.scoring._metrics import METRICS
+
+_MOST_SCORES = 2_000_000
+_FEWEST_ROWS, _MOST_ROWS = 2_000, 50_000
+_EVERY_SIZE_UP_TO = 12
+
+
+@dataclass(frozen=True)
+class _Blends:
+    """One fold's blends. The first three lists have one for each source, the last for each size."""
+
+    best_other: list[Blend]
+    with_best_other: list[Blend]
+    without: list[Blend]
+    growing: list[Blend]
+
+
+def rows_to_analyse(n_sources: int, n_classes: int) -> int:
+    return min(max(_MOST_SCORES // (n_sources * n_classes), _FEWEST_ROWS), _MOST_ROWS)
+
+
+def analyse_sources(study: Study, jobs: JobOptions) -> SourceAnalysis:
+    """Refit a quick blend on subsets of two or more sources, inside the study's folds."""
+    if METRICS[study.metric].on_labels:  # counts of labels are too coarse to tell sources apart
+        study = replace(study, metric="log_loss")
+    sample, folds, names = study.sample, study.splits.folds, study.layout.sources
+    features, sizes = log_features(sample.scores, sample.known), _sizes(sample.n_sources)
+    tasks = [(features[train], sample.y[train], sample.weight[train], sizes) for train, _ in folds]
+    fits = run_tasks(_fit_blends, tasks, description="Weighing the sources", **jobs)
+    held_out = [features[test] for _, test in folds]
+
+    def tested(blends: list[Blend]) -> Scored:
+        parts = [blend.proba(rows) for blend, rows in zip(blends, held_out, strict=True)]
+        return study.scored(Answers.most_probable(np.concatenate(parts)))
+
+    whole, metric = tested([fit.growing[-1] for fit in fits]), METRICS[study.metric]
+    curve = []
+    for step, size in enumerate(sizes):
+        scored = tested([fit.growing[step] for fit in fits])
+        trained = [
+            metric.score(y, fit.growing[step].proba(rows), weight, study.positive)
+            for fit, (rows, y, weight, _) in zip(fits, tasks, strict=True)
+        ]
+        test = scored.merit if metric.greater_is_better else -scored.merit
+        curve.append(SizeStep(size, float(np.mean(trained)), test, study.gain(scored, whole)))
+
+    probe = Probe(features, sample.y, sample.weight)
+    order = probe.forward(_ranked(probe)[0][0], sizes)[0]
+    alike = diversity(sample, order)
+    defects = count_defects(sample.scores, sample.y, study.judged_classes)
+    values = [
+        SourceValue(
+            name=names[source],
+            gain_when_added=study.gain(
+                tested([fit.with_best_other[source] for fit in fits]),
+                tested([fit.best_other[source] for fit in fits]),
+            ),
+            loss_when_removed=study.gain(whole, tested([fit.without[source] for fit in fits])),
+            defects_resolved=int(defects.resolved[source]),
+            defects_resolved_share=float(
+                defects.resolved[source] / max(defects.resolved[source] + defects.remaining, 1)
+            ),
+            duplicate_of=None if original is None else names[order[original]],
+        )
+        for source, original in zip(order, duplicates(alike.correlation), strict=True)
+    ]
+    return SourceAnalysis(
+        metric=study.metric,
+        sources=values,
+        subset=[value.name for value in values[: _enough(curve, values)]],
+        size_curve=curve,
+        defect_pairs=defects.remaining,
+        defect_share=defects.remaining / defects.pairs,
+        correlation=alike.correlation.round(4).tolist(),
+        error_correlation=alike.error_correlation.round(4).tolist(),
+        disagreement=alike.disagreement.round(4).tolist(),
+    )
+
+
+def _sizes(n_sources: int) -> list[int]:
+    sizes = [1]
+    while sizes[-1] < n_sources:
+        last = sizes[-1]
+        sizes.append(min(last + 1 if last < _EVERY_SIZE_UP_TO else last * 3 // 2, n_sources))
+    return sizes
+
+
+def _ranked(probe: Probe) -> tuple[list[int], list[Blend]]:
+    """The sources from best to worst when alone, and each one's blend by its own place."""
+    alone = [probe.fit([source]) for source in range(probe.n_sources)]
+    losses = np.round([probe.loss(blend) for blend in alone], 6)
+    return np.argsort(losses, kind="stable").tolist(), alone
+
+
+def _fit_blends(features: Floats, y: np.ndarray, weight: Floats, sizes: list[int]) -> _Blends:
+    probe = Probe(features, y, weight)
+    (best, runner_up, *_), alone = _ranked(probe)
+    others = [runner_up if source == best else best for source in range(probe.n_sources)]
+    growing = probe.forward(best, sizes)[1]
+    return _Blends(
+        [alone[other] for other in others],
+        [probe.fit([other, source], alone[other]) for source, other in enumerate(others)],
+        probe.without_each(growing[-1]),
+        growing,
+    )
+
+
+def _enough(curve: list[SizeStep], values: list[SourceValue]) -> int:
+    """The smallest size that is not clearly worse than the whole and drops no needed source."""
+    needed = [size for size, value in enumerate(values, 1) if value.loss_when_removed.sign > 0]
+    return next(
+        step.size
+        for step in curve
+        if step.gain_over_all.sign >= 0 and step.size >= max(needed, default=1)
+    )

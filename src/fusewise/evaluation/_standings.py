@@ -1,0 +1,70 @@
+"""The metrics of every method, source and baseline, and their gains over the better baseline."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusewise.evaluation._contestants import Sources
+from fusewise.evaluation._intervals import Scored
+from fusewise.evaluation._results import Gain, Result
+from fusewise.evaluation._study import Answers, Study
+from fusewise.runtime._progress import task
+from fusewise.scoring._metrics import METRICS
+
+_ON_RANKS = ("roc_auc", "average_precision")
+
+
+@dataclass(frozen=True)
+class Standings:
+    """`sources` are in the order given, and `baseline` names what all gains are measured from."""
+
+    methods: dict[str, Result]
+    baselines: dict[str, Result]
+    sources: list[Result]
+    baseline: str
+    recalibration_gain: Gain
+    best_source: Answers
+
+
+def standings(study: Study, methods: Mapping[str, Answers], recalibrated: Answers) -> Standings:
+    sources = Sources(study)
+    # The prior differs a little between folds, which a metric on ranks would take for a signal.
+    flat = Answers(np.zeros_like(sources.prior.proba), sources.prior.decided)
+    scored = {
+        "recalibrated": study.scored(recalibrated),
+        "prior": study.scored(flat if study.metric in _ON_RANKS else sources.prior),
+    }
+    baseline = max(scored, key=lambda name: round(scored[name].merit, 12))
+
+    with task("Scoring", len(methods) + study.sample.n_sources + 3) as advance:
+
+        def result(name: str, answers: Answers, own: Scored, ranks: Answers) -> Result:
+            metrics = {
+                metric: study.score(ranks if metric in _ON_RANKS else answers, metric)
+                for metric in METRICS
+            }
+            advance()
+            return Result(name, metrics[study.metric], study.gain(own, scored[baseline]), metrics)
+
+        fused = {
+            name: result(name, each, study.scored(each), each) for name, each in methods.items()
+        }
+        alone = [
+            result(name, each, study.scored(each), each)
+            for name, each in zip(study.layout.sources, sources, strict=True)
+        ]
+        best, as_given = sources.best(), study.scored(sources.best())
+        baselines = [
+            result("best-single", best, as_given, best),
+            result("recalibrated", recalibrated, scored["recalibrated"], recalibrated),
+            result("prior", sources.prior, scored["prior"], flat),
+        ]
+    return Standings(
+        methods=fused,
+        baselines={each.name: each for each in baselines},
+        sources=alone,
+        baseline=baseline,
+        recalibration_gain=study.gain(scored["recalibrated"], as_given),
+        best_source=best,
+    )

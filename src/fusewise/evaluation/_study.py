@@ -1,0 +1,104 @@
+"""`Study`: the rows, folds and metric that everything in one comparison is judged on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fusewise.combiners._sample import Sample
+from fusewise.evaluation._influence import influence
+from fusewise.evaluation._intervals import Scored, paired_gain
+from fusewise.evaluation._results import Gain
+from fusewise.evaluation._splits import Splits
+from fusewise.predictions._layout import Layout
+from fusewise.runtime._arrays import Floats, Ints
+from fusewise.scoring._metrics import METRICS, judged_classes
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Probabilities and decided class codes for some rows."""
+
+    proba: Floats
+    decided: Ints
+
+    @classmethod
+    def joined(cls, folds: Sequence["Answers"]) -> "Answers":
+        return cls(
+            np.concatenate([fold.proba for fold in folds]),
+            np.concatenate([fold.decided for fold in folds]),
+        )
+
+    @classmethod
+    def most_probable(cls, proba: Floats) -> "Answers":
+        return cls(proba, proba.argmax(axis=1))
+
+
+@dataclass(frozen=True)
+class Study:
+    """The sample holds probabilities. Answers cover the `tested` rows, fold after fold."""
+
+    sample: Sample
+    layout: Layout
+    splits: Splits
+    metric: str
+
+    @cached_property
+    def tested(self) -> Ints:
+        return np.concatenate([test for _, test in self.splits.folds])
+
+    @cached_property
+    def y(self) -> Ints:
+        return self.sample.y[self.tested]
+
+    @cached_property
+    def weight(self) -> Floats:
+        return self.sample.weight[self.tested]
+
+    @property
+    def positive(self) -> int:
+        """As the metrics take it: -1 where there are more than two classes."""
+        return self.sample.positive if self.sample.n_classes == 2 else -1
+
+    @property
+    def judged_classes(self) -> Ints:
+        return judged_classes(self.sample.y, self.sample.n_classes, self.positive)
+
+    def score(self, answers: Answers, name: str) -> float:
+        metric = METRICS[name]
+        answer = answers.decided if metric.on_labels else answers.proba
+        return metric.score(self.y, answer, self.weight, self.positive)
+
+    def scored(self, answers: Answers) -> Scored:
+        sign = 1 if METRICS[self.metric].greater_is_better else -1
+        rows = influence(
+            self.metric, self.y, answers.proba, answers.decided, self.weight, self.positive
+        )
+        return Scored(sign * self.score(answers, self.metric), sign * rows)
+
+    def gain(self, ours: Scored, theirs: Scored) -> Gain:
+        trained = np.mean([len(train) for train, _ in self.splits.folds])
+        return paired_gain(ours, theirs, self._clusterings, 1 + len(self.tested) / float(trained))
+
+    def thinned(self, most: int) -> "Study":
+        """About `most` of the rows, each in the folds it was in."""
+        part = self.sample.thinned(most)
+        if part is self.sample:
+            return self
+        kept = np.isin(self.sample.position, part.position)
+        place = np.cumsum(kept) - 1
+        pairs = [[place[rows[kept[rows]]] for rows in fold] for fold in self.splits.folds]
+        splits = replace(
+            self.splits,
+            folds=[(train, test) for train, test in pairs if len(train) and len(test)],
+            clusterings=[clusters[kept] for clusters in self.splits.clusterings],
+        )
+        return replace(self, sample=part, splits=splits)
+
+    @cached_property
+    def _clusterings(self) -> list[Ints]:
+        return [
+            np.unique(clusters[self.tested], return_inverse=True)[1]
+            for clusters in self.splits.clusterings
+        ]

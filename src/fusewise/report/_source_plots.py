@@ -1,0 +1,76 @@
+"""Plots of the sources: what each is worth, how alike they are, and how many are enough."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from fusewise.evaluation._comparison import Comparison
+from fusewise.evaluation._results import SourceAnalysis
+from fusewise.evaluation._text import SOURCES_SHOWN
+from fusewise.evaluation._words import METRIC_NAMES
+from fusewise.report._style import BLUE, GREY, ORANGE, axes, label, needed
+
+_MOST_NUMBERED = 7
+
+
+def plot_sources(comparison: Comparison, ax: Axes | None = None) -> Axes:
+    """Plot each leading source's gain when added and loss when removed, on `ax`."""
+    analysis, ax = _analysis(comparison), axes(ax)
+    values = analysis.sources[:SOURCES_SHOWN]
+    added = [value.gain_when_added for value in values]
+    removed = [value.loss_when_removed for value in values]
+    for gains, shift, colour, marker, name in [
+        (added, -0.15, BLUE, "o", "gain when added"),
+        (removed, 0.15, ORANGE, "s", "loss when removed"),
+    ]:
+        places = np.arange(len(values)) + shift
+        ax.hlines(places, [gain.low for gain in gains], [gain.high for gain in gains], colour)
+        ax.plot([gain.estimate for gain in gains], places, marker, color=colour, ms=4, label=name)
+    ax.axvline(0, color=GREY, lw=0.8)
+    ax.set_yticks(range(len(values)), [label(value.name, 18) for value in values])
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.set(xlabel=f"Difference in {METRIC_NAMES[analysis.metric]}", ylim=(len(values) - 0.5, -0.5))
+    ax.legend(fontsize="small", edgecolor="none")
+    return ax
+
+
+def plot_diversity(comparison: Comparison, ax: Axes | None = None) -> Axes:
+    """Plot the correlation between the errors of each pair of leading sources, on `ax`."""
+    analysis, ax = _analysis(comparison), axes(ax)
+    names = [label(value.name, 14) for value in analysis.sources[:SOURCES_SHOWN]]
+    matrix = np.array(analysis.error_correlation)[: len(names), : len(names)]
+    low, places = min(matrix.min(), 0.9), np.arange(len(names))
+    cells = ax.pcolormesh(places, places, matrix, cmap="Blues", vmin=low, vmax=1, ec="white")
+    if len(names) > _MOST_NUMBERED:
+        ax.figure.colorbar(cells, ax=ax, aspect=30)
+    else:
+        for (row, column), value in np.ndenumerate(matrix):
+            colour = "white" if value > low + 0.6 * (1 - low) else "black"
+            ax.text(column, row, f"{value:.2f}", color=colour, ha="center", va="center")
+    ax.set_xticks(places, names, rotation=40, ha="right", rotation_mode="anchor")
+    ax.set_yticks(places, names)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)
+    return ax
+
+
+def plot_size_curve(comparison: Comparison, ax: Axes | None = None) -> Axes:
+    """Plot the metric on training and on test rows against the number of sources, on `ax`."""
+    analysis, ax = _analysis(comparison), axes(ax)
+    steps = analysis.size_curve
+    sizes, test = [step.size for step in steps], np.array([step.test for step in steps])
+    noise = np.array([step.gain_over_all.high - step.gain_over_all.estimate for step in steps])
+    ax.fill_between(sizes, test - noise, test + noise, color=BLUE, alpha=0.12, lw=0)
+    ax.plot(sizes, test, "o-", color=BLUE, ms=4, label="test rows")
+    ax.plot(sizes, [step.train for step in steps], "s--", color=ORANGE, ms=3, label="training rows")
+    ax.axvline(len(analysis.subset), color=GREY, ls=":", label="enough sources")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    name = METRIC_NAMES[analysis.metric]
+    ax.set(xlabel="Number of sources", ylabel=name[0].upper() + name[1:])
+    ax.legend(fontsize="small", edgecolor="none")
+    return ax
+
+
+def _analysis(comparison: Comparison) -> SourceAnalysis:
+    return needed(comparison.source_analysis, "two sources or more, and details=True")

@@ -1,0 +1,33 @@
+"""What the plots share: colours, a place to draw, and names that stay text."""
+
+from typing import TypeVar
+
+from matplotlib.axes import Axes
+
+from fusewise.runtime._errors import InputError
+from fusewise.runtime._printable import printable
+
+Part = TypeVar("Part")
+
+BLUE, ORANGE, GREEN, RED, GREY = "#1f62b4", "#d9822b", "#1b7f4b", "#b8352b", "#737b85"
+SIGN_COLOURS = {1: GREEN, 0: GREY, -1: RED}
+
+
+def axes(ax: Axes | None, height: float = 3.8) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot  # the page draws without it, and so without a backend
+
+        ax = pyplot.subplots(figsize=(5.5, height), layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def label(name: str, width: int = 28) -> str:
+    """A user's name for Matplotlib, which reads text between dollar signs as mathematics."""
+    return printable(name, width).replace("$", r"\$")
+
+
+def needed(part: Part | None, what: str) -> Part:
+    if not part:
+        raise InputError(f"This comparison has nothing to plot here. The plot needs {what}.")
+    return part

@@ -1,0 +1,42 @@
+"""A comparison in the terminal."""
+
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from fusewise.evaluation._comparison import Comparison
+from fusewise.evaluation._text import advice, recalibration, remarks, setting, table
+from fusewise.evaluation._verdict import HEADLINES
+
+_VERDICT_STYLES = {"fusion_helps": "green", "no_clear_gain": "yellow", "single_is_better": "red"}
+_ROW_STYLES = {"header": "dim", "heading": "dim", "judged": "bold"}
+
+
+def print_comparison(comparison: Comparison, console: Console | None = None) -> None:
+    """Print the table, then the verdict: the last lines are those that stay on the screen."""
+    console = console or Console()
+    analysis = comparison.source_analysis
+    verdict = Text(comparison.sentence, "bold")
+    verdict.stylize(_VERDICT_STYLES[comparison.verdict], 0, len(HEADLINES[comparison.verdict]))
+    # Everything is a Text, because Rich would read markup and emoji codes in a str.
+    parts: list[RenderableType] = [
+        _gains(comparison),
+        Text(),
+        *(Text(line, "dim") for line in [setting(comparison), *remarks(comparison)]),
+        Text(),
+        verdict,
+        Text(recalibration(comparison)),
+        *(Text(line) for line in (advice(analysis) if analysis else [])),
+        *(Text.assemble(("Warning: ", "bold yellow"), line) for line in comparison.warnings),
+    ]
+    console.print(Group(*parts), width=min(console.width, 100))
+
+
+def _gains(comparison: Comparison) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(overflow="fold")
+    for _ in range(3):
+        grid.add_column(justify="right", overflow="fold")
+    for role, cells in table(comparison):
+        grid.add_row(*map(Text, cells), style=_ROW_STYLES.get(role))
+    return grid
