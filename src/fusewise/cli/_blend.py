@@ -164,6 +164,6 @@ def _facts(combiner: Any, n_rows: int) -> dict[str, Any]:
         chosen = {"chosen": combiner.chosen_, "threshold": combiner.threshold_}
         return {**chosen, "lines": [combiner.summary_]}
     if hasattr(combiner, "n_errors_"):
-        line = f"The exact monotone fit makes {combiner.n_errors_:,} errors on the {n_rows:,} training rows."
+        line = f"The exact fit makes {combiner.n_errors_:,} errors on {n_rows:,} training rows."
         return {"training_errors": combiner.n_errors_, "lines": [line]}
     return {"lines": []}

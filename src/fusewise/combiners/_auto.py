@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from fusewise.belief._simple import Masses
-from fusewise.combiners._averaging import candidate_weights
+from fusewise.combiners._averaging import candidate_weights, hopeless
 from fusewise.combiners._base import Combiner, Takes
 from fusewise.combiners._evidence import EvidenceFusion
 from fusewise.combiners._explanation import Reason
@@ -147,23 +147,31 @@ class AutoFusion(TunedCombiner):
             for name, candidate in candidates.items()
             if candidate._takes().partial or sample.known.all()
         }
-        held_out = {}
-        with task("Weighing the methods", len(usable)) as advance:
-            for name, candidate in usable.items():
-                held_out[name] = self._held_out(candidate, sample, folds)
-                advance()
+        held_out = self._race(usable, sample, folds)
         tested = sample.take(np.concatenate([test for _, test in folds]))
         weights = candidate_weights(tested, list(held_out.values()), self.metric, self.random_state)
         ranked = sorted(zip(held_out, weights.tolist(), strict=True), key=lambda pair: -pair[1])
         return {name: weight for name, weight in ranked if weight > 0}
 
-    def _held_out(self, candidate: Combiner, sample: Sample, folds: list[Fold]) -> Floats:
-        return np.concatenate(
-            [
-                candidate._fit_sample(sample.take(train), self._layout)._proba(sample.scores[test])
-                for train, test in folds
-            ]
-        )
+    def _race(
+        self, candidates: dict[str, Combiner], sample: Sample, folds: list[Fold]
+    ) -> dict[str, Floats]:
+        """Out-of-fold probabilities of the candidates that do not fall hopelessly behind."""
+        held_out = {name: np.empty((0, sample.n_classes)) for name in candidates}
+        tested = np.empty(0, np.intp)
+        with task("Weighing the methods", len(folds)) as advance:
+            for number, (train, test) in enumerate(folds, start=1):
+                training, tested = sample.take(train), np.concatenate([tested, test])
+                for name, earlier in held_out.items():
+                    fitted = candidates[name]._fit_sample(training, self._layout)
+                    held_out[name] = np.concatenate([earlier, fitted._proba(sample.scores[test])])
+                if 1 < number < len(folds):
+                    lost = hopeless(sample.y[tested], sample.weight[tested], held_out)
+                    # The pools are cheap, and may rank well where their log loss is poor.
+                    for name in lost - {"greedy", "best-single"}:
+                        del held_out[name]
+                advance()
+        return held_out
 
     def _proba(self, scores: Floats) -> Floats:
         if len(self._members) == 1:

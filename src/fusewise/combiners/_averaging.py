@@ -1,18 +1,18 @@
 """Weights for averaging candidates: each one's chance of being the best."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from fusewise.combiners._sample import Sample
-from fusewise.runtime._arrays import Floats
-from fusewise.scoring._metrics import METRICS
+from fusewise.runtime._arrays import Floats, Ints
+from fusewise.scoring._metrics import METRICS, row_log_losses
 
 _RESAMPLES = 100
 _DRAWS = 4000
-_LEAST_WEIGHT = 0.03
+_LEAST_WEIGHT = 0.05
 
 
 def candidate_weights(
@@ -28,6 +28,14 @@ def candidate_weights(
     chances = np.mean([_chances(sample, held_out, name, random) for name in sorted(names)], axis=0)
     chances[chances < _LEAST_WEIGHT] = 0
     return chances / chances.sum()
+
+
+def hopeless(y: Ints, weight: Floats, held_out: Mapping[str, Floats]) -> set[str]:
+    """The candidates whose log loss so far is more than two standard errors behind the best."""
+    losses = np.array([weight * row_log_losses(y, proba) for proba in held_out.values()])
+    behind = losses - losses[losses.sum(axis=1).argmin()]
+    is_lost = behind.mean(axis=1) > 2 * behind.std(axis=1) / np.sqrt(len(y))
+    return {name for name, lost in zip(held_out, is_lost, strict=True) if lost}
 
 
 def _chances(

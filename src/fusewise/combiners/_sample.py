@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import PredefinedSplit, check_cv
 
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.scoring._folds import Fold, stratified_folds
@@ -84,6 +84,8 @@ class Sample:
             n_folds: Any = 5 if cv is None else cv
             return stratified_folds(self.y, n_folds, groups=self.groups, random_state=random_state)
         as_given = np.argsort(self.position)
+        if isinstance(cv, PredefinedSplit):  # it counts the rows of the input, whatever it is given
+            cv = list(cv.split())
         if hasattr(cv, "split"):
             given = self.take(as_given)
             splits = cv.split(given.scores[:, :, 0], given.y, given.groups)

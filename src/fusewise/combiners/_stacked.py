@@ -7,6 +7,7 @@ import numpy as np
 
 from fusewise.combiners._base import Takes
 from fusewise.combiners._explanation import Reason
+from fusewise.combiners._pooling import ranked_sources
 from fusewise.combiners._sample import Sample
 from fusewise.combiners._stacking import Stack, fit_stack, quickly_recalibrated
 from fusewise.combiners._state import State
@@ -14,6 +15,7 @@ from fusewise.combiners._tuned import TunedCombiner
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.scoring._metrics import METRICS, get_metric
 
+_HEAD_START = 3.0  # in summed log loss
 _RANKING_ROWS = 20_000
 _TUNING_ROWS = 100_000
 
@@ -110,4 +112,7 @@ def _best_source(sample: Sample, metric: str) -> int:
         losses.append(
             [METRICS[name].loss(sample.y, proba, sample.weight, sample.positive) for name in names]
         )
-    return int(np.lexsort(np.round(losses, 12).T)[0])
+    table = np.array(losses)
+    # A recalibration can flatter a poor source by chance, so the best as given has a head start.
+    table[ranked_sources(sample, "log_loss")[0], 0] -= _HEAD_START / len(sample)
+    return int(np.lexsort(table.round(12).T)[0])

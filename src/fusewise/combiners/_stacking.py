@@ -23,6 +23,8 @@ _MOST_CELLS = 20_000_000
 _CELLS_AT_ONCE = 500_000
 _OFFSET_SCALE = 3.0
 _UPDATES = 4
+_USUAL_SOURCES = 6
+_MAIN_KINDS = ("log", "linear")
 # The priors on the scales count as this many well-determined weights.
 _SOURCE_FAITH, _KIND_FAITH = 2.0, 1.0
 
@@ -41,7 +43,7 @@ KINDS = {
     "tail": Kind(lambda p: np.log((p + 1e-6) / (p + 1e-3)), 0.07, "shared"),
     "own-log": Kind(lambda p: np.log(p + 1e-2), 0.06, "own"),
     "own-tail": Kind(lambda p: np.log(p + 1e-4), 0.03, "own"),
-    "across-log": Kind(lambda p: np.log(p + 1e-3).mean(axis=1), 0.1, "across"),
+    "across-log": Kind(lambda p: np.log(p + 1e-6).mean(axis=1), 0.1, "across"),
     "across-linear": Kind(lambda p: p.mean(axis=1), 0.5, "across"),
 }
 
@@ -94,10 +96,8 @@ def fit_stack(sample: Sample) -> Stack:
     column[places] = np.arange(places.shape[1])
     source, kind = source[column], kind[column]
     usual = np.array([*(KINDS[name].scale for name in kinds), _OFFSET_SCALE])[kind]
-    if sample.n_sources < 6:  # fewer sources must each carry more
-        usual = np.where(
-            (kind < 2) & (source < sample.n_sources), usual * (6 / sample.n_sources) ** 0.5, usual
-        )
+    is_main = np.isin(kind, [number for number, name in enumerate(kinds) if name in _MAIN_KINDS])
+    usual[is_main] *= max(1, _USUAL_SOURCES / sample.n_sources) ** 0.5  # few must each carry more
     by_source, by_kind = np.ones(sample.n_sources + 1), np.ones(len(kinds) + 1)
     weights, scale = np.zeros(len(column)), usual
     for update in range(_UPDATES):
@@ -112,8 +112,7 @@ def fit_stack(sample: Sample) -> Stack:
 
 def quickly_recalibrated(sample: Sample) -> Floats:
     """The training probabilities of a fit with a few weights, by which sources can be ranked."""
-    kinds = ("log", "linear")
-    problem = _problem(sample, kinds)
+    problem = _problem(sample, _MAIN_KINDS)
     start = np.zeros(problem.places.max() + 1)
     return problem.proba(problem.solve(start, np.full(len(start), 0.25))[0]).T
 

@@ -1,0 +1,111 @@
+"""AutoFusion beside its peers on the prediction banks."""
+
+import time
+import warnings
+
+import _banks
+import numpy as np
+from _peers import ensemble_selection
+from scipy.optimize import minimize_scalar
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from fusewise import Predictions
+from fusewise.combiners._methods import make_combiner
+
+
+def ours(name):
+    def method(bank):
+        classes = range(bank["oof"].shape[2])
+        combiner = make_combiner(name).fit(Predictions(bank["oof"], classes=classes), bank["y_oof"])
+        return combiner.predict_proba(bank["test"])
+
+    return method
+
+
+def autogluon(bank, tempered=False):
+    weights = ensemble_selection(bank["oof"], bank["y_oof"])
+    oof, test = (np.einsum("nkc,k->nc", bank[part], weights) for part in ("oof", "test"))
+    if not tempered:
+        return test
+
+    def scaled(proba, power):
+        return softmax(power * np.log(proba.clip(1e-6)), axis=1)
+
+    best = minimize_scalar(
+        lambda t: _banks.log_loss(bank["y_oof"], scaled(oof, t)), bounds=(0.1, 10)
+    )
+    return scaled(test, best.x)
+
+
+def second_level(model, features):
+    def method(bank):
+        oof, test = (features(bank[part], bank) for part in ("oof", "test"))
+        model.fit(oof.reshape(len(oof), -1), bank["y_oof"])
+        return model.predict_proba(test.reshape(len(test), -1))
+
+    return method
+
+
+def probabilities(scores, _):
+    return scores[:, :, 1] if scores.shape[2] == 2 else scores
+
+
+def log_odds(scores, bank):
+    clipped = probabilities(scores, bank).clip(1e-4, 1 - 1e-4)
+    return np.log(clipped / (1 - clipped))
+
+
+def logs_of_best(scores, bank):
+    return np.log(scores[:, _banks.best_source(bank)].clip(1e-4))
+
+
+def ridge_stacking(bank):
+    inverse_penalties = 1 / (len(bank["y_oof"]) * np.logspace(-3, 0, 4))
+    search = GridSearchCV(
+        make_pipeline(StandardScaler(), LogisticRegression(max_iter=500)),
+        {"logisticregression__C": inverse_penalties},
+        scoring="neg_log_loss",
+        cv=3,
+    )
+    return second_level(search, log_odds)(bank)
+
+
+METHODS = {
+    "Best single source": _banks.best_single,
+    "Dempster, discounted by accuracy": ours("plain-dempster"),
+    "Mean of probabilities": ours("mean"),
+    "AutoGluon EnsembleSelection": autogluon,
+    "StackingClassifier's second level": second_level(LogisticRegression(), probabilities),
+    "AutoGluon, then temperature": lambda bank: autogluon(bank, tempered=True),
+    "Best source, logistic on its logs": second_level(
+        LogisticRegression(max_iter=500), logs_of_best
+    ),
+    "Ridge logistic on log odds": ridge_stacking,
+    **{
+        f"fusewise {name}": ours(name)
+        for name in ("recalibrated", "monotone", "evidence", "stacking", "auto")
+    },
+}
+
+
+def main():
+    parser = _banks.parser(__doc__)
+    parser.add_argument("--only", default="", help="run the methods whose name holds this text")
+    arguments = parser.parse_args()
+    banks = _banks.load(arguments.banks)
+    baseline = _banks.evaluate(banks, _banks.best_single)
+    warnings.simplefilter("ignore")  # the peers warn of rare classes and slow convergence
+    for name, method in METHODS.items():
+        if arguments.only in name:
+            start = time.process_time()
+            line = _banks.summary(_banks.evaluate(banks, method), baseline)
+            seconds = (time.process_time() - start) / sum(map(len, banks.values()))
+            print(f"{name:36}{line}  {seconds:.2f} s a fit", flush=True)
+
+
+if __name__ == "__main__":
+    main()

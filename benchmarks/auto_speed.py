@@ -1,0 +1,37 @@
+"""The time of AutoFusion().fit beside AutoGluon's EnsembleSelection, and its growth with rows."""
+
+import time
+
+import numpy as np
+from _peers import ensemble_selection
+from scipy.special import expit
+
+from fusewise import AutoFusion
+
+
+def workload(n_rows, n_sources=10):
+    rng = np.random.default_rng(0)
+    z = 2 * rng.standard_normal(n_rows)
+    y = (rng.random(n_rows) < expit(z)).astype(int)
+    return expit(z[:, None] + rng.standard_normal((n_rows, n_sources))), y
+
+
+def seconds(function, *arguments):
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
+
+
+def main():
+    for n_rows in (500, 10_000, 100_000, 1_000_000):
+        X, y = workload(n_rows)
+        ours = seconds(AutoFusion().fit, X, y)
+        peer = seconds(ensemble_selection, np.stack([1 - X, X], axis=2), y)
+        if n_rows > 500:  # the first round only imports and compiles
+            print(
+                f"{n_rows:>9,} × 10  auto {ours:6.2f} s  AutoGluon {peer:6.2f} s  ratio {ours / peer:.1f}"
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,19 @@
+"""Seeded scores for tests."""
+
+import numpy as np
+from scipy.special import softmax
+
+
+def make_scores(n_rows=120, n_sources=3, n_classes=2, seed=0):
+    """Probabilities of sources that share some noise and differ in skill, and the labels."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.arange(n_rows) % n_classes)
+    signal = np.eye(n_classes)[y][:, None] * np.linspace(1.8, 0.9, n_sources)[:, None]
+    noise = rng.normal(size=(n_rows, n_sources, n_classes)) + 0.5 * rng.normal(
+        size=(n_rows, 1, n_classes)
+    )
+    return softmax(signal + noise, axis=2), y
+
+
+def log_loss(y, proba):
+    return -np.log(proba[np.arange(len(y)), y].clip(1e-6)).mean()

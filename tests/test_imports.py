@@ -1,0 +1,68 @@
+"""Imports run one way."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import fusewise
+
+SOURCE = Path(fusewise.__file__).parent
+ARRAYS = {"belief", "order", "predictions", "scoring", "decisions"}
+MAY_IMPORT = {
+    "runtime": set(),
+    **{package: set() for package in ARRAYS},
+    "learners": {"order", "scoring"},
+    "combiners": ARRAYS | {"learners"},
+    "ensemble": ARRAYS | {"learners", "combiners"},
+    "evaluation": ARRAYS | {"learners", "combiners", "ensemble"},
+    "files": {"predictions", "combiners"},
+    "report": {"evaluation"},
+    "papers": ARRAYS | {"learners", "combiners", "ensemble", "evaluation", "files", "report"},
+    "cli": ARRAYS
+    | {"learners", "combiners", "ensemble", "evaluation", "files", "report", "papers"},
+}
+EXCEPTIONS = {("evaluation/_comparison.py", "report")}
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+@pytest.mark.parametrize("package", [path.parent.name for path in SOURCE.glob("*/__init__.py")])
+def test_a_package_imports_only_those_below_it(package):
+    found = {
+        (path.relative_to(SOURCE).as_posix(), name.split(".")[1])
+        for path in (SOURCE / package).rglob("*.py")
+        for name in imported(path)
+        if name.startswith("fusewise.")
+    }
+    allowed = MAY_IMPORT[package] | {package, "runtime", "__version__"}
+    assert {pair for pair in found if pair[1] not in allowed} <= EXCEPTIONS
+
+
+def test_only_public_names_of_dependencies_are_imported():
+    names = {name for path in SOURCE.rglob("*.py") for name in imported(path)}
+    assert [name for name in names if "._" in name and not name.startswith("fusewise.")] == []
+
+
+def test_every_public_name_loads():
+    assert [getattr(fusewise, name).__name__ for name in fusewise.__all__] == fusewise.__all__
+
+
+def test_help_loads_neither_numba_nor_scikit_learn():
+    script = (
+        "import sys; from fusewise.cli._app import COMMANDS, main\n"
+        "for command in ('--help', *COMMANDS): assert main([command, '--help']) == 0\n"
+        "assert not {'numba', 'sklearn'} & set(sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "--allow-absent" in done.stdout
