@@ -114,3 +114,20 @@ def test_explain_finds_its_row(run, wide, small_parts):
     assert "Row 0207" in printed
     assert f"bee {combiner.predict_proba(lone)[207, 1]:.4g}" in printed
     assert 'has no row "207"' in run("explain model.json wide.parquet --row 207")[1]
+
+
+def test_a_file_that_ends_early_is_absent_from_the_rest(run, wide, small_parts):
+    frame, combiner, lone = wide
+    split(frame, lambda own: own[:250])
+    assert run("apply model.json pred_*.parquet -o a.parquet --allow-absent")[0] == 0
+    lone["knn"][250:] = np.nan
+    assert (pl.read_parquet("a.parquet")["prob_bee"] == combiner.predict_proba(lone)[:, 1]).all()
+
+
+def test_arrays_follow_the_classes_in_order_of_value(run, write):
+    y = np.arange(44) % 11
+    write("oof.npy", 0.45 * np.eye(11)[y] + 0.05)
+    line = f"blend --train oof.npy --labels {write('y.npy', y)} --method mean --save model.json"
+    assert run(line)[0] == 0
+    assert run("apply model.json oof.npy -o a.csv --write labels")[0] == 0
+    assert pl.read_csv("a.csv")["label"].to_list() == y.tolist()

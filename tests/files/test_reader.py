@@ -110,9 +110,12 @@ def test_same_columns_that_do_not_sum_to_one_need_a_word(write):
 
 
 def test_hard_labels_and_sources_that_know_some_classes(write):
-    write("a.csv", "id,target,svm_a,svm_b,svm_c,knn_c,knn_a | x,a,.5,.3,.2,.1,.9 | y,c,0,1,0,.5,.5")
-    write("b.csv", "id,label | x,C | y,b")
-    found = read_predictions(["a.csv", "b.csv"], labels=write("y.csv", "id,target | x,a | y,c"))
+    write(
+        "a.csv",
+        "id,target,svm_a,svm_b,svm_c,knn_c,knn_a | x,a,.5,.3,.2,.1,.9 | y,c,0,1,0,.5,.5 | z,b,0,1,0,1,0",
+    )
+    write("b.csv", "id,label | x,C | y,b | z,b")
+    found = read_predictions(["a.csv", "b.csv"])
     assert found.sources == ("svm", "knn", "b")
     assert found.scores[0].tolist() == [[0.5, 0.3, 0.2], [0.9, 0, 0.1], [0, 0, 1]]
     assert found.known[1].tolist() == [True, False, True]
@@ -228,3 +231,32 @@ def test_files_from_real_competitions(shared):
     for fold, cause in ((0, "is a printed array"), (2, "the numbers are lost")):
         with pytest.raises(InputError, match=cause):
             read_predictions(awkward / f"resnet34_fold_{fold}_*")
+
+
+def test_a_label_that_no_source_scores_is_refused(write):
+    with pytest.raises(InputError, match='line 4: the label is "Cat"'):
+        blend([write("a.csv", "target,cat,dog | cat,.7,.3 | dog,0,1 | Cat,1,0")])
+
+
+def test_accents_join_however_they_are_composed(write):
+    paths = [write("a.csv", "id,p | \u00e9,.1 | x,.2"), write("b.csv", "id,p | x,.3 | e\u0301,.4")]
+    assert positive(read_predictions(paths)) == [[0.1, 0.2], [0.4, 0.3]]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ("id,p | 007,.1 | 100,.2", "id,p | 7,.1 | 100,.2", "spell them alike"),
+        ("id,p | a,.1", "id,p | b,.1", "shares no id"),
+        ("p | .1 |  | .3 | .4", "p | .1 | .2 |  | .4", "empty rows differ"),
+    ],
+)
+def test_allowing_absent_sources_hides_no_mismatch(write, first, second, message):
+    with pytest.raises(InputError, match=message):
+        read_predictions([write("a.csv", first), write("b.csv", second)], allow_absent=True)
+
+
+def test_ids_may_also_be_the_times(write):
+    content = "id,target,p | 1,0,.1 | 2,1,.8"
+    train, test = blend([write("oof_a.csv", content)], [write("pred_a.csv", content)], time="id")
+    assert (train.extras["time"].tolist(), test.predictions.ids.tolist()) == ([1, 2], ["1", "2"])

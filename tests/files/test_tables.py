@@ -121,6 +121,19 @@ def test_a_comma_that_may_mean_thousands_is_not_guessed(write):
         read_table(write("a.csv", 'id,w | a,"1,234" | b,2')).numbers("w")
 
 
+@pytest.mark.parametrize("text", ["id\n.1\n.2\n", "id,p\nЖ0,.1\n", "id;p\n€5;-1e-05\né;0\n"])
+def test_utf_8_is_never_taken_for_another_encoding(write, text):
+    first = read_table(write("a.csv", text.encode())).text("id")[0]
+    assert first == text.split()[1].replace(";", ",").split(",")[0]
+
+
+def test_a_cover_sheet_is_passed_over(write):
+    with xlsxwriter.Workbook("a.xlsx") as book:
+        book.add_worksheet("About").write_column("A1", ["Scores", "Exported in May"])
+        FRAME[:5].write_excel(book, "Scores")
+    assert read_table("a.xlsx").text("id").to_list() == IDS[:5]
+
+
 def test_parts_add_up_to_the_whole(write):
     ids = [f'row "{n}"\nof many' if n % 999 == 0 else f"row {n} ë" for n in range(90_000)]
     path = write("a.csv", {"id": ids, "score": np.random.default_rng(0).random(len(ids))})

@@ -33,9 +33,10 @@ def apply(
     output
         Where to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.
     """
+    from fusewise.files._matching import with_classes
     from fusewise.files._model import read_model
     from fusewise.files._output import check_outputs, check_table_name, is_stream, write_parts
-    from fusewise.files._predictions import expand, with_classes
+    from fusewise.files._predictions import expand
     from fusewise.files._results import ResultFormat, check_evidence_columns, result_table
     from fusewise.files._streaming import Stream, ahead
 
@@ -53,9 +54,7 @@ def apply(
 
         def results() -> Iterator[Any]:
             for ids, scores in stream:
-                yield result_table(
-                    combiner, with_classes(scores, training, combiner.classes_), ids, form
-                )
+                yield result_table(combiner, with_classes(scores, combiner.classes_), ids, form)
                 advance(len(scores))
 
         n_rows = write_parts(ahead(results()), output)

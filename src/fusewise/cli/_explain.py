@@ -28,13 +28,13 @@ def explain(
     row
         The row's id or, in files without ids, its number from 1.
     """
+    from fusewise.files._matching import with_classes
     from fusewise.files._model import read_model
-    from fusewise.files._predictions import with_classes
     from fusewise.files._streaming import Stream
 
     combiner, training = read_model(model)
     stream = Stream(files, training, (reading or Reading()).options())
-    scores = with_classes(stream.find(row), training, combiner.classes_)
+    scores = with_classes(stream.find(row), combiner.classes_)
     print(*stream.lines, "", combiner.explain(scores), sep="\n")
     decided = combiner.decide(scores)[0]
     if decided != combiner.predict(scores)[0]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fusewise.files._cells import INDEX
 from fusewise.files._grouping import Source
 from fusewise.files._plan import Plan
+from fusewise.files._positions import skipped_rows
 from fusewise.files._roles import File
 from fusewise.runtime._errors import quoted
 from fusewise.runtime._printable import printable
@@ -30,6 +31,8 @@ def account(title: str, files: Sequence[File], plan: Plan, n_rows: int | None) -
             notes.append(f"left out {quoted(unused)}")
         if file.id is None and any(other.id for other in files):
             notes.append("no ids, so joined by position")
+        if file.id is None and len(skipped_rows(file)):
+            notes.append("skipped empty rows")
         if notes:
             lines.append(f"  {file.name}: {'; '.join(notes)}")
     return [printable(line) for line in lines]

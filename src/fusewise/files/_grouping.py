@@ -37,7 +37,8 @@ def find_sources(
     numeric, worded = _by_content(file, table, finder)
     if len(numeric) > 1 and options.columns != "sources":
         values = np.column_stack([table.numbers(column) for column in numeric])
-        _refuse_counters(table, numeric, values, options)
+        if not (finder and _are_labels(values, finder)):
+            _refuse_counters(table, numeric, values, options)
         said = options.columns or hint
         if finder is None:
             found = _unlabelled_classes(number, file, numeric, values, said)
@@ -47,8 +48,9 @@ def find_sources(
             return found
     if finder is None and numeric:
         worded = []  # nothing says that these words are predictions
-    columns = [column for column in file.scores if column in {*numeric, *worded}]
-    return [_single(number, table, c, c in worded, finder, options) for c in columns]
+    is_worded = dict.fromkeys(numeric, False) | dict.fromkeys(worded, True)
+    columns = [column for column in file.scores if column in is_worded]
+    return [_single(number, table, c, is_worded[c], finder, options) for c in columns]
 
 
 def _by_content(
@@ -65,7 +67,8 @@ def _by_content(
         distinct = cells.n_unique() == len(cells) > 2
         if len(cells) and cells[0].startswith(("[", "tensor(", "array(")):
             file.table.numbers(column)  # names the cause
-        if finder and len(cells) and np.mean([bool(finder.find(c)) for c in cells[:200]]) > 0.5:
+        named = sum(bool(finder and finder.find(cell)) for cell in cells[:200])
+        if named > (min(len(cells), 200) / 2 if share else 0):
             worded.append(column)
         elif share > 0 or cells.str.to_lowercase().is_in(NO_NUMBER).all():
             numeric.append(column)
@@ -118,16 +121,14 @@ def _correlation(values: Floats) -> float:
     return float((standard.sum(axis=1).var() - width) / (width * (width - 1)))
 
 
-def are_rivals(values: Floats) -> bool:
+def _are_rivals(values: Floats) -> bool:
     return _sums_to_one(values) or _correlation(values) * (values.shape[1] - 1) < -0.3
 
 
 def _unlabelled_classes(
     number: int, file: File, columns: list[str], values: Floats, said: Columns | None
 ) -> list[Source]:
-    if said is None and not are_rivals(values):
-        return []
-    if said == "sources":
+    if said == "sources" or (said is None and not _are_rivals(values)):
         return []
     check_class_count(file.name, len(columns))
     return [Source(number, "classes", tuple(columns), tuple(without_score_word(columns)))]
@@ -148,7 +149,7 @@ def _labelled_classes(
         return []
     one_model = said == "classes" or _sums_to_one(values)
     if not table.has_header:
-        if len(columns) == len(finder.classes) and (one_model or not binary or are_rivals(values)):
+        if len(columns) == len(finder.classes) and (one_model or not binary or _are_rivals(values)):
             return [Source(number, "classes", tuple(columns), finder.classes)]
     elif found := _named_groups(number, columns, values, finder, one_model):
         return found
@@ -178,7 +179,7 @@ def _named_groups(
         own = values[:, list(group.values())]
         by_word = not key and not any(name.lstrip("-").isdigit() for name in group)
         # With classes 0 and 1, model_0 and model_1 may be two sources.
-        if len(group) > 1 and (not binary or by_word or one_model or are_rivals(own)):
+        if len(group) > 1 and (not binary or by_word or one_model or _are_rivals(own)):
             names = tuple(columns[place] for place in group.values())
             found.append(Source(number, "classes", names, tuple(group), spelled[key]))
         else:

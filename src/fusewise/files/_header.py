@@ -88,7 +88,7 @@ def find_header(name: str, rows: Sequence[Row]) -> Header:
     check_shape(name, 0, max(map(len, rows)))
     wide = [number for number in filled if _spans(rows[number], width)] or filled
     at = _below_details(rows, wide)
-    if at - 1 in filled and _has_number(rows[at]) and _is_short_header(rows[at - 1], rows[at]):
+    if at - 1 in filled and has_number(rows[at]) and _is_short_header(rows[at - 1], rows[at]):
         at -= 1
     above = [row for row in rows[:at] if any(row)]
     if _is_data(rows[at]):
@@ -135,7 +135,7 @@ def _spans(row: Row, width: int) -> bool:
 def _below_details(rows: Sequence[Row], wide: list[int]) -> int:
     """The first wide row, unless it belongs to export details or groups the real names."""
     first = wide[0]
-    numeric = any(_has_number(rows[number]) for number in wide[len(wide) // 2 :])
+    numeric = any(has_number(rows[number]) for number in wide[len(wide) // 2 :])
     for number in wide[1:20]:
         row, top = rows[number], rows[first]
         if not numeric or _is_data(top) or _is_data(row) or row == top:
@@ -159,7 +159,7 @@ def _is_words(row: Row) -> bool:
     return not any(_NUMBER.fullmatch(cell) or cell.lower() in NO_NUMBER for cell in cells)
 
 
-def _has_number(row: Row) -> bool:
+def has_number(row: Row) -> bool:
     return any(map(_NUMBER.fullmatch, row))
 
 

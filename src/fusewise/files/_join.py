@@ -1,12 +1,13 @@
 """Lining up the rows of several files: by id, or by position where a file has no ids."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from fusewise.files._cells import INDEX, Table
+from fusewise.files._cells import Table
+from fusewise.files._positions import check_positions, misplaced
 from fusewise.files._roles import File
 from fusewise.runtime._arrays import Ints
 from fusewise.runtime._errors import InputError, quoted
@@ -30,33 +31,6 @@ class Join:
         return spread
 
 
-def with_index_as_ids(files: Sequence[File]) -> list[File]:
-    """Let an unnamed index serve as ids, unless it only counts the rows."""
-    indexed = [f for f in files if f.id is None and INDEX in f.table.frame.columns]
-    named = [f for f in files if f.id is not None]
-    telling = [f for f in indexed if not _counts_rows(f.table.text(INDEX))]
-    # Beside ids that are themselves 0, 1, 2 in another order, a counting index may be the ids.
-    if indexed and not telling:
-        for file in named:
-            _refuse_shuffled_counter(file, indexed[0])
-    chosen = indexed if telling else []
-    return [replace(f, id=INDEX) if any(f is other for other in chosen) else f for f in files]
-
-
-def _counts_rows(cells: pl.Series) -> bool:
-    numbers = cells.cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
-    return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
-
-
-def _refuse_shuffled_counter(file: File, counted: File) -> None:
-    ids, index = ids_of(file), counted.table.text(INDEX)
-    if not ids.equals(index) and ids.sort().equals(index.sort()):
-        raise InputError(
-            f"The unnamed first column of {counted.name} may count its rows or hold the ids of "
-            f'{file.name}, which are in another order. Name it "id", or remove it.'
-        )
-
-
 def ids_of(file: File) -> pl.Series:
     assert file.id is not None
     ids = file.table.text(file.id)
@@ -74,36 +48,46 @@ def join(files: Sequence[File], allow_absent: bool, before: int = 0) -> Join:
     The files may be what remains after `before` rows in which they all agreed.
     """
     keyed = [file for file in files if file.id is not None]
+    check_positions(files, before)
     if not keyed:
-        _check_positions(files, files[0], before)
         return Join(len(files[0].table), None, [None] * len(files))
-    first, ids = keyed[0], ids_of(keyed[0])
+    first = keyed[0]
+    ids = first_ids = ids_of(first)
     _refuse_duplicates(first, ids)
     places: list[Ints | None] = []
     for file in files:
         own = None if file.id is None or file is first else ids_of(file)
-        if own is None or (len(own) == len(first.table) and own.equals(ids.head(len(own)))):
+        if own is None or own.equals(first_ids):
             places.append(None)
             continue
+        own, found = _respelled(own, ids)
         _refuse_duplicates(file, own)
-        found = _places(own, ids)
         new = own.filter(found < 0)
-        if not allow_absent or (len(new) == len(own) and not before):
+        if not allow_absent and (len(new) or len(own) < len(ids)):
             _refuse_missing(file, own, first, ids, before)
             _refuse_missing(first, ids, file, own, before)
+        if len(keyed) < len(files):
+            raise misplaced(files, first, file)
+        if len(new):
+            _refuse_lookalikes(file, new, ids.filter(~ids.is_in(own.implode())))
         found[found < 0] = len(ids) + np.arange(len(new))
         ids = pl.concat([ids, new])
         places.append(found)
-        if len(keyed) < len(files):
-            unkeyed = next(other for other in files if other.id is None)
-            raise InputError(
-                f"{unkeyed.name} has no ids, and {first.name} and {file.name} list theirs in "
-                "different orders, so its rows fit neither for certain. Add the ids to it."
-            )
-    _check_positions([file for file in files if file.id is None], first, before)
-    if len(ids) > len(first.table):
-        places = [np.arange(len(first.table)) if own is None else own for own in places]
+    if len(ids) > len(first_ids):
+        filled = [np.arange(len(first_ids)) if own is None else own for own in places]
+        if not before:
+            _refuse_strangers(files, filled)
+        places = [*filled]
     return Join(len(ids), ids, places)
+
+
+def _respelled(own: pl.Series, ids: pl.Series) -> tuple[pl.Series, Ints]:
+    """`own` with accents composed as in `ids`, and the place of each there, or -1."""
+    found = _places(own, ids)
+    if (found < 0).any() and (composed := ids.str.normalize()).is_unique().all():
+        found = _places(own.str.normalize(), composed)
+        own = ids.gather(pl.Series(found).replace(-1, None)).fill_null(own)
+    return own, found
 
 
 def _places(own: pl.Series, ids: pl.Series) -> Ints:
@@ -112,13 +96,22 @@ def _places(own: pl.Series, ids: pl.Series) -> Ints:
     return found["row"].cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
 
 
-def _check_positions(files: Sequence[File], first: File, before: int) -> None:
-    for file in files:
-        if len(file.table) != len(first.table):
+def _refuse_lookalikes(file: File, new: pl.Series, unmatched: pl.Series) -> None:
+    """With absent sources allowed, 007 and 7 would quietly become two rows."""
+    for value in new.filter(_loosely(new).is_in(_loosely(unmatched).implode()))[:1]:
+        twin = unmatched.filter(_loosely(unmatched) == _loosely(pl.Series([value]))[0])
+        raise InputError(
+            f"{file.name} has the id {quoted([value])} where another file has {quoted(twin[:1])}. "
+            "Ids are text, so spell them alike in every file."
+        )
+
+
+def _refuse_strangers(files: Sequence[File], places: list[Ints]) -> None:
+    counts = np.bincount(np.concatenate(places))
+    for file, own in zip(files, places, strict=True):
+        if (counts[own] == 1).all():
             raise InputError(
-                f"{file.name} has no ids, and its {before + len(file.table):,} rows cannot be "
-                f"matched by position to the {before + len(first.table):,} of {first.name}. Give "
-                "every file a header and a column of ids, and name it with --id."
+                f"{file.name} shares no id with the other files. Give files for the same rows."
             )
 
 
@@ -158,4 +151,9 @@ def _refuse_missing(
 
 
 def _loosely(ids: pl.Series) -> pl.Series:
-    return ids.str.to_lowercase().str.replace(r"[.,]0+$", "").str.strip_chars_start("0")
+    return (
+        ids.str.normalize("NFKC")
+        .str.to_lowercase()
+        .str.replace(r"[.,]0+$", "")
+        .str.strip_chars_start("0")
+    )

@@ -17,7 +17,7 @@ _ISO_TIME = r"^\d{4}[-/]\d\d[-/]\d\d"
 
 def read_labels(files: Sequence[File], join: Join) -> pl.Series | None:
     """The label of each joined row, which every file that has labels must agree on."""
-    found = {n: _labels_of(file) for n, file in enumerate(files) if file.labels}
+    found = {n: labels_of(file) for n, file in enumerate(files) if file.labels}
     return _agreed("label", found, files, join) if found else None
 
 
@@ -26,12 +26,12 @@ def class_aliases(file: File) -> dict[str, str]:
     columns = one_hot_columns(file.table, file.ignored) if len(file.labels) == 1 else []
     if not columns:
         return {}
-    names = _labels_of(File(file.table, None, tuple(columns)), strict=False)
-    pairs = pl.DataFrame({"name": names, "label": _labels_of(file)}).unique()
+    names = labels_of(File(file.table, None, tuple(columns)), strict=False)
+    pairs = pl.DataFrame({"name": names, "label": labels_of(file)}).unique()
     return dict(pairs.rows()) if all(cells.is_unique().all() for cells in pairs) else {}
 
 
-def _labels_of(file: File, strict: bool = True) -> pl.Series:
+def labels_of(file: File, strict: bool = True) -> pl.Series:
     table = file.table
     if len(file.labels) > 1:
         ones = one_hot_matrix(table, file.labels)

@@ -29,6 +29,15 @@ def check_shape(name: str, rows: int, columns: int) -> None:
         )
 
 
+def check_scores(name: str, rows: int, sources: int, classes: int) -> None:
+    """Refuse hard labels or sparse sources that would spread over too large an array."""
+    if rows * sources * classes > MAX_CELLS:
+        raise InputError(
+            f"{name} has {rows:,} rows, which with {sources:,} sources of {classes:,} classes pass "
+            f"the limit of {MAX_CELLS:,} scores. Fit on a sample, and use `fusewise apply`."
+        )
+
+
 def check_expansion(name: str, packed: int, unpacked: int) -> None:
     """Refuse a compressed file that grows out of all proportion."""
     if unpacked > max(_ALWAYS_UNPACKED, MAX_EXPANSION * packed):

@@ -12,6 +12,7 @@ from fusewise.files._pairing import name_sources, pair
 from fusewise.files._plan import Plan, format_of
 from fusewise.files._roles import File
 from fusewise.files._scores import with_scales
+from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError, quoted
 
 
@@ -20,6 +21,16 @@ def bare_format(sources: Sequence[str], classes: Any, positive: int, named: bool
     names = tuple(class_text(name) for name in classes)
     formats = tuple(SourceFormat(name) for name in sources)
     return TrainingFormat(formats, names, names[positive] if len(names) == 2 else None, named)
+
+
+def with_classes(predictions: Predictions, own: Any) -> Predictions:
+    """Put a model's `own` classes, which need not be text, in the place of their names."""
+    if own is None or predictions.classes is None:
+        predictions.classes = None
+    else:
+        places = {class_text(label): place for place, label in enumerate(own)}
+        predictions.classes = own[[places[name] for name in predictions.classes]]
+    return predictions
 
 
 def inherited(options: ReadOptions, training: TrainingFormat) -> ReadOptions:

@@ -15,6 +15,7 @@ from fusewise import __version__
 from fusewise.combiners._base import Combiner
 from fusewise.combiners._methods import FAMILIES
 from fusewise.combiners._state import State, plain
+from fusewise.files._classes import in_order
 from fusewise.files._limits import MAX_MODEL_BYTES
 from fusewise.files._matching import bare_format
 from fusewise.files._model_schema import FORMAT, VERSION, ModelFile
@@ -118,6 +119,7 @@ def read_model(path: PathLike) -> tuple[Combiner, TrainingFormat]:
             training,
             **reading.model_dump(exclude={"sources", "ignore"}),
             sources=tuple(SourceFormat(name, **own.model_dump()) for name, own in named),
+            classes=in_order(training.classes),
             ignore=tuple(reading.ignore),
         )
     return combiner, training

@@ -15,6 +15,8 @@ _STAGES = "oof|oofs|train|val|valid|validation|holdout|test|sub|submission|preds
 _VALUES = "p|y|probs?|probas?|probability|probabilities|scores?|logits?|ranks?|target|labels?"
 _SUFFIX = re.compile(r"(\.(csv|tsv|txt|tab|parquet|pq|xlsx|xls|ods|npy))?(\.gz)?$", re.IGNORECASE)
 
+_MOST_GUESSES = 10_000
+
 Words = tuple[str, ...]
 
 
@@ -111,7 +113,7 @@ def _overlaps(
     wanted: Sequence[SourceFormat], found: Sequence[SourceFormat], done: set[int], taken: set[int]
 ) -> dict[int, int]:
     """Pairs whose names share words that no other has, and contradict each other in none."""
-    if len(done) == len(wanted):
+    if not 0 < (len(wanted) - len(done)) * (len(found) - len(taken)) <= _MOST_GUESSES:
         return {}
     left, right = _descriptions(wanted, found), _descriptions(found, wanted)
     links = {

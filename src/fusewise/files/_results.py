@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from fusewise.files._classes import class_text, in_order
+from fusewise.files._filesets import FileSet
 from fusewise.files._output import write_table
-from fusewise.files._predictions import FileSet
 from fusewise.files._tables import PathLike
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError

@@ -11,7 +11,7 @@ from fusewise.files._cells import Table, name_key
 from fusewise.files._options import EXTRAS, ReadOptions
 from fusewise.runtime._errors import InputError, quoted
 
-_LABEL_NAMES = ("target", "label")
+LABEL_NAMES = ("target", "label")
 _FOLD = re.compile(r"(k_?|cv_)?fold(_?id)?")
 _ID_NAMES = (r"(?i)id", r"(?i).+[\s_.-]id", r".*[a-z](Id|ID)|(?i:id[\s_].+)")
 _ROW_COUNTERS = ("index", "level_0")  # what pandas' reset_index leaves
@@ -118,7 +118,7 @@ def _could_be_ids(table: Table, column: str) -> bool:
 def _label_column(table: Table, free: list[str], wanted: str | None) -> list[str]:
     if wanted and (column := table.find(wanted)) in free:
         return [column]
-    found = [column for column in free if name_key(column) in _LABEL_NAMES]
+    found = [column for column in free if name_key(column) in LABEL_NAMES]
     # "target" may also be the name of a score, or of a class.
     found = [column for column in found if not _mostly_fractions(table, column)]
     if len(found) > 1:

@@ -10,6 +10,7 @@ from fusewise.files._cells import NO_NUMBER, Table
 from fusewise.files._classes import ClassFinder
 from fusewise.files._grouping import Source
 from fusewise.files._join import Join
+from fusewise.files._limits import check_scores
 from fusewise.files._options import ReadOptions, Scale
 from fusewise.files._roles import File
 from fusewise.runtime._arrays import Bools, Floats
@@ -71,6 +72,7 @@ def read_scores(
 ) -> Floats:
     """A lone column that names no class scores the last. A source that is None is absent."""
     classes = finder.classes
+    check_scores(files[0].name, join.n_rows, len(sources), len(classes))
     scores = np.empty((join.n_rows, len(sources), len(classes)))
     for number, source in enumerate(sources):
         own = scores[:, number]
@@ -82,7 +84,8 @@ def read_scores(
             values = _one_hot(table, source.columns[0], finder)
         else:
             values = _cells(table, source)
-        if not (values.min() >= 0 and values.max() <= 1 and source.scale == "probabilities"):
+        is_clean = values.min(initial=0) >= 0 and values.max(initial=1) <= 1  # NaN fails both
+        if not (is_clean and source.scale == "probabilities"):
             _check_gaps(table, source, values, options.allow_absent)
             values = _converted(table, source, values, options.any_scale)
         values = join.spread(source.file, values, np.nan)

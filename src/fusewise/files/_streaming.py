@@ -11,12 +11,14 @@ import numpy as np
 import polars as pl
 
 from fusewise.files._account import account
-from fusewise.files._cells import Table, joined
-from fusewise.files._join import Join, duplicate_error, ids_of, join, with_index_as_ids
+from fusewise.files._cells import INDEX, Table, joined
+from fusewise.files._filesets import check_named_columns
+from fusewise.files._join import Join, duplicate_error, ids_of, join
 from fusewise.files._matching import inherited, matching_plan
 from fusewise.files._options import ReadOptions, TrainingFormat
 from fusewise.files._plan import id_name
-from fusewise.files._predictions import check_named_columns, expand
+from fusewise.files._positions import check_positions, with_index_as_ids
+from fusewise.files._predictions import expand
 from fusewise.files._repeats import IdHashes
 from fusewise.files._roles import File, prediction_file
 from fusewise.files._tables import PathLike, stream_table
@@ -98,7 +100,7 @@ class Stream:
     def _parts(self, number: int) -> Iterator[Table]:
         own = [source for source in self._plan.sources if source and source.file == number]
         numeric = {column for s in own if s.kind != "labels" for column in s.columns}
-        needed = {self._files[number].id, *(column for s in own for column in s.columns)}
+        needed = {self._files[number].id or INDEX, *(column for s in own for column in s.columns)}
         for part in stream_table(self._paths[number], numeric, len(self._paths)):
             yield replace(part, frame=part.frame[[c for c in part.frame.columns if c in needed]])
 
@@ -110,6 +112,7 @@ class Stream:
             ids = [ids_of(file) for file in files if file.id]
             if not all(ids[0].equals(other) for other in ids[1:]):
                 break
+            check_positions(files, done)
             yield files, Join(count, ids[0] if ids else None, [None] * len(files))
             held, done = [table.slice(count, len(table)) for table in held], done + count
             held = [t if len(t) else next(r, t) for t, r in zip(held, readers, strict=True)]

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from fusewise.files._cells import Table
-from fusewise.files._header import SAMPLE_ROWS, column_names, find_header
+from fusewise.files._header import SAMPLE_ROWS, column_names, find_header, has_number
 from fusewise.files._limits import check_expansion, check_shape
 from fusewise.runtime._errors import InputError, quoted
 
@@ -68,20 +68,25 @@ def _native(column: np.ndarray) -> np.ndarray:
 
 
 def excel_parts(path: Path) -> Iterator[Table]:
-    """The first visible sheet that holds anything."""
+    """The first visible sheet with a table, as a cover sheet has none."""
     name = str(path)
     if zipfile.is_zipfile(path):
         _check_workbook(path)
     book = fastexcel.read_excel(path.read_bytes())
+    starts = {}
     for title in book.sheet_names:
         sheet = book.load_sheet(
             title, header_row=None, skip_rows=0, n_rows=SAMPLE_ROWS, dtypes="string"
         )
         if sheet.visible == "visible" and sheet.height and sheet.width:
-            break
+            starts[title] = [[(c or "").strip() for c in row] for row in sheet.to_polars().rows()]
+            if sum(map(has_number, starts[title])) > 2:
+                break
     else:
-        raise InputError(f"{name} is empty. Export it again.")
-    header = find_header(name, [[(c or "").strip() for c in r] for r in sheet.to_polars().rows()])
+        if not starts:
+            raise InputError(f"{name} is empty. Export it again.")
+        title = max(starts, key=lambda title: sum(map(any, starts[title])))
+    header = find_header(name, starts[title])
     frame = book.load_sheet(
         title, header_row=None, skip_rows=header.first_row, schema_sample_rows=None
     ).to_polars()
