@@ -139,6 +139,8 @@ def test_the_printed_tree_keeps_text_as_text():
 def test_the_encoder_scales_fills_and_marks():
     encoder = TableEncoder().fit([[2, "b"], [4, "a"], [10, "a"], [None, "a"]])
     assert encoder.transform([[6, "b"], [None, "c"]]).tolist() == [[0.5, 0, 1, 0], [0.25, 0, 0, 1]]
+    with pytest.raises(InputError, match="Every cell of the table is empty"):
+        encoder.fit([[None], [None]])
 
 
 def test_the_svm_chooses_by_cross_validated_accuracy():

@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 
 from fusewise.learners._features import Feature, Nominal, encode_features, learn_features
 from fusewise.runtime._arrays import Floats
-from fusewise.runtime._errors import check_choice
+from fusewise.runtime._errors import InputError, check_choice
 
 _MAX_ONE_HOT = 64
 
@@ -32,6 +32,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_choice("scale", self.scale, ("range", "standard"))
         self.features_, values = learn_features(self, X, self.nominal, _MAX_ONE_HOT)
         gaps = np.isnan(values)
+        if gaps.all():
+            raise InputError("Every cell of the table is empty. Give features to learn from.")
         self.has_gaps_ = gaps.any(axis=0) & ~gaps.all(axis=0)
         self.fill_ = np.nanmedian(np.where(gaps.all(axis=0), 0.0, values), axis=0)
         filled = np.where(gaps, self.fill_, values)
