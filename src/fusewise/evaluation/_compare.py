@@ -1,12 +1,10 @@
 """`compare`: every method and every source on the same folds, and whether fusing helped."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from fusewise.combiners._base import Combiner
 from fusewise.combiners._methods import make_combiner
@@ -15,7 +13,7 @@ from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._contestants import Trials, answer_fold, try_methods
 from fusewise.evaluation._diagnostics import diagnose
 from fusewise.evaluation._results import Skipped
-from fusewise.evaluation._setup import checked_rows, chosen_methods
+from fusewise.evaluation._setup import checked_rows, chosen_methods, one_seed
 from fusewise.evaluation._sources import analyse_sources, rows_to_analyse
 from fusewise.evaluation._splits import outer_splits
 from fusewise.evaluation._standings import standings
@@ -98,8 +96,7 @@ def compare(
     Comparison
     """
     greater_is_better = get_metric(metric).greater_is_better
-    if not isinstance(random_state, Integral):  # one seed, so that it matters not who draws first
-        random_state = int(check_random_state(random_state).randint(2**31 - 1))
+    random_state = one_seed(random_state)
     given, codes, layout = resolve(scores, y, pos_label)
     if codes is None:
         raise InputError("A comparison needs labels, but y is None. Give each row's class.")
@@ -117,15 +114,14 @@ def compare(
     table = standings(study, trials.answers, recalibrated)
     judged = table.methods[method]
     verdict, sentence = judge(
-        judged,
-        table.baselines[table.baseline],
-        table.baselines["best-single"],
-        metric,
-        nothing_fused(sample, combiners[method]),
-        too_few_rows(study),
+        table, method, metric, nothing_fused(sample, combiners[method]), too_few_rows(study)
     )
 
-    notes, analysis, diagnostics = _notes(study, combiners), None, None
+    notes, analysis, diagnostics = (
+        _notes(study, {name: combiners[name] for name in trials.answers}),
+        None,
+        None,
+    )
     if details:
         part = study.thinned(rows_to_analyse(sample.n_sources, sample.n_classes))
         if sample.n_sources > 1:

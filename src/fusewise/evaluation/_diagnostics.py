@@ -11,7 +11,7 @@ from fusewise.scoring._metrics import score_levels
 
 _MOST_BINS, _ROWS_IN_A_BIN = 10, 20
 _CURVE_POINTS = 200
-_GRID, _BOUNDARY_ROWS, _POINTS_OF_A_CLASS = 64, 5_000, 250
+_GRID, _BOUNDARY_ROWS, _POINTS_OF_A_CLASS = 64, 5_000, 600
 
 
 def diagnose(study: Study, shown: dict[str, Answers], strongest: list[int]) -> Diagnostics:

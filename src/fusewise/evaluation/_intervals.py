@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from fusewise.evaluation._results import Gain
 from fusewise.runtime._arrays import Floats, Ints
@@ -32,6 +32,12 @@ def paired_gain(ours: Scored, theirs: Scored, clusterings: list[Ints], overlap: 
     if max(abs(estimate), half) < _ROUNDING:
         return Gain(0.0, 0.0, 0.0)
     return Gain(estimate, estimate - half, estimate + half)
+
+
+def sign_among(gain: Gain, count: int) -> int:
+    """`gain.sign`, allowing for its being one of `count` gains that are all looked at."""
+    half = (gain.high - gain.low) / 2 * ndtri(0.025 / count) / ndtri(0.025)
+    return Gain(gain.estimate, gain.estimate - float(half), gain.estimate + float(half)).sign
 
 
 def _half_width(units: Floats) -> float:

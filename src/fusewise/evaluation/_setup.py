@@ -3,10 +3,12 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
+from sklearn.utils import check_random_state
 
 from fusewise.combiners._base import Combiner
 from fusewise.combiners._methods import METHODS, make_combiner
@@ -22,6 +24,17 @@ from fusewise.scoring._weights import check_weights, codes_of
 
 _BASELINES = ("recalibrated", "best-single")
 _ROUNDING = 1e-6
+
+
+def one_seed(random_state: Any) -> int:
+    """A number in place of a generator, whose draws would depend on the order of the fits."""
+    try:
+        generator = check_random_state(random_state)
+    except ValueError:
+        raise InputError(
+            f"random_state is {random_state!r}. Give a whole number from 0 to 2**32 - 1."
+        ) from None
+    return int(random_state if isinstance(random_state, Integral) else generator.randint(2**31))
 
 
 def checked_rows(

@@ -6,7 +6,7 @@ import numpy as np
 
 from fusewise.evaluation._defects import count_defects
 from fusewise.evaluation._diversity import diversity, duplicates
-from fusewise.evaluation._intervals import Scored
+from fusewise.evaluation._intervals import Scored, sign_among
 from fusewise.evaluation._probe import Blend, Probe, log_features
 from fusewise.evaluation._results import SizeStep, SourceAnalysis, SourceValue
 from fusewise.evaluation._study import Answers, Study
@@ -48,9 +48,9 @@ def analyse_sources(study: Study, jobs: JobOptions) -> SourceAnalysis:
         return study.scored(Answers.most_probable(np.concatenate(parts)))
 
     whole, metric = tested([fit.growing[-1] for fit in fits]), METRICS[study.metric]
-    curve = []
+    curve, steps = [], {}
     for step, size in enumerate(sizes):
-        scored = tested([fit.growing[step] for fit in fits])
+        steps[size] = scored = tested([fit.growing[step] for fit in fits])
         trained = [
             metric.score(y, fit.growing[step].proba(rows), weight, study.positive)
             for fit, (rows, y, weight, _) in zip(fits, tasks, strict=True)
@@ -81,7 +81,7 @@ def analyse_sources(study: Study, jobs: JobOptions) -> SourceAnalysis:
     return SourceAnalysis(
         metric=study.metric,
         sources=values,
-        subset=[value.name for value in values[: _enough(curve, values)]],
+        subset=[value.name for value in values[: _enough(study, steps, values)]],
         size_curve=curve,
         defect_pairs=defects.remaining,
         defect_share=defects.remaining / defects.pairs,
@@ -119,11 +119,17 @@ def _fit_blends(features: Floats, y: np.ndarray, weight: Floats, sizes: list[int
     )
 
 
-def _enough(curve: list[SizeStep], values: list[SourceValue]) -> int:
-    """The smallest size that is not clearly worse than the whole and drops no needed source."""
-    needed = [size for size, value in enumerate(values, 1) if value.loss_when_removed.sign > 0]
-    return next(
-        step.size
-        for step in curve
-        if step.gain_over_all.sign >= 0 and step.size >= max(needed, default=1)
-    )
+def _enough(study: Study, steps: dict[int, Scored], values: list[SourceValue]) -> int:
+    """The smallest size within one standard error of the best that drops no needed source.
+
+    The best size is the mark, not the last, because a blend of very many sources overfits.
+    """
+    best = max(steps.values(), key=lambda scored: scored.merit)
+    needed = [
+        size
+        for size, value in enumerate(values, 1)
+        if sign_among(value.loss_when_removed, len(values)) > 0
+    ]
+    gains = {size: study.gain(scored, best) for size, scored in steps.items()}
+    close = [size for size, gain in gains.items() if -gain.estimate <= (gain.high - gain.low) / 4]
+    return next(size for size in steps if size >= max([close[0], *needed]))

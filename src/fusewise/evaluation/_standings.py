@@ -24,6 +24,7 @@ class Standings:
     sources: list[Result]
     baseline: str
     recalibration_gain: Gain
+    gains_over_best_source: dict[str, Gain]
     best_source: Answers
 
 
@@ -47,8 +48,9 @@ def standings(study: Study, methods: Mapping[str, Answers], recalibrated: Answer
             advance()
             return Result(name, metrics[study.metric], study.gain(own, scored[baseline]), metrics)
 
+        scored_methods = {name: study.scored(each) for name, each in methods.items()}
         fused = {
-            name: result(name, each, study.scored(each), each) for name, each in methods.items()
+            name: result(name, each, scored_methods[name], each) for name, each in methods.items()
         }
         alone = [
             result(name, each, study.scored(each), each)
@@ -66,5 +68,8 @@ def standings(study: Study, methods: Mapping[str, Answers], recalibrated: Answer
         sources=alone,
         baseline=baseline,
         recalibration_gain=study.gain(scored["recalibrated"], as_given),
+        gains_over_best_source={
+            name: study.gain(each, as_given) for name, each in scored_methods.items()
+        },
         best_source=best,
     )

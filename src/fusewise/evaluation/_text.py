@@ -6,6 +6,7 @@ import textwrap
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from fusewise.evaluation._intervals import sign_among
 from fusewise.evaluation._results import Result, SourceAnalysis
 from fusewise.evaluation._words import (
     BASELINE_NAMES,
@@ -96,15 +97,16 @@ def advice(analysis: SourceAnalysis) -> list[str]:
     """Which sources to keep, in a few sentences."""
     values, subset = analysis.sources, analysis.subset
     if len(subset) == len(values):
-        lines = ["Keep every source: a smaller blend does measurably worse."]
+        lines = ["Keep every source: each smaller blend did worse."]
     else:
         together = "on its own it comes" if len(subset) == 1 else "together they come"
         whole = "both" if len(values) == 2 else f"all {len(values)}"
         lines = [f"Keep {listed(subset)}: {together} within noise of {whole} sources."]
-    if needed := [value.name for value in values if value.loss_when_removed.sign > 0]:
+    signs = {value.name: sign_among(value.loss_when_removed, len(values)) for value in values}
+    if len(subset) > 1 and (needed := [name for name, sign in signs.items() if sign > 0]):
         which = "" if len(needed) == 1 else "any one of "
         lines.append(f"The blend is clearly worse without {which}{listed(needed)}.")
-    if harmful := [value.name for value in values if value.loss_when_removed.sign < 0]:
+    if harmful := [name for name, sign in signs.items() if sign < 0]:
         which = "" if len(harmful) == 1 else "any one of "
         lines.append(f"The blend is clearly better without {which}{listed(harmful)}.")
     copies = [(value.name, value.duplicate_of) for value in values if value.duplicate_of]

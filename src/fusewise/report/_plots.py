@@ -12,7 +12,16 @@ from fusewise.evaluation._results import Curve, Diagnostics
 from fusewise.evaluation._text import sections
 from fusewise.evaluation._words import METRIC_NAMES
 from fusewise.report._scale import gain_range
-from fusewise.report._style import BLUE, GREY, ORANGE, SIGN_COLOURS, axes, label, needed
+from fusewise.report._style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    SIGN_COLOURS,
+    axes,
+    label,
+    legend_above,
+    needed,
+)
 
 # The dashes keep the lines apart in black and white.
 _LINES = [(BLUE, "-", 2.0), (ORANGE, "--", 1.5), (GREY, ":", 1.5)]
@@ -107,18 +116,7 @@ def plot_boundary(comparison: Comparison, ax: Axes | None = None) -> Axes:
     if np.ptp(positive):
         ax.contour(x, y, positive, [0.5], colors="black", linewidths=1.4, zorder=3)
         handles, names = [*handles, Line2D([], [], color="black")], [*names, "fewest errors"]
-    ax.legend(
-        handles,
-        names,
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=3,
-        frameon=False,
-        fontsize="small",
-        markerscale=1.6,
-        handlelength=1.2,
-        columnspacing=1,
-    )
+    legend_above(ax, handles, names)
     ax.set(xlabel=label(boundary.sources[0], 36), ylabel=label(boundary.sources[1], 36))
     return ax
 

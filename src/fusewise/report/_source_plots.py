@@ -8,7 +8,7 @@ from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._results import SourceAnalysis
 from fusewise.evaluation._text import SOURCES_SHOWN
 from fusewise.evaluation._words import METRIC_NAMES
-from fusewise.report._style import BLUE, GREY, ORANGE, axes, label, needed
+from fusewise.report._style import BLUE, GREY, ORANGE, axes, label, legend_above, needed
 
 _MOST_NUMBERED = 7
 
@@ -30,7 +30,7 @@ def plot_sources(comparison: Comparison, ax: Axes | None = None) -> Axes:
     ax.set_yticks(range(len(values)), [label(value.name, 18) for value in values])
     ax.xaxis.set_major_locator(MaxNLocator(4))
     ax.set(xlabel=f"Difference in {METRIC_NAMES[analysis.metric]}", ylim=(len(values) - 0.5, -0.5))
-    ax.legend(fontsize="small", edgecolor="none")
+    legend_above(ax, *ax.get_legend_handles_labels())
     return ax
 
 

@@ -1,7 +1,9 @@
 """What the plots share: colours, a place to draw, and names that stay text."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from fusewise.runtime._errors import InputError
@@ -25,6 +27,21 @@ def axes(ax: Axes | None, height: float = 3.8) -> Axes:
 def label(name: str, width: int = 28) -> str:
     """A user's name for Matplotlib, which reads text between dollar signs as mathematics."""
     return printable(name, width).replace("$", r"\$")
+
+
+def legend_above(ax: Axes, handles: Sequence[Artist], names: Sequence[str]) -> None:
+    """For plots with no corner to spare."""
+    ax.legend(
+        handles,
+        names,
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=len(names),
+        frameon=False,
+        fontsize="small",
+        handlelength=1.2,
+        columnspacing=1,
+    )
 
 
 def needed(part: Part | None, what: str) -> Part:

@@ -1,0 +1,66 @@
+"""How often the verdict claims a gain where there can be none, and finds one that is there."""
+
+import argparse
+from collections import Counter
+
+import numpy as np
+from scipy.special import expit
+
+import fusewise
+from fusewise.runtime._jobs import run_tasks
+
+VERDICTS = ("fusion_helps", "no_clear_gain", "single_is_better")
+
+
+def noise(rng):
+    """400 rows of 12 sources that know nothing of the label."""
+    return rng.random((400, 12)), rng.integers(0, 2, 400)
+
+
+def copies(rng):
+    """1,000 rows of one calibrated source, and four copies with noise on its log odds."""
+    log_odds = 2 * rng.standard_normal(1000)
+    y = rng.random(1000) < expit(log_odds)
+    added = np.column_stack([np.zeros(1000), rng.standard_normal((1000, 4))])
+    return expit(log_odds[:, None] + added), y
+
+
+def views(rng):
+    """3,000 rows of five sources that each see the true log odds through their own noise."""
+    log_odds = 2 * rng.standard_normal(3000)
+    y = rng.random(3000) < expit(log_odds)
+    return expit(log_odds[:, None] + rng.standard_normal((3000, 5))), y
+
+
+CASES = {"noise": (noise, 200), "copies": (copies, 200), "views": (views, 20)}
+
+
+def verdict(case, seed, method, metric):
+    scores, y = CASES[case][0](np.random.default_rng(seed))
+    return fusewise.compare(scores, y, methods=[method], metric=metric, details=False).verdict
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--method", default="auto")
+    parser.add_argument("--metric", default="log_loss")
+    parser.add_argument("--runs", type=int, help="of each case; by default 200, 200 and 20")
+    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--resume", help="folder of finished runs; empty it when the code changes")
+    options = parser.parse_args()
+    print(f"{'case':8}{'runs':>5}" + "".join(f"{name:>18}" for name in VERDICTS))
+    for case in options.cases:
+        runs = options.runs or CASES[case][1]
+        tasks = [(case, seed, options.method, options.metric) for seed in range(runs)]
+        with fusewise.show_progress():
+            found = Counter(
+                run_tasks(
+                    verdict, tasks, n_jobs=options.jobs, resume=options.resume, description=case
+                )
+            )
+        print(f"{case:8}{runs:5}" + "".join(f"{found[name]:18}" for name in VERDICTS), flush=True)
+
+
+if __name__ == "__main__":
+    main()
