@@ -28,9 +28,8 @@ def main():
         ours = seconds(AutoFusion().fit, X, y)
         peer = seconds(ensemble_selection, np.stack([1 - X, X], axis=2), y)
         if n_rows > 500:  # the first round only imports and compiles
-            print(
-                f"{n_rows:>9,} × 10  auto {ours:6.2f} s  AutoGluon {peer:6.2f} s  ratio {ours / peer:.1f}"
-            )
+            times = f"auto {ours:6.2f} s  AutoGluon {peer:6.2f} s"
+            print(f"{n_rows:>9,} × 10  {times}  ratio {ours / peer:.1f}")
 
 
 if __name__ == "__main__":

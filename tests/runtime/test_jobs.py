@@ -87,7 +87,7 @@ def test_frames_are_keyed_by_content_not_by_memory_layout(tmp_path):
 
 def test_a_file_in_place_of_the_resume_folder_is_refused_before_any_work(tmp_path):
     (tmp_path / "taken").write_text("mine")
-    with pytest.raises(InputError, match="Cannot keep finished work in .*taken"):
+    with pytest.raises(InputError, match=r"Cannot keep finished work in .*taken"):
         run_tasks(scaled_sum, five_tasks(), resume=tmp_path / "taken")
     assert not CALLS
 

@@ -46,7 +46,7 @@ def _app() -> App:
         name="fusewise",
         help="Fuse several classifiers' predictions, and learn whether that helped.",
         version=__version__,
-        default_parameter=Parameter(negative=()),
+        default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
         help_format="markdown",
         print_error=False,
         exit_on_error=False,

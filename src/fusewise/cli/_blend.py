@@ -163,6 +163,8 @@ def _facts(combiner: Any, n_rows: int) -> dict[str, Any]:
     if hasattr(combiner, "chosen_"):
         chosen = {"chosen": combiner.chosen_, "threshold": combiner.threshold_}
         return {**chosen, "lines": [combiner.summary_]}
+    if (threshold := getattr(combiner, "threshold_", None)) is not None:
+        return {"threshold": threshold, "lines": [f"The tuned threshold is {threshold:.3g}."]}
     if hasattr(combiner, "n_errors_"):
         line = f"The exact fit makes {combiner.n_errors_:,} errors on {n_rows:,} training rows."
         return {"training_errors": combiner.n_errors_, "lines": [line]}

@@ -149,9 +149,7 @@ class AutoFusion(TunedCombiner):
         }
         held_out = self._race(usable, sample, folds)
         tested = sample.take(np.concatenate([test for _, test in folds]))
-        weights = candidate_weights(tested, list(held_out.values()), self.metric, self.random_state)
-        ranked = sorted(zip(held_out, weights.tolist(), strict=True), key=lambda pair: -pair[1])
-        return {name: weight for name, weight in ranked if weight > 0}
+        return candidate_weights(tested, held_out, self.metric, self.random_state)
 
     def _race(
         self, candidates: dict[str, Combiner], sample: Sample, folds: list[Fold]
@@ -166,7 +164,8 @@ class AutoFusion(TunedCombiner):
                     fitted = candidates[name]._fit_sample(training, self._layout)
                     held_out[name] = np.concatenate([earlier, fitted._proba(sample.scores[test])])
                 if 1 < number < len(folds):
-                    lost = hopeless(sample.y[tested], sample.weight[tested], held_out)
+                    share = number / len(folds)
+                    lost = hopeless(sample.y[tested], sample.weight[tested], held_out, share)
                     # The pools are cheap, and may rank well where their log loss is poor.
                     for name in lost - {"greedy", "best-single"}:
                         del held_out[name]

@@ -18,10 +18,12 @@ from fusewise.ensemble._members import Member, Training, count_rows, is_frozen, 
 from fusewise.ensemble._out_of_fold import NO_ROWS, Split, as_predictions, make_folds, run_splits
 from fusewise.predictions._names import check_distinct, encode_labels
 from fusewise.predictions._predictions import Predictions
-from fusewise.runtime._arrays import Bools, Floats, Labels
+from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.scoring._folds import Fold
 from fusewise.scoring._weights import check_column, check_weights
+
+_MOST_REPEATS = 100_000
 
 
 class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, BaseEstimator):
@@ -83,11 +85,12 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
         (found,) = run_splits(members, data, [split], keep_fitted=True, n_jobs=self.n_jobs)
         held = split.held_out
         self.oof_predictions_ = Predictions(found.out_of_fold, ids=held)
+        places, weight = _as_repeats(len(held), None if data.weight is None else data.weight[held])
         self.combiner_ = combiner.fit(
-            self.oof_predictions_,
-            data.y[held],
-            None if data.weight is None else data.weight[held],
-            None if groups is None else groups[held],
+            self.oof_predictions_.take(places),
+            data.y[held[places]],
+            weight,
+            None if groups is None else groups[held[places]],
         )
         self.classes_, self._fitted = data.classes, found.fitted
         self.estimators_ = [member.estimator for member in found.fitted]
@@ -240,3 +243,13 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
             return make_folds(data.y, rows, n_folds, groups, self.random_state)
         splits = check_cv(self.cv, data.y, classifier=True).split(data.X, data.y, groups)
         return [(rows[train], rows[held]) for train, held in splits]
+
+
+def _as_repeats(n_rows: int, weight: Floats | None) -> tuple[Ints, Floats | None]:
+    """In scikit-learn a whole-number weight counts as that many rows, which sets a penalty's force.
+
+    Past some size the penalties no longer matter, and the weights can stay weights.
+    """
+    if weight is None or (weight % 1).any() or weight.sum() > _MOST_REPEATS:
+        return np.arange(n_rows), weight
+    return np.repeat(np.arange(n_rows), weight.astype(np.intp)), None

@@ -1,0 +1,69 @@
+"""The commands that start from a table of features."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from fusewise.evaluation import _benchmark
+
+
+def write_table(path, n_rows, classes, seed=0):
+    rng = np.random.default_rng(seed)
+    codes = np.arange(n_rows) % len(classes)
+    pl.DataFrame(
+        {
+            "customer_id": [f"{row:03}" for row in range(n_rows)],
+            "size": pl.Series(2 * codes + rng.normal(size=n_rows)).scatter([1, 5], None),
+            "colour": rng.choice(["red", "green", ""], n_rows),
+            "outcome": np.array(classes)[codes],
+        }
+    ).write_csv(path)
+
+
+@pytest.mark.parametrize("classes", [["0", "1"], ["stays", "leaves"], ["1", "2"], ["a", "b", "c"]])
+def test_blend_reads_what_predict_oof_writes(run, classes):
+    write_table("train.csv", 60, classes)
+    write_table("test.csv", 30, classes, seed=1)
+    assert run("predict-oof train.csv --target outcome --test test.csv --folds 2 -o p").code == 0
+    done = run(
+        "blend --train p/oof_*.csv --test p/pred_*.csv --method greedy --write labels -o out.csv --json"
+    )
+    assert len(json.loads(done.out)["sources"]) == 4
+    fused, truth = (pl.read_csv(name, infer_schema=False) for name in ("out.csv", "test.csv"))
+    assert fused.to_series(0).to_list() == truth["customer_id"].to_list()
+    assert (fused.to_series(1) == truth["outcome"]).mean() > 0.6
+
+
+@pytest.mark.parametrize(("target", "message"), [("result", '"size", "colour"'), ("size", "size")])
+def test_a_wrong_target_is_refused(run, target, message):
+    write_table("train.csv", 60, ["a", "b"])
+    done = run("predict-oof train.csv -o p --target", target)
+    assert (done.code, message in done.err, Path("p").exists()) == (2, True, False)
+
+
+def test_an_interrupted_benchmark_resumes_to_the_unbroken_result(run, monkeypatch):
+    write_table("first.csv", 60, ["a", "b"])
+    write_table("[bold].csv", 60, ["a", "b", "c"])
+    line = "benchmark first.csv [bold].csv --target outcome --splits 1 --folds 2 --methods mean greedy min"
+    unbroken = run(line, "-o", "unbroken")
+    assert "[bold]" in unbroken.out
+    assert "Friedman" in unbroken.out
+
+    calls, real = [], _benchmark.make_combiner
+
+    def interrupting(*arguments, **options):
+        calls.append(arguments)
+        if len(calls) == 5:
+            raise KeyboardInterrupt
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(_benchmark, "make_combiner", interrupting)
+    assert run(line, "-o", "resumed", "--resume", "kept").code == 130
+    assert not Path("resumed").exists()
+    assert run(line, "-o", "resumed", "--resume", "kept").code == 0
+    assert len(calls) == 7
+    for name in ("scores.csv", "tests.csv", "ranks.png"):
+        assert Path("resumed", name).read_bytes() == Path("unbroken", name).read_bytes()
