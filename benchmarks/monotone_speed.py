@@ -144,7 +144,7 @@ def targets():
     )
 
 
-def shapes(n_rows=100_000):
+def shapes(n_rows=50_000):
     warm_up()
     rng = np.random.default_rng(0)
     X, y = workload(n_rows, 8)

@@ -148,6 +148,22 @@ def test_explanation_names_true_bounds_and_least_changes():
         assert (model.predict(new[can] + change[can] * 0.9999) == level[can]).all()
 
 
+def test_a_class_that_is_absent_or_never_predicted():
+    model = MonotoneClassifier(class_order=[0, 1, 2, 3], class_weight={3: 9})
+    model.fit([[0], [1], [2], [3], [4], [5]], [0, 0, 2, 1, 1, 1])
+    assert model.explain([[0], [5]]).change_alone[:, 0] == pytest.approx([1.5, -3.5], rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["esl", "lev"])
+def test_real_ordered_classes(shared, name):
+    table = pd.read_csv(shared / f"data/extra/{name}.csv.gz")
+    y, X = table.pop("target").to_numpy(), table.to_numpy()
+    y = y - y.min()
+    model = MonotoneClassifier(class_order=np.unique(y)).fit(X, y)
+    assert model.cost_ == sum(twins.matching_size(X, y > step) for step in range(y.max()))
+    assert_certified(model, X, y, np.ones(len(y)))
+
+
 @pytest.mark.parametrize(("labels", "bound"), [("00001111", 2 / 7), ("00010111", 4 / 7)])
 def test_error_bound_on_a_chain(labels, bound):
     X = np.arange(8)[:, None]

@@ -66,7 +66,8 @@ class Cases:
         ):
             reasons[f"case_{side}"] = Reason(
                 _picked(self.ids, cases),
-                f"the closest training case that no source scores {compared} for {subject}",
+                f"a training case that no source scores {compared} for {subject}: "
+                f"of those kept, the {'most' if side == 'below' else 'least'} probable",
             )
             reasons[f"label_{side}"] = Reason(_picked(classes[self.y], cases), "that case's label")
             reasons[f"probability_{side}"] = Reason(

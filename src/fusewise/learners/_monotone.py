@@ -31,7 +31,7 @@ class Reasons(NamedTuple):
         A case that the row is at most as high as, and that forces its class to be this low.
     change_together : array of rows × features
         The least move of all features at once, by equal distances, that raises the class. For a
-        row of the highest class, the move that lowers it. Infinite where none does.
+        row of the highest class ever predicted, the move that lowers it. Infinite if none does.
     change_alone : array of rows × features
         The same for each feature moved on its own.
     """
@@ -59,7 +59,8 @@ class MonotoneClassifier(ClassifierMixin, BaseEstimator):
         The cost of an error on a row of each class. It multiplies `sample_weight`.
     class_order : list, optional
         The classes from lowest to highest; needed for more than two. The fit then minimises the
-        absolute error in class steps, and there are no probabilities or margins.
+        absolute error in class steps, and there are no probabilities or margins. A class without
+        rows is passed over.
     rescale : bool, default=True
         Measure distances to the boundaries in standard deviations of each feature's distinct
         values. False uses the features' own units. Training rows get the same class either way.
@@ -110,7 +111,7 @@ class MonotoneClassifier(ClassifierMixin, BaseEstimator):
         points, y = training_data(self, X, y)
         self.classes_, self._rising, levels = class_levels(y, self.class_order)
         weights = check_weights(sample_weight, len(y))
-        weights = weigh_classes(self.class_weight, self._rising, levels, weights)
+        weights = weigh_classes(self, self._rising, levels, weights)
         rows = np.flatnonzero(weights > 0)
         if len(rows) < len(y):
             points, levels, weights = points[rows], levels[rows], weights[rows]
@@ -149,15 +150,17 @@ class MonotoneClassifier(ClassifierMixin, BaseEstimator):
         points = new_points(self, X)
         levels = self._levels(points)
         below, above = np.full((2, len(points)), -1)
-        together, alone = np.empty((2, *points.shape))
-        for step, (boundary, cases) in enumerate(
-            zip(self._boundaries, self.boundaries_, strict=True)
-        ):
+        together, alone = np.full((2, *points.shape), np.inf)
+        highest = sum(len(cases.upper) > 0 for cases in self.boundaries_)
+        for step in range(len(self._boundaries)):
+            boundary, cases = self._boundaries[step], self.boundaries_[step]
             over, under = levels == step + 1, levels == step
             below[over] = _touching(*boundary.to_upper(points[over]), cases.upper)
             above[under] = _touching(*boundary.to_lower(points[under]), cases.lower)
-            together[under], alone[under] = _changes(boundary, points[under], 1)
-        together[over], alone[over] = _changes(boundary, points[over], -1)
+            if step < highest:
+                together[under], alone[under] = _changes(boundary, points[under], 1)
+            if step + 1 == highest:
+                together[over], alone[over] = _changes(boundary, points[over], -1)
         signs = np.where(self.increasing_, 1, -1)
         return Reasons(self._rising[levels], below, above, together * signs, alone * signs)
 

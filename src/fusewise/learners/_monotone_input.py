@@ -104,8 +104,9 @@ def class_levels(y: Labels, class_order: Any) -> tuple[Labels, Labels, Ints]:
     return classes, classes[rising], np.argsort(rising)[np.searchsorted(classes, y)]
 
 
-def weigh_classes(class_weight: Any, classes: Labels, levels: Ints, weights: Floats) -> Floats:
+def weigh_classes(estimator: Any, classes: Labels, levels: Ints, weights: Floats) -> Floats:
     """Row weights times the weight of each row's class; `classes` is indexed by `levels`."""
+    class_weight, class_order = estimator.class_weight, estimator.class_order
     if class_weight is None:
         return weights
     labels = classes.tolist()
@@ -113,7 +114,8 @@ def weigh_classes(class_weight: Any, classes: Labels, levels: Ints, weights: Flo
         totals = np.bincount(levels, weights, len(labels))
         costs = weights.sum() / len(labels) / np.where(totals > 0, totals, np.inf)
     elif isinstance(class_weight, Mapping):
-        if unknown := [label for label in class_weight if label not in labels]:
+        named = labels if class_order is None else list(class_order)
+        if unknown := [label for label in class_weight if label not in named]:
             raise InputError(
                 f"class_weight names {unknown[0]!r}, but the classes are "
                 f"{', '.join(map(repr, labels[:8]))}."

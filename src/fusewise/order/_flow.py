@@ -23,7 +23,7 @@ class Network:
         self.positive, self.spare = (weights > 0)[self.rows], np.abs(weights[self.rows])
         self.points = ranks.take(self.rows, axis=0)
         self.points *= 1 - 2 * self.positive.view(np.int8)[:, None]
-        self.height = np.einsum("ij->i", self.points, dtype=np.int64)
+        self.height = np.einsum("ij->i", self.points, dtype=np.float32, casting="unsafe")
         self.ends, self.flow = np.empty(0, np.int32), np.empty(0, np.int64)
         self.level, self.room = self.block.copy(), 2
 
@@ -61,7 +61,8 @@ class Network:
     def pairs(self) -> Ints:
         """The positive and the negative row of each entry of `flow`."""
         ends = self.ends.reshape(-1, 2)
-        return self.rows[np.where(self.positive[ends[:, :1]], ends, ends[:, ::-1])]
+        ends = np.where(self.positive[ends[:, :1]], ends, ends[:, ::-1])
+        return self.rows[ends].astype(np.int64)
 
     def _links(self) -> tuple[Ints, Ints]:
         first_end, next_end = np.full(len(self.rows), -1, np.int32), np.empty_like(self.ends)
@@ -102,4 +103,4 @@ class Network:
 def _arranged(ranks: Ints, runs: Ints) -> Ints:
     rows = np.argsort(runs, kind="stable")
     kd_sort(ranks, rows, np.append(0, np.cumsum(np.bincount(runs))))
-    return rows
+    return rows.astype(np.int32)
