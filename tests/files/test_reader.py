@@ -112,7 +112,8 @@ def test_same_columns_that_do_not_sum_to_one_need_a_word(write):
 def test_hard_labels_and_sources_that_know_some_classes(write):
     write(
         "a.csv",
-        "id,target,svm_a,svm_b,svm_c,knn_c,knn_a | x,a,.5,.3,.2,.1,.9 | y,c,0,1,0,.5,.5 | z,b,0,1,0,1,0",
+        "id,target,svm_a,svm_b,svm_c,knn_c,knn_a"
+        " | x,a,.5,.3,.2,.1,.9 | y,c,0,1,0,.5,.5 | z,b,0,1,0,1,0",
     )
     write("b.csv", "id,label | x,C | y,b | z,b")
     found = read_predictions(["a.csv", "b.csv"])

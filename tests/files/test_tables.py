@@ -103,7 +103,7 @@ REFUSED = {
     "more than one column": lambda: b"id,a,a\nx,0.5,0.1\n",
     "pickled": pickled,
     "zip archive": archive,
-    "limit is 20,000": lambda: b",".join(b"c%d" % n for n in range(20_001)) + b"\n",
+    "limit is 10,000": lambda: b",".join(b"c%d" % n for n in range(10_001)) + b"\n",
     "limit of 100,000 bytes": lambda: b"id,score\n" + b"x" * 100_001 + b",0.5\n",
     "reaches to XFD1048576": far_cell,
     "100 times its size": lambda: gzip.compress(b"1,0.5\n" * 2**18) * 60,
@@ -125,6 +125,14 @@ def test_a_comma_that_may_mean_thousands_is_not_guessed(write):
 def test_utf_8_is_never_taken_for_another_encoding(write, text):
     first = read_table(write("a.csv", text.encode())).text("id")[0]
     assert first == text.split()[1].replace(";", ",").split(",")[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("plain_bytes", [2**20 - 1, 2**21])
+def test_the_first_accent_may_come_late(write, encoding, plain_bytes):
+    start = ("id,p\n" + "some row or other,0.5\n" * 100_000)[: plain_bytes - 1] + "\n"
+    path = write("a.csv", (start + "école,0.5\nMüller,0.1\n").encode(encoding))
+    assert read_table(path).text("id")[-2:].to_list() == ["école", "Müller"]
 
 
 def test_a_cover_sheet_is_passed_over(write):

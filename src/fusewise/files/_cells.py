@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -38,6 +39,7 @@ class Table:
     has_header: bool = True
     decimal_comma: bool = False  # whether the file's separator settles what 1,234 means
     notes: tuple[str, ...] = ()  # whatever was unusual about the file
+    trimmed: bool = False  # whether the reader saw that no cell has spaces around it
 
     def __len__(self) -> int:
         return self.frame.height
@@ -158,24 +160,23 @@ def _not_a_number(cell: str) -> str:
 
 def tidy(table: Table) -> Table:
     """Trim text, drop empty rows and refuse endless cells."""
-    frame = table.frame.cast({pl.Categorical: pl.String, pl.Enum: pl.String})
-    texts = [column for column, dtype in frame.schema.items() if dtype == pl.String]
-    frame = frame.with_columns(_trimmed(table, frame[column]) for column in texts)
+    frame, text = table.frame, pl.col(pl.String)
+    if not table.trimmed:
+        frame = frame.cast({pl.Categorical: pl.String, pl.Enum: pl.String})
+        frame = frame.with_columns(text.str.strip_chars())
+    lengths = frame.select(text.str.len_bytes())
+    for cells in lengths:
+        if cast(int, cells.max() or 0) > MAX_CELL_LENGTH:
+            raise InputError(
+                f"{table.place(cells.arg_max() or 0, cells.name)}: the cell is longer than the "
+                f"limit of {MAX_CELL_LENGTH:,} bytes. Look for a quote that is never closed."
+            )
+    if with_blanks := [cells.name for cells in lengths if cells.min() == 0]:
+        frame = frame.with_columns(frame[column].replace("", None) for column in with_blanks)
     if not all(column.has_nulls() for column in frame):
         return replace(table, frame=frame)
     filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     return replace(table, frame=frame.filter(filled), positions=table.positions[filled.to_numpy()])
-
-
-def _trimmed(table: Table, cells: pl.Series) -> pl.Series:
-    cells = cells.str.strip_chars()
-    lengths = cells.str.len_bytes().fill_null(1).to_numpy()
-    if lengths.max(initial=0) > MAX_CELL_LENGTH:
-        raise InputError(
-            f"{table.place(int(lengths.argmax()), cells.name)}: the cell is longer than the limit "
-            f"of {MAX_CELL_LENGTH:,} bytes. Look for a quote that is never closed."
-        )
-    return cells if lengths.all() else cells.replace("", None)
 
 
 def joined(parts: Sequence[Table]) -> Table:
@@ -183,4 +184,4 @@ def joined(parts: Sequence[Table]) -> Table:
     if len(parts) == 1:
         return parts[0]
     frame = pl.concat([part.frame for part in parts], how="vertical_relaxed")
-    return replace(parts[0], frame=frame, positions=np.concatenate([p.positions for p in parts]))
+    return replace(parts[-1], frame=frame, positions=np.concatenate([p.positions for p in parts]))

@@ -2,39 +2,25 @@
 
 import codecs
 import csv
-import gzip
 import io
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import polars as pl
 
+from fusewise.files._bytes import MEGABYTE, Utf8Chunks
 from fusewise.files._cells import Table
 from fusewise.files._header import NO_SEPARATOR, find_header, find_separator, split_rows
 from fusewise.files._limits import (
     MAX_CELL_LENGTH,
     MAX_LINE_BYTES,
-    check_expansion,
-    check_unpacked,
 )
 from fusewise.runtime._arrays import Ints
 from fusewise.runtime._errors import InputError
 
-GZIP_MAGIC = b"\x1f\x8b"
-
-_MEGABYTE = 2**20
-_BLOCK_BYTES = 8 * _MEGABYTE
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
-_ENCODINGS = [
-    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "latin_1"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
-    *("cp932", "cp949", "cp950", "gb18030"),
-]
 _SEPARATOR_NAMES = {";": "semicolons", "|": "bars", " ": "spaces", "\t": "tabs"}
 
 
@@ -43,76 +29,35 @@ def delimited_parts(
 ) -> Iterator[Table]:
     """The rows of a text file. Columns in `numeric` are parsed at once where that succeeds."""
     name = str(path)
-    encoding, chunks = _utf8_chunks(name, _chunks(path, part_bytes or _BLOCK_BYTES), not part_bytes)
-    blocks = _blocks(name, chunks)
+    chunks = Utf8Chunks(path, part_bytes)
+    blocks = _blocks(name, iter(chunks))
     first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
-    sample = first[: first.find(b"\n", _MEGABYTE) + 1 or None].decode(errors="replace")
+    sample = first[: first.find(b"\n", MEGABYTE) + 1 or None].decode(errors="replace")
     separator = find_separator(sample)
     rows, starts = split_rows(sample, separator)
     if not rows and first.strip():
         raise _endless(f"{name}, line 1")
     header = find_header(name, rows)
-    notes = [] if encoding == "utf_8" else [f"decoded as {encoding.replace('_', '-')}"]
-    if separator in _SEPARATOR_NAMES:
-        notes.append(f"separated by {_SEPARATOR_NAMES[separator]}")
     names = [column or f"(column {n})" for n, column in enumerate(header.names, 1)]
     parser = _Parser(name, names, separator, numeric)
     line = starts[header.first_row] + 1
     for block in chain([b"".join(first.split(b"\n", line - 1)[line - 1 :])], blocks):
         frame, lines, line = parser.parse(block, line)
+        notes = (
+            [f"separated by {_SEPARATOR_NAMES[separator]}"] if separator in _SEPARATOR_NAMES else []
+        )
+        if chunks.encoding not in ("ascii", "utf_8"):
+            notes.append(f"decoded as {chunks.encoding.replace('_', '-')}")
         yield Table(
-            name, frame, lines, "line", header.present, separator == ";", (*notes, *header.notes)
+            name,
+            frame,
+            lines,
+            "line",
+            header.present,
+            decimal_comma=separator == ";",
+            notes=(*notes, *header.notes),
+            trimmed=block.isascii() and not any(mark in block for mark in b' \t"'),
         )
-
-
-def _chunks(path: Path, block_bytes: int) -> Iterator[bytes]:
-    """The file's bytes, unpacked. The first chunk is its first megabyte."""
-    with path.open("rb") as file:
-        packed = file.peek(2).startswith(GZIP_MAGIC)
-        stream = gzip.GzipFile(fileobj=file) if packed else file
-        size = _MEGABYTE
-        while chunk := stream.read(size):
-            check_expansion(str(path), file.tell(), stream.tell())
-            yield chunk
-            size = block_bytes
-
-
-def _utf8_chunks(name: str, chunks: Iterator[bytes], whole: bool) -> tuple[str, Iterator[bytes]]:
-    """The encoding of a file, judged by all of it or by its first megabyte, and its text."""
-    held, size = [], 0
-    for chunk in chunks:
-        held.append(chunk)
-        check_unpacked(name, size := size + len(chunk))
-        if not whole:
-            break
-    sample = b"".join(held)
-    if not whole and len(sample) == _MEGABYTE:
-        # A digit or a mark at a multiple of four bytes starts a character in any encoding.
-        sample = sample[: next((n for n in range(size - 4, 0, -4) if sample[n] < 64), size)]
-    # The library judges by how much the result looks like prose, which a table never does.
-    matches = charset_normalizer.from_bytes(sample, threshold=10, cp_isolation=_ENCODINGS)
-    match = min(filter(_is_text, matches), key=_unlikeliness, default=None)
-    if match is None:
-        raise InputError(
-            f"{name} is a binary file, not a table. Save it as CSV, Parquet, .xlsx or .npy."
-        )
-    names = match.could_be_from_charset
-    if "ascii" in names or "utf_8" in names:
-        return "utf_8", chain(held, chunks)
-    encoding = "cp1252" if "cp1252" in names else match.encoding
-    return encoding, map(str.encode, codecs.iterdecode(chain(held, chunks), encoding))
-
-
-def _is_text(match: charset_normalizer.CharsetMatch) -> bool:
-    start = str(match)[:4096]
-    return len(_CONTROL.findall(start)) <= len(start) // 20 and not (
-        match.encoding.startswith("utf_16_") and {"\n", "\r"}.isdisjoint(start)
-    )
-
-
-def _unlikeliness(match: charset_normalizer.CharsetMatch) -> tuple[bool, float, bool]:
-    names = match.could_be_from_charset
-    return {"ascii", "utf_8"}.isdisjoint(names), match.chaos, "cp1252" not in names
 
 
 def _blocks(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -121,7 +66,7 @@ def _blocks(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
     for chunk in chunks:
         end = chunk.rfind(b"\n") + 1
         plain = not any(mark in part for mark in (b"\r", b'"') for part in (rest, chunk))
-        if plain and end and len(chunk) >= _MEGABYTE:  # the usual case, with one copy
+        if plain and end and len(chunk) >= MEGABYTE:  # the usual case, with one copy
             yield b"".join([rest, memoryview(chunk)[:end]])
             rest = chunk[end:]
             continue
@@ -134,10 +79,10 @@ def _blocks(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
         rest = data[end:]
         if len(rest) > MAX_LINE_BYTES:
             raise InputError(
-                f"{name} has a line longer than the limit of {MAX_LINE_BYTES // _MEGABYTE} MB. "
+                f"{name} has a line longer than the limit of {MAX_LINE_BYTES // MEGABYTE} MB. "
                 "Save it as a table with one row per case."
             )
-        if end and len(chunk) < _MEGABYTE:  # the end of the file, or near it
+        if end and len(chunk) < MEGABYTE:  # the end of the file, or near it
             rest = data
         elif end:
             yield data[:end]

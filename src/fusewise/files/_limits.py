@@ -2,7 +2,7 @@
 
 from fusewise.runtime._errors import InputError
 
-MAX_COLUMNS = 20_000
+MAX_COLUMNS = 10_000
 MAX_CLASSES = 5_000
 MAX_CELL_LENGTH = 100_000
 MAX_LINE_BYTES = 4 * 2**20

@@ -62,4 +62,4 @@ def _points_away(scores: np.ndarray, positive: np.ndarray) -> bool:
     scores, positive = np.clip(scores[present], -1e6, 1e6), positive[present]
     if len(scores) < 2 or not scores.std() or not positive.std():
         return False
-    return bool(np.corrcoef(scores, positive)[0, 1] < -3 / np.sqrt(len(scores)))
+    return bool(np.corrcoef(scores, positive)[0, 1] < -4 / np.sqrt(len(scores)))
