@@ -14,6 +14,7 @@ from autogluon.core.models.greedy_ensemble.ensemble_selection import EnsembleSel
 
 from fusewise import EvidenceFusion
 
+DRAWS = 10
 VARIANTS = {
     "EvidenceFusion()": {},
     'loss="jousselme"': {"loss": "jousselme"},
@@ -63,18 +64,24 @@ def main():
     for splits in banks.values():
         for bank in splits:
             bank["weights"] = autogluon_weights(bank)
+            bank["fusion"] = EvidenceFusion().fit(bank["oof"], bank["y_oof"])
     methods = {name: partial(evidence, **options) for name, options in VARIANTS.items()}
     title = "Every source present, against the best single source"
     show(title, banks, _banks.best_single, methods | {"AutoGluon's weights": autogluon})
 
     random = np.random.default_rng(0)
     for share in (0.1, 0.3, 0.6):
+        # One draw of the absences moves the figure by about 0.01, so several are averaged.
         thinned = {
-            name: [with_absences(bank, share, random) for bank in splits]
+            name: [with_absences(bank, share, random) for bank in splits for _ in range(DRAWS)]
             for name, splits in banks.items()
         }
         title = f"{share:.0%} of the test cells absent, against AutoGluon's rescaled weights"
-        show(title, thinned, autogluon, {"EvidenceFusion()": evidence})
+        fused = {"EvidenceFusion()": lambda bank: bank["fusion"].predict_proba(bank["test"])}
+        show(title, thinned, autogluon, fused)
+        if share == 0.3:
+            first = {name: draws[:DRAWS] for name, draws in thinned.items()}
+            show("The same on each set's first split", first, autogluon, fused)
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ def main():
     results = [np.array(list(measure(fusion, scores, y_test, size))) for size in SIZES]
     print("sensors  accuracy  log loss  ignorance  mean: accuracy  log loss")
     for size, result in zip(SIZES, results, strict=True):
-        print("{:7}{:10.3f}{:10.3f}{:11.5f}{:16.3f}{:10.3f}".format(size, *result.mean(axis=0)))
+        print("{:7}{:10.3f}{:10.3f}{:11.1e}{:16.3f}{:10.3f}".format(size, *result.mean(axis=0)))
     plot(results).savefig(arguments.image, dpi=110)
 
 

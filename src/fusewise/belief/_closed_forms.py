@@ -49,22 +49,25 @@ def discount_rows(proba: Floats, reliability: Floats, masses: Floats, counts: In
 
 @kernel
 def conjoin_two_classes(proba: Floats, reliability: Floats, conflict: int, out: Floats) -> int:
-    """Check, discount and conjoin in one pass over rows × (2 · sources).
+    """Check, discount and conjoin in one pass.
 
     Rows that need more care are counted and left NaN.
     """
-    n_left = 0
+    doubt, all_doubt, n_left = np.empty(len(reliability)), 1.0, 0
+    for source in range(len(reliability)):
+        doubt[source] = 1 - reliability[source]
+        all_doubt *= doubt[source]
     for row in range(len(proba)):
-        first, second, neither, fault = 0.0, 0.0, 1.0, 0.0
+        first, second, drift, lowest = 1.0, 1.0, 0.0, 0.0
         for source in range(len(reliability)):
-            p, q, r = proba[row, 2 * source], proba[row, 2 * source + 1], reliability[source]
-            fault += abs(p + q - 1) + abs(abs(p) + abs(q) - 1)
-            p, q, u = r * p, r * q, 1 - r
-            first = first * (p + u) + neither * p
-            second = second * (q + u) + neither * q
-            neither *= u
+            p, q = proba[row, source, 0], proba[row, source, 1]
+            drift += abs(p + q - 1)
+            lowest = min(lowest, p * q)
+            first *= reliability[source] * p + doubt[source]
+            second *= reliability[source] * q + doubt[source]
+        first, second, neither = first - all_doubt, second - all_doubt, all_doubt
         total = first + second + neither
-        if not (fault < _ROUNDING and total > _UNDERFLOW):
+        if not (drift < _ROUNDING and lowest == 0 and total > _UNDERFLOW):
             first = second = neither = np.nan
             n_left += 1
         elif conflict == NORMALISE:

@@ -133,11 +133,11 @@ def check_cost(rule: str, n_sources: int, n_classes: int) -> None:
 
 def fuse(proba: Floats, reliability: Floats, rule: str) -> Floats:
     """`combine_simple` for arguments whose shapes and options are already checked."""
-    n_rows, n_sources, n_classes = proba.shape
-    out = np.empty((n_rows, n_classes + 1))
+    n_rows, _, n_classes = proba.shape
     if n_classes == 2 and rule in _CONFLICT and reliability.ndim == 1:
-        flat = np.ascontiguousarray(proba).reshape(n_rows, 2 * n_sources)
-        if closed.conjoin_two_classes(flat, np.array(reliability), _CONFLICT[rule], out):
+        out = np.empty((n_rows, 3))
+        proba = np.ascontiguousarray(proba)
+        if closed.conjoin_two_classes(proba, np.array(reliability), _CONFLICT[rule], out):
             left = np.flatnonzero(np.isnan(out[:, 0]))
             out[left] = _fuse_rows(proba, reliability, rule, left)
         return out

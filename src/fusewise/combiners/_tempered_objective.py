@@ -18,11 +18,11 @@ PRECISION = {
     "exponent": 5.0,  # about their mean
     "log_emphasis": 5.0,
     "offset": 0.5,
-    "log_overlap": 0.3,  # about their mean
-    "log_gain": 2.0,
-    "absent_offset": 2.0,
+    "log_overlap": 0.1,  # about their mean
+    "log_gain": 0.5,
+    "absent_offset": 1.0,
 }
-TOTAL_PRECISION = 3.0  # exponents sum to about 1, or separable data make them run away
+TOTAL_PRECISION = 5.0  # exponents sum to about 1, or separable data make them run away
 LEVEL_PRECISION = 0.1  # of the mean log overlap
 TAIL = 10.0  # the squared distance at which a heavy-tailed prior starts to give way
 
