@@ -18,6 +18,7 @@ _RIDGE = 1.0
 _OFFSET_RIDGE = 0.01
 _CONVERGED = 1e-3  # in summed log loss, of which one row is worth hundreds of times more
 _SMALL_RISE = 0.5
+_CANDIDATES = 4
 
 
 def log_features(scores: Floats, known: Bools) -> Floats:
@@ -85,24 +86,32 @@ class Probe:
         """Add the most promising sources in turn: their order, and the blend at each size."""
         order, blends = [first], [self.fit([first])]
         for size in sizes[1:]:
-            order = self._extended(order, blends[-1], size)
-            blends.append(self.fit(order, blends[-1]))
+            tried = [
+                (each, self.fit(each, blends[-1])) for each in self._next(order, blends[-1], size)
+            ]
+            order, blend = min(tried, key=lambda pair: round(self.loss(pair[1]), 6))
+            blends.append(blend)
         return order, blends
 
-    def _extended(self, order: list[int], blend: Blend, size: int) -> list[int]:
-        """Choose further sources by the fall in loss that the quadratic model expects of them."""
+    def _next(self, order: list[int], blend: Blend, size: int) -> list[list[int]]:
+        """Longer orders, by the fall in loss that the quadratic model expects of each source.
+
+        The model is rough, so where one source is added, a few candidates are worth a real fit.
+        """
         gradient, hessian = self._derivatives(blend)
-        order = list(order)
         pending = [*range(self.n_sources, len(self.ridge)), *order]
-        while len(order) < size:
+        one_more = size == len(order) + 1
+        while True:
             for index in pending:  # let these parameters adapt, by eliminating them
                 ratio = hessian[:, index] / hessian[index, index]
                 gradient = gradient - ratio * gradient[index]
                 hessian = hessian - np.outer(ratio, hessian[index])
             left = np.setdiff1d(np.arange(self.n_sources), order)
-            pending = [int(left[np.argmax(gradient[left] ** 2 / hessian[left, left])])]
-            order += pending
-        return order
+            promise = gradient[left] ** 2 / hessian[left, left]
+            best = left[np.argsort(-promise, kind="stable")].tolist()
+            if len(order) + 1 == size:
+                return [[*order, source] for source in best[: _CANDIDATES if one_more else 1]]
+            order, pending = [*order, best[0]], best[:1]
 
     def _newton(self, parameters: Floats) -> Floats:
         loss = self.loss(Blend(parameters))
