@@ -29,7 +29,12 @@ def test_blend_reads_what_predict_oof_writes(run, classes):
     write_table("test.csv", 30, classes, seed=1)
     assert run("predict-oof train.csv --target outcome --test test.csv --folds 2 -o p").code == 0
     done = run(
-        "blend --train p/oof_*.csv --test p/pred_*.csv --method greedy --write labels -o out.csv --json"
+        "blend --train p/oof_*.csv --test p/pred_*.csv --method greedy",
+        "--write",
+        "labels",
+        "-o",
+        "out.csv",
+        "--json",
     )
     assert len(json.loads(done.out)["sources"]) == 4
     fused, truth = (pl.read_csv(name, infer_schema=False) for name in ("out.csv", "test.csv"))
@@ -47,7 +52,8 @@ def test_a_wrong_target_is_refused(run, target, message):
 def test_an_interrupted_benchmark_resumes_to_the_unbroken_result(run, monkeypatch):
     write_table("first.csv", 60, ["a", "b"])
     write_table("[bold].csv", 60, ["a", "b", "c"])
-    line = "benchmark first.csv [bold].csv --target outcome --splits 1 --folds 2 --methods mean greedy min"
+    line = "benchmark first.csv [bold].csv --target outcome --splits 1 --folds 2"
+    line += " --methods mean greedy min"
     unbroken = run(line, "-o", "unbroken")
     assert "[bold]" in unbroken.out
     assert "Friedman" in unbroken.out

@@ -7,6 +7,7 @@ MacKay's evidence updates, which silence useless sources and need no cross-valid
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -61,7 +62,7 @@ class Stack:
         for start in range(0, len(scores), size):
             terms = self._terms(scores[start : start + size], known)
             # Not BLAS, whose rounding depends on where a row stands among the others.
-            proba[start : start + size] = softmax_by_row(sum(terms.swapaxes(0, 1))).T
+            proba[start : start + size] = softmax_by_row(reduce(np.add, terms.swapaxes(0, 1))).T
         return proba
 
     def pulls(self, scores: Floats, known: Bools) -> Floats:

@@ -59,7 +59,7 @@ def _threshold(score: Floats, member: Floats, other: Floats, metric: str) -> flo
     return float(ideal if low <= ideal < high else (low + high) / 2)
 
 
-def _boosts(proba: Floats, truth: Floats, totals: Floats, metric: str) -> Floats:
+def _boosts(proba: Floats, truth: Floats, totals: np.ndarray, metric: str) -> Floats:
     """Powers of the class sizes: 0 favours accuracy, and -1 treats every class alike."""
     seen, rows = totals > 0, np.arange(len(proba))
     shares, sizes = np.where(seen, totals / totals.max(), 1.0), truth.sum(axis=0)[seen]

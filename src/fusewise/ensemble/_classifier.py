@@ -132,8 +132,8 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
     @available_if(lambda self: hasattr(self._combiner(), "predict_mass"))
     def predict_mass(self, X: Any) -> Any:
         """Belief, plausibility, ignorance and conflict, where the combiner has them."""
-        scores, combiner = self.predict_members(X), self.combiner_
-        return combiner.predict_mass(scores)  # type: ignore[attr-defined]
+        scores = self.predict_members(X)
+        return self.combiner_.predict_mass(scores)
 
     def explain(self, X: Any) -> Explanation:
         """The combiner's reasons for each row."""
@@ -186,7 +186,7 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
 
     def _pairs(self) -> list[Member]:
         """The members, or none while `estimators` is malformed: only `fit` may complain."""
-        given = self.estimators if isinstance(self.estimators, list | tuple) else [None]
+        given: Any = self.estimators if isinstance(self.estimators, list | tuple) else [None]
         is_valid = all(
             isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)
             for pair in given

@@ -116,7 +116,7 @@ def _numbers(values: Any, subject: str) -> Floats:
     if hasattr(values, "iloc"):  # pandas' own missing value is no float
         values = values.to_numpy(na_value=np.nan) if values.isna().any(axis=None) else values
     if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         return np.ascontiguousarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:

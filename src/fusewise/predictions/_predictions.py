@@ -36,6 +36,10 @@ class Predictions:
     known : boolean array of sources × classes
     """
 
+    sources: tuple[str, ...]
+    _named: bool  # whether the user named the sources
+    _lone: Bools  # the sources that were given as one column
+
     def __init__(
         self,
         scores: Any,
@@ -146,7 +150,7 @@ class Predictions:
                 f"The score of {self._place(row, source)} is infinite. Clip it, or use NaN for an "
                 "absent source."
             )
-        present = (finite & self.known).any(axis=2)
+        present = np.asarray((finite & self.known).any(axis=2))
         # A class that a source leaves NaN in every row is one that it does not know.
         self.known = self.known & (finite.any(axis=0) | ~present.any(axis=0)[:, None])
         gaps = present[:, :, None] & self.known & ~finite

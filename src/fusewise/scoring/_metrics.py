@@ -56,7 +56,10 @@ def judged_classes(y: Ints, n_classes: int, positive: int) -> Ints:
 def score_levels(member: Bools, score: Floats, weight: Floats) -> tuple[Ints, Floats, Floats]:
     """Each row's place among the distinct scores, highest first, and the weights at each."""
     level = np.unique(-score, return_inverse=True)[1]
-    return level, np.bincount(level, weight * member), np.bincount(level, weight * ~member)
+    inside, outside = (
+        np.bincount(level, weight * side).astype(float) for side in (member, ~member)
+    )
+    return level, inside, outside
 
 
 def _log_loss(y: Ints, proba: Floats, weight: Floats, _: int) -> float:
@@ -96,7 +99,8 @@ def _accuracy(y: Ints, decided: Ints, weight: Floats, _: int) -> float:
 
 def _balanced_accuracy(y: Ints, decided: Ints, weight: Floats, _: int) -> float:
     totals = np.bincount(y, weight)
-    return np.mean(np.bincount(y, weight * (y == decided))[totals > 0] / totals[totals > 0])
+    hits = np.bincount(y, weight * (y == decided))
+    return float(np.mean(hits[totals > 0] / totals[totals > 0]))
 
 
 def _f1(y: Ints, decided: Ints, weight: Floats, positive: int) -> float:
