@@ -63,3 +63,11 @@ def test_an_output_is_never_an_input_under_any_name(write):
         check_outputs(["link.csv"], ["a.csv"])
     with pytest.raises(InputError, match="two outputs"):
         check_outputs(["b.csv", "./b.csv"], [])
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("name", NAMES)
+def test_a_full_disk_is_an_os_error_in_every_format(write, name):
+    Path(name).symlink_to("/dev/full")
+    with pytest.raises(OSError, match="No space left"):
+        write_table(pl.select(p=pl.int_range(5000).sqrt()), name)

@@ -116,6 +116,12 @@ def test_a_broken_file_is_refused_with_its_cause(write, cause):
         read_table(write("a.csv", REFUSED[cause]()))
 
 
+@pytest.mark.parametrize("cells", ["1,234.5 | 2,000", "1.234,5 | 2.000", "1\xa0234,5 | 2 000"])
+def test_separators_of_thousands_are_read_where_they_are_plain(write, cells):
+    path = write("a.csv", "id;w | a;" + cells.replace("| ", "| b;"))
+    assert read_table(path).numbers("w").tolist() == [1234.5, 2000]
+
+
 def test_a_comma_that_may_mean_thousands_is_not_guessed(write):
     with pytest.raises(InputError, match=r"line 2.*thousands"):
         read_table(write("a.csv", 'id,w | a,"1,234" | b,2')).numbers("w")

@@ -40,7 +40,7 @@ class Reading:
     id: str | None = None
     scale: Scale | None = None
     columns: Columns | None = None
-    ignore: tuple[str, ...] = ()
+    ignore: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
     allow_absent: bool = False
 
     def options(self) -> ReadOptions:

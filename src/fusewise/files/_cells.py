@@ -121,6 +121,7 @@ class Table:
         if values.null_count() == cells.null_count():
             return values, None
         plain = cells.str.normalize("NFKC").str.replace("−", "-").str.replace(r"\s*%$", "e-2")
+        plain = _without_thousands(plain)
         values = plain.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         self._refuse_thousands(column, plain.set(values.is_null(), None))
         blank = cells.is_null() | cells.str.to_lowercase().is_in(NO_NUMBER)
@@ -140,6 +141,16 @@ class Table:
                 f'{self.place(row, column)}: "{numbers[row]}" may have a decimal mark or a '
                 "thousands separator. Save numbers with a decimal point and no separators."
             )
+
+
+def _without_thousands(cells: pl.Series) -> pl.Series:
+    """Drop a separator of thousands where some cell, such as 1,234.5, shows it to be one."""
+    for mark, point in ((",", "[.]"), ("[.]", ","), ("[ ']", "[.,]")):
+        start = rf"^[+-]?[1-9]\d{{0,2}}{mark}\d{{3}}"
+        grouped = cells.str.contains(rf"{start}({mark}\d{{3}})*({point}\d+)?$")
+        if (grouped & ~cells.str.contains(_THOUSANDS.format(".,"))).any():
+            cells = cells.str.replace_all(mark, "").zip_with(grouped.fill_null(False), cells)
+    return cells
 
 
 def _not_a_number(cell: str) -> str:

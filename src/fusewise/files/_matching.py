@@ -121,8 +121,8 @@ def _check_pairs(
         )
     if missing and not allow_absent:
         raise InputError(
-            f"No file pairs with the source {quoted(missing)} of training: there is only "
-            f"{quoted([file.name for file in files])}. Add its file, or pass --allow-absent."
+            f"No file pairs with the source {quoted(missing)} of training, nor does any column in "
+            f"{quoted([file.name for file in files])}. Add its scores, or pass --allow-absent."
         )
     if unused:
         raise InputError(

@@ -8,6 +8,7 @@ import shutil
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, cast
 
@@ -162,11 +163,16 @@ def _write_parquet(parts: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     def source(*_: object) -> Iterator[pl.DataFrame]:
         yield first
         try:
-            yield from parts
+            yield from takewhile(lambda _: not failures, parts)
         except BaseException as error:  # Polars would wrap it in an error of its own
             failures.append(error)
 
-    register_io_source(source, schema=first.schema).sink_parquet(file)
+    try:
+        register_io_source(source, schema=first.schema).sink_parquet(file)
+    except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
+        failures.append(OSError(str(error).rpartition("IO error: ")[2]))
+    except KeyboardInterrupt as error:  # the source runs on another thread, and must stop too
+        failures.append(error)
     if failures:
         raise failures[0]
 
