@@ -184,6 +184,11 @@ def test_confusion_matrix_undoes_swapped_classes():
     assert fusion.score(scores[200:], y[200:]) > 0.95
 
 
+def test_learning_for_pcr5_is_refused_past_its_limit():
+    with pytest.raises(InputError, match="limit is 20,000"):
+        EvidenceFusion(rule="pcr5").fit(*sources(20, [1] * 8))
+
+
 def test_explanation_names_the_dissenter():
     scores = np.array([[0.9, 0.8, 0.1, np.nan]])
     why = EvidenceFusion(reliability=0.9).fit(scores).explain(scores)

@@ -7,6 +7,7 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit, softmax
 
 from fusewise.belief import MassFunction, combine, conflict
+from fusewise.belief._simple import RULES
 from fusewise.combiners._evidence import EvidenceFusion
 from fusewise.combiners._tempered_fit import _model, _neutral
 from fusewise.combiners._tempered_objective import Objective, make_blocks
@@ -126,8 +127,11 @@ def test_three_sources_that_each_know_two_classes():
     ideal = softmax(logits[1000:], axis=1)
     proba = EvidenceFusion().fit(scores[:1000], y[:1000]).predict_proba(scores[1000:])
     assert loss(y[1000:], proba) < 1.06 * loss(y[1000:], ideal)
-    published = EvidenceFusion(reliability="accuracy").fit(scores[:1000], y[:1000])
-    assert (published.predict(scores[1000:]) == ideal.argmax(axis=1)).mean() > 0.99
+    for rule in set(RULES) - {"cautious"}:
+        published = EvidenceFusion(rule=rule, reliability="accuracy").fit(scores[:1000], y[:1000])
+        assert (published.predict(scores[1000:]) == ideal.argmax(axis=1)).mean() > 0.97, rule
+    with pytest.raises(ValueError, match="knows only some"):
+        EvidenceFusion(rule="cautious").fit(scores, y)
 
 
 def test_a_higher_score_never_lowers_the_result():

@@ -126,7 +126,8 @@ class EvidenceFusion(Combiner):
         if self.temper and self._method == "liu":
             raise InputError('reliability="liu" cannot be tempered. Leave temper out.')
         learns = self._method != "given" or self.temper or tunes or self.select_sources
-        return Takes(absent=True, partial=True, unlabelled=not learns)
+        # The cautious rule keeps each class's best score, so every unknown class would come top.
+        return Takes(absent=True, partial=self.rule != "cautious", unlabelled=not learns)
 
     @property
     def _method(self) -> str:

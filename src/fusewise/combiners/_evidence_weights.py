@@ -11,11 +11,13 @@ from fusewise.combiners._evidence_discounted import Discounted, pignistic
 from fusewise.combiners._evidence_inputs import MAX_RELIABILITY
 from fusewise.combiners._sample import Sample
 from fusewise.runtime._arrays import Floats
+from fusewise.runtime._errors import InputError
 
 # The search runs over ln(1 - r), since the loss changes fastest as r nears 1.
 _LOG_DOUBT_BOUNDS = (float(np.log(1 - MAX_RELIABILITY)), 0.0)
 _WITH_GRADIENT = ("conjunctive", "dempster", "yager")
 _NUMERICAL_STEPS = 3_000_000  # of work for one numerical gradient
+_MOST_PCR5_CHOICES = 20_000  # the search fuses its rows hundreds of times
 _LIU_ROUNDS = 10
 _TINY = 1e-300
 
@@ -165,5 +167,13 @@ def _reliability(log_doubt: Floats) -> Floats:
 
 def _affordable_rows(sample: Sample, rule: str) -> int:
     n_sources, width = sample.n_sources, sample.n_classes + 1
-    steps = {"pcr6": 20 * n_sources * width, "pcr5": width ** min(n_sources, 12)}
-    return max(_NUMERICAL_STEPS // (n_sources * steps.get(rule, n_sources * width)), 300)
+    steps = n_sources * width * (20 if rule in ("pcr5", "pcr6") else 1)
+    if rule == "pcr5" and n_sources > 2:
+        steps = width**n_sources
+        if steps > _MOST_PCR5_CHOICES:
+            raise InputError(
+                f"Learning reliabilities for pcr5 would visit {width}^{n_sources} choices of sets "
+                f"for each row; the limit is {_MOST_PCR5_CHOICES:,}. Use pcr6, or "
+                'reliability="accuracy".'
+            )
+    return max(_NUMERICAL_STEPS // (n_sources * steps), 300)
