@@ -1,11 +1,13 @@
 """Time and peak memory of `fusewise apply`, beside Polars reading and writing the same amount.
 
-Both run as commands of their own, so start-up counts. Input files are kept in the folder.
+Both run as commands of their own, so start-up counts. The last column takes off the time that each
+needs for 100 rows. Input files are kept in the folder.
 """
 
 import argparse
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -67,22 +69,23 @@ def main():
     options = arguments.parse_args()
     model, train = options.folder / "model.json", rows(0, 5000)
     fusewise.save(fusewise.EvidenceFusion().fit(train[SOURCES], train["target"]), model)
-    print("input         apply s   MB  Polars s     MB  ratio")
-    for kind in options.formats:
-        for layout in options.layouts:
-            paths = inputs(options.folder, options.rows, kind, layout)
-            output = options.folder / f"fused.{kind}"
+    print("input         apply s    MB  Polars s    MB  ratio  past start-up")
+    for kind, layout in product(options.formats, options.layouts):
+        output, best = options.folder / f"fused.{kind}", {}
+        for n_rows in (100, options.rows):
+            paths = inputs(options.folder, n_rows, kind, layout)
             commands = (
                 [*FUSEWISE, "apply", model, *paths, "-o", output],
                 [sys.executable, "-c", POLARS, kind, output, *paths],
             )
             runs = np.array([[*map(measure, commands)] for _ in range(options.repeats)])
-            (ours, peer), (our_peak, peer_peak) = runs[..., 0].min(axis=0), runs[..., 1].max(axis=0)
-            print(
-                f"{kind:<8}{layout:<5}{ours:8.2f}{our_peak:5.0f}{peer:10.2f}{peer_peak:7.0f}"
-                f"{ours / peer:7.2f}",
-                flush=True,
-            )
+            best[n_rows], peaks = runs[..., 0].min(axis=0), runs[..., 1].max(axis=0)
+        (ours, peer), work = best[options.rows], best[options.rows] - best[100]
+        print(
+            f"{kind:<8}{layout:<5}{ours:8.2f}{peaks[0]:6.0f}{peer:10.2f}{peaks[1]:6.0f}"
+            f"{ours / peer:7.2f}{work[0] / work[1]:15.2f}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
