@@ -10,8 +10,6 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from fusewise import Predictions
 from fusewise.combiners._methods import make_combiner
@@ -54,24 +52,23 @@ def probabilities(scores, _):
     return scores[:, :, 1] if scores.shape[2] == 2 else scores
 
 
-def log_odds(scores, bank):
-    clipped = probabilities(scores, bank).clip(1e-4, 1 - 1e-4)
-    return np.log(clipped / (1 - clipped))
+def log_odds(scores, _):
+    logs = np.log(scores.clip(1e-3, 1 - 1e-3))
+    return logs[:, :, 1] - logs[:, :, 0] if scores.shape[2] == 2 else logs
 
 
-def logs_of_best(scores, bank):
-    return np.log(scores[:, _banks.best_source(bank)].clip(1e-4))
+def log_odds_of_best(scores, bank):
+    return log_odds(scores[:, [_banks.best_source(bank)]], bank)
 
 
-def ridge_stacking(bank):
-    inverse_penalties = 1 / (len(bank["y_oof"]) * np.logspace(-3, 0, 4))
-    search = GridSearchCV(
-        make_pipeline(StandardScaler(), LogisticRegression(max_iter=500)),
-        {"logisticregression__C": inverse_penalties},
-        scoring="neg_log_loss",
-        cv=3,
-    )
-    return second_level(search, log_odds)(bank)
+def ridge(features):
+    def method(bank):
+        grid = {"C": 1 / (len(bank["y_oof"]) * np.logspace(-3, 0, 4))}
+        model = LogisticRegression(max_iter=200)
+        search = GridSearchCV(model, grid, scoring="neg_log_loss", cv=3)
+        return second_level(search, features)(bank)
+
+    return method
 
 
 METHODS = {
@@ -81,10 +78,8 @@ METHODS = {
     "AutoGluon EnsembleSelection": autogluon,
     "StackingClassifier's second level": second_level(LogisticRegression(), probabilities),
     "AutoGluon, then temperature": lambda bank: autogluon(bank, tempered=True),
-    "Best source, logistic on its logs": second_level(
-        LogisticRegression(max_iter=500), logs_of_best
-    ),
-    "Ridge logistic on log odds": ridge_stacking,
+    "Ridge logistic on the best source": ridge(log_odds_of_best),
+    "Ridge logistic on log odds": ridge(log_odds),
     **{
         f"fusewise {name}": ours(name)
         for name in ("recalibrated", "monotone", "evidence", "stacking", "auto")

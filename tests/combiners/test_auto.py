@@ -122,6 +122,13 @@ def test_awkward_input_does_no_worse_than_the_prior(change):
     assert log_loss(y, fitted.predict_proba(scores)) < log_loss(y, prior) + 0.03
 
 
+@pytest.mark.parametrize("by_class", [True, False])
+def test_two_groups_are_enough(by_class):
+    scores, y = make_scores(80)
+    groups = y if by_class else np.arange(80) < 40
+    assert AutoFusion().fit(scores, y, groups=groups).score(scores, y) > 0.8
+
+
 def test_a_class_without_training_rows_keeps_its_column():
     scores, y = make_scores(150, 3, 3)
     named = Predictions(scores, classes=["a", "b", "c"])

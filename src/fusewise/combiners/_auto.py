@@ -1,5 +1,6 @@
 """`AutoFusion`: the strong methods, averaged by their chance of being the best."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ from fusewise.combiners._stacked import StackedFusion
 from fusewise.combiners._state import State
 from fusewise.combiners._tuned import TunedCombiner
 from fusewise.runtime._arrays import Floats
-from fusewise.runtime._errors import InputError
 from fusewise.runtime._progress import task
 from fusewise.scoring._folds import Fold
 from fusewise.scoring._metrics import METRICS, get_metric
@@ -25,7 +25,7 @@ from fusewise.scoring._metrics import METRICS, get_metric
 _SEARCH_ROWS = 10_000
 _SEARCH_CELLS = 1_000_000
 _GREEDY_ROWS = 50_000
-_TUNING_ROWS = 100_000
+_MOST_MONOTONE_CLASSES = 12
 _FEWEST_ROWS = 30
 _COMPLETE_SHARE = 0.5
 
@@ -125,11 +125,10 @@ class AutoFusion(TunedCombiner):
                 rows = rows.thinned(_GREEDY_ROWS) if name == "greedy" else rows
                 self._members[name] = candidates[name]._fit_sample(rows, self._layout)
                 advance()
-        tuning = sample.thinned(_TUNING_ROWS if METRICS[self.metric].on_labels else 1)
-        self._tune(tuning, self._proba(tuning.scores))
+        self._tune(sample)
 
     def _weigh(self, sample: Sample, candidates: dict[str, Combiner]) -> dict[str, float]:
-        if isinstance(self.cv, int):
+        if isinstance(self.cv, Integral):
             cells = sample.n_sources * sample.n_classes
             sample = sample.thinned(int(np.clip(_SEARCH_CELLS // cells, 2000, _SEARCH_ROWS)))
         folds = [
@@ -137,11 +136,10 @@ class AutoFusion(TunedCombiner):
             for train, test in sample.folds(self.cv, self.random_state)
             if len(np.unique(sample.y[train])) > 1
         ]
-        if not folds:
-            raise InputError(
-                "No fold has two classes to train on, so the methods cannot be weighed. Give "
-                'groups that mix the classes, or use the method "evidence".'
-            )
+        if not folds:  # as where each class is one group
+            return {"evidence": 1.0}
+        if not _suits_monotone(sample, folds):
+            del candidates["monotone"]
         usable = {
             name: candidate
             for name, candidate in candidates.items()
@@ -235,3 +233,10 @@ def _is_enough(complete: Sample, sample: Sample) -> bool:
     if complete.groups is not None and np.ptp(complete.groups) == 0:
         return False
     return np.count_nonzero(complete.prior) == np.count_nonzero(sample.prior)
+
+
+def _suits_monotone(sample: Sample, folds: list[Fold]) -> bool:
+    """It costs a set of fits for each class, and its own search needs two groups to train on."""
+    if sample.n_classes > _MOST_MONOTONE_CLASSES:
+        return False
+    return sample.groups is None or all(np.ptp(sample.groups[train]) > 0 for train, _ in folds)

@@ -17,7 +17,6 @@ from fusewise.scoring._metrics import METRICS, get_metric
 
 _HEAD_START = 3.0  # in summed log loss
 _RANKING_ROWS = 20_000
-_TUNING_ROWS = 100_000
 
 
 class StackedFusion(TunedCombiner):
@@ -62,8 +61,7 @@ class StackedFusion(TunedCombiner):
             self.selected_ = np.array([_best_source(sample.thinned(_RANKING_ROWS), self.metric)])
             used = _alone(sample, self.selected_[0])[0]
         self._stack = fit_stack(used)
-        tuning = sample.thinned(_TUNING_ROWS if METRICS[self.metric].on_labels else 1)
-        self._tune(tuning, self._proba(tuning.scores))
+        self._tune(sample)
 
     def _proba(self, scores: Floats) -> Floats:
         if not self.single:

@@ -7,6 +7,9 @@ from fusewise.combiners._sample import Sample
 from fusewise.combiners._state import State
 from fusewise.decisions._thresholds import Cut, tune_cut
 from fusewise.runtime._arrays import Floats, Ints
+from fusewise.scoring._metrics import METRICS
+
+_TUNING_ROWS = 100_000
 
 
 class TunedCombiner(Combiner):
@@ -20,8 +23,13 @@ class TunedCombiner(Combiner):
     def _decided(self, proba: Floats) -> Ints:
         return self._cut.decided(proba, self._positive)
 
-    def _tune(self, sample: Sample, proba: Floats) -> None:
-        self._cut = tune_cut(proba, sample.y, sample.weight, self.metric, self._positive)
+    def _tune(self, sample: Sample) -> None:
+        """The last step of a fit."""
+        self._cut = Cut()
+        if METRICS[self.metric].on_labels:
+            part = sample.thinned(_TUNING_ROWS)
+            proba = self._proba(part.scores)
+            self._cut = tune_cut(proba, part.y, part.weight, self.metric, self._positive)
 
     def _export_cut(self) -> dict[str, Any]:
         return {"threshold": self._cut.threshold, "boosts": self._cut.boosts}
