@@ -18,7 +18,7 @@ _PICTURED_ROWS = 40
 def size_curves(name: str, figures: Figures, order: Sequence[str]) -> Figure:
     figure = new_figure(f"{name}: error as learners are added, mean and standard error", 10, 4.4)
     sizes = np.arange(1, len(order) + 1)
-    for axes, part in zip(figure.subplots(1, 2, sharey=True), ("training", "test"), strict=True):
+    for axes, part in zip(figure.subplots(1, 2), ("training", "test"), strict=True):
         for method, colour in _COLOURS.items():
             band(axes, sizes, figures[f"{method} {part} curve"], colour, method.title(), marker="o")
         axes.set_xticks(sizes, [order[0], *(f"+ {each}" for each in order[1:])], rotation=30)
