@@ -80,3 +80,15 @@ def test_a_column_that_gives_the_label_away_is_reported(write):
     lines = ["molecule,x,target", *(f"m{n % 30},{n},{n % 2}" for n in range(300))]
     with pytest.warns(FusewiseWarning, match='"molecule".*gives the label away'):
         read_dataset(write(lines))
+
+
+@pytest.mark.parametrize("slip", ["CAFÉ", "café.", "cafe\u0301"])
+def test_a_label_in_two_spellings_is_reported(write, slip):
+    with pytest.warns(FusewiseWarning, match='5, column "target".*another class than "café"'):
+        read_dataset(write(["x,target", "1,café", "2,café", "3,tea", f"4,{slip}"]))
+
+
+@pytest.mark.filterwarnings("error")
+def test_ids_go_by_the_names_that_blend_knows(write):
+    data = read_dataset(write(["id_ratio,PassengerId,target", "0.5,7,A+", "0.7,8,A-", "0.2,9,A"]))
+    assert (data.ids.name, data.X.columns) == ("PassengerId", ["id_ratio"])

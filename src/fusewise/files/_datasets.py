@@ -1,5 +1,7 @@
 """A table of features with a target column, for the commands that train models."""
 
+import re
+import unicodedata
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -9,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from fusewise.files._cells import name_key
+from fusewise.files._roles import _ID_NAMES, LABEL_NAMES, has_fractions
 from fusewise.files._tables import PathLike, Table, read_table
 from fusewise.runtime._arrays import Labels
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
-_USUAL_TARGETS = ("target", "label")
 _FEW_CLASSES = 20
 _MOSTLY = 0.9
 
@@ -48,6 +50,7 @@ def read_dataset(
     target = _target_column(table, target)
     y = _filled(table, target, "label")
     _check_classes(table, target, y)
+    _warn_of_spellings(table, target, y)
     group = None if group is None else table.require(group, "--group")
     id_column = _id_column(table, id_column, taken=(target, group))
     apart = {target, group, id_column, *map(table.find, ignore)}
@@ -87,10 +90,10 @@ def read_features(path: PathLike, like: Dataset) -> tuple[pl.DataFrame, pl.Serie
 def _target_column(table: Table, name: str | None) -> str:
     if name is not None:
         return table.require(name, "--target")
-    usual = [column for column in map(table.find, _USUAL_TARGETS) if column is not None]
+    usual = [column for column in map(table.find, LABEL_NAMES) if column is not None]
     if len(usual) > 1:
         raise InputError(f"{table.name} has the columns {quoted(usual)}. Choose one with --target.")
-    return usual[0] if usual else table.require(_USUAL_TARGETS[0], "--target")
+    return usual[0] if usual else table.require(LABEL_NAMES[0], "--target")
 
 
 def _filled(table: Table, column: str, role: str) -> pl.Series:
@@ -128,18 +131,31 @@ def _check_classes(table: Table, target: str, y: pl.Series) -> None:
         )
 
 
+def _warn_of_spellings(table: Table, target: str, y: pl.Series) -> None:
+    """Only a warning, since "a" and "A" can be two classes."""
+    commonest: dict[str, str] = {}
+    for label, _ in y.rename("label").value_counts(sort=True).iter_rows():
+        key = name_key(unicodedata.normalize("NFKC", label).rstrip(".,;:!?"))
+        if key and commonest.setdefault(key, label) != label:
+            warnings.warn(
+                f"{table.place(int((y == label).arg_true()[0]), target)}: {quoted([label])} counts "
+                f"as another class than {quoted([commonest[key]])}. If they are one, spell them alike.",
+                FusewiseWarning,
+                stacklevel=3,
+            )
+            return
+
+
 def _id_column(table: Table, name: str | None, taken: Collection[str | None]) -> str | None:
     if name is not None:
         return table.require(name, "--id")
-    # A column such as store_id, whose values repeat, is a feature.
-    usual = [
-        column
-        for column in table.columns
-        if column not in taken
-        and name_key(column).rpartition("_")[2] == "id"
-        and (name_key(column) == "id" or table.text(column).is_unique().all())
-    ]
-    return min(usual, key=lambda column: name_key(column) != "id", default=None)
+    free = [column for column in table.columns if column not in taken]
+    for column in (c for pattern in _ID_NAMES for c in free if re.fullmatch(pattern, c)):
+        # A column such as store_id, whose values repeat, is a feature.
+        is_key = table.text(column).is_unique().all() and not has_fractions(table, column)
+        if is_key or name_key(column) == "id":
+            return column
+    return None
 
 
 def _ids(table: Table, column: str) -> pl.Series:
