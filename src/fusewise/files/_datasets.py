@@ -139,7 +139,7 @@ def _warn_of_spellings(table: Table, target: str, y: pl.Series) -> None:
         if key and commonest.setdefault(key, label) != label:
             warnings.warn(
                 f"{table.place(int((y == label).arg_true()[0]), target)}: {quoted([label])} counts "
-                f"as another class than {quoted([commonest[key]])}. If they are one, spell them alike.",
+                f"as another class than {quoted([commonest[key]])}. If it is a slip, mend it.",
                 FusewiseWarning,
                 stacklevel=3,
             )
