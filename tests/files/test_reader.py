@@ -261,3 +261,14 @@ def test_ids_may_also_be_the_times(write):
     content = "id,target,p | 1,0,.1 | 2,1,.8"
     train, test = blend([write("oof_a.csv", content)], [write("pred_a.csv", content)], time="id")
     assert (train.extras["time"].tolist(), test.predictions.ids.tolist()) == ([1, 2], ["1", "2"])
+
+
+def test_a_few_test_rows_keep_the_scale_of_training(write):
+    train = write("oof.csv", "id,target,a,b | x,0,-2,.1 | y,1,3,.8")
+    _, test = blend([train], [write("pred.csv", "id,a,b | u,0.5,.25")], scale="logits")
+    np.testing.assert_allclose(positive(test.predictions), [[expit(0.5)], [0.25]])
+
+
+def test_class_numbers_from_one_are_a_header(write):
+    found = read_predictions(write("a.csv", "1,2,3 | .1,.2,.7 | .5,.3,.2"))
+    assert (len(found), found.classes.tolist()) == (2, ["1", "2", "3"])

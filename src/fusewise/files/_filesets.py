@@ -84,6 +84,7 @@ def read_alone(
         plan.positive,
         id=options.id,
         target=holder.labels[0] if len(holder.labels) == 1 and holder.table.has_header else None,
+        columns=options.columns,
         ignore=(*options.ignore, *dict.fromkeys(others)),
         allow_absent=options.allow_absent,
         aliases=plan.finder.aliases,

@@ -91,7 +91,7 @@ def find_header(name: str, rows: Sequence[Row]) -> Header:
     if at - 1 in filled and has_number(rows[at]) and _is_short_header(rows[at - 1], rows[at]):
         at -= 1
     above = [row for row in rows[:at] if any(row)]
-    if _is_data(rows[at]):
+    if _is_data(rows[at]) and not _is_class_numbers(rows[at], body):
         at = next((n for n in filled if n == at or any(map(_is_fraction, rows[n]))), at)
         width = max(len(row) for row in rows[at:])
         return Header([str(n) for n in range(width)], at, False, sum(map(any, rows[:at])))
@@ -165,6 +165,12 @@ def has_number(row: Row) -> bool:
 
 def _is_fraction(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell)) and not _WHOLE.fullmatch(cell)
+
+
+def _is_class_numbers(row: Row, body: Sequence[Row]) -> bool:
+    """Whether a row such as 1, 2, 3 or -1, 1 stands above columns of fractions."""
+    usual = list(row) in (["-1", "1"], [str(number + 1) for number in range(max(2, len(row)))])
+    return usual and any(_is_fraction(below[0]) for below in body)
 
 
 def _is_data(row: Row) -> bool:

@@ -39,6 +39,7 @@ def inherited(options: ReadOptions, training: TrainingFormat) -> ReadOptions:
         options,
         id=options.id or training.id,
         target=options.target or training.target,
+        columns=options.columns or training.columns,
         ignore=(*options.ignore, *training.ignore),
         allow_absent=options.allow_absent or training.allow_absent,
     )
@@ -52,10 +53,12 @@ def matching_plan(
     classes = sorted(training.classes, key=lambda name: name == training.positive)
     finder = ClassFinder(classes, training.aliases)
     found: list[Source] = []
+    ranked = any(source.scale == "ranks" for source in training.sources)
+    finding = replace(options, scale="ranks") if ranked else options
     for number, file in enumerate(files):
         # Without a header, columns follow the sorted classes, whichever is positive.
         in_file = finder if file.table.has_header else ClassFinder(training.classes)
-        found += find_sources(number, file, in_file, options, _hint(file, training))
+        found += find_sources(number, file, in_file, finding, _hint(file, training))
     found = name_sources(found, files)
     if training.named:
         pairs = pair(training.sources, [format_of(source) for source in found])
@@ -63,7 +66,7 @@ def matching_plan(
         pairs = {n: n for n in range(len(found)) if len(found) == len(training.sources)}
     _check_pairs(pairs, found, files, training, options.allow_absent)
     paired = [_as_trained(found[pairs[n]], training.sources[n], files, finder) for n in pairs]
-    scales = [training.sources[n].scale for n in pairs]
+    scales = [training.sources[n].scale if training.sources[n].kind else None for n in pairs]
     by_place = dict(zip(pairs, with_scales(paired, files, options.scale, scales), strict=True))
     sources = tuple(by_place.get(n) for n in range(len(training.sources)))
     return Plan(tuple(source.name for source in training.sources), sources, finder, options)

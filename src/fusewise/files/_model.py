@@ -156,6 +156,7 @@ def _reading(training: TrainingFormat, layout: Layout) -> dict[str, Any]:
         "sources": [{"kind": s.kind, "scale": s.scale, "column": s.column} for s in sources],
         "id": training.id,
         "target": training.target,
+        "columns": training.columns,
         "ignore": list(training.ignore),
         "allow_absent": training.allow_absent,
         "aliases": training.aliases,

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from fusewise.files._limits import MAX_CLASSES, MAX_COLUMNS
-from fusewise.files._options import Kind, Scale
+from fusewise.files._options import Columns, Kind, Scale
 from fusewise.predictions._names import class_keys
 
 FORMAT = "fusewise-model"
@@ -30,6 +30,7 @@ class Reading(_Part):
     sources: list[SourceReading]
     id: str | None
     target: str | None
+    columns: Columns | None
     ignore: list[str]
     allow_absent: bool
     aliases: dict[str, str]

@@ -56,6 +56,7 @@ class TrainingFormat:
     named: bool = True  # False for a model that was fitted on a bare array
     id: str | None = None
     target: str | None = None
+    columns: Columns | None = None
     ignore: tuple[str, ...] = ()
     allow_absent: bool = False
     aliases: dict[str, str] = field(default_factory=dict)  # further names for classes

@@ -35,10 +35,10 @@ def with_scales(
     sources: Sequence[Source],
     files: Sequence[File],
     said: Scale | None,
-    trained: Sequence[Scale] | None = None,
+    trained: Sequence[Scale | None] | None = None,
 ) -> list[Source]:
     """Give the stated scale, or that of training, to each source that is not plainly otherwise."""
-    if said == "probabilities" or (said is None and set(trained or ()) <= {"probabilities"}):
+    if said == "probabilities" or (said is None and set(trained or ()) <= {"probabilities", None}):
         return list(sources)
     cells = {n: _cells(files[s.file].table, s) for n, s in enumerate(sources) if s.kind != "labels"}
     outside = {n for n, values in cells.items() if not _is_within(values)}
@@ -49,10 +49,9 @@ def with_scales(
         if n not in outside:
             sums_to_one = values.shape[1] > 1 and np.allclose(values.sum(axis=1), 1, atol=1e-3)
             plain = sums_to_one or len(values) >= _ROWS_TO_TELL or scale == "ranks"
-            if plain or (before != scale and outside):
+            if plain or before == "probabilities" or (before is None and outside):
                 continue
-        assert scale is not None
-        scaled[n] = replace(sources[n], scale=scale)
+        scaled[n] = replace(sources[n], scale=scale or "probabilities")
     return scaled
 
 
