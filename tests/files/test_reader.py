@@ -272,3 +272,8 @@ def test_a_few_test_rows_keep_the_scale_of_training(write):
 def test_class_numbers_from_one_are_a_header(write):
     found = read_predictions(write("a.csv", "1,2,3 | .1,.2,.7 | .5,.3,.2"))
     assert (len(found), found.classes.tolist()) == (2, ["1", "2", "3"])
+
+
+def test_a_column_named_0_does_not_score_false(write):
+    train, _ = blend([write("a.csv", "id,target,0 | x,False,.25 | y,True,.75")])
+    assert (train.format.positive, positive(train.predictions)) == ("True", [[0.25, 0.75]])

@@ -23,6 +23,8 @@ def account(title: str, files: Sequence[File], plan: Plan, n_rows: int | None) -
         lines.append(f"  {name:<{width}}  {where}")
     if len(plan.names) > _SOURCES_LISTED:
         lines.append(f"  and {len(plan.names) - _SOURCES_LISTED:,} more sources")
+    if plan.positive and not any(source and source.kind == "lone" for source in plan.sources):
+        lines.append(f"  the positive class is {quoted([plan.positive])}")
     for number, file in enumerate(files):
         used = {c for s in plan.sources if s and s.file == number for c in s.columns}
         unused = [c for c in (*file.ignored, *file.scores) if c not in used and file.scores]

@@ -177,7 +177,7 @@ def _named_groups(
     binary, found = len(finder.classes) == 2, []
     for key, group in groups.items():
         own = values[:, list(group.values())]
-        by_word = not key and not any(name.lstrip("-").isdigit() for name in group)
+        by_word = not key and not any(_by_number(columns[at], n) for n, at in group.items())
         # With classes 0 and 1, model_0 and model_1 may be two sources.
         if len(group) > 1 and (not binary or by_word or one_model or _are_rivals(own)):
             names = tuple(columns[place] for place in group.values())
@@ -228,8 +228,13 @@ def _single(
         )
     rest, name = (finder and finder.split(column)) or ("", "")
     # A number in a name, as in model_0, need not be a class; nor need a letter, as in model_a.
-    named = name and not name.lstrip("-").isdigit() and (not rest or _is_score_word(rest))
+    named = name and not _by_number(column, name) and (not rest or _is_score_word(rest))
     return Source(number, "lone", (column,), (name,) if named else (), column)
+
+
+def _by_number(column: str, name: str) -> bool:
+    """Whether the column gives the class as a number, as 0 may stand for False."""
+    return name.lstrip("-").isdigit() or (column[-1].isdigit() and not name[-1].isdigit())
 
 
 def _is_score_word(word: str) -> bool:
