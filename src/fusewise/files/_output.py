@@ -129,11 +129,12 @@ def write_parts(parts: Iterable[pl.DataFrame], path: PathLike) -> int:
 
 def _write_text(parts: Iterator[pl.DataFrame], file: IO[bytes], path: PathLike) -> None:
     separator = "\t" if ".tsv" in Path(path).name.lower() else ","
-    formula = None
+    formula, direct = None, not isinstance(file, gzip.GzipFile) and not is_stream(Path(path))
     for number, part in enumerate(parts):
         formula = formula or _first_formula(part)
+        # Polars is faster on the file itself, but would bypass gzip and disguise a closed pipe.
         buffer = io.BytesIO()
-        part.write_csv(buffer, include_header=number == 0, separator=separator)
+        part.write_csv(file if direct else buffer, include_header=number == 0, separator=separator)
         file.write(buffer.getbuffer())
     if formula:
         warnings.warn(
@@ -168,7 +169,7 @@ def _write_parquet(parts: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
             failures.append(error)
 
     try:
-        register_io_source(source, schema=first.schema).sink_parquet(file)
+        register_io_source(source, schema=first.schema).sink_parquet(file, compression_level=1)
     except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
         failures.append(OSError(str(error).rpartition("IO error: ")[2]))
     except KeyboardInterrupt as error:  # the source runs on another thread, and must stop too
