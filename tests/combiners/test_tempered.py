@@ -110,10 +110,11 @@ def test_absences_cost_little_more_than_a_fit_without_those_sources(absent_in_tr
         assert loss(y[2000:], fusion.predict_proba(test)) < 1.02 * reference
 
 
-def test_a_source_never_seen_in_training_is_ignored():
+@pytest.mark.parametrize("always", [np.nan, 1 / 3])
+def test_a_source_absent_or_stuck_throughout_training_is_ignored(always):
     scores, y = sources(200)
     train = scores.copy()
-    train[:, 1] = np.nan
+    train[:, 1] = always
     expected = EvidenceFusion().fit(scores[:, [0, 2, 3]], y).predict_proba(scores[:, [0, 2, 3]])
     assert_allclose(EvidenceFusion().fit(train, y).predict_proba(scores), expected)
 

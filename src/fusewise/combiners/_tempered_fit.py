@@ -27,11 +27,14 @@ _DROPOUT_POOL = 40_000
 _DUPLICATE_DISTANCE = 0.01
 _USUAL_LOG_ODDS = 4.0  # a reliability of 0.98
 _TIMID_SPREAD = 0.2
+_STUCK_RANGE = 1e-6
 
 
 def fit_tempered(sample: Sample, loss: str, reliability: Floats | None = None) -> Tempered:
     """Learn every parameter, or all but the given `reliability`."""
-    heard = ~np.isnan(sample.scores[:, :, 0]).all(axis=0)
+    # Nothing can be learned about a source that is always absent, or stuck at one answer.
+    ranges = np.fmax.reduce(sample.scores) - np.fmin.reduce(sample.scores)
+    heard = ranges.max(axis=1) > _STUCK_RANGE
     if reliability is not None:
         heard &= reliability > 0
     order = _by_content(sample, np.flatnonzero(heard))
@@ -146,10 +149,12 @@ def _log_boost(sample: Sample, usual: Floats, log_odds: Floats) -> Floats:
     """Emphasis that brings a source whose scores hardly move up to the scale of the others."""
     odds = np.exp(log_odds)[:, None]
     evidence = np.log((1 + odds * sample.scores) / (1 + odds * usual))
-    present = np.maximum((~np.isnan(evidence[:, :, 0])).sum(axis=0), 1)
+    present = (~np.isnan(evidence[:, :, 0])).sum(axis=0)
     np.nan_to_num(evidence, copy=False)
-    spread = np.sqrt(np.einsum("nkc,nkc->k", evidence, evidence) / present / sample.n_classes)
-    return np.log(_TIMID_SPREAD / np.clip(spread, _TIMID_SPREAD / 200, _TIMID_SPREAD))
+    squares = np.einsum("nkc,nkc->k", evidence, evidence) / sample.n_classes
+    # One imagined bold row keeps a source with few rows from looking timid by chance.
+    relative = (squares / _TIMID_SPREAD**2 + 1) / (present + 1)
+    return np.maximum(-np.log(relative) / 2, 0)
 
 
 def _neutral(n_sources: int, n_classes: int) -> Parameters:
