@@ -1,5 +1,7 @@
 """The `fusewise` command: its subcommands, and errors turned into messages and exit codes."""
 
+import atexit
+import gc
 import signal
 import sys
 import warnings
@@ -21,6 +23,10 @@ COMMANDS = ("demo", "blend", "apply", "explain", "predict-oof", "benchmark", "re
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit code: 2 for bad input, 130 when interrupted."""
+    if arguments is None:  # the process is ours
+        # Collecting among the libraries' many lasting objects is a third of a short run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         with _plain_warnings(), _stopping_cleanly(), show_progress():
             _app()(arguments)

@@ -150,6 +150,10 @@ class Predictions:
                 f"The score of {self._place(row, source)} is infinite. Clip it, or use NaN for an "
                 "absent source."
             )
+        if self.known.all() and all(
+            np.array_equal(finite[:, :, 0], finite[:, :, code]) for code in range(1, self.shape[2])
+        ):
+            return  # the usual case, and far quicker to see than the rest
         present = np.asarray((finite & self.known).any(axis=2))
         # A class that a source leaves NaN in every row is one that it does not know.
         self.known = self.known & (finite.any(axis=0) | ~present.any(axis=0)[:, None])
