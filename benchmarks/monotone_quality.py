@@ -85,16 +85,16 @@ def main():
     for name, method in {**TWO_CLASSES, "True probabilities": lambda bank: bank["truth"]}.items():
         losses = [loss for loss, _ in _banks.evaluate(simulated, method).values()]
         print(f"{name:<20}", *(f"{loss:.3f}" for loss in losses))
-    print("\nSeconds to fit MonotoneFusion on 6 sources")
+    print("\nCPU seconds to fit MonotoneFusion on 6 sources")
     rng = np.random.default_rng(0)
     for n_rows, n_classes in ((3000, 2), (3000, 7), (30_000, 2), (1_000_000, 2)):
         y = rng.integers(n_classes, size=n_rows)
         common = 2 * np.eye(n_classes)[y] + rng.standard_normal((n_rows, n_classes))
         scores = np.exp(common[:, None] + rng.standard_normal((n_rows, 6, n_classes)))
         scores /= scores.sum(axis=2, keepdims=True)
-        start = time.perf_counter()
+        start = time.process_time()
         MonotoneFusion().fit(scores, y)
-        print(f"{n_rows:>9,} rows, {n_classes} classes: {time.perf_counter() - start:.2f}")
+        print(f"{n_rows:>9,} rows, {n_classes} classes: {time.process_time() - start:.2f}")
 
 
 if __name__ == "__main__":
