@@ -70,6 +70,17 @@ def test_reliability_by_row_and_any_layout():
     assert combine_simple(proba[:0]).shape == (0, 3)
 
 
+def test_long_input_gives_the_same_masses_on_threads(monkeypatch):
+    proba = rich_in_zeros(np.random.default_rng(0), (1000, 4, 2))
+    proba[[3, 900], 1] = np.nan
+    whole = combine_simple(proba, 0.9)
+    monkeypatch.setattr("fusewise.belief._simple._THREAD_ROWS", 64)
+    assert_array_equal(combine_simple(proba, 0.9), whole)
+    proba[950, 2] = 0.7
+    with pytest.raises(InputError, match="Source 2 in row 950"):
+        combine_simple(proba, 0.9)
+
+
 def test_masked_sources_are_absent():
     proba = np.ma.masked_equal([[[0.25, 0.75], [0.5, 0.5]]], 0.5)
     assert_array_equal(combine_simple(proba, 0.5), [[0.125, 0.375, 0.5]])

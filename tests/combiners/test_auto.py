@@ -6,7 +6,7 @@ from sklearn.metrics import balanced_accuracy_score, f1_score
 from sklearn.model_selection import GroupKFold, PredefinedSplit, TimeSeriesSplit
 
 import fusewise
-from fusewise import AutoFusion, EvidenceFusion, Predictions
+from fusewise import AutoFusion, EvidenceFusion, Predictions, StackedFusion
 from fusewise.scoring._metrics import METRICS
 from tests.samples import log_loss, make_scores
 
@@ -51,6 +51,19 @@ def test_the_threshold_moves_decide_but_not_predict_and_is_saved(metric, score, 
     assert score(y, fitted.decide(new)) > score(y, fitted.predict(new)) + 0.05
     fusewise.save(fitted, tmp_path / "model.json")
     assert_array_equal(fusewise.load(tmp_path / "model.json").decide(new), fitted.decide(new))
+
+
+@pytest.mark.parametrize("n_rows", [3000, 24_000])
+def test_sources_that_interact_get_the_multivariate_fit(n_rows):
+    rng = np.random.default_rng(0)
+    z = 1.5 * rng.normal(size=(n_rows + 4000, 4))
+    truth = expit(3 * np.maximum(z[:, :2].min(axis=1), z[:, 2:].min(axis=1)))
+    scores, y = expit(z), (rng.random(len(z)) < truth).astype(int)
+    auto, additive = (
+        log_loss(y[n_rows:], each.fit(scores[:n_rows], y[:n_rows]).predict_proba(scores[n_rows:]))
+        for each in (AutoFusion(), StackedFusion())
+    )
+    assert auto < 0.92 * additive
 
 
 def test_f1_is_that_of_the_positive_label_wherever_it_sorts():

@@ -5,7 +5,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from fusewise import StackedFusion
-from fusewise.combiners._softmax import Regression
+from fusewise.combiners._softmax import Regression, TwoClassRegression
 from tests.samples import log_loss, make_scores
 
 
@@ -23,6 +23,17 @@ def test_derivatives_agree_with_finite_differences():
     assert_allclose(
         hessian, approx_fprime(at, lambda w: problem.derivatives(problem.proba(w))[0]), atol=1e-5
     )
+
+
+def test_the_two_class_form_agrees_with_the_general_one():
+    rng = np.random.default_rng(0)
+    places = np.array([[0, 1, 2], [0, 3, 4]])
+    given = rng.normal(size=(2, 5000, 3)), places, rng.integers(2, size=5000), rng.random(5000)
+    fast, general, at = TwoClassRegression(*given), Regression(*given), rng.normal(size=5)
+    proba = general.proba(at)
+    assert_allclose(fast.proba(at), proba)
+    for found, expected in zip(fast.derivatives(proba), general.derivatives(proba), strict=True):
+        assert_allclose(found, expected)
 
 
 def test_newton_finds_scikit_learns_ridge_solution():

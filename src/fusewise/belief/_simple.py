@@ -1,6 +1,8 @@
 """Discount and combine whole arrays of class probabilities."""
 
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from fusewise.runtime._errors import InputError, check_choice
 
 MAX_PCR5_CHOICES = 200_000
 _BLOCK_CELLS = 1 << 15  # a block's masses stay in the processor's cache
+_THREAD_ROWS = 1 << 18
 
 _CONFLICT = {"conjunctive": closed.LEAVE_OUT, "dempster": closed.NORMALISE, "yager": closed.IGNORE}
 UNITING_RULES = ("disjunctive", "dubois-prade")
@@ -135,12 +138,7 @@ def fuse(proba: Floats, reliability: Floats, rule: str) -> Floats:
     """`combine_simple` for arguments whose shapes and options are already checked."""
     n_rows, _, n_classes = proba.shape
     if n_classes == 2 and rule in _CONFLICT and reliability.ndim == 1:
-        out = np.empty((n_rows, 3))
-        proba = np.ascontiguousarray(proba)
-        if closed.conjoin_two_classes(proba, np.array(reliability), _CONFLICT[rule], out):
-            left = np.flatnonzero(np.isnan(out[:, 0]))
-            out[left] = _fuse_rows(proba, reliability, rule, left)
-        return out
+        return _fuse_two_classes(np.ascontiguousarray(proba), np.array(reliability), rule)
     return _fuse_rows(proba, reliability, rule, np.arange(n_rows))
 
 
@@ -162,6 +160,21 @@ def unite(proba: Floats, reliability: Floats, rule: str) -> tuple[Floats, Floats
     for block, masses, counts in _discounted(proba, reliability, np.arange(n_rows)):
         closed.unite(masses, counts, out[block], plausibility[block], rule == "disjunctive")
     return out, plausibility
+
+
+def _fuse_two_classes(proba: Floats, reliability: Floats, rule: str) -> Floats:
+    out = np.empty((len(proba), 3))
+
+    def conjoin(rows: slice) -> int:
+        return closed.conjoin_two_classes(proba[rows], reliability, _CONFLICT[rule], out[rows])
+
+    parts = [slice(start, start + _THREAD_ROWS) for start in range(0, len(proba), _THREAD_ROWS)]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        n_left = sum((pool.map if len(parts) > 1 else map)(conjoin, parts))
+    if n_left:
+        left = np.flatnonzero(np.isnan(out[:, 0]))
+        out[left] = _fuse_rows(proba, reliability, rule, left)
+    return out
 
 
 def _fuse_rows(proba: Floats, reliability: Floats, rule: str, rows: Ints) -> Floats:

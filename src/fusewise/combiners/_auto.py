@@ -12,6 +12,7 @@ from fusewise.combiners._base import Combiner, Takes
 from fusewise.combiners._evidence import EvidenceFusion
 from fusewise.combiners._explanation import Reason
 from fusewise.combiners._monotone import MonotoneFusion
+from fusewise.combiners._monotone_models import sources_interact
 from fusewise.combiners._pool import PoolFusion
 from fusewise.combiners._sample import Sample
 from fusewise.combiners._stacked import StackedFusion
@@ -28,6 +29,7 @@ _GREEDY_ROWS = 50_000
 _MOST_MONOTONE_CLASSES = 12
 _FEWEST_ROWS = 30
 _COMPLETE_SHARE = 0.5
+_FEWEST_TO_HALVE = 500
 
 
 class AutoFusion(TunedCombiner):
@@ -128,26 +130,34 @@ class AutoFusion(TunedCombiner):
         self._tune(sample)
 
     def _weigh(self, sample: Sample, candidates: dict[str, Combiner]) -> dict[str, float]:
-        if isinstance(self.cv, Integral):
-            cells = sample.n_sources * sample.n_classes
-            sample = sample.thinned(int(np.clip(_SEARCH_CELLS // cells, 2000, _SEARCH_ROWS)))
-        folds = [
-            (train, test)
-            for train, test in sample.folds(self.cv, self.random_state)
-            if len(np.unique(sample.y[train])) > 1
-        ]
+        sample, folds = self._search_folds(sample)
         if not folds:  # as where each class is one group
             return {"evidence": 1.0}
-        if not _suits_monotone(sample, folds):
-            del candidates["monotone"]
         usable = {
             name: candidate
             for name, candidate in candidates.items()
             if candidate._takes().partial or sample.known.all()
         }
+        if not _suits_monotone(sample, folds):
+            usable.pop("monotone", None)
+        if "monotone" in usable and not sources_interact(sample, self.random_state):
+            usable["monotone"].set_params(widen=1)  # as good then, and ten times quicker
         held_out = self._race(usable, sample, folds)
         tested = sample.take(np.concatenate([test for _, test in folds]))
         return candidate_weights(tested, held_out, self.metric, self.random_state)
+
+    def _search_folds(self, sample: Sample) -> tuple[Sample, list[Fold]]:
+        """The rows that weigh the candidates, and the folds that have something to learn from."""
+        most = int(np.clip(_SEARCH_CELLS // sample.scores[0].size, 2000, _SEARCH_ROWS))
+        if not isinstance(self.cv, Integral) or self.cv < 2:
+            folds = sample.folds(self.cv, self.random_state)
+        elif len(sample) >= 2 * most and _can_spare_half(sample):
+            sample = sample.thinned(2 * most)
+            folds = sample.folds(2, self.random_state)[:1]
+        else:
+            sample = sample.thinned(most)
+            folds = sample.folds(self.cv, self.random_state)
+        return sample, [fold for fold in folds if np.ptp(sample.y[fold[0]]) > 0]
 
     def _race(
         self, candidates: dict[str, Combiner], sample: Sample, folds: list[Fold]
@@ -233,6 +243,13 @@ def _is_enough(complete: Sample, sample: Sample) -> bool:
     if complete.groups is not None and np.ptp(complete.groups) == 0:
         return False
     return np.count_nonzero(complete.prior) == np.count_nonzero(sample.prior)
+
+
+def _can_spare_half(sample: Sample) -> bool:
+    """Whether one split in two can stand for all folds: no class or group is then too scarce."""
+    counts = np.bincount(sample.y)
+    has_groups = sample.groups is None or len(np.unique(sample.groups)) >= _FEWEST_TO_HALVE
+    return has_groups and counts[counts > 0].min() >= _FEWEST_TO_HALVE
 
 
 def _suits_monotone(sample: Sample, folds: list[Fold]) -> bool:

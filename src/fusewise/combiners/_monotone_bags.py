@@ -16,7 +16,8 @@ from fusewise.scoring._folds import Fold
 
 Bag = list[Envelope]  # one for each scored class
 
-_SHARES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
+LEAST_SHARE = 0.1
+_SHARES = np.array([LEAST_SHARE, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
 # In units of summed log loss: a large share, or a narrow order, has to earn its place.
 _SHARE_PENALTY, _NARROW_PENALTY = 10.0, 1.0
 _LEAST_SUPPORT = 1e-6
@@ -94,6 +95,6 @@ def choose_widening(
         isotonic = of_truth(_normalised(total[:, held] / times_held[held]))
         for share in _SHARES:
             loss = -weight[held] @ np.log(np.maximum(mixed(smooth, isotonic, share), 1e-12))
-            loss += _SHARE_PENALTY * (share - _SHARES[0]) ** 2 + _NARROW_PENALTY * (1 - widen)
+            loss += _SHARE_PENALTY * (share - LEAST_SHARE) ** 2 + _NARROW_PENALTY * (1 - widen)
             trials.append((loss, float(widen), float(share)))
     return min(trials)[1:]

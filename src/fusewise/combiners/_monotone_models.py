@@ -11,7 +11,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fusewise.combiners._monotone_bags import Bag, bag_proba, choose_widening, fit_bags, mixed
+from fusewise.combiners._monotone_bags import (
+    LEAST_SHARE,
+    Bag,
+    bag_proba,
+    choose_widening,
+    fit_bags,
+    mixed,
+)
 from fusewise.combiners._monotone_blend import Blend, fit_blend
 from fusewise.combiners._sample import Sample
 from fusewise.combiners._state import State
@@ -100,12 +107,7 @@ def fit_isotonic(
     with task("Fitting monotone fusion", 3) as advance:
         blend = fit_blend(*_arrays(sample.thinned(_BLEND_ROWS)))
         advance()
-        n_scored = len(blend.offsets)
-        rows = max(min(3000, _SEARCH_SCORES // n_scored), 50 * n_scored, len(sample) // 8)
-        part = sample.thinned(min(rows, _SEARCH_ROWS))
-        scores, y, weight = _arrays(part)
-        folds = _search_folds(part, cv, random)
-        widen, share = choose_widening(blend, blend.log_odds(scores), y, weight, folds, widenings)
+        widen, share = _search(blend, sample, widenings, cv, random)
         advance()
         scores, y, weight = _arrays(sample.thinned(_BAG_ROWS))
         halves = [
@@ -115,6 +117,24 @@ def fit_isotonic(
         ]
         bags = fit_bags(blend.widened(blend.log_odds(scores), widen), y, weight, halves)
     return IsotonicModel(blend, bags, widen, share)
+
+
+def sources_interact(sample: Sample, random_state: Any) -> bool:
+    """Whether an isotonic fit on all sources at once earns more than its least share."""
+    blend = fit_blend(*_arrays(sample))
+    return _search(blend, sample, [0.5], 2, check_random_state(random_state))[1] > LEAST_SHARE
+
+
+def _search(
+    blend: Blend, sample: Sample, widenings: Sequence[float], cv: Any, random: np.random.RandomState
+) -> tuple[float, float]:
+    """The widening and the share, chosen on a part of the rows."""
+    n_scored = len(blend.offsets)
+    rows = max(min(3000, _SEARCH_SCORES // n_scored), 50 * n_scored, len(sample) // 8)
+    part = sample.thinned(min(rows, _SEARCH_ROWS))
+    scores, y, weight = _arrays(part)
+    folds = _search_folds(part, cv, random)
+    return choose_widening(blend, blend.log_odds(scores), y, weight, folds, widenings)
 
 
 def _arrays(sample: Sample) -> tuple[Floats, Ints, Floats]:

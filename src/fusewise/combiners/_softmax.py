@@ -5,13 +5,16 @@ The design is classes × rows × features. Each class reads its weights from one
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve
+from scipy.special import expit
 
 from fusewise.runtime._arrays import Floats, Ints
 
 _CONVERGED = 0.01  # in summed log loss
+_ROWS_IN_CACHE = 2048
 
 
 def softmax_by_row(logits: Floats) -> Floats:
@@ -67,3 +70,29 @@ class Regression:
             hessian[np.ix_(places, places)] += scaled @ scaled.T
             expected[places] += scaled * np.sqrt(proba[code])
         return gradient, hessian - expected @ expected.T
+
+
+class TwoClassRegression(Regression):
+    """The same problem in a third of the time, since only the difference of two logits counts."""
+
+    @cached_property
+    def _contrast(self) -> Floats:
+        """Weights × rows."""
+        contrast = np.zeros((self.places.max() + 1, len(self.y)))
+        for first, second, places in zip(*self.design.swapaxes(1, 2), self.places.T, strict=True):
+            contrast[places[0]] -= first
+            contrast[places[1]] += second
+        return contrast
+
+    def proba(self, weights: Floats) -> Floats:
+        log_odds = weights @ self._contrast
+        return expit([-log_odds, log_odds])
+
+    def derivatives(self, proba: Floats) -> tuple[Floats, Floats]:
+        root = np.sqrt(self.weight * proba[0] * proba[1])
+        hessian = np.zeros((len(self._contrast),) * 2)
+        for start in range(0, len(root), _ROWS_IN_CACHE):
+            rows = slice(start, start + _ROWS_IN_CACHE)
+            scaled = self._contrast[:, rows] * root[rows]
+            hessian += scaled @ scaled.T
+        return self._contrast @ (self.weight * (proba[1] - self.y)), hessian

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import inv
 
 from fusewise.combiners._sample import Sample
-from fusewise.combiners._softmax import Regression, softmax_by_row
+from fusewise.combiners._softmax import Regression, TwoClassRegression, softmax_by_row
 from fusewise.combiners._state import State
 from fusewise.runtime._arrays import Bools, Floats, Ints
 
@@ -173,4 +173,5 @@ def _features(scores: Floats, known: Bools, kinds: tuple[str, ...]) -> Floats:
 def _problem(sample: Sample, kinds: tuple[str, ...]) -> Regression:
     design = _features(sample.scores, sample.known, kinds).swapaxes(1, 2)
     places = _columns(kinds, sample.n_sources, sample.n_classes)[2]
-    return Regression(design, places, sample.y, sample.weight)
+    form = TwoClassRegression if sample.n_classes == 2 else Regression
+    return form(design, places, sample.y, sample.weight)
