@@ -1,5 +1,7 @@
 """`apply` writes what `blend` would, in parts, and `explain` finds one row."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +9,11 @@ import polars as pl
 import pytest
 from scipy.special import logit
 
-from fusewise import EvidenceFusion, PoolFusion, save
+from fusewise import EvidenceFusion, PoolFusion, Predictions, load, save
+from fusewise.combiners._tempered_scorer import TemperedScorer
 from fusewise.files import _tables
+from fusewise.files._model_file import open_model
+from fusewise.files._scorer import restore_scorer
 from tests.files.write_models import problem
 
 
@@ -131,3 +136,24 @@ def test_arrays_follow_the_classes_in_order_of_value(run, write):
     assert run(line)[0] == 0
     assert run("apply model.json oof.npy -o a.csv --write labels")[0] == 0
     assert pl.read_csv("a.csv")["label"].to_list() == y.tolist()
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_quick_scorer_gives_the_estimators_very_probabilities(write, n_classes):
+    scores, y = problem(200, n_classes, 0)
+    save(EvidenceFusion().fit(scores, y), "model.json")
+    scorer = open_model("model.json", lambda file: restore_scorer(file, True))[0]
+    scores["knn"][::3] = scores["svm"][::5] = scores["forest"][::2] = np.nan
+    scores["knn"] *= 0.99
+    given = Predictions(dict(reversed(scores.items())))
+    assert isinstance(scorer, TemperedScorer)
+    assert (scorer.predict_proba(given) == load("model.json").predict_proba(given)).all()
+
+
+def test_the_default_evidence_model_is_applied_without_the_heavy_libraries(wide):
+    program = (
+        "import sys; from fusewise.cli._app import main;"
+        "assert main('apply model.json wide.parquet -o a.csv'.split()) == 0;"
+        "assert not {'sklearn', 'scipy', 'numba'} & set(sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -33,19 +33,24 @@ def apply(
     output
         Where to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.
     """
+    from fusewise.combiners._tempered_scorer import TemperedScorer
     from fusewise.files._matching import with_classes
-    from fusewise.files._model import read_model
+    from fusewise.files._model_file import open_model
     from fusewise.files._output import check_outputs, check_table_name, is_stream, write_parts
     from fusewise.files._predictions import expand
     from fusewise.files._results import ResultFormat, check_evidence_columns, result_table
+    from fusewise.files._scorer import restore_scorer
     from fusewise.files._streaming import Stream, ahead
 
     files = expand(files)
     check_table_name(output)
     check_outputs([output], [model, *files])
-    combiner, training = read_model(model)
+    only_probabilities = write == "probabilities" and not evidence_columns
+    combiner, training = open_model(model, lambda file: restore_scorer(file, only_probabilities))
     check_evidence_columns(combiner, evidence_columns)
-    stream = Stream(files, training, (reading or Reading()).options())
+    # The quick scorer leaves free the memory that scikit-learn and Numba would take.
+    roomy = isinstance(combiner, TemperedScorer)
+    stream = Stream(files, training, (reading or Reading()).options(), roomy)
     form = ResultFormat(stream.id_name, training.target, write, evidence_columns)
     told = sys.stderr if is_stream(output) else sys.stdout
     print(*stream.lines, sep="\n", file=told, flush=True)

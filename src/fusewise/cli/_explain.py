@@ -29,10 +29,11 @@ def explain(
         The row's id or, in files without ids, its number from 1.
     """
     from fusewise.files._matching import with_classes
-    from fusewise.files._model import read_model
+    from fusewise.files._model import restore_combiner
+    from fusewise.files._model_file import open_model
     from fusewise.files._streaming import Stream
 
-    combiner, training = read_model(model)
+    combiner, training = open_model(model, restore_combiner)
     stream = Stream(files, training, (reading or Reading()).options())
     scores = with_classes(stream.find(row), combiner.classes_)
     print(*stream.lines, "", combiner.explain(scores), sep="\n")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -11,7 +12,8 @@ from fusewise.belief._simple import RULES, Masses, check_cost, check_reliability
 from fusewise.combiners._base import Combiner, Takes
 from fusewise.combiners._evidence_discounted import Discounted
 from fusewise.combiners._evidence_inputs import MAX_RELIABILITY
-from fusewise.combiners._evidence_pipeline import Pipeline, Recipe
+from fusewise.combiners._evidence_pipeline import Pipeline
+from fusewise.combiners._evidence_recipe import Recipe
 from fusewise.combiners._evidence_search import Subset, best_delta, best_subset
 from fusewise.combiners._explanation import Reason
 from fusewise.combiners._sample import Sample
@@ -208,15 +210,6 @@ class EvidenceFusion(Combiner):
         return {"selected": self.selected_, "delta": self.delta_, **self._pipeline.model.export()}
 
     def _restore(self, state: State) -> None:
-        n_sources, n_classes = self._shape
-        check_cost(self.rule, n_sources, n_classes)
-        selected = state.bools("selected", (n_sources,))
-        state.require("selected", selected.any(), "holds no source")
-        shape = int(selected.sum()), n_classes
-        model = (
-            Tempered.restore(state, *shape)
-            if self._tempered
-            else Discounted.restore(state, self.rule, *shape)
-        )
-        delta = state.number("delta", 0, 1)
-        self._keep(Pipeline(model, selected, self._known[selected], delta, self.class_prior_))
+        check_cost(self.rule, *self._shape)
+        model = Tempered.restore if self._tempered else partial(Discounted.restore, rule=self.rule)
+        self._keep(Pipeline.restore(state, self._known, self.class_prior_, model))

@@ -56,7 +56,7 @@ class Discounted:
         return {name: value for name, value in asdict(self).items() if name != "rule"}
 
     @classmethod
-    def restore(cls, state: State, rule: str, n_sources: int, n_classes: int) -> Self:
+    def restore(cls, state: State, n_sources: int, n_classes: int, rule: str) -> Self:
         reliability = state.floats("reliability", (n_sources,), 0, MAX_RELIABILITY)
         if not state.has("confusion"):
             return cls(rule, reliability)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from fusewise.combiners._sample import Sample
 from fusewise.runtime._arrays import Bools, Floats
 
 # No source is taken entirely at its word, so no contradiction can rule out every class.
@@ -42,9 +41,11 @@ def silent_rows(scores: Floats) -> Bools:
     return silent
 
 
-def accuracies(sample: Sample) -> Floats:
-    """Each source's accuracy where it is present and knows the true class; 0 if that is nowhere."""
-    judged = ~np.isnan(sample.scores[:, :, 0]) & sample.known.T[sample.y]
-    right = judged & (sample.scores.argmax(axis=2) == sample.y[:, None])
-    totals = sample.weight @ judged
-    return np.minimum(sample.weight @ right / np.where(totals > 0, totals, 1), MAX_RELIABILITY)
+def chosen(scores: Floats, selected: Bools) -> Floats:
+    return scores if selected.all() else scores.compress(selected, axis=1)
+
+
+def as_evidence(scores: Floats, known: Bools, delta: float, tempered: bool) -> Floats:
+    scores = completed(gated(scores, delta), known)
+    # The published rules take probability vectors; a weight of evidence needs no such sum.
+    return scores if tempered or known.all() else scores / scores.sum(axis=2, keepdims=True)

@@ -1,55 +1,23 @@
 """A fitted evidence model with the steps around it: chosen sources, abstention and the prior."""
 
-from dataclasses import dataclass, replace
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from fusewise.belief._simple import Masses
-from fusewise.combiners._evidence_discounted import Discounted
-from fusewise.combiners._evidence_inputs import accuracies, completed, gated, silent_rows, without
-from fusewise.combiners._evidence_weights import fit_liu, fit_reliability
+from fusewise.combiners._evidence_inputs import as_evidence, chosen, silent_rows, without
 from fusewise.combiners._explanation import Reason
-from fusewise.combiners._sample import Sample
+from fusewise.combiners._state import State
 from fusewise.combiners._tempered import Tempered
-from fusewise.combiners._tempered_fit import fit_tempered
 from fusewise.runtime._arrays import Bools, Floats
 
-
-@dataclass(frozen=True)
-class Recipe:
-    """The checked options that say how a model is fitted."""
-
-    rule: str
-    reliability: str | Floats
-    temper: bool
-    loss: str
-
-    @property
-    def optimises(self) -> bool:
-        return self.temper or (isinstance(self.reliability, str) and self.reliability != "accuracy")
-
-    def fit(self, sample: Sample, selected: Bools, delta: float) -> "Pipeline":
-        known, prior = sample.known[selected], sample.prior
-        sample = replace(sample, scores=_chosen(sample.scores, selected), known=known)
-        method = self.reliability if isinstance(self.reliability, str) else "given"
-        fixed: Floats | None
-        if not isinstance(self.reliability, str):
-            fixed = self.reliability[selected]
-        else:
-            fixed = None if self.temper and method == "learn" else accuracies(sample)
-        model: Discounted | Tempered
-        if self.optimises:
-            sample = replace(sample, scores=_prepared(sample.scores, known, delta, self.temper))
-        if self.temper or fixed is None:
-            model = fit_tempered(sample, self.loss, fixed)
-        elif method == "learn":
-            model = Discounted(self.rule, fit_reliability(sample, self.rule, self.loss, fixed))
-        elif method == "liu":
-            model = fit_liu(sample, self.loss, fixed)
-        else:
-            model = Discounted(self.rule, fixed)
-        return Pipeline(model, selected, known, delta, prior)
+if TYPE_CHECKING:  # these load Numba, which `TemperedScorer` must do without
+    from fusewise.belief._simple import Masses
+    from fusewise.combiners._evidence_discounted import Discounted
 
 
 @dataclass(frozen=True)
@@ -61,6 +29,19 @@ class Pipeline:
     known: Bools
     delta: float
     prior: Floats
+
+    @classmethod
+    def restore(
+        cls,
+        state: State,
+        known: Bools,
+        prior: Floats,
+        restore_model: Callable[[State, int, int], Discounted | Tempered],
+    ) -> Self:
+        selected = state.bools("selected", (len(known),))
+        state.require("selected", selected.any(), "holds no source")
+        model = restore_model(state, *known[selected].shape)
+        return cls(model, selected, known[selected], state.number("delta", 0, 1), prior)
 
     def proba(self, scores: Floats) -> Floats:
         return self._proba(self._prepare(scores))
@@ -123,7 +104,7 @@ class Pipeline:
 
     def _prepare(self, scores: Floats) -> Floats:
         tempered = isinstance(self.model, Tempered)
-        return _prepared(_chosen(scores, self.selected), self.known, self.delta, tempered)
+        return as_evidence(chosen(scores, self.selected), self.known, self.delta, tempered)
 
     def _proba(self, prepared: Floats) -> Floats:
         proba = self.model.proba(prepared)
@@ -133,14 +114,4 @@ class Pipeline:
     def _silent(self, prepared: Floats) -> Bools:
         if not self._trusted.any():
             return np.ones(len(prepared), bool)
-        return silent_rows(_chosen(prepared[:, :, :1], self._trusted))
-
-
-def _chosen(scores: Floats, selected: Bools) -> Floats:
-    return scores if selected.all() else scores.compress(selected, axis=1)
-
-
-def _prepared(scores: Floats, known: Bools, delta: float, tempered: bool) -> Floats:
-    scores = completed(gated(scores, delta), known)
-    # The published rules take probability vectors; a weight of evidence needs no such sum.
-    return scores if tempered or known.all() else scores / scores.sum(axis=2, keepdims=True)
+        return silent_rows(chosen(prepared[:, :, :1], self._trusted))

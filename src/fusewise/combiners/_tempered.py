@@ -10,15 +10,17 @@ order, never through BLAS, so that a row's result does not depend on its neighbo
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import reduce
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from fusewise.belief._simple import Masses
 from fusewise.combiners._evidence_inputs import MAX_RELIABILITY
 from fusewise.combiners._explanation import Reason
 from fusewise.combiners._state import State
 from fusewise.runtime._arrays import Bools, Floats
+
+if TYPE_CHECKING:
+    from fusewise.belief._simple import Masses
 
 _BLOCK_CELLS = 1 << 16
 _LARGEST = 1e6  # far above what a fit gives, and too small to overflow
@@ -48,7 +50,9 @@ class Tempered:
             np.divide(total, _in_order(total), out=out[block].T)
         return out
 
-    def masses(self, scores: Floats) -> Masses:
+    def masses(self, scores: Floats) -> "Masses":
+        from fusewise.belief._simple import Masses  # loads Numba, which `proba` does without
+
         belief = np.empty((len(scores), scores.shape[2]))
         ignorance, conflict = np.empty(len(scores)), np.empty(len(scores))
         for block in blocks(scores.shape):

@@ -61,7 +61,7 @@ class Utf8Chunks:
                 if self._part_bytes is None:
                     check_unpacked(str(self._path), stream.tell())
                 yield chunk
-                size = self._part_bytes or _BLOCK_BYTES
+                size = min(self._part_bytes or _BLOCK_BYTES, _BLOCK_BYTES)
 
 
 def _encoding(path: Path, sample: bytes) -> str:

@@ -204,7 +204,10 @@ def _at(columns: list[str], source: Source) -> list[int]:
 
 
 def _are_labels(values: Floats, finder: ClassFinder) -> bool:
-    distinct = np.unique(values[~np.isnan(values)])
+    present = values[~np.isnan(values)]
+    if len(np.unique(present[:2000])) > len(finder.classes):  # spares sorting a long column
+        return False
+    distinct = np.unique(present)
     fits = 0 < len(distinct) <= len(finder.classes)
     return fits and all(finder.find(str(value)) for value in distinct)
 

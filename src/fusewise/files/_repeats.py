@@ -6,7 +6,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-_RUN = 2**20
+_RUN = 2**17
 _EDGES = np.arange(256, dtype=np.uint64) << np.uint64(56)
 
 

@@ -25,7 +25,7 @@ from fusewise.files._tables import PathLike, stream_table
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError, quoted
 
-_BATCH_SCORES = 2**20
+_BATCH_SCORES = 2**19
 _HASH_BYTES = 16 * 2**20  # beyond which they go to a temporary file
 
 Batch = tuple[pl.Series | None, Predictions]
@@ -36,14 +36,20 @@ class Stream:
     """The rows of files that hold the sources of training.
 
     Files are read side by side while their ids agree. From the first part where they do not, the
-    rest of every file is held in memory and joined there.
+    rest of every file is held in memory and joined there. With `roomy`, parts are three times as
+    large, which is quicker.
     """
 
     def __init__(
-        self, paths: Iterable[PathLike], training: TrainingFormat, options: ReadOptions
+        self,
+        paths: Iterable[PathLike],
+        training: TrainingFormat,
+        options: ReadOptions,
+        roomy: bool = False,
     ) -> None:
         self._paths = expand(paths)
-        heads = [next(stream_table(path, share=len(self._paths))) for path in self._paths]
+        self._share = len(self._paths) * (1 if roomy else 3)
+        heads = [next(stream_table(path, share=3 * len(self._paths))) for path in self._paths]
         check_named_columns(heads, options)
         options = inherited(options, training)
         self._files = with_index_as_ids([prediction_file(head, options) for head in heads])
@@ -101,7 +107,7 @@ class Stream:
         own = [source for source in self._plan.sources if source and source.file == number]
         numeric = {column for s in own if s.kind != "labels" for column in s.columns}
         needed = {self._files[number].id or INDEX, *(column for s in own for column in s.columns)}
-        for part in stream_table(self._paths[number], numeric, len(self._paths)):
+        for part in stream_table(self._paths[number], numeric, self._share):
             yield replace(part, frame=part.frame[[c for c in part.frame.columns if c in needed]])
 
     def _joined_parts(self) -> Iterator[tuple[list[File], Join]]:
@@ -137,7 +143,7 @@ def ahead(items: Iterator[Item]) -> Iterator[Item]:
 def _refuse_duplicates(path: Path, file: File, suspects: pl.Series) -> None:
     """Read a file again for the ids whose hashes met; they may differ all the same."""
     seen: dict[str, int] = {}
-    for part in stream_table(path):
+    for part in stream_table(path, share=3):
         ids = ids_of(replace(file, table=part))
         for row in ids.hash().is_in(suspects.implode()).arg_true():
             if ids[row] in seen:

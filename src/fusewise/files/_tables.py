@@ -21,7 +21,7 @@ __all__ = ["PathLike", "Table", "read_table", "require_file", "stream_table"]
 
 PathLike = str | os.PathLike[str]
 
-_PART_BYTES, _SMALLEST_PART = 12 * 2**20, 2**20
+_PART_BYTES, _SMALLEST_PART = 39 * 2**20, 2**20
 _FORMATS = {b"PAR1": "Parquet", b"\x93NUMPY": "NumPy", b"PK\3\4": "Excel", b"\xd0\xcf\x11": "Excel"}
 _SUFFIXES = {".parquet": "Parquet", ".npy": "NumPy", ".xlsx": "Excel"}
 _DAMAGE = (

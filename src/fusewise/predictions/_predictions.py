@@ -156,7 +156,7 @@ class Predictions:
             return  # the usual case, and far quicker to see than the rest
         present = np.asarray((finite & self.known).any(axis=2))
         # A class that a source leaves NaN in every row is one that it does not know.
-        self.known = self.known & (finite.any(axis=0) | ~present.any(axis=0)[:, None])
+        self.known = self.known & (finite.any(axis=0) | ~present.any(axis=0, keepdims=True).T)
         gaps = present[:, :, None] & self.known & ~finite
         if gaps.any():
             row, source, _ = np.argwhere(gaps)[0]
