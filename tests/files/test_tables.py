@@ -139,6 +139,11 @@ def test_the_first_accent_may_come_late(write, encoding, plain_bytes):
     start = ("id,p\n" + "some row or other,0.5\n" * 100_000)[: plain_bytes - 1] + "\n"
     path = write("a.csv", (start + "école,0.5\nMüller,0.1\n").encode(encoding))
     assert read_table(path).text("id")[-2:].to_list() == ["école", "Müller"]
+    if encoding == "cp1252":
+        with pytest.raises(InputError, match="Save it again as UTF-8"):
+            [part.text("id") for part in stream_table(path)]
+    else:
+        assert list(stream_table(path))[-1].text("id")[-1] == "Müller"
 
 
 def test_a_cover_sheet_is_passed_over(write):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fusewise.files._bytes import MEGABYTE, Utf8Chunks
+from fusewise.files._bytes import MEGABYTE, utf8_chunks
 from fusewise.files._cells import Table
 from fusewise.files._header import NO_SEPARATOR, find_header, find_separator, split_rows
 from fusewise.files._limits import (
@@ -21,7 +21,15 @@ from fusewise.files._limits import (
 from fusewise.runtime._arrays import Ints
 from fusewise.runtime._errors import InputError
 
-_SEPARATOR_NAMES = {";": "semicolons", "|": "bars", " ": "spaces", "\t": "tabs"}
+_NOTES = {
+    ";": "separated by semicolons",
+    "|": "separated by bars",
+    " ": "separated by spaces",
+    "\t": "separated by tabs",
+    "utf_16": "decoded as UTF-16",
+    "utf_32": "decoded as UTF-32",
+    "cp1252": "not UTF-8, so read as Western European (save it as UTF-8 if its text is not)",
+}
 
 
 def delimited_parts(
@@ -29,8 +37,8 @@ def delimited_parts(
 ) -> Iterator[Table]:
     """The rows of a text file. Columns in `numeric` are parsed at once where that succeeds."""
     name = str(path)
-    chunks = Utf8Chunks(path, part_bytes)
-    blocks = _blocks(name, iter(chunks))
+    chunks, encoding = utf8_chunks(path, part_bytes)
+    blocks = _blocks(name, chunks)
     first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
     sample = first[: first.find(b"\n", MEGABYTE) + 1 or None].decode(errors="replace")
     separator = find_separator(sample)
@@ -40,14 +48,10 @@ def delimited_parts(
     header = find_header(name, rows)
     names = [column or f"(column {n})" for n, column in enumerate(header.names, 1)]
     parser = _Parser(name, names, separator, numeric)
+    notes = [_NOTES[trait] for trait in (separator, encoding) if trait in _NOTES]
     line = starts[header.first_row] + 1
     for block in chain([b"".join(first.split(b"\n", line - 1)[line - 1 :])], blocks):
         frame, lines, line = parser.parse(block, line)
-        notes = (
-            [f"separated by {_SEPARATOR_NAMES[separator]}"] if separator in _SEPARATOR_NAMES else []
-        )
-        if chunks.encoding not in ("ascii", "utf_8"):
-            notes.append(f"decoded as {chunks.encoding.replace('_', '-')}")
         yield Table(
             name,
             frame,
