@@ -50,6 +50,7 @@ def test_shuffling_any_file_changes_neither_results_nor_figures(run, files, meth
 
 def test_test_files_alone_are_averaged(run, files):
     assert "no verdict" in run("blend --test pred_*.csv -o fused.csv").out
+    assert run("blend --test pred_*.csv").out == Path("fused.csv").read_text()
     assert_allclose(pl.read_csv("fused.csv").to_series(1), files.mean(axis=1))
 
 

@@ -74,7 +74,7 @@ def blend(
     for other in compare or ():
         make_combiner(other)
     check_evidence_columns(combiner, evidence_columns)
-    _check_request(bool(train), bool(test), output, save, report or compare)
+    _check_request(bool(train), bool(test), output, report or compare)
     if not train and not combiner._takes().unlabelled:
         raise InputError(
             f'The method "{method}" learns from labels. Give --train oof_*.csv, or a method that '
@@ -82,7 +82,10 @@ def blend(
         )
     check_table_name(output)
     check_outputs([output, save, report], [*train, labels, *test])
-    is_taken = json or any(path and is_stream(path) for path in (output, save, report))
+    prints_rows = not (train or output or save or json)
+    is_taken = (
+        json or prints_rows or any(path and is_stream(path) for path in (output, save, report))
+    )
     told = sys.stderr if is_taken else sys.stdout
 
     def say(*lines: str) -> None:
@@ -109,9 +112,9 @@ def blend(
     facts = _facts(combiner, len(first.predictions))
     say(*facts.pop("lines"))
 
-    if new and output:
+    if new and (output or prints_rows):
         n_rows = write_results(combiner, new, output, write, evidence_columns)
-        say(f"Wrote {n_rows:,} rows to {output}.")
+        say(f"Wrote {n_rows:,} rows to {output or 'standard output'}.")
     elif new and not save:
         say("The fused test rows were not written; add -o fused.csv for that.")
     if save:
@@ -128,17 +131,13 @@ def blend(
         print(dumps(outcome | facts, allow_nan=False))
 
 
-def _check_request(
-    has_train: bool, has_test: bool, output: Path | None, save: Path | None, judging: object
-) -> None:
+def _check_request(has_train: bool, has_test: bool, output: Path | None, judging: object) -> None:
     if not has_train and not has_test:
         raise InputError("There is no input. Give --train oof_*.csv, --test pred_*.csv, or both.")
     if output and not has_test:
         raise InputError("-o writes the fused test rows. Give their files with --test.")
     if judging and not has_train:
         raise InputError("--report and --compare need labelled rows. Give them with --train.")
-    if not has_train and not (output or save):
-        raise InputError("There is nowhere to put the fused rows. Add -o fused.csv.")
 
 
 def _compared(known: Any, method: str, others: list[str] | None, settings: dict[str, Any]) -> Any:

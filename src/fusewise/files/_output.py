@@ -5,6 +5,7 @@ import io
 import os
 import secrets
 import shutil
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -101,6 +102,14 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
 def write_table(frame: pl.DataFrame, path: PathLike) -> None:
     """Write Parquet, .xlsx, TSV or CSV, by the end of the name; .gz compresses the last two."""
     write_parts([frame], path)
+
+
+def print_table(frame: pl.DataFrame) -> None:
+    """Write CSV to standard output."""
+    buffer = io.BytesIO()
+    _write_text(iter([frame]), buffer, "The output")
+    sys.stdout.buffer.write(buffer.getbuffer())
+    sys.stdout.buffer.flush()
 
 
 def write_parts(parts: Iterable[pl.DataFrame], path: PathLike) -> int:

@@ -8,7 +8,7 @@ import polars as pl
 
 from fusewise.files._classes import class_text, in_order
 from fusewise.files._filesets import FileSet
-from fusewise.files._output import write_table
+from fusewise.files._output import print_table, write_table
 from fusewise.files._tables import PathLike
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError
@@ -37,15 +37,19 @@ def check_evidence_columns(combiner: Any, wanted: bool) -> None:
 def write_results(
     combiner: Any,
     rows: FileSet,
-    path: PathLike,
+    path: PathLike | None,
     write: Write = "probabilities",
     evidence_columns: bool = False,
 ) -> int:
-    """Fuse `rows`, write the table and give its number of rows."""
+    """Fuse `rows`, write the table to `path` or else print it, and give its number of rows."""
     ids = rows.predictions.ids
     form = ResultFormat(rows.id_name, rows.format.target, write, evidence_columns)
     cells = None if ids is None else pl.Series(ids, dtype=pl.String)
-    write_table(result_table(combiner, rows.predictions, cells, form), path)
+    table = result_table(combiner, rows.predictions, cells, form)
+    if path is None:
+        print_table(table)
+    else:
+        write_table(table, path)
     return len(rows.predictions)
 
 
