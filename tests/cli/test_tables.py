@@ -73,3 +73,12 @@ def test_an_interrupted_benchmark_resumes_to_the_unbroken_result(run, monkeypatc
     assert len(calls) == 7
     for name in ("scores.csv", "tests.csv", "ranks.png"):
         assert Path("resumed", name).read_bytes() == Path("unbroken", name).read_bytes()
+
+
+def test_the_order_of_a_tables_columns_changes_no_prediction(run):
+    write_table("a.csv", 40, ["0", "1"])
+    pl.read_csv("a.csv", infer_schema=False)[:, ::-1].write_csv("b.csv")
+    for name in "ab":
+        assert run(f"predict-oof {name}.csv --target outcome --folds 2 -o {name}").code == 0
+    first, second = ([p.read_text() for p in sorted(Path(name).iterdir())] for name in "ab")
+    assert first == second

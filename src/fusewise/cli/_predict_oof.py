@@ -56,7 +56,7 @@ def predict_oof(
     names = [name for name, _ in members]
     known_paths, new_paths = (member_paths(output, prefix, names) for prefix in ("oof", "pred"))
     check_outputs([*known_paths, *(new_paths if test else [])], [table, test])
-    data = read_dataset(table, target, id_column=id, group=group, ignore=ignore)
+    data = read_dataset(table, target, id_column=id, group=group, ignore=ignore, by_name=True)
     features, new_ids = read_features(test, data) if test else (None, None)
     print(printable(_description(data)), flush=True)
     jobs = (running or Running()).options()

@@ -44,8 +44,12 @@ def read_dataset(
     id_column: str | None = None,
     group: str | None = None,
     ignore: Collection[str] = (),
+    by_name: bool = False,
 ) -> Dataset:
-    """Read a training table. The id, the group and those of `ignore` it has are not features."""
+    """Read a training table. The id, the group and those of `ignore` it has are not features.
+
+    `by_name` sorts the features, so that the order of the columns cannot sway a random model.
+    """
     table = read_table(path)
     target = _target_column(table, target)
     y = _filled(table, target, "label")
@@ -55,6 +59,8 @@ def read_dataset(
     id_column = _id_column(table, id_column, taken=(target, group))
     apart = {target, group, id_column, *map(table.find, ignore)}
     features = [_feature(table, column) for column in table.columns if column not in apart]
+    if by_name:
+        features.sort(key=lambda feature: name_key(feature.name))
     if not features:
         raise InputError(f'{table.name} has no column to learn "{target}" from. Add the features.')
     for feature in features:
