@@ -1,6 +1,6 @@
 """The time of AutoFusion().fit beside AutoGluon's EnsembleSelection, and its growth with rows."""
 
-import time
+import timeit
 
 import numpy as np
 from _peers import ensemble_selection
@@ -17,19 +17,16 @@ def workload(n_rows, n_sources=10):
 
 
 def seconds(function, *arguments):
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
+    return min(timeit.repeat(lambda: function(*arguments), number=1, repeat=3))
 
 
 def main():
-    for n_rows in (500, 10_000, 100_000, 1_000_000):
+    for n_rows in (10_000, 100_000, 1_000_000):
         X, y = workload(n_rows)
         ours = seconds(AutoFusion().fit, X, y)
         peer = seconds(ensemble_selection, np.stack([1 - X, X], axis=2), y)
-        if n_rows > 500:  # the first round only imports and compiles
-            times = f"auto {ours:6.2f} s  AutoGluon {peer:6.2f} s"
-            print(f"{n_rows:>9,} × 10  {times}  ratio {ours / peer:.1f}")
+        times = f"auto {ours:6.2f} s  AutoGluon {peer:6.2f} s"
+        print(f"{n_rows:>9,} × 10  {times}  ratio {ours / peer:.1f}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Time the monotone engine beside its baselines, in CPU seconds and after compilation.
+"""Time the monotone engine beside its baselines, after compilation.
 
 python benchmarks/monotone_speed.py [targets | shapes | scaling IMAGE | compile]
 """
@@ -66,9 +66,9 @@ def scanned_margin(points, upper, lower):
 def timed(function, *arguments, repeats=1):
     seconds = []
     for _ in range(repeats):
-        start = time.process_time()
+        start = time.perf_counter()
         result = function(*arguments)
-        seconds.append(time.process_time() - start)
+        seconds.append(time.perf_counter() - start)
     return min(seconds), result
 
 
@@ -188,7 +188,7 @@ def scaling(image):
         print(name, rows, np.round(seconds, 3), np.round(peaks), flush=True)
         left.loglog(rows, seconds, "o-", label=name)
         right.semilogx(rows, peaks, "o-")
-    left.set(xlabel="Rows", ylabel="CPU seconds")
+    left.set(xlabel="Rows", ylabel="Seconds")
     right.set(xlabel="Rows", ylabel="Peak memory of the process, MB", ylim=(0, None))
     figure.legend(frameon=False, loc="outside upper center", ncols=4)
     for axes in (left, right):

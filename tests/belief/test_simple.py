@@ -75,6 +75,7 @@ def test_long_input_gives_the_same_masses_on_threads(monkeypatch):
     proba[[3, 900], 1] = np.nan
     whole = combine_simple(proba, 0.9)
     monkeypatch.setattr("fusewise.belief._simple._THREAD_ROWS", 64)
+    monkeypatch.setattr("fusewise.runtime._threads._BRIEF_CELLS", 0)
     assert_array_equal(combine_simple(proba, 0.9), whole)
     proba[950, 2] = 0.7
     with pytest.raises(InputError, match="Source 2 in row 950"):

@@ -4,12 +4,12 @@ import threading
 import numpy as np
 import pytest
 
-from fusewise.order import _interrupt
 from fusewise.order._bound import count_dominating
 from fusewise.order._extremes import minimal_rows
 from fusewise.order._flow import Network
 from fusewise.order._nearest import PointIndex
 from fusewise.order._ranks import column_ranks, row_numbers
+from fusewise.runtime._threads import interruptible, on_threads
 from tests.order import twins
 
 
@@ -58,7 +58,8 @@ def test_wedges_agree_with_a_scan():
     assert np.array_equal(count_dominating(column_ranks(X)), twins.at_most(X, X).sum(axis=1) - 1)
 
 
-def test_an_interrupt_reaches_the_caller_and_stops_the_kernel():
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_interrupt_reaches_the_caller_and_stops_the_kernel(nested):
     stopped = threading.Event()
 
     def endless(stop):
@@ -69,5 +70,5 @@ def test_an_interrupt_reaches_the_caller_and_stops_the_kernel():
             stopped.wait(0.01)
 
     with pytest.raises(KeyboardInterrupt):
-        _interrupt.interruptible(10**9, endless)
+        on_threads(10**9 * nested, lambda kernel: interruptible(10**9, kernel), [endless])
     assert stopped.wait(30)

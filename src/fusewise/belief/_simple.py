@@ -1,8 +1,6 @@
 """Discount and combine whole arrays of class probabilities."""
 
-import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +10,7 @@ from fusewise.belief import _closed_forms as closed
 from fusewise.belief import _redistribution
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, check_choice
+from fusewise.runtime._threads import on_threads, row_runs
 
 MAX_PCR5_CHOICES = 200_000
 _BLOCK_CELLS = 1 << 15  # a block's masses stay in the processor's cache
@@ -168,10 +167,7 @@ def _fuse_two_classes(proba: Floats, reliability: Floats, rule: str) -> Floats:
     def conjoin(rows: slice) -> int:
         return closed.conjoin_two_classes(proba[rows], reliability, _CONFLICT[rule], out[rows])
 
-    parts = [slice(start, start + _THREAD_ROWS) for start in range(0, len(proba), _THREAD_ROWS)]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        n_left = sum((pool.map if len(parts) > 1 else map)(conjoin, parts))
-    if n_left:
+    if any(on_threads(len(proba), conjoin, row_runs(len(proba), _THREAD_ROWS))):
         left = np.flatnonzero(np.isnan(out[:, 0]))
         out[left] = _fuse_rows(proba, reliability, rule, left)
     return out

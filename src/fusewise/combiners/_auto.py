@@ -1,10 +1,12 @@
 """`AutoFusion`: the strong methods, averaged by their chance of being the best."""
 
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
+from threadpoolctl import threadpool_limits
 
 from fusewise.belief._simple import Masses
 from fusewise.combiners._averaging import candidate_weights, hopeless
@@ -20,12 +22,14 @@ from fusewise.combiners._state import State
 from fusewise.combiners._tuned import TunedCombiner
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._progress import task
+from fusewise.runtime._threads import on_threads
 from fusewise.scoring._folds import Fold
 from fusewise.scoring._metrics import METRICS, get_metric
 
 _SEARCH_ROWS = 10_000
 _SEARCH_CELLS = 1_000_000
 _GREEDY_ROWS = 50_000
+_MINOR_ROWS_A_CLASS = 10_000
 _MOST_MONOTONE_CLASSES = 12
 _FEWEST_ROWS = 30
 _COMPLETE_SHARE = 0.5
@@ -113,6 +117,12 @@ class AutoFusion(TunedCombiner):
         }
 
     def _fit(self, sample: Sample) -> None:
+        # Its matrices are too small for BLAS's threads, which would only crowd out ours.
+        with threadpool_limits(1, "blas"):
+            self._fit_members(sample)
+        self._tune(sample)
+
+    def _fit_members(self, sample: Sample) -> None:
         candidates, fallback = self._candidates(), "monotone" if self.monotone else "evidence"
         is_complete = ~np.isnan(sample.scores[:, :, 0]).any(axis=1)
         complete = sample if is_complete.all() else sample.take(is_complete)
@@ -120,14 +130,25 @@ class AutoFusion(TunedCombiner):
         if not self.monotone and _is_enough(complete, sample):
             self.chosen_ = self._weigh(complete, candidates)
         names = list(dict.fromkeys([*self.chosen_, fallback]))
-        self._members = {}
         with task("Fitting the fusion", len(names)) as advance:
-            for name in names:
-                rows = sample if name == fallback else complete
-                rows = rows.thinned(_GREEDY_ROWS) if name == "greedy" else rows
-                self._members[name] = candidates[name]._fit_sample(rows, self._layout)
+
+            def fit(name: str) -> Combiner:
+                rows = complete.thinned(self._most_rows(name, complete))
+                if name == fallback and complete is not sample:
+                    rows = sample
+                candidates[name]._fit_sample(rows, self._layout)
                 advance()
-        self._tune(sample)
+                return candidates[name]
+
+            self._members = dict(
+                zip(names, on_threads(sample.scores.size, fit, names), strict=True)
+            )
+
+    def _most_rows(self, name: str, sample: Sample) -> int:
+        """A member's own noise enters the average with the square of its weight."""
+        share = (self.chosen_.get(name, 0) / max(self.chosen_.values())) ** 2
+        most = max(int(share * len(sample)), _MINOR_ROWS_A_CLASS * sample.n_classes)
+        return min(most, _GREEDY_ROWS) if name == "greedy" else most
 
     def _weigh(self, sample: Sample, candidates: dict[str, Combiner]) -> dict[str, float]:
         sample, folds = self._search_folds(sample)
@@ -167,10 +188,11 @@ class AutoFusion(TunedCombiner):
         tested = np.empty(0, np.intp)
         with task("Weighing the methods", len(folds)) as advance:
             for number, (train, test) in enumerate(folds, start=1):
-                training, tested = sample.take(train), np.concatenate([tested, test])
-                for name, earlier in held_out.items():
-                    fitted = candidates[name]._fit_sample(training, self._layout)
-                    held_out[name] = np.concatenate([earlier, fitted._proba(sample.scores[test])])
+                tested = np.concatenate([tested, test])
+                trial = partial(self._trial, sample.take(train), sample.scores[test])
+                found = on_threads(sample.scores.size, trial, map(candidates.get, held_out))
+                for name, proba in zip(held_out, found, strict=True):
+                    held_out[name] = np.concatenate([held_out[name], proba])
                 if 1 < number < len(folds):
                     share = number / len(folds)
                     lost = hopeless(sample.y[tested], sample.weight[tested], held_out, share)
@@ -179,6 +201,9 @@ class AutoFusion(TunedCombiner):
                         del held_out[name]
                 advance()
         return held_out
+
+    def _trial(self, training: Sample, scores: Floats, candidate: Any) -> Floats:
+        return candidate._fit_sample(training, self._layout)._proba(scores)
 
     def _proba(self, scores: Floats) -> Floats:
         if len(self._members) == 1:

@@ -17,11 +17,12 @@ from fusewise.combiners._sample import Sample
 from fusewise.combiners._softmax import Regression, TwoClassRegression, softmax_by_row
 from fusewise.combiners._state import State
 from fusewise.runtime._arrays import Bools, Floats, Ints
+from fusewise.runtime._threads import row_runs
 
 _MOST_WEIGHTS = 400
 _SEARCH_ROWS = 10_000
 _MOST_CELLS = 20_000_000
-_CELLS_AT_ONCE = 500_000
+_CELLS_IN_CACHE = 100_000
 _OFFSET_SCALE = 3.0
 _UPDATES = 4
 _USUAL_SOURCES = 6
@@ -58,11 +59,10 @@ class Stack:
 
     def proba(self, scores: Floats, known: Bools) -> Floats:
         proba = np.empty((len(scores), scores.shape[2]))
-        size = max(1, _CELLS_AT_ONCE // self.weights.size)
-        for start in range(0, len(scores), size):
-            terms = self._terms(scores[start : start + size], known)
+        for rows in row_runs(len(scores), max(64, _CELLS_IN_CACHE // self.weights.size)):
+            terms = self._terms(scores[rows], known)
             # Not BLAS, whose rounding depends on where a row stands among the others.
-            proba[start : start + size] = softmax_by_row(reduce(np.add, terms.swapaxes(0, 1))).T
+            proba[rows] = softmax_by_row(reduce(np.add, terms.swapaxes(0, 1))).T
         return proba
 
     def pulls(self, scores: Floats, known: Bools) -> Floats:
@@ -171,7 +171,9 @@ def _features(scores: Floats, known: Bools, kinds: tuple[str, ...]) -> Floats:
 
 
 def _problem(sample: Sample, kinds: tuple[str, ...]) -> Regression:
-    design = _features(sample.scores, sample.known, kinds).swapaxes(1, 2)
     places = _columns(kinds, sample.n_sources, sample.n_classes)[2]
+    design = np.empty((*places.shape, len(sample)))
+    for rows in row_runs(len(sample), max(64, _CELLS_IN_CACHE // places.size)):
+        design[:, :, rows] = _features(sample.scores[rows], sample.known, kinds)
     form = TwoClassRegression if sample.n_classes == 2 else Regression
-    return form(design, places, sample.y, sample.weight)
+    return form(design.swapaxes(1, 2), places, sample.y, sample.weight)

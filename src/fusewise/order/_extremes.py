@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fusewise.order._interrupt import interruptible
 from fusewise.order._layout import kd_sort
 from fusewise.order._search import sift
 from fusewise.runtime._arrays import Ints
 from fusewise.runtime._compile import kernel
+from fusewise.runtime._threads import interruptible
 
 
 def minimal_rows(ranks: Ints, rows: Ints, bounds: Ints | None = None) -> Ints:

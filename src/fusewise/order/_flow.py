@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fusewise.order._interrupt import interruptible
 from fusewise.order._layout import kd_sort
 from fusewise.order._search import CLOSED, UNSEEN, label, link, push
 from fusewise.runtime._arrays import Bools, Ints
 from fusewise.runtime._progress import task
+from fusewise.runtime._threads import interruptible
 
 
 class Network:

@@ -1,5 +1,7 @@
 """Exact isotonic regression under the dominance order, by repeated minimum cuts."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.optimize import isotonic_regression
 
@@ -8,8 +10,11 @@ from fusewise.order._extremes import minimal_rows
 from fusewise.order._flow import Network
 from fusewise.order._nearest import PointIndex
 from fusewise.order._ranks import row_numbers
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._progress import task
+from fusewise.runtime._threads import N_THREADS, on_threads
+
+_FEWEST_TO_SHARE = 20_000
 
 
 def merge_equal(ranks: Ints, y: Floats, weights: Floats) -> tuple[Ints, Floats, Floats]:
@@ -46,9 +51,7 @@ def isotonic_values(ranks: Ints, y: Floats, weights: Floats, bounds: Ints) -> Fl
             residuals = weights[rows] * (y[rows] - means[block])
             exponent = weight_exponent(np.maximum.reduceat(np.abs(residuals), bounds[:-1]))
             capacities = whole_weights(residuals, exponent[block])
-            network = Network(ranks.take(rows, axis=0), capacities, bounds)
-            network.saturate()
-            half = 2 * block + network.reached()
+            half = 2 * block + _upper_sets(ranks.take(rows, axis=0), capacities, bounds)
             sizes = np.bincount(half, minlength=2 * len(sizes)).reshape(-1, 2)
             split = sizes.min(axis=1) > 0
             going_on = split[block]
@@ -58,6 +61,21 @@ def isotonic_values(ranks: Ints, y: Floats, weights: Floats, bounds: Ints) -> Fl
             floor = np.column_stack([floor, means])[split].ravel()
             ceiling = np.column_stack([means, ceiling])[split].ravel()
     return values
+
+
+def _upper_sets(ranks: Ints, capacities: Ints, bounds: Ints) -> Bools:
+    """Each block's least heaviest upper set. It is unique, so threads may share out the blocks."""
+
+    def cut(blocks: tuple[int, int]) -> Bools:
+        own = bounds[blocks[0] : blocks[1] + 1]
+        network = Network(ranks[own[0] : own[-1]], capacities[own[0] : own[-1]], own - own[0])
+        network.saturate()
+        return network.reached()
+
+    n_shares = N_THREADS if len(ranks) >= _FEWEST_TO_SHARE else 1
+    even = np.linspace(0, len(ranks), n_shares + 1)
+    edges = np.unique(np.abs(bounds - even[:, None]).argmin(axis=1))
+    return np.concatenate(on_threads(ranks.size, cut, pairwise(edges)))
 
 
 def _means(y: Floats, weights: Floats, starts: Ints) -> tuple[Floats, Floats]:

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from fusewise.order._interrupt import interruptible
 from fusewise.order._lanes import LANES, cheaper, is_set, lowest_bit, price
 from fusewise.order._layout import kd_sort
 from fusewise.order._ranks import column_ranks
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._compile import kernel
+from fusewise.runtime._threads import interruptible, on_threads, row_runs
 
 _MAX_DEPTH = 10
+_THREAD_ROWS = 8192
 
 
 @kernel
@@ -76,8 +77,13 @@ class PointIndex:
     def _search(self, points: Floats, rates: Floats) -> tuple[Floats, Ints]:
         points = np.require(points, np.float64, ["C", "W"])
         least, places = np.empty(len(points)), np.empty(len(points), np.int64)
-        arguments = (self.tree, self.first_leaf, points, rates, least, places)
-        interruptible(points.size * len(self.tree) // LANES**2, _cheapest, *arguments)
+        cells = points.size * len(self.tree) // LANES**2
+
+        def search(rows: slice) -> None:
+            arguments = (self.tree, self.first_leaf, points[rows], rates, least[rows], places[rows])
+            interruptible(cells, _cheapest, *arguments)
+
+        on_threads(cells, search, row_runs(len(points), _THREAD_ROWS))
         return least, self.rows[places]
 
 
