@@ -171,11 +171,11 @@ def _not_a_number(cell: str) -> str:
 
 def tidy(table: Table) -> Table:
     """Trim text, drop empty rows and refuse endless cells."""
-    frame, text = table.frame, pl.col(pl.String)
+    frame = table.frame
     if not table.trimmed:
         frame = frame.cast({pl.Categorical: pl.String, pl.Enum: pl.String})
-        frame = frame.with_columns(text.str.strip_chars())
-    lengths = frame.select(text.str.len_bytes())
+        frame = frame.with_columns(pl.col(pl.String).str.strip_chars())
+    lengths = [cells.str.len_bytes() for cells in frame if cells.dtype == pl.String]
     for cells in lengths:
         if cast(int, cells.max() or 0) > MAX_CELL_LENGTH:
             raise InputError(

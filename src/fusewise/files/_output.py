@@ -155,9 +155,9 @@ def _write_text(parts: Iterator[pl.DataFrame], file: IO[bytes], path: PathLike) 
 
 
 def _first_formula(frame: pl.DataFrame) -> str | None:
-    for cells in (pl.Series(frame.columns), *frame.select(pl.col(pl.String))):
-        low, high = str(cells.min()), str(cells.max())
-        if low >= "A" or (low >= "0" and high < "="):  # most ids, told at little cost
+    for cells in (pl.Series(frame.columns), *(own for own in frame if own.dtype == pl.String)):
+        low = str(cells.min())
+        if low >= "A" or (low >= "0" and str(cells.max()) < "="):  # most ids, told at little cost
             continue
         suspects = cells.filter(cells.str.contains(r"^[=+\-@]"))
         formulas = suspects.filter(suspects.cast(pl.Float64, strict=False).is_null())

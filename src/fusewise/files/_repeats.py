@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 _RUN = 2**17
-_EDGES = np.arange(256, dtype=np.uint64) << np.uint64(56)
+_EDGES = np.arange(128, dtype=np.uint64) << np.uint64(57)
 
 
 class IdHashes:

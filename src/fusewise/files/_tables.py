@@ -81,8 +81,9 @@ def _parts(path: Path, numeric: Collection[str], part_bytes: int | None) -> Iter
     rows = 0
     with _naming_damage(path, kind):
         for part in parts:
-            older_indexes = [column for column in part.columns if column.startswith(INDEX)]
-            part = tidy(replace(part, frame=part.frame.drop(older_indexes)))
+            if older_indexes := [column for column in part.columns if column.startswith(INDEX)]:
+                part = replace(part, frame=part.frame.drop(older_indexes))
+            part = tidy(part)
             rows += len(part)
             if len(part):
                 yield part
