@@ -48,9 +48,8 @@ def apply(
     only_probabilities = write == "probabilities" and not evidence_columns
     combiner, training = open_model(model, lambda file: restore_scorer(file, only_probabilities))
     check_evidence_columns(combiner, evidence_columns)
-    # The quick scorer leaves free the memory that scikit-learn and Numba would take.
-    roomy = isinstance(combiner, TemperedScorer)
-    stream = Stream(files, training, (reading or Reading()).options(), roomy)
+    quick = isinstance(combiner, TemperedScorer)
+    stream = Stream(files, training, (reading or Reading()).options(), quick)
     form = ResultFormat(stream.id_name, training.target, write, evidence_columns)
     told = sys.stderr if is_stream(output) else sys.stdout
     print(*stream.lines, sep="\n", file=told, flush=True)

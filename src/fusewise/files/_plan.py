@@ -38,13 +38,15 @@ class Plan:
     def positive(self) -> str | None:
         return self.finder.classes[1] if len(self.finder.classes) == 2 else None
 
-    def read(self, files: Sequence[File], join: Join) -> Predictions:
-        """The scores of the joined rows, without their ids."""
+    def read(self, files: Sequence[File], join: Join, planar: bool = False) -> Predictions:
+        """The scores of the joined rows, without their ids. `planar` keeps each column together."""
         classes = self.finder.classes
-        scores = read_scores(self.sources, files, join, self.finder, self.options)
+        scores = read_scores(self.sources, files, join, self.finder, self.options, planar)
         present = [source or Source(0, "labels", ()) for source in self.sources]
         known = known_classes(present, classes)
-        predictions = Predictions(scores, sources=self.names, classes=classes, known=known)
+        predictions = Predictions(scores[:0], sources=self.names, classes=classes, known=known)
+        predictions.scores = scores  # the constructor would copy planar scores into rows
+        predictions._settle_gaps()
         # As with lone columns, a combiner then takes the last class for the positive one.
         predictions._lone = np.full(len(self.names), len(classes) == 2)
         return predictions

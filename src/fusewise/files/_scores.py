@@ -68,11 +68,13 @@ def read_scores(
     join: Join,
     finder: ClassFinder,
     options: ReadOptions,
+    planar: bool = False,
 ) -> Floats:
     """A lone column that names no class scores the last. A source that is None is absent."""
     classes = finder.classes
     check_scores(files[0].name, join.n_rows, len(sources), len(classes))
-    scores = np.empty((join.n_rows, len(sources), len(classes)))
+    shape = (join.n_rows, len(sources), len(classes))
+    scores = np.empty((*shape[1:], shape[0])).transpose(2, 0, 1) if planar else np.empty(shape)
     for number, source in enumerate(sources):
         own = scores[:, number]
         if source is None:

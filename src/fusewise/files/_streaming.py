@@ -36,8 +36,8 @@ class Stream:
     """The rows of files that hold the sources of training.
 
     Files are read side by side while their ids agree. From the first part where they do not, the
-    rest of every file is held in memory and joined there. With `roomy`, parts are three times as
-    large, which is quicker.
+    rest of every file is held in memory and joined there. `quick` suits `TemperedScorer`: it takes
+    scores by column, and leaves memory free for parts three times as large.
     """
 
     def __init__(
@@ -45,10 +45,11 @@ class Stream:
         paths: Iterable[PathLike],
         training: TrainingFormat,
         options: ReadOptions,
-        roomy: bool = False,
+        quick: bool = False,
     ) -> None:
         self._paths = expand(paths)
-        self._share = len(self._paths) * (1 if roomy else 3)
+        self._share = len(self._paths) * (1 if quick else 3)
+        self._quick = quick
         heads = [next(stream_table(path, share=3 * len(self._paths))) for path in self._paths]
         check_named_columns(heads, options)
         options = inherited(options, training)
@@ -74,13 +75,18 @@ class Stream:
     def _batches(self, files: list[File], rows: Join) -> Iterator[Batch]:
         width = len(self._plan.names) * len(self._plan.finder.classes)
         step = -(-rows.n_rows // min(rows.n_rows, 1 + rows.n_rows * width // _BATCH_SCORES))
+        # Sums over more than two classes would round differently in another layout.
+        planar = self._quick and len(self._plan.finder.classes) == 2
         in_step = all(places is None for places in rows.places) and not self._has_ranks()
         whole = None if in_step else self._plan.read(files, rows)
         for start in range(0, rows.n_rows, step):
             ids = None if rows.ids is None else rows.ids.slice(start, step)
             if whole is None:
                 part = self._with_tables([file.table.slice(start, start + step) for file in files])
-                yield ids, self._plan.read(part, Join(len(part[0].table), None, rows.places))
+                yield (
+                    ids,
+                    self._plan.read(part, Join(len(part[0].table), None, rows.places), planar),
+                )
             else:
                 yield ids, whole.take(slice(start, start + step))
 

@@ -28,7 +28,7 @@ def parquet_parts(path: Path, part_bytes: int | None) -> Iterator[Table]:
     names = _named(column_names(name, stored))
     step = max(1, height if part_bytes is None else part_bytes // max(1, 8 * len(names)))
     for start in range(0, max(1, height), step):
-        frame = scan.slice(start, step).collect()
+        frame = scan.slice(start, step).collect(engine="in-memory")
         frame.columns = names
         yield Table(name, frame, np.arange(start + 1, start + 1 + frame.height))
 
