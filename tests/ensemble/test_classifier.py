@@ -76,14 +76,14 @@ def test_sets_decisions_masses_and_reasons_come_from_the_combiner():
 
 @pytest.mark.parametrize("combiner", ["evidence", EvidenceFusion()])
 def test_a_search_reaches_members_and_the_combiner_inside_a_pipeline(combiner):
-    grid = {"linear__C": [1e-3], "combiner__rule": ["yager"], "bayes": ["drop"]}
+    grid = {"linear__tol": [1e-3], "combiner__rule": ["yager"], "bayes": ["drop"]}
     search = GridSearchCV(
         make_pipeline(StandardScaler(), fusion(plain(), combiner=combiner)),
         {f"fusionclassifier__{name}": values for name, values in grid.items()},
         cv=2,
     )
     best = search.fit(X, Y).best_estimator_[-1]
-    assert [member.C for member in best.estimators_] == [1e-3]
+    assert [member.tol for member in best.estimators_] == [1e-3]
     assert best.combiner_.rule == "yager"
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from fusewise.cli._outputs import prepare_outputs
 from fusewise.cli._reading import EvidenceColumns, Reading, Write
 from fusewise.runtime._printable import printable
 from fusewise.runtime._progress import task
@@ -36,7 +37,7 @@ def apply(
     from fusewise.combiners._tempered_scorer import TemperedScorer
     from fusewise.files._matching import with_classes
     from fusewise.files._model_file import open_model
-    from fusewise.files._output import check_outputs, check_table_name, is_stream, write_parts
+    from fusewise.files._output import check_table_name, is_stream, write_parts
     from fusewise.files._predictions import expand
     from fusewise.files._results import ResultFormat, check_evidence_columns, result_table
     from fusewise.files._scorer import restore_scorer
@@ -44,7 +45,7 @@ def apply(
 
     files = expand(files)
     check_table_name(output)
-    check_outputs([output], [model, *files])
+    prepare_outputs([output], [model, *files])
     only_probabilities = write == "probabilities" and not evidence_columns
     combiner, training = open_model(model, lambda file: restore_scorer(file, only_probabilities))
     check_evidence_columns(combiner, evidence_columns)

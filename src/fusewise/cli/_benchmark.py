@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from fusewise.cli._options import Metric, Pool, Running, Seed
+from fusewise.cli._outputs import prepare_outputs
 from fusewise.runtime._printable import printable
 
 _USUAL = ["auto", "evidence", "monotone", "greedy", "mean", "best-single"]
@@ -53,7 +54,6 @@ def benchmark(
     from fusewise.combiners._methods import make_combiner
     from fusewise.evaluation._benchmark import Problem, run_benchmark
     from fusewise.files._datasets import dataset_name, read_dataset
-    from fusewise.files._output import check_outputs
     from fusewise.files._predictions import expand
     from fusewise.learners._pools import make_pool
     from fusewise.report._ranks import print_benchmark
@@ -62,7 +62,7 @@ def benchmark(
     for method in methods:
         make_combiner(method)
     paths = [output / name for name in ("scores.csv", "tests.csv", "ranks.png")]
-    check_outputs(paths, tables)
+    prepare_outputs(paths, tables)
     names, problems = [dataset_name(path) for path in tables], {}
     for name, path in zip(names, tables, strict=True):
         data = read_dataset(path, target, group=group, ignore=ignore)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from fusewise.cli._options import Metric, Running, Seed
+from fusewise.cli._outputs import prepare_outputs
 from fusewise.cli._reading import EvidenceColumns, TrainingReading, Write
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._printable import printable
@@ -63,7 +64,7 @@ def blend(
 
     from fusewise.combiners._methods import make_combiner
     from fusewise.files._model import write_model
-    from fusewise.files._output import atomic_write, check_outputs, check_table_name, is_stream
+    from fusewise.files._output import atomic_write, check_table_name, is_stream
     from fusewise.files._predictions import expand, read_blend_input
     from fusewise.files._results import check_evidence_columns, write_results
     from fusewise.report._terminal import print_comparison
@@ -81,7 +82,7 @@ def blend(
             "needs none, such as mean or rank."
         )
     check_table_name(output)
-    check_outputs([output, save, report], [*train, labels, *test])
+    prepare_outputs([output, save, report], [*train, labels, *test])
     prints_rows = not (train or output or save or json)
     is_taken = (
         json or prints_rows or any(path and is_stream(path) for path in (output, save, report))

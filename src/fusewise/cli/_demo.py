@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from fusewise.cli._blend import blend
+from fusewise.cli._outputs import prepare_outputs
 from fusewise.runtime._printable import printable
 
 
@@ -17,10 +18,9 @@ def demo(folder: Path = Path("fusewise-demo"), /) -> None:
     """
     from fusewise.ensemble._example import STORY, example_predictions
     from fusewise.files._member_files import member_paths, write_members
-    from fusewise.files._output import check_outputs
 
     output, model, report = folder / "fused.csv", folder / "model.json", folder / "report.html"
-    check_outputs([output, model, report], [])
+    prepare_outputs([output, model, report], [])
     print(STORY, flush=True)
     known, y, new = example_predictions()
     train, test = (member_paths(folder, prefix, known.sources) for prefix in ("oof", "pred"))

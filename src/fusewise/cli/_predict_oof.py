@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from fusewise.cli._options import Pool, Running, Seed
+from fusewise.cli._outputs import prepare_outputs
 from fusewise.runtime._printable import printable
 
 
@@ -49,13 +50,12 @@ def predict_oof(
     from fusewise.ensemble._tables import predict_table
     from fusewise.files._datasets import read_dataset, read_features
     from fusewise.files._member_files import member_paths, write_members
-    from fusewise.files._output import check_outputs
     from fusewise.learners._pools import make_pool
 
     members = make_pool(pool, random_state=seed)
     names = [name for name, _ in members]
     known_paths, new_paths = (member_paths(output, prefix, names) for prefix in ("oof", "pred"))
-    check_outputs([*known_paths, *(new_paths if test else [])], [table, test])
+    prepare_outputs([*known_paths, *(new_paths if test else [])], [table, test])
     data = read_dataset(table, target, id_column=id, group=group, ignore=ignore, by_name=True)
     features, new_ids = read_features(test, data) if test else (None, None)
     print(printable(_description(data)), flush=True)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from fusewise.cli._options import Running, Seed
+from fusewise.cli._outputs import prepare_outputs
 from fusewise.runtime._printable import printable
 
 
@@ -42,13 +43,13 @@ def reproduce(
     output
         The folder for the tables, each split's figures and the plots.
     """
+    prepare_outputs([output / f"{paper}.md", output / f"{paper}.csv"], [])
+
     from rich.console import Console
 
-    from fusewise.files._output import check_outputs
     from fusewise.papers import _reproduce
     from fusewise.papers._output import print_tables, write_files
 
-    check_outputs([output / f"{paper}.md", output / f"{paper}.csv"], [])
     found = _reproduce.reproduce(
         paper,
         data_dir=data_dir,

@@ -58,12 +58,17 @@ def is_stream(path: Path) -> bool:
     return redirected or (path.exists() and not path.is_file() and not path.is_dir())
 
 
+def nearest_folder(path: Path) -> Path:
+    """The first of the path's parents that exists already."""
+    return next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
+
+
 def _check_writable(path: Path) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f"{path} is write-protected. Choose another name.")
-    folder = next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
+    folder = nearest_folder(path)
     if not is_stream(path) and not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
         raise InputError(f"{path} cannot be written: {folder} is not a writable folder.")
 
