@@ -122,6 +122,17 @@ def test_the_next_best_source_stands_in_for_an_absent_one():
     assert found.baselines[0].score == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(("metric", "direction"), [("log_loss", -1), ("roc_auc", 1)])
+def test_recalibration_is_not_blamed_for_the_work_of_stand_ins(metric, direction):
+    scores, y = views(noise=np.array([0, 0.5]), sources=2)
+    scores[::5, 0] = scores[1::2, 1] = np.nan
+    found = quick(scores, y, metric=metric)
+    alone, recalibrated = found.sources[0].score, found.baselines[1].score
+    assert found.baselines[0].score != pytest.approx(alone)
+    assert found.recalibration_gain.estimate == pytest.approx(direction * (recalibrated - alone))
+    assert f"from {alone:.4f} to {recalibrated:.4f}" in " ".join(str(found).split())
+
+
 def test_a_resumed_comparison_fits_nothing_again(tmp_path):
     first = quick(*views(100), resume=tmp_path, details=True)
     stored = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}

@@ -182,7 +182,10 @@ def _notes(study: Study, combiners: Mapping[str, Combiner]) -> list[str]:
     if len(study.tested) < len(study.sample):
         notes.append(f"The folds test {len(study.tested):,} of the {len(study.sample):,} rows.")
     if np.isnan(study.sample.scores[:, :, 0]).any():
-        notes.append("A source on its own answers with the class prior where it is absent.")
+        notes.append(
+            "A source on its own answers with the class prior where it is absent, but in "
+            f'"{BASELINE_NAMES["best-single"]}" the next best stands in.'
+        )
     if METRICS[study.metric].on_labels:
         tuned = [name for name, each in combiners.items() if isinstance(each, TunedCombiner)]
         also = f", as for {listed(tuned)}" if tuned else ""

@@ -98,13 +98,16 @@ def prior_answers(study: Study) -> Answers:
 class Sources:
     """Iterate for each source's answers; after that, `best()` is the best one of each fold.
 
-    Where a source is absent it answers with the prior, and the next best stands in for the best.
+    Where a source is absent it answers with the prior. In `best()` the next best stands in for it,
+    and in `best_alone()` none does.
     """
 
     def __init__(self, study: Study) -> None:
         self.study, self.prior = study, prior_answers(study)
-        self._best = Answers(self.prior.proba.copy(), self.prior.decided.copy())
-        self._best_loss = np.full(len(study.tested), np.inf)
+        self._best, self._best_alone = (
+            Answers(self.prior.proba.copy(), self.prior.decided.copy()) for _ in range(2)
+        )
+        self._best_loss, self._best_alone_loss = np.full((2, len(study.tested)), np.inf)
         self._tuning = [study.sample.take(t).thinned(_TUNING_ROWS) for t, _ in study.splits.folds]
 
     def __iter__(self) -> Iterator[Answers]:
@@ -121,10 +124,15 @@ class Sources:
             better = ~absent & (loss < self._best_loss)
             _copy(answers, self._best, better)
             self._best_loss[better] = loss[better]
+            _copy(answers, self._best_alone, loss < self._best_alone_loss)
+            np.minimum(self._best_alone_loss, loss, out=self._best_alone_loss)
             yield answers
 
     def best(self) -> Answers:
         return self._best
+
+    def best_alone(self) -> Answers:
+        return self._best_alone
 
     def _alone(self, train: Sample, source: int, scores: Floats) -> tuple[Answers, float]:
         """The source's answers for `scores`, and its loss on the training rows."""

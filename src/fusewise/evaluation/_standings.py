@@ -67,7 +67,7 @@ def standings(study: Study, methods: Mapping[str, Answers], recalibrated: Answer
         baselines={each.name: each for each in baselines},
         sources=alone,
         baseline=baseline,
-        recalibration_gain=study.gain(scored["recalibrated"], as_given),
+        recalibration_gain=study.gain(scored["recalibrated"], study.scored(sources.best_alone())),
         gains_over_best_source={
             name: study.gain(each, as_given) for name, each in scored_methods.items()
         },

@@ -19,6 +19,7 @@ from fusewise.evaluation._words import (
     printable,
     signed,
 )
+from fusewise.scoring._metrics import METRICS
 
 if TYPE_CHECKING:
     from fusewise.evaluation._comparison import Comparison
@@ -84,11 +85,14 @@ def setting(comparison: Comparison) -> str:
 
 def recalibration(comparison: Comparison) -> str:
     """What the best source gains with no fusion at all."""
-    given, recalibrated, _ = comparison.baselines
+    _, recalibrated, _ = comparison.baselines
+    # Not the score of the baseline "as given", in which other sources stand in for an absent one.
+    rise = comparison.recalibration_gain.estimate
+    before = recalibrated.score - (rise if METRICS[comparison.metric].greater_is_better else -rise)
     places = decimals(comparison.gain)
     remark = {1: "a clear gain", 0: "which is within noise", -1: "a clear loss"}
     return (
-        f"Recalibration alone takes the best source from {given.score:.{places}f} to "
+        f"Recalibration alone takes the best source from {max(0.0, before):.{places}f} to "
         f"{recalibrated.score:.{places}f}, {remark[comparison.recalibration_gain.sign]}."
     )
 
