@@ -7,7 +7,6 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import polars as pl
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from fusewise.runtime._arrays import Floats, Labels
@@ -70,8 +69,8 @@ def _matrix(features: list[Feature], columns: list[Labels]) -> Floats:
 
 def _columns(X: Any) -> tuple[Any, list[Labels], list[bool]]:
     """The table, its columns, and which of them hold categories."""
-    if isinstance(X, pl.DataFrame) and min(X.shape):
-        pairs = [_polars_column(column) for column in X]
+    if hasattr(X, "get_columns") and min(X.shape):
+        pairs = [_polars_column(column) for column in X.get_columns()]
     elif hasattr(X, "iloc") and X.ndim == 2 and min(X.shape):
         pairs = [_pandas_column(column) for _, column in X.items()]
     else:
@@ -82,7 +81,9 @@ def _columns(X: Any) -> tuple[Any, list[Labels], list[bool]]:
     return X, [cells for cells, _ in pairs], [is_text for _, is_text in pairs]
 
 
-def _polars_column(column: pl.Series) -> tuple[Labels, bool]:
+def _polars_column(column: Any) -> tuple[Labels, bool]:
+    import polars as pl  # 25 MB that a fit on arrays can do without
+
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return column.cast(pl.Float64).to_numpy(), False
     if column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):

@@ -89,8 +89,7 @@ class Network:
         # The lowest rows meet the fewest, so they choose first.
         starts = starts[np.argsort(self.height[starts])]
         room = self.room * (len(seekers) + len(starts))
-        ends = np.concatenate([self.ends, np.empty(2 * room, np.int32)])
-        flow = np.concatenate([self.flow, np.empty(room, np.int64)])
+        ends, flow = _extended(self.ends, 2 * room), _extended(self.flow, room)
         pairs = (ends, flow, *self._links())
         arguments = (self.points, self.spare, seekers, starts, pairs, self.level, n_levels)
         count = interruptible(self.points.size, push, *arguments)
@@ -98,6 +97,13 @@ class Network:
             self.room *= 2
         used = np.flatnonzero(flow[:count])
         self.ends, self.flow = ends.reshape(-1, 2).take(used, axis=0).ravel(), flow[used]
+
+
+def _extended(values: Ints, room: int) -> Ints:
+    """The room is left unwritten, so that what stays unused takes no memory."""
+    longer = np.empty(len(values) + room, values.dtype)
+    longer[: len(values)] = values
+    return longer
 
 
 def _arranged(ranks: Ints, runs: Ints) -> Ints:
