@@ -24,7 +24,8 @@ class Network:
         self.points = ranks.take(self.rows, axis=0)
         self.points *= 1 - 2 * self.positive.view(np.int8)[:, None]
         self.height = np.einsum("ij->i", self.points, dtype=np.float32, casting="unsafe")
-        self.ends, self.flow = np.empty(0, np.int32), np.empty(0, np.int64)
+        self.ends: Ints = np.empty(0, np.int32)
+        self.flow: Ints = np.empty(0, np.int64)
         self.level, self.room = self.block.copy(), 2
 
     def saturate(self) -> None:
