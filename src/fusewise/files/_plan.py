@@ -21,6 +21,7 @@ from fusewise.files._options import Columns, ReadOptions, SourceFormat
 from fusewise.files._pairing import name_sources
 from fusewise.files._roles import File
 from fusewise.files._scores import known_classes, read_scores, with_scales
+from fusewise.predictions._forms import Stacked
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError, quoted
 
@@ -44,12 +45,9 @@ class Plan:
         scores = read_scores(self.sources, files, join, self.finder, self.options, planar)
         present = [source or Source(0, "labels", ()) for source in self.sources]
         known = known_classes(present, classes)
-        predictions = Predictions(scores[:0], sources=self.names, classes=classes, known=known)
-        predictions.scores = scores  # the constructor would copy planar scores into rows
-        predictions._settle_gaps()
         # As with lone columns, a combiner then takes the last class for the positive one.
-        predictions._lone = np.full(len(self.names), len(classes) == 2)
-        return predictions
+        form = Stacked(scores, lone=np.full(len(self.names), len(classes) == 2))
+        return Predictions(form, sources=self.names, classes=classes, known=known)
 
 
 def format_of(source: Source) -> SourceFormat:

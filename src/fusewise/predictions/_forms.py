@@ -26,6 +26,8 @@ class Stacked(NamedTuple):
 
 
 def stack(scores: Any) -> Stacked:
+    if isinstance(scores, Stacked):  # from the reader, whose layout in memory is kept
+        return scores
     if isinstance(scores, Mapping):
         return _from_mapping(scores)
     if isinstance(scores, list | tuple) and any(_is_source(item) for item in scores[:1]):
