@@ -193,8 +193,7 @@ def _discounted(
     """The masses of `rows`, block by block, each with its place among them."""
     _, n_sources, n_classes = proba.shape
     size = max(_BLOCK_CELLS // (n_sources * n_classes), 1)
-    for start in range(0, len(rows), size):
-        block = slice(start, start + size)
+    for block in row_runs(len(rows), size):
         chosen = rows[block]
         masses = np.empty((len(chosen), n_sources, n_classes + 1))
         counts = np.empty(len(chosen), np.int64)

@@ -19,6 +19,7 @@ from fusewise.combiners._state import State
 from fusewise.order._exact import RankedPoints, certificate
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, check_choice
+from fusewise.runtime._threads import row_runs
 
 _WIDENINGS = (0.0, 0.5, 0.85)
 _SCORES_AT_ONCE = 200_000
@@ -131,9 +132,9 @@ class MonotoneFusion(Combiner):
     def _proba(self, scores: Floats) -> Floats:
         proba, scored = np.empty((len(scores), scores.shape[2])), self._scored()
         at_once = max(1, _SCORES_AT_ONCE // (scores.shape[1] * len(scored)))
-        for start in range(0, len(scores), at_once):
-            part = scores[start : start + at_once, :, scored].transpose(1, 2, 0)
-            proba[start : start + at_once, scored] = self._model.proba(part).T
+        for rows in row_runs(len(scores), at_once):
+            part = scores[rows, :, scored].transpose(1, 2, 0)
+            proba[rows, scored] = self._model.proba(part).T
         if len(scored) == 1:
             proba[:, 1 - self._positive] = 1 - proba[:, self._positive]
         proba[np.isnan(scores[:, :, 0]).all(axis=1)] = self.class_prior_

@@ -12,6 +12,7 @@ from scipy.linalg import solve
 from scipy.special import expit
 
 from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._threads import row_runs
 
 _CONVERGED = 0.01  # in summed log loss
 _ROWS_IN_CACHE = 2048
@@ -91,8 +92,7 @@ class TwoClassRegression(Regression):
     def derivatives(self, proba: Floats) -> tuple[Floats, Floats]:
         root = np.sqrt(self.weight * proba[0] * proba[1])
         hessian = np.zeros((len(self._contrast),) * 2)
-        for start in range(0, len(root), _ROWS_IN_CACHE):
-            rows = slice(start, start + _ROWS_IN_CACHE)
+        for rows in row_runs(len(root), _ROWS_IN_CACHE):
             scaled = self._contrast[:, rows] * root[rows]
             hessian += scaled @ scaled.T
         return self._contrast @ (self.weight * (proba[1] - self.y)), hessian

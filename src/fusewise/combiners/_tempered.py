@@ -7,7 +7,6 @@ Arrays here are sources × classes × rows, so that NumPy's inner loops are long
 order, never through BLAS, so that a row's result does not depend on its neighbours by one bit.
 """
 
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import reduce
 from typing import TYPE_CHECKING, Any, Self
@@ -18,6 +17,7 @@ from fusewise.combiners._evidence_inputs import MAX_RELIABILITY
 from fusewise.combiners._explanation import Reason
 from fusewise.combiners._state import State
 from fusewise.runtime._arrays import Bools, Floats
+from fusewise.runtime._threads import row_runs
 
 if TYPE_CHECKING:
     from fusewise.belief._simple import Masses
@@ -125,10 +125,9 @@ class Tempered:
         return exponent, self.offset[:, None] + _mixed(self.absent_offset, 1 - present)
 
 
-def blocks(shape: tuple[int, ...]) -> Iterator[slice]:
+def blocks(shape: tuple[int, ...]) -> list[slice]:
     """Runs of rows whose working arrays stay in the processor's cache."""
-    size = max(_BLOCK_CELLS // (shape[1] * shape[2]), 64)
-    return (slice(start, start + size) for start in range(0, shape[0], size))
+    return row_runs(shape[0], max(_BLOCK_CELLS // (shape[1] * shape[2]), 64))
 
 
 def _in_order(terms: Any) -> Floats:

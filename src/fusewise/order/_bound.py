@@ -9,6 +9,7 @@ from fusewise.order._ranks import column_ranks
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._progress import task
+from fusewise.runtime._threads import row_runs
 
 _BITS, _ROWS = 2048, 2048  # rows compared at once, chosen to stay in the processor's cache
 
@@ -19,8 +20,7 @@ def count_dominating(ranks: Ints) -> Ints:
     with task("Counting wedges", len(ranks)) as advance:
         for start in range(0, len(ranks), _BITS):
             tables = [_at_least(column[start : start + _BITS], column) for column in ranks.T]
-            for first in range(0, len(ranks), _ROWS):
-                part = slice(first, first + _ROWS)
+            for part in row_runs(len(ranks), _ROWS):
                 sets = (bits.take(places[part], axis=0) for bits, places in tables)
                 common = next(sets)
                 for other in sets:
