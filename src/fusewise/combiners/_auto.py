@@ -133,9 +133,10 @@ class AutoFusion(TunedCombiner):
         with task("Fitting the fusion", len(names)) as advance:
 
             def fit(name: str) -> Combiner:
-                rows = complete.thinned(self._most_rows(name, complete))
                 if name == fallback and complete is not sample:
                     rows = sample
+                else:
+                    rows = complete.thinned(self._most_rows(name, complete))
                 candidates[name]._fit_sample(rows, self._layout)
                 advance()
                 return candidates[name]
