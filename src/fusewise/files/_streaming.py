@@ -26,6 +26,7 @@ from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError, quoted
 
 _BATCH_SCORES = 2**19
+_LEAN = 3  # parts are this many times smaller where the heavy libraries take memory
 _HASH_BYTES = 16 * 2**20  # beyond which they go to a temporary file
 
 Batch = tuple[pl.Series | None, Predictions]
@@ -48,9 +49,8 @@ class Stream:
         quick: bool = False,
     ) -> None:
         self._paths = expand(paths)
-        self._share = len(self._paths) * (1 if quick else 3)
         self._quick = quick
-        heads = [next(stream_table(path, share=3 * len(self._paths))) for path in self._paths]
+        heads = [next(stream_table(path, share=_LEAN * len(self._paths))) for path in self._paths]
         check_named_columns(heads, options)
         options = inherited(options, training)
         self._files = with_index_as_ids([prediction_file(head, options) for head in heads])
@@ -113,7 +113,8 @@ class Stream:
         own = [source for source in self._plan.sources if source and source.file == number]
         numeric = {column for s in own if s.kind != "labels" for column in s.columns}
         needed = {self._files[number].id or INDEX, *(column for s in own for column in s.columns)}
-        for part in stream_table(self._paths[number], numeric, self._share):
+        share = len(self._paths) * (1 if self._quick else _LEAN)
+        for part in stream_table(self._paths[number], numeric, share):
             yield replace(part, frame=part.frame[[c for c in part.frame.columns if c in needed]])
 
     def _joined_parts(self) -> Iterator[tuple[list[File], Join]]:
@@ -149,7 +150,7 @@ def ahead(items: Iterator[Item]) -> Iterator[Item]:
 def _refuse_duplicates(path: Path, file: File, suspects: pl.Series) -> None:
     """Read a file again for the ids whose hashes met; they may differ all the same."""
     seen: dict[str, int] = {}
-    for part in stream_table(path, share=3):
+    for part in stream_table(path, share=_LEAN):
         ids = ids_of(replace(file, table=part))
         for row in ids.hash().is_in(suspects.implode()).arg_true():
             if ids[row] in seen:
