@@ -1,0 +1,116 @@
+"""Store what users store, beside the answers that it must always give.
+
+Run it with a release installed, and name a new folder: python -m tests.released.write 0.1.0
+What a release wrote is kept for good, so an existing folder is refused.
+"""
+
+import json
+import pickle
+import sys
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from sklearn.frozen import FrozenEstimator
+from sklearn.naive_bayes import GaussianNB
+
+import fusewise as fw
+from fusewise import learners
+from fusewise.cli._app import main
+from tests.released.answers import SOURCES, answers, problem, table
+
+TWO, THREE = {"n_classes": 2}, {"n_classes": 3}
+ABSENT, PARTIAL = {"absent": True}, {"partial": True}
+COMBINERS = {
+    "auto": (fw.AutoFusion(metric="f1", pos_label="ant"), TWO),
+    "auto-absent": (fw.AutoFusion(metric="balanced_accuracy"), THREE | ABSENT),
+    "auto-partial": (fw.AutoFusion(), THREE | PARTIAL),
+    "auto-four": (fw.AutoFusion(metric="roc_auc"), TWO | ABSENT),
+    "auto-pools": (fw.AutoFusion(metric="roc_auc"), TWO | ABSENT),
+    "auto-three": (fw.AutoFusion(metric="brier"), THREE),
+    "auto-monotone": (fw.AutoFusion(monotone=True), TWO | ABSENT),
+    "evidence": (fw.EvidenceFusion(), THREE | ABSENT | PARTIAL),
+    "evidence-searched": (fw.EvidenceFusion(select_sources=True, delta=0.1), TWO),
+    "evidence-liu": (fw.EvidenceFusion(reliability="liu"), THREE),
+    "evidence-pcr6": (fw.EvidenceFusion(rule="pcr6", reliability=[0.9, 0, 0.5]), THREE | PARTIAL),
+    "monotone": (fw.MonotoneFusion(), TWO | ABSENT),
+    "monotone-widened": (fw.MonotoneFusion(widen=1), THREE),
+    "monotone-exact": (fw.MonotoneFusion(fit_mode="exact"), THREE),
+    "monotone-exact-raw": (fw.MonotoneFusion(fit_mode="exact"), TWO | {"raw": True}),
+    "stacking": (fw.StackedFusion(metric="f1"), THREE | PARTIAL),
+    "recalibrated": (fw.StackedFusion(single=True, metric="accuracy"), TWO | ABSENT),
+    "greedy": (fw.PoolFusion(rule="greedy", metric="f1"), TWO | ABSENT),
+    "best-single": (fw.PoolFusion(rule="best-single"), THREE | ABSENT),
+    "mean": (fw.PoolFusion(), THREE | ABSENT),
+    "product": (fw.PoolFusion(rule="product"), THREE),
+    "rank": (fw.PoolFusion(rule="rank", pos_label="ant"), TWO | ABSENT | {"raw": True}),
+    "vote": (fw.VoteFusion(weighting="weighted-majority", use_prior=True), THREE | ABSENT),
+    "soft-vote": (fw.VoteFusion(weighting="accuracy", soft=True), TWO),
+}
+SEEDS = {"auto-four": 5, "auto-pools": 9, "auto-three": 11}  # at which auto mixes its members
+# The options of `blend`, and how its files turn a probability into what they hold.
+BLENDS = {
+    "logits": ("--scale logits --method stacking", lambda p: np.log(p / (1 - p))),
+    "ranks": ("--scale ranks --method evidence", lambda p: p.argsort(0).argsort(0) + 1.0),
+    "absent": ("--allow-absent --metric f1", lambda p: np.where(p < 0.2, np.nan, p)),
+}
+
+
+def learners_for_tables():
+    trees = learners.make_pool("guz2011")[:4]
+    frozen = FrozenEstimator(GaussianNB().fit(*table(60, 3)))
+    members = [*trees, ("svm", learners.AutoKernelSVM()), ("frozen", frozen)]
+    return {
+        "classifier": fw.FusionClassifier(members),
+        "classifier-pool": fw.FusionClassifier(learners.make_pool("kuznetsov2017")[3:]),
+        "monotone-classifier": fw.MonotoneClassifier(),
+        "isotonic-regressor": fw.IsotonicRegressor(),
+        "c45": learners.C45Classifier(),
+        "chaid": learners.CHAIDClassifier(),
+        "quest": learners.QUESTClassifier(),
+        "svm": learners.AutoKernelSVM(),
+    }
+
+
+def keep(name, estimator, X, shape):
+    Path(f"{name}.pickle").write_bytes(pickle.dumps(estimator))
+    content = {"problem": shape, "answers": answers(estimator, X)}
+    Path(f"{name}.answers").write_text(json.dumps(content) + "\n")
+
+
+def write_blend(name, options, held):
+    for file, n_rows, seed in (("train.csv", 80, 0), (f"{name}.input.csv", 12, 2)):
+        scores, y = problem(n_rows, 2, seed)
+        columns = dict(zip(SOURCES, held(scores.scores[:, :, 0]).T, strict=True))
+        truth = {"truth": y} if seed == 0 else {}
+        frame = pl.DataFrame({"case": range(n_rows), "site": "a", **truth, **columns})
+        frame.fill_nan(None).write_csv(file)
+    reading = "--id case --target truth --positive ant --ignore site"
+    assert main(f"blend --train train.csv --save {name}.json {reading} {options}".split()) == 0
+    for write in ("probabilities", "labels"):
+        command = f"apply {name}.json {name}.input.csv --write {write} -o {name}.{write}.csv"
+        assert main(command.split()) == 0
+    Path("train.csv").unlink()
+
+
+def write_all():
+    for name, (combiner, shape) in COMBINERS.items():
+        combiner.fit(*problem(56, seed=SEEDS.get(name, 0), **shape))
+        combiner.conformalize(*problem(20, seed=1, **shape))
+        fw.save(combiner, f"{name}.json")
+        keep(name, combiner, problem(6, seed=2, **shape)[0], shape)
+    for name, estimator in learners_for_tables().items():
+        estimator.fit(*table(120, 0))
+        if hasattr(estimator, "conformalize"):
+            estimator.conformalize(*table(20, 1))
+        keep(name, estimator, table(6, 2)[0], None)
+    for name, (options, held) in BLENDS.items():
+        write_blend(name, options, held)
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).with_name(sys.argv[1])
+    folder.mkdir()
+    with chdir(folder):
+        write_all()
