@@ -101,7 +101,7 @@ def compare_splits(X, y):
     print(f"\nAt the {len(nodes)} nodes of 500 rows or more in the CHAID package's tree")
     count_outcomes(codes, y, kinds, nodes)
     print("Without our Bonferroni adjustment, which the package lacks")
-    with patch("fusewise.learners._chaid.bonferroni", return_value=1):
+    with patch("fusewise.learners.trees._chaid.bonferroni", return_value=1):
         count_outcomes(codes, y, kinds, nodes)
 
 

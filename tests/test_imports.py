@@ -14,6 +14,8 @@ ARRAYS = {"belief", "order", "predictions", "scoring", "decisions"}
 MAY_IMPORT = {
     "runtime": set(),
     **{package: set() for package in ARRAYS},
+    "predictions": {"order"},
+    "released": set(),
     "learners": {"order", "scoring"},
     "combiners": ARRAYS | {"learners"},
     "ensemble": ARRAYS | {"learners", "combiners"},

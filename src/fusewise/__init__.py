@@ -1,7 +1,9 @@
 """Fuse several classifiers' predictions into a better decision, and learn whether that helped."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from fusewise import released as released  # lets old pickles find their modules
+from fusewise.runtime._lazy import loader
 
 if TYPE_CHECKING:
     from fusewise.combiners._auto import AutoFusion as AutoFusion
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from fusewise.evaluation._comparison import Comparison as Comparison
     from fusewise.files._model import load as load
     from fusewise.files._model import save as save
-    from fusewise.files._predictions import read_predictions as read_predictions
+    from fusewise.files.sources._predictions import read_predictions as read_predictions
     from fusewise.learners._isotonic import IsotonicRegressor as IsotonicRegressor
     from fusewise.learners._monotone import MonotoneClassifier as MonotoneClassifier
     from fusewise.predictions._predictions import Predictions as Predictions
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from fusewise.runtime._errors import InputError as InputError
     from fusewise.runtime._progress import show_progress as show_progress
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that `fusewise --help` imports neither Numba nor scikit-learn.
 _HOMES = {
@@ -44,22 +46,15 @@ _HOMES = {
     "VoteFusion": "combiners._vote",
     "compare": "evaluation._compare",
     "load": "files._model",
-    "read_predictions": "files._predictions",
+    "read_predictions": "files.sources._predictions",
     "save": "files._model",
     "show_progress": "runtime._progress",
 }
-_PACKAGES = ("belief", "learners", "report")
+_PACKAGES = dict.fromkeys(("belief", "learners", "report"), "")
 
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name in _PACKAGES:
-        return import_module(f"fusewise.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'fusewise' has no attribute {name!r}")
-    return getattr(import_module(f"fusewise.{_HOMES[name]}"), name)
+__getattr__ = loader(__name__, _HOMES | _PACKAGES)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *_PACKAGES]
+    return [*_HOMES, *_PACKAGES]

@@ -11,16 +11,16 @@ from scipy.special import logit
 
 from fusewise import EvidenceFusion, PoolFusion, Predictions, load, save
 from fusewise.combiners._tempered_scorer import TemperedScorer
-from fusewise.files import _tables
 from fusewise.files._model_file import open_model
 from fusewise.files._scorer import restore_scorer
+from fusewise.files.tables import _reading
 from tests.files.write_models import problem
 
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(_tables, "_PART_BYTES", 800)
-    monkeypatch.setattr(_tables, "_SMALLEST_PART", 800)
+    monkeypatch.setattr(_reading, "_PART_BYTES", 800)
+    monkeypatch.setattr(_reading, "_SMALLEST_PART", 800)
 
 
 @pytest.fixture

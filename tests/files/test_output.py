@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 from fusewise import FusewiseWarning, InputError
-from fusewise.files._output import check_outputs, write_parts, write_table
-from fusewise.files._tables import read_table
+from fusewise.files.tables._reading import read_table
+from fusewise.files.tables._writing import check_outputs, write_parts, write_table
 
 FRAME = pl.DataFrame({"id": ["007", 'a,"b"', "-5"], "p": [0.1, 1 / 3, 1e-300]})
 NAMES = ["a.csv", "a.tsv", "a.csv.gz", "a.parquet", "a.xlsx"]
@@ -49,7 +49,7 @@ def test_a_failure_leaves_the_earlier_file(write, name, fault):
 
 def test_a_kill_leaves_the_earlier_file(write):
     script = (
-        "import os; from fusewise.files._output import atomic_write\n"
+        "import os; from fusewise.files.tables._writing import atomic_write\n"
         "with atomic_write('a.csv') as file: file.write(b'half'); file.flush(); os._exit(9)"
     )
     write("a.csv", b"earlier")

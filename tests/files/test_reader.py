@@ -5,8 +5,8 @@ import pytest
 from scipy.special import expit, softmax
 
 from fusewise import FusewiseWarning, InputError, PoolFusion, read_predictions
-from fusewise.files._options import ReadOptions
-from fusewise.files._predictions import read_blend_input
+from fusewise.files.sources._options import ReadOptions
+from fusewise.files.sources._predictions import read_blend_input
 
 A = "id,target,p | x,0,0.1 | y,1,0.8 | z,1,0.6"
 

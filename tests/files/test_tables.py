@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fusewise import InputError, read_predictions
-from fusewise.files._header import find_header, find_separator, split_rows
-from fusewise.files._tables import read_table, stream_table
+from fusewise.files.tables._header import find_header, find_separator, split_rows
+from fusewise.files.tables._reading import read_table, stream_table
 
 IDS = ["007", "Zoë", "a b", "1.0", "NA", "=1+1"]
 SCORES = [0.125, 0.5, 1.0, 0.0, 0.00001, 0.75]

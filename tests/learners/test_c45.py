@@ -7,10 +7,10 @@ import pytest
 from scipy.stats import entropy
 
 from fusewise.learners import C45Classifier
-from fusewise.learners._c45 import choose_test
-from fusewise.learners._gain import score_tests
-from fusewise.learners._pruning import charged_errors, prune_pessimistically
-from fusewise.learners._tree import Node, Rows, Split, Training, compact
+from fusewise.learners.trees._c45 import choose_test
+from fusewise.learners.trees._gain import score_tests
+from fusewise.learners.trees._pruning import charged_errors, prune_pessimistically
+from fusewise.learners.trees._tree import Encoded, Node, Rows, Split, compact
 
 
 def scores(values, y, weight, categories=-1):
@@ -94,7 +94,7 @@ def test_pruning_raises_a_branch_that_serves_all_rows():
     first, second = (Split(feature, 2, cuts=np.array([0.5])) for feature in (0, 1))
     blank = np.zeros(2)
     tree = [Node(blank, first, [1, 2]), Node(blank, second, [3, 4]), *(Node(blank) for _ in "abc")]
-    data = Training([], X, X[:, 1].astype(int), 2)
+    data = Encoded([], X, X[:, 1].astype(int), 2)
     prune_pessimistically(tree, data, Rows(np.arange(44), np.ones(44)), 0.25)
     root, *leaves = compact(tree)
     assert root.split is second

@@ -7,8 +7,8 @@ from scipy import stats
 from scipy.special import logsumexp, stirling2
 
 from fusewise.learners import CHAIDClassifier
-from fusewise.learners._chaid import bin_edges, bonferroni, group_categories
-from fusewise.learners._significance import chi2_log_p, merge_categories, pearson_log_p
+from fusewise.learners.trees._chaid import bin_edges, bonferroni, group_categories
+from fusewise.learners.trees._significance import chi2_log_p, merge_categories, pearson_log_p
 
 
 def p_value(table):

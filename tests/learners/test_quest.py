@@ -7,11 +7,11 @@ from scipy.optimize import brentq
 from sklearn.tree import DecisionTreeClassifier
 
 from fusewise.learners import QUESTClassifier
-from fusewise.learners._cart import CARTClassifier
-from fusewise.learners._discriminant import anova_log_p, category_scores, quadratic_cut
-from fusewise.learners._pruning import prune_by_cost
-from fusewise.learners._significance import f_log_p
-from fusewise.learners._tree import Rows, Training, compact
+from fusewise.learners.trees._cart import CARTClassifier
+from fusewise.learners.trees._discriminant import anova_log_p, category_scores, quadratic_cut
+from fusewise.learners.trees._pruning import prune_by_cost
+from fusewise.learners.trees._significance import f_log_p
+from fusewise.learners.trees._tree import Encoded, Rows, compact
 
 
 def cut(*classes):
@@ -134,7 +134,7 @@ def test_pruning_matches_its_slow_twin(seed, z):
     model.tree_ = compact(model.tree_)
     pruned = copy.deepcopy(model)
     held = Rows(np.arange(250, 400), np.ones(150))
-    prune_by_cost(pruned.tree_, Training(model.features_, X, y, 2), held, z)
+    prune_by_cost(pruned.tree_, Encoded(model.features_, X, y, 2), held, z)
     sequence = list(weakest_link_sequence(model))
     rates = np.array([1 - each.score(X[250:], y[250:]) for each in sequence])
     limit = rates.min() + z * np.sqrt(rates.min() * (1 - rates.min()) / 150)

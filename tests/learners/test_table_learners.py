@@ -17,10 +17,10 @@ from fusewise.learners import (
     QUESTClassifier,
     make_pool,
 )
-from fusewise.learners._cart import CARTClassifier
 from fusewise.learners._encoder import TableEncoder
 from fusewise.learners._pools import POOLS
 from fusewise.learners._svm import _folds
+from fusewise.learners.trees._cart import CARTClassifier
 from fusewise.runtime._errors import InputError
 
 UNPRUNED = [

@@ -10,7 +10,13 @@ from fusewise import EvidenceFusion
 from fusewise.files._datasets import Dataset
 from fusewise.papers._findings import Claim, cell, lead, margin
 from fusewise.papers._kuznetsov import DELTAS, as_published, delta_scan
-from fusewise.papers._members import Scored, Settings, draw_splits, score_halves, score_splits
+from fusewise.papers._members import (
+    LabelledScores,
+    Settings,
+    draw_splits,
+    score_halves,
+    score_splits,
+)
 from fusewise.papers._weight_grid import GRID, best_reliabilities, grid_losses
 
 
@@ -18,7 +24,7 @@ def scored(n, sources, seed=0):
     random = np.random.default_rng(seed)
     y = random.integers(2, size=n)
     p = np.clip(0.35 + 0.3 * y[:, None] + random.normal(0, 0.3, (n, sources)), 0, 1)
-    return Scored(np.stack([1 - p, p], axis=2), y)
+    return LabelledScores(np.stack([1 - p, p], axis=2), y)
 
 
 def test_only_in_sample_scores_have_seen_their_rows():

@@ -1,13 +1,13 @@
 """Discount and combine whole arrays of class probabilities."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fusewise.belief import _closed_forms as closed
 from fusewise.belief import _redistribution
+from fusewise.belief._intervals import Masses
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, check_choice
 from fusewise.runtime._threads import on_threads, row_runs
@@ -38,27 +38,6 @@ _KERNELS: dict[str, Callable[[Floats, Ints, Floats], None]] = {
     "cautious": closed.cautious,
 }
 RULES = tuple(_KERNELS)
-
-
-class Masses(NamedTuple):
-    """What the combined evidence says about each row.
-
-    Attributes
-    ----------
-    belief : ndarray of shape (n_rows, n_classes)
-        The mass committed to exactly that class.
-    plausibility : ndarray of shape (n_rows, n_classes)
-        The mass that does not rule the class out.
-    ignorance : ndarray of shape (n_rows,)
-        The mass left on sets of several classes.
-    conflict : ndarray of shape (n_rows,)
-        The mass on which the sources contradict each other, before the rule deals with it.
-    """
-
-    belief: Floats
-    plausibility: Floats
-    ignorance: Floats
-    conflict: Floats
 
 
 def combine_simple(

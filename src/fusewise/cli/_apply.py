@@ -35,13 +35,13 @@ def apply(
         Where to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.
     """
     from fusewise.combiners._tempered_scorer import TemperedScorer
-    from fusewise.files._matching import with_classes
     from fusewise.files._model_file import open_model
-    from fusewise.files._output import check_table_name, is_stream, write_parts
-    from fusewise.files._predictions import expand
     from fusewise.files._results import ResultFormat, check_evidence_columns, result_table
     from fusewise.files._scorer import restore_scorer
-    from fusewise.files._streaming import Stream, ahead
+    from fusewise.files.sources._matching import with_classes
+    from fusewise.files.sources._predictions import expand
+    from fusewise.files.sources._streaming import Stream, ahead
+    from fusewise.files.tables._writing import check_table_name, is_stream, write_parts
 
     files = expand(files)
     check_table_name(output)

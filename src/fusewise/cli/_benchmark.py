@@ -54,7 +54,7 @@ def benchmark(
     from fusewise.combiners._methods import make_combiner
     from fusewise.evaluation._benchmark import Problem, run_benchmark
     from fusewise.files._datasets import dataset_name, read_dataset
-    from fusewise.files._predictions import expand
+    from fusewise.files.sources._predictions import expand
     from fusewise.learners._pools import make_pool
     from fusewise.report._ranks import print_benchmark
 
@@ -86,7 +86,7 @@ def benchmark(
 def _write(found: Any, scores: Path, tests: Path, plot: Path) -> list[Path]:
     import polars as pl
 
-    from fusewise.files._output import atomic_write, write_table
+    from fusewise.files.tables._writing import atomic_write, write_table
     from fusewise.report._critical import plot_ranks
 
     write_table(pl.DataFrame(found.records()), scores)

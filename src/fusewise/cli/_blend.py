@@ -64,9 +64,9 @@ def blend(
 
     from fusewise.combiners._methods import make_combiner
     from fusewise.files._model import write_model
-    from fusewise.files._output import atomic_write, check_table_name, is_stream
-    from fusewise.files._predictions import expand, read_blend_input
     from fusewise.files._results import check_evidence_columns, write_results
+    from fusewise.files.sources._predictions import expand, read_blend_input
+    from fusewise.files.tables._writing import atomic_write, check_table_name, is_stream
     from fusewise.report._terminal import print_comparison
 
     train, test = (expand(paths) if paths else [] for paths in (train, test))

@@ -28,10 +28,10 @@ def explain(
     row
         The row's id or, in files without ids, its number from 1.
     """
-    from fusewise.files._matching import with_classes
     from fusewise.files._model import restore_combiner
     from fusewise.files._model_file import open_model
-    from fusewise.files._streaming import Stream
+    from fusewise.files.sources._matching import with_classes
+    from fusewise.files.sources._streaming import Stream
 
     combiner, training = open_model(model, restore_combiner)
     stream = Stream(files, training, (reading or Reading()).options())

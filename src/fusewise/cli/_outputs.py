@@ -10,7 +10,7 @@ def prepare_outputs(outputs: Sequence[Path | None], inputs: Iterable[Path | None
 
     Call it before importing anything that draws.
     """
-    from fusewise.files._output import check_outputs, is_stream, nearest_folder
+    from fusewise.files.tables._writing import check_outputs, is_stream, nearest_folder
 
     check_outputs(outputs, inputs)
     files = [path for path in outputs if path and not is_stream(path)]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from fusewise.files._options import Columns, ReadOptions, Scale
+from fusewise.files.sources._options import Columns, ReadOptions, Scale
 
 _READING = Group("Reading files", sort_key=1)
 

@@ -15,7 +15,13 @@ from fusewise.combiners._base import Combiner
 from fusewise.combiners._explanation import Explanation
 from fusewise.combiners._methods import make_combiner
 from fusewise.ensemble._members import Member, Training, count_rows, is_frozen, warn_of_unweighted
-from fusewise.ensemble._out_of_fold import NO_ROWS, Split, as_predictions, make_folds, run_splits
+from fusewise.ensemble._out_of_fold import (
+    NO_ROWS,
+    OuterSplit,
+    as_predictions,
+    make_folds,
+    run_splits,
+)
 from fusewise.predictions._names import check_distinct, encode_labels
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
@@ -81,7 +87,7 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
         if sample_weight is not None:
             warn_of_unweighted(members)
         rows = np.arange(len(data.y))
-        split = Split(rows, NO_ROWS, self._folds(members, data, groups))
+        split = OuterSplit(rows, NO_ROWS, self._folds(members, data, groups))
         (found,) = run_splits(members, data, [split], keep_fitted=True, n_jobs=self.n_jobs)
         held = split.held_out
         self.oof_predictions_ = Predictions(found.out_of_fold, ids=held)

@@ -25,7 +25,7 @@ Fold = tuple[Ints, Ints]
 NO_ROWS: Ints = np.empty(0, dtype=np.intp)
 
 
-class Split(NamedTuple):
+class OuterSplit(NamedTuple):
     """Training rows, test rows, and folds of the training rows, all numbered as in the data."""
 
     train: Ints
@@ -75,7 +75,9 @@ def predict_splits(
     """
     y = np.asarray(y)
     planned = [
-        Split(train, test, [] if cv is None else make_folds(y, train, cv, groups, random_state))
+        OuterSplit(
+            train, test, [] if cv is None else make_folds(y, train, cv, groups, random_state)
+        )
         for train, test in splits
     ]
     data = Training(X, y, np.unique(y))
@@ -96,7 +98,7 @@ def make_folds(
 def run_splits(
     members: Sequence[Member],
     data: Training,
-    splits: Sequence[Split],
+    splits: Sequence[OuterSplit],
     *,
     in_sample: bool = False,
     keep_fitted: bool = False,
@@ -132,7 +134,12 @@ def as_predictions(fitted: Sequence[FittedMember], X: Any, classes: Labels) -> P
 
 
 def _plan(
-    member: Member, data: Training, split: Split, number: int, in_sample: bool, keep_fitted: bool
+    member: Member,
+    data: Training,
+    split: OuterSplit,
+    number: int,
+    in_sample: bool,
+    keep_fitted: bool,
 ) -> list[tuple[Any, ...]]:
     """One member's tasks: one for each fold, then one on all the training rows."""
     where = "" if number == 1 else f" in split {number}"
@@ -172,7 +179,7 @@ def _fit_and_score(
 
 
 def _gather(
-    names: list[str], data: Training, split: Split, outcomes: list[list[_Outcome]]
+    names: list[str], data: Training, split: OuterSplit, outcomes: list[list[_Outcome]]
 ) -> MemberPredictions:
     out_of_fold, in_sample, test, fitted = [], [], [], []
     for *by_fold, whole in outcomes:
@@ -195,7 +202,9 @@ def _gather(
     return MemberPredictions(stack(out_of_fold), stack(in_sample), stack(test), fitted)
 
 
-def _margin_scale(data: Training, split: Split, by_fold: list[_Outcome], whole: _Outcome) -> float:
+def _margin_scale(
+    data: Training, split: OuterSplit, by_fold: list[_Outcome], whole: _Outcome
+) -> float:
     """Scale a member's margins on the rows it did not see, or failing those on the rest."""
     scored = [(held, outcome) for (_, held), outcome in zip(split.folds, by_fold, strict=True)]
     margins = [
@@ -216,7 +225,7 @@ def _proba(outcome: _Outcome, scale: float) -> list[Floats]:
     return outcome.responses
 
 
-def _mean_by_row(data: Training, split: Split, by_fold: list[Floats]) -> Floats:
+def _mean_by_row(data: Training, split: OuterSplit, by_fold: list[Floats]) -> Floats:
     """Repeated and shuffled splits hold a row out more than once; its predictions are averaged."""
     total, count = np.zeros((len(data.y), len(data.classes))), np.zeros((len(data.y), 1))
     for (_, held), scores in zip(split.folds, by_fold, strict=True):

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fusewise.files._cells import name_key
-from fusewise.files._roles import _ID_NAMES, LABEL_NAMES, has_fractions
-from fusewise.files._tables import PathLike, Table, read_table
+from fusewise.files.sources._roles import _ID_NAMES, LABEL_NAMES, has_fractions
+from fusewise.files.tables._cells import name_key
+from fusewise.files.tables._reading import PathLike, Table, read_table
 from fusewise.runtime._arrays import Labels
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 

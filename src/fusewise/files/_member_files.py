@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from fusewise.files._output import write_table
+from fusewise.files.tables._writing import write_table
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError, quoted
 

@@ -21,9 +21,9 @@ from fusewise.files._model_file import (
     open_model,
 )
 from fusewise.files._model_schema import FORMAT, VERSION, ModelFile
-from fusewise.files._options import TrainingFormat
-from fusewise.files._output import atomic_write
-from fusewise.files._tables import PathLike
+from fusewise.files.sources._options import TrainingFormat
+from fusewise.files.tables._reading import PathLike
+from fusewise.files.tables._writing import atomic_write
 from fusewise.predictions._layout import Layout
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 

@@ -12,12 +12,12 @@ from pydantic import ValidationError
 
 from fusewise import __version__
 from fusewise.combiners._state import State
-from fusewise.files._classes import in_order
-from fusewise.files._limits import MAX_MODEL_BYTES
-from fusewise.files._matching import bare_format
 from fusewise.files._model_schema import FORMAT, VERSION, ModelFile
-from fusewise.files._options import SourceFormat, TrainingFormat
-from fusewise.files._tables import PathLike, require_file
+from fusewise.files.sources._classes import in_order
+from fusewise.files.sources._matching import bare_format
+from fusewise.files.sources._options import SourceFormat, TrainingFormat
+from fusewise.files.tables._limits import MAX_MODEL_BYTES
+from fusewise.files.tables._reading import PathLike, require_file
 from fusewise.predictions._layout import Layout
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError

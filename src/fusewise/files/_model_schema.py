@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from fusewise.files._limits import MAX_CLASSES, MAX_COLUMNS
-from fusewise.files._options import Columns, Kind, Scale
+from fusewise.files.sources._options import Columns, Kind, Scale
+from fusewise.files.tables._limits import MAX_CLASSES, MAX_COLUMNS
 from fusewise.predictions._names import class_keys
 
 FORMAT = "fusewise-model"

@@ -6,10 +6,10 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from fusewise.files._classes import class_text, in_order
-from fusewise.files._filesets import FileSet
-from fusewise.files._output import print_table, write_table
-from fusewise.files._tables import PathLike
+from fusewise.files.sources._classes import class_text, in_order
+from fusewise.files.sources._filesets import FileSet
+from fusewise.files.tables._reading import PathLike
+from fusewise.files.tables._writing import print_table, write_table
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError
 

@@ -14,12 +14,12 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 
-from fusewise.learners._c45 import C45Classifier
-from fusewise.learners._cart import CARTClassifier
-from fusewise.learners._chaid import CHAIDClassifier
 from fusewise.learners._encoder import TableEncoder
-from fusewise.learners._quest import QUESTClassifier
 from fusewise.learners._svm import AutoKernelSVM, PlattSVM
+from fusewise.learners.trees._c45 import C45Classifier
+from fusewise.learners.trees._cart import CARTClassifier
+from fusewise.learners.trees._chaid import CHAIDClassifier
+from fusewise.learners.trees._quest import QUESTClassifier
 from fusewise.runtime._errors import check_choice
 
 Pool = list[tuple[str, Any]]

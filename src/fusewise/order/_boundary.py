@@ -1,22 +1,35 @@
 """The two boundaries of a monotone classifier, and the margin between them."""
 
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
+
 import numpy as np
 
 from fusewise.order._nearest import PointIndex
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Floats, Ints, Shaped
 
 _LARGEST = np.finfo(float).max
 
 
+@dataclass(frozen=True, eq=False)
 class Boundary:
     """The minimal points of the upper set and the maximal points of the lower one.
 
     `rates` turns each column's differences into common units.
     """
 
-    def __init__(self, upper: Floats, lower: Floats, rates: Floats) -> None:
-        self.upper, self.lower, self.rates = upper, lower, rates
-        self._upper, self._lower = PointIndex(upper), PointIndex(-lower)
+    upper: Annotated[Floats, Shaped("upper sources")]
+    lower: Annotated[Floats, Shaped("lower sources")]
+    rates: Annotated[Floats, Shaped("sources", 5e-324)]
+
+    @cached_property
+    def _upper(self) -> PointIndex:
+        return PointIndex(self.upper)
+
+    @cached_property
+    def _lower(self) -> PointIndex:
+        return PointIndex(-self.lower)
 
     def to_upper(self, points: Floats) -> tuple[Floats, Ints]:
         """The rise that brings each row into the upper set, and the point that it then clears."""

@@ -12,7 +12,7 @@ from fusewise.runtime._arrays import Bools, Floats, Ints
 _WEIGHT_BITS = 62
 
 
-class Cut(NamedTuple):
+class MinimumCut(NamedTuple):
     """The rows labelled positive, and a flow over (positive, negative) pairs of equal cost."""
 
     upper: Bools
@@ -30,10 +30,10 @@ def whole_weights(weights: Floats, exponent: Ints) -> Ints:
     return np.copysign(np.ceil(np.ldexp(np.abs(weights), exponent)), weights).astype(np.int64)
 
 
-def minimum_cut(ranks: Ints, weights: Ints) -> Cut:
+def minimum_cut(ranks: Ints, weights: Ints) -> MinimumCut:
     """Find the upper set of the greatest signed weight; among several, the one inside all."""
     if ranks.shape[1] <= 2:
-        return Cut(*sweep_cut(ranks, weights))
+        return MinimumCut(*sweep_cut(ranks, weights))
     network = Network(ranks, weights, np.array([0, len(ranks)]))
     network.saturate()
-    return Cut(network.reached(), network.pairs(), network.flow)
+    return MinimumCut(network.reached(), network.pairs(), network.flow)

@@ -1,6 +1,9 @@
 """Exact isotonic regression under the dominance order, by repeated minimum cuts."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
+from typing import Annotated
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -10,7 +13,7 @@ from fusewise.order._extremes import minimal_rows
 from fusewise.order._flow import Network
 from fusewise.order._nearest import PointIndex
 from fusewise.order._ranks import row_numbers
-from fusewise.runtime._arrays import Bools, Floats, Ints
+from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
 from fusewise.runtime._progress import task
 from fusewise.runtime._threads import N_THREADS, on_threads
 
@@ -91,12 +94,20 @@ def corner_rows(ranks: Ints, values: Floats) -> Ints:
     return np.union1d(minimal_rows(ranks, rows, bounds), minimal_rows(-ranks, rows, bounds))
 
 
+@dataclass(frozen=True, eq=False)
 class Envelope:
     """A monotone function at any point, from its `values` at some `points`."""
 
-    def __init__(self, points: Floats, values: Floats) -> None:
-        self.points, self.values = points, values
-        self._below, self._above = PointIndex(points, -values), PointIndex(-points, values)
+    points: Annotated[Floats, Shaped("points columns")]
+    values: Annotated[Floats, Shaped("points", 0, 1)]
+
+    @cached_property
+    def _below(self) -> PointIndex:
+        return PointIndex(self.points, -self.values)
+
+    @cached_property
+    def _above(self) -> PointIndex:
+        return PointIndex(-self.points, self.values)
 
     def below(self, points: Floats) -> tuple[Floats, Ints]:
         """The largest value that each row dominates, and its point; else the least, and -1."""

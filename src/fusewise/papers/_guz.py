@@ -20,7 +20,7 @@ from fusewise.papers._findings import (
     lead,
 )
 from fusewise.papers._guz_plots import defect_picture, size_curves
-from fusewise.papers._members import Scored, Settings, SplitScores, score_splits
+from fusewise.papers._members import LabelledScores, Settings, SplitScores, score_splits
 from fusewise.papers._published import GUZ, GUZ_SETS
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._jobs import JobOptions, run_tasks
@@ -68,20 +68,24 @@ def measure(split: SplitScores, order: Ints, seed: int) -> dict[str, Any]:
     return figures | {"monotone out of fold test curve": curves[1]}
 
 
-def _errors(rows: Scored) -> Floats:
+def _errors(rows: LabelledScores) -> Floats:
     return (rows.scores.argmax(axis=2) != rows.y[:, None]).mean(axis=0)
 
 
-def _best_first(splits: Sequence[Scored]) -> Ints:
+def _best_first(splits: Sequence[LabelledScores]) -> Ints:
     return np.argsort(np.mean([_errors(rows) for rows in splits], axis=0), kind="stable")
 
 
-def _fused_errors(method: str, train: Scored, test: Scored, seed: int) -> list[float]:
+def _fused_errors(
+    method: str, train: LabelledScores, test: LabelledScores, seed: int
+) -> list[float]:
     fusion = make_combiner(method, random_state=seed).fit(*train)
     return [float(np.mean(fusion.predict(rows.scores) != rows.y)) for rows in (train, test)]
 
 
-def _curves(method: str, train: Scored, test: Scored, order: Ints, seed: int) -> Floats:
+def _curves(
+    method: str, train: LabelledScores, test: LabelledScores, order: Ints, seed: int
+) -> Floats:
     chosen = [np.sort(order[:size]) for size in range(1, len(order) + 1)]
     return np.transpose([_fused_errors(method, train.of(k), test.of(k), seed) for k in chosen])
 

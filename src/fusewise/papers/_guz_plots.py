@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from fusewise.learners._monotone import MonotoneClassifier
 from fusewise.papers._findings import Figures
-from fusewise.papers._members import Scored
+from fusewise.papers._members import LabelledScores
 from fusewise.papers._style import BLUE, GREEN, GREY, ORANGE, RED, band, new_figure
 
 _COLOURS = {"max": ORANGE, "voting": GREEN, "monotone": BLUE}
@@ -30,7 +30,7 @@ def size_curves(name: str, figures: Figures, order: Sequence[str]) -> Figure:
     return figure
 
 
-def defect_picture(name: str, rows: Scored, learners: Sequence[str], seed: int) -> Figure:
+def defect_picture(name: str, rows: LabelledScores, learners: Sequence[str], seed: int) -> Figure:
     """The exact fit to a few rows, drawn mostly from those on which the two learners hesitate."""
     points = rows.scores[:, :, 1]
     doubt = (points * (1 - points)).sum(axis=1) + 1e-6

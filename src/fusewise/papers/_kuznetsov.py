@@ -17,7 +17,13 @@ from fusewise.files._datasets import Dataset
 from fusewise.learners._pools import make_pool
 from fusewise.papers._findings import Figures, by_split
 from fusewise.papers._kuznetsov_plots import search_plots
-from fusewise.papers._members import Scored, Settings, SplitScores, score_halves, score_splits
+from fusewise.papers._members import (
+    LabelledScores,
+    Settings,
+    SplitScores,
+    score_halves,
+    score_splits,
+)
 from fusewise.papers._weight_grid import GRID, best_reliabilities
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._jobs import JobOptions, run_tasks
@@ -50,7 +56,9 @@ def run(
     return figures, {"searches": search_plots(dataset.name, figures, LEARNERS, DELTAS)}
 
 
-def measure(split: SplitScores, tuning: Scored, half_test: Scored, seed: int) -> dict[str, Any]:
+def measure(
+    split: SplitScores, tuning: LabelledScores, half_test: LabelledScores, seed: int
+) -> dict[str, Any]:
     """One split's test AUCs, and for the delta rule its accuracies."""
     reliability = best_reliabilities(tuning)
     return {
@@ -61,7 +69,7 @@ def measure(split: SplitScores, tuning: Scored, half_test: Scored, seed: int) ->
     }
 
 
-def as_published(train: Scored, test: Scored) -> dict[str, Any]:
+def as_published(train: LabelledScores, test: LabelledScores) -> dict[str, Any]:
     """With accuracies from the learners' own training rows, and choices made on the test rows."""
     accuracy = (train.scores.argmax(axis=2) == train.y[:, None]).mean(axis=0)
     reliability = np.minimum(accuracy, GRID[-1])
@@ -89,7 +97,7 @@ def as_published(train: Scored, test: Scored) -> dict[str, Any]:
     }
 
 
-def delta_scan(rows: Scored, reliability: Floats, majority: int) -> Floats:
+def delta_scan(rows: LabelledScores, reliability: Floats, majority: int) -> Floats:
     """The accuracy at each delta, when a source abstains where its two scores are that close."""
     gaps = np.abs(rows.scores[:, :, 1] - rows.scores[:, :, 0])
     accuracies = []
@@ -100,7 +108,7 @@ def delta_scan(rows: Scored, reliability: Floats, majority: int) -> Floats:
     return np.array(accuracies)
 
 
-def out_of_fold(train: Scored, test: Scored, seed: int) -> dict[str, Any]:
+def out_of_fold(train: LabelledScores, test: LabelledScores, seed: int) -> dict[str, Any]:
     """With everything learned from out-of-fold scores, by the library's own estimators."""
 
     def plain(**options: Any) -> EvidenceFusion:
@@ -138,5 +146,5 @@ def _pignistic(scores: Floats, reliability: Floats, rule: str = "dempster") -> F
     return masses[:, :2] + masses[:, 2:] / 2
 
 
-def _auc(rows: Scored, proba: Floats) -> float:
+def _auc(rows: LabelledScores, proba: Floats) -> float:
     return float(roc_auc_score(rows.y, proba[:, 1]))

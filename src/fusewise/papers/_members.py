@@ -33,20 +33,20 @@ class Settings:
                 raise InputError(f"--{name.replace('_', '-')} is {value}. Give {least} or more.")
 
 
-class Scored(NamedTuple):
+class LabelledScores(NamedTuple):
     """Scores of shape rows × learners × 2, and the rows' class codes."""
 
     scores: Floats
     y: Ints
 
-    def of(self, learners: Sequence[int] | Ints) -> "Scored":
-        return Scored(self.scores[:, list(learners)], self.y)
+    def of(self, learners: Sequence[int] | Ints) -> "LabelledScores":
+        return LabelledScores(self.scores[:, list(learners)], self.y)
 
 
 class SplitScores(NamedTuple):
-    in_sample: Scored
-    out_of_fold: Scored
-    test: Scored
+    in_sample: LabelledScores
+    out_of_fold: LabelledScores
+    test: LabelledScores
 
 
 def class_codes(dataset: Dataset, settings: Settings) -> Ints:
@@ -83,14 +83,18 @@ def score_splits(
     splits = draw_splits(y, settings)
     by_split = _run(pool, dataset, y, splits, settings.folds, settings.seed, jobs)
     return [
-        SplitScores(Scored(seen, y[train]), Scored(unseen, y[train]), Scored(new, y[test]))
+        SplitScores(
+            LabelledScores(seen, y[train]),
+            LabelledScores(unseen, y[train]),
+            LabelledScores(new, y[test]),
+        )
         for (train, test), (new, seen, unseen) in zip(splits, by_split, strict=True)
     ]
 
 
 def score_halves(
     pool: list[Member], dataset: Dataset, settings: Settings, **jobs: Unpack[JobOptions]
-) -> list[tuple[Scored, Scored]]:
+) -> list[tuple[LabelledScores, LabelledScores]]:
     """Fit on half of each split's training rows; score the other half, and the test rows."""
     y = class_codes(dataset, settings)
     parts = []
@@ -100,7 +104,10 @@ def score_halves(
     splits = [(first, np.concatenate([second, test])) for first, second, test in parts]
     by_split = _run(pool, dataset, y, splits, None, settings.seed, jobs)
     return [
-        (Scored(scores[: len(second)], y[second]), Scored(scores[len(second) :], y[test]))
+        (
+            LabelledScores(scores[: len(second)], y[second]),
+            LabelledScores(scores[len(second) :], y[test]),
+        )
         for (_, second, test), (scores,) in zip(parts, by_split, strict=True)
     ]
 

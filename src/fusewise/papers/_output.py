@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from fusewise.files._output import atomic_write, write_table
+from fusewise.files.tables._writing import atomic_write, write_table
 from fusewise.papers._findings import Results, Table
 from fusewise.papers._reproduce import Reproduction
 from fusewise.runtime._printable import printable

@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from fusewise.papers._members import Scored
+from fusewise.papers._members import LabelledScores
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._compile import kernel
 
@@ -15,12 +15,12 @@ _FLOOR = 1e-15
 _ROWS_PER_LOGARITHM = 16  # a product of this many probabilities above the floor cannot underflow
 
 
-def best_reliabilities(rows: Scored) -> Floats:
+def best_reliabilities(rows: LabelledScores) -> Floats:
     losses = grid_losses(rows)
     return GRID[list(np.unravel_index(losses.argmin(), losses.shape))]
 
 
-def grid_losses(rows: Scored) -> Floats:
+def grid_losses(rows: LabelledScores) -> Floats:
     """The mean log loss of the pignistic probability, with one axis for each source."""
     n_rows, n_sources, _ = rows.scores.shape
     right = rows.scores[np.arange(n_rows), :, rows.y]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusewise.predictions._names import as_labels, check_distinct, class_key, class_keys
+from fusewise.predictions._scales import Scale
 from fusewise.runtime._arrays import Bools, Floats, Labels
 from fusewise.runtime._errors import InputError, quoted
 
@@ -23,6 +24,7 @@ class Stacked(NamedTuple):
     sources: list[str] | None = None
     classes: Labels | None = None
     known: Bools | None = None
+    scales: tuple[Scale | None, ...] | None = None  # those that the scores were converted from
 
 
 def stack(scores: Any) -> Stacked:

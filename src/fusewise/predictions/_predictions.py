@@ -8,8 +8,9 @@ import numpy as np
 
 from fusewise.predictions._forms import Stacked, stack
 from fusewise.predictions._names import as_labels, check_distinct, class_keys
+from fusewise.predictions._scales import SCALES, Scale, from_logits, from_ranks, is_within
 from fusewise.runtime._arrays import Bools, Floats, Labels
-from fusewise.runtime._errors import InputError, quoted
+from fusewise.runtime._errors import InputError, check_choice, quoted
 
 
 class Predictions:
@@ -27,6 +28,9 @@ class Predictions:
         Names, where `scores` has none. A lone column scores the second of two `classes`.
     known : dict or boolean array of sources × classes, optional
         The classes that each source knows. By default it knows all that it has a column for.
+    scale : {"probabilities", "logits", "ranks"} or dict, optional
+        What the scores are: of all sources, or by source name. Logits, and ranks among these rows,
+        are turned into probabilities. Other scales of two classes are learned in `fit`.
 
     Attributes
     ----------
@@ -34,11 +38,14 @@ class Predictions:
     ids, classes : array or None
     sources : tuple of str
     known : boolean array of sources × classes
+    scale : dict
+        The declared scales, by source.
     """
 
     sources: tuple[str, ...]
     _named: bool  # whether the user named the sources
     _lone: Bools  # the sources that were given as one column
+    _scales: tuple[Scale | None, ...] = ()  # as declared; empty if none was
 
     def __init__(
         self,
@@ -48,11 +55,14 @@ class Predictions:
         sources: Sequence[str] | None = None,
         classes: Any = None,
         known: Any = None,
+        scale: Scale | Mapping[str, Scale] | None = None,
     ) -> None:
         if isinstance(scores, Predictions):
             ids = scores.ids if ids is None else ids
             names = list(scores.sources) if scores._named else None
-            form = Stacked(scores.scores, scores._lone, names, scores.classes, scores.known)
+            form = Stacked(
+                scores.scores, scores._lone, names, scores.classes, scores.known, scores._scales
+            )
         else:
             form = stack(scores)
         n_rows, n_sources, n_classes = form.scores.shape
@@ -72,7 +82,18 @@ class Predictions:
         self.known: Bools = self._knowledge(known)
         if form.known is not None:
             self.known = self.known & form.known
+        self._scales = form.scales or ()
+        if scale is not None:
+            self._convert(scale)
         self._settle_gaps()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.scores, dtype, copy=copy)
+
+    @property
+    def scale(self) -> dict[str, Scale]:
+        """The scale that each source was declared on."""
+        return {name: own for name, own in zip(self.sources, self._scales, strict=False) if own}
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -104,6 +125,7 @@ class Predictions:
         part = copy.copy(self)
         part.scores, part.sources = self.scores.take(places, axis=1), tuple(sources)
         part.known, part._lone = self.known[places], self._lone[places]
+        part._scales = tuple(map(self.scale.get, sources))
         return part
 
     def __repr__(self) -> str:
@@ -138,6 +160,39 @@ class Predictions:
             name = self.sources[int(table.any(axis=1).argmin())]
             raise InputError(f'"{name}" knows no class. Leave it out, or correct known.')
         return table
+
+    def _convert(self, scale: Any) -> None:
+        """Turn the declared scales into probabilities."""
+        by_name = scale if isinstance(scale, Mapping) else dict.fromkeys(self.sources, scale)
+        declared, self.scores = self.scale, self.scores.copy()
+        for name, own in by_name.items():
+            check_choice("scale", own, SCALES)
+            check_choice("source in scale,", str(name), self.sources)
+            source = self.sources.index(str(name))
+            if str(name) in declared and own not in ("probabilities", declared[str(name)]):
+                raise InputError(
+                    f'"{name}" was given as {declared[str(name)]}, not {own}. Leave scale out.'
+                )
+            if str(name) not in declared:
+                self._convert_source(source, own)
+                declared[str(name)] = own
+        self._scales = tuple(map(declared.get, self.sources))
+
+    def _convert_source(self, source: int, scale: Scale) -> None:
+        own, is_lone = self.scores[:, source], self._lone[source]
+        columns = [1] if is_lone else self.known[source]
+        values: Any = own[:, columns]
+        if scale != "probabilities":
+            values = from_logits(values) if scale == "logits" else from_ranks(values)
+        if values is None or not is_within(values):
+            what = "ranks among these rows" if values is None else "probabilities, within [0, 1]"
+            raise InputError(
+                f'The scores of "{self.sources[source]}" are not {what}. Leave its scale out: '
+                "with labels of two classes, fit learns any scale."
+            )
+        own[:, columns] = values
+        if is_lone:
+            own[:, 0] = 1 - own[:, 1]
 
     def _settle_gaps(self) -> None:
         """Leave each source either wholly NaN in a row, or 0 at the classes it does not know."""

@@ -1,7 +1,8 @@
 """A `Comparison` as a page, and its plots as functions that draw on a Matplotlib `ax`."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from fusewise.runtime._lazy import loader
 
 if TYPE_CHECKING:
     from fusewise.report._html import to_html as to_html
@@ -30,13 +31,8 @@ _HOMES = {
 }
 
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'fusewise.report' has no attribute {name!r}")
-    return getattr(import_module(f"fusewise.report.{_HOMES[name]}"), name)
+__getattr__ = loader(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(_HOMES)

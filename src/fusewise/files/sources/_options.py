@@ -1,0 +1,62 @@
+"""What the user says about prediction files, and what is remembered of the training files."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from fusewise.predictions._scales import SCALES, Scale
+from fusewise.runtime._errors import check_choice
+
+Columns = Literal["classes", "sources"]
+Kind = Literal["classes", "lone", "labels"]  # a column a class, one score, or hard labels
+
+EXTRAS = ("group", "fold", "time", "weight")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The options for reading, under their names in the command."""
+
+    id: str | None = None
+    target: str | None = None
+    group: str | None = None
+    fold: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    positive: str | None = None
+    scale: Scale | None = None
+    columns: Columns | None = None
+    ignore: tuple[str, ...] = ()
+    allow_absent: bool = False
+    any_scale: bool = False  # pass scores outside [0, 1] on, for the combiner to judge
+
+    def __post_init__(self) -> None:
+        if self.scale is not None:
+            check_choice("scale", self.scale, SCALES)
+        if self.columns is not None:
+            check_choice("columns", self.columns, ("classes", "sources"))
+
+
+@dataclass(frozen=True)
+class SourceFormat:
+    """How a source came in training. `column` is the name of its column, if it had just one."""
+
+    name: str
+    kind: Kind | None = None
+    scale: Scale = "probabilities"
+    column: str | None = None
+
+
+@dataclass(frozen=True)
+class TrainingFormat:
+    """What is needed to read further files like the training files; a model file keeps it."""
+
+    sources: tuple[SourceFormat, ...]
+    classes: tuple[str, ...]
+    positive: str | None = None
+    named: bool = True  # False for a model that was fitted on a bare array
+    id: str | None = None
+    target: str | None = None
+    columns: Columns | None = None
+    ignore: tuple[str, ...] = ()
+    allow_absent: bool = False
+    aliases: dict[str, str] = field(default_factory=dict)  # further names for classes

@@ -1,0 +1,153 @@
+"""Naming sources after their files or columns, and finding each again among other files."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fusewise.files.sources._grouping import Source
+from fusewise.files.sources._options import SourceFormat
+from fusewise.files.sources._roles import File
+from fusewise.runtime._errors import InputError, quoted
+
+_STAGES = "oof|oofs|train|val|valid|validation|holdout|test|sub|submission|preds?|predictions?"
+_VALUES = "p|y|probs?|probas?|probability|probabilities|scores?|logits?|ranks?|target|labels?"
+_SUFFIX = re.compile(r"(\.(csv|tsv|txt|tab|parquet|pq|xlsx|xls|ods|npy))?(\.gz)?$", re.IGNORECASE)
+
+_MOST_GUESSES = 10_000
+
+Words = tuple[str, ...]
+
+
+def _without(words: str, text: str) -> str:
+    pattern = rf"(?:^|[\s_.-]+)(?:{words})(?=$|[\s_.-])"
+    return re.sub(pattern, "", text, flags=re.IGNORECASE).strip(" _.-")
+
+
+def _words(text: str | None) -> Words:
+    """What tells a name from others: oof_XGB-2 and xgb2_prob both give ("xgb", "2")."""
+    parts = re.findall(r"\d+\.\d+|\d+|[^\W\d_]+", (text or "").casefold())
+    return tuple(part for part in parts if not re.fullmatch(f"{_STAGES}|{_VALUES}", part))
+
+
+def name_sources(sources: Sequence[Source], files: Sequence[File]) -> list[Source]:
+    """Name each source by the shortest description that no other shares."""
+    per_file = Counter(source.file for source in sources)
+    choices = [_names(s, files[s.file], per_file[s.file] == 1) for s in sources]
+    while True:
+        counts = Counter(names[0] for names in choices)
+        clashing = [names for names in choices if counts[names[0]] > 1 and len(names) > 1]
+        if not clashing:
+            return [replace(s, name=names[0]) for s, names in zip(sources, choices, strict=True)]
+        for names in clashing:
+            del names[0]
+
+
+def _names(source: Source, file: File, alone: bool) -> list[str]:
+    path = Path(file.name)
+    stem = _SUFFIX.sub("", path.name)
+    core, folder = _without(f"{_STAGES}|probs?|probas?|logits", stem), path.parent.name
+    own = source.name if file.table.has_header else f"column {source.name}"
+    if alone:
+        column = _without(_STAGES, own) if file.table.has_header and _is_telling(own) else ""
+        folders = [f"{folder}/{core}" if core else folder] if folder else []
+        names = [core or column or stem, *folders, stem, file.name]
+    else:
+        short = _without(_STAGES, own)
+        own = own or "+".join(source.columns)
+        short = short if _is_telling(short) else own
+        names = [short, f"{core or folder or stem}/{short}", own, f"{file.name}/{own}"]
+    return names
+
+
+def _is_telling(name: str) -> bool:
+    return any(not word.isdigit() for word in _words(name))
+
+
+def pair(wanted: Sequence[SourceFormat], found: Sequence[SourceFormat]) -> dict[int, int]:
+    """For each wanted source that is clearly among `found`, its place there."""
+    by_name = _matches(wanted, found, lambda source: source.name)
+    by_name = _add(by_name, _matches(wanted, found, lambda source: _words(source.name)))
+    by_column = _matches(wanted, found, _column_words)
+    for place, other in by_column.items():
+        if by_name.get(place, other) != other:
+            raise InputError(
+                f"The source {quoted([wanted[place].name])} goes with "
+                f"{quoted([found[by_name[place]].name])} by the name of its file, but with "
+                f"{quoted([found[other].name])} by that of its column. Rename one or the other."
+            )
+    pairs = _add(by_name, by_column)
+    pairs = _add(pairs, _overlaps(wanted, found, set(pairs), set(pairs.values())))
+    if len(wanted) == len(found) == 1 and not (_words(wanted[0].name) and _words(found[0].name)):
+        return {0: 0}
+    return pairs
+
+
+def _column_words(source: SourceFormat) -> Words:
+    return _words(source.column) if _is_telling(source.column or "") else ()
+
+
+def _add(pairs: dict[int, int], more: dict[int, int]) -> dict[int, int]:
+    taken = set(pairs.values())
+    return {**{w: f for w, f in more.items() if f not in taken}, **pairs}
+
+
+def _matches(
+    wanted: Sequence[SourceFormat],
+    found: Sequence[SourceFormat],
+    key: Callable[[SourceFormat], object],
+) -> dict[int, int]:
+    """Pairs with a key that occurs once on each side."""
+
+    def unique(sources: Sequence[SourceFormat]) -> dict[object, int]:
+        keys = [key(source) for source in sources]
+        counts = Counter(keys)
+        return {own: place for place, own in enumerate(keys) if own and counts[own] == 1}
+
+    there = unique(found)
+    return {place: there[own] for own, place in unique(wanted).items() if own in there}
+
+
+def _overlaps(
+    wanted: Sequence[SourceFormat], found: Sequence[SourceFormat], done: set[int], taken: set[int]
+) -> dict[int, int]:
+    """Pairs whose names share words that no other has, and contradict each other in none."""
+    if not 0 < (len(wanted) - len(done)) * (len(found) - len(taken)) <= _MOST_GUESSES:
+        return {}
+    left, right = _descriptions(wanted, found), _descriptions(found, wanted)
+    links = {
+        (w, f)
+        for w in set(range(len(wanted))) - done
+        for f in set(range(len(found))) - taken
+        for one in left[w]
+        for other in right[f]
+        if _agree(one, other)
+        and _singles_out(one & other, left)
+        and _singles_out(one & other, right)
+    }
+    lefts, rights = Counter(w for w, _ in links), Counter(f for _, f in links)
+    return {w: f for w, f in links if lefts[w] == rights[f] == 1}
+
+
+def _descriptions(
+    sources: Sequence[SourceFormat], others: Sequence[SourceFormat]
+) -> list[list[set[str]]]:
+    """The words of each source's name, without those that only mark its side, and of its column."""
+    names = [set(_words(source.name)) for source in sources]
+    common = set.intersection(*names) if len(names) > 1 else set()
+    common -= {word for other in others for word in _words(other.name)}
+    return [[own - common, set(_column_words(s))] for own, s in zip(names, sources, strict=True)]
+
+
+def _agree(one: set[str], other: set[str]) -> bool:
+    """One says no more than the other, scores and dates aside."""
+    spare = [
+        {word for word in own if not re.fullmatch(r"\d+\.\d+|\d{4,}", word)}
+        for own in (one - other, other - one)
+    ]
+    return bool(one & other) and not all(spare)
+
+
+def _singles_out(words: set[str], descriptions: list[list[set[str]]]) -> bool:
+    return sum(any(words <= own for own in source) for source in descriptions) == 1

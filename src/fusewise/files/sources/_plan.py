@@ -1,0 +1,186 @@
+"""`Plan`: what a set of prediction files holds, settled once from their first rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fusewise.files.sources._classes import (
+    ClassFinder,
+    check_class_count,
+    class_text,
+    in_order,
+    usual_positive,
+    without_shared_start,
+)
+from fusewise.files.sources._grouping import Source, find_sources, hard_classes
+from fusewise.files.sources._join import Join
+from fusewise.files.sources._options import Columns, ReadOptions, SourceFormat
+from fusewise.files.sources._pairing import name_sources
+from fusewise.files.sources._roles import File
+from fusewise.files.sources._scores import known_classes, read_scores, with_scales
+from fusewise.files.tables._cells import INDEX, name_key
+from fusewise.predictions._forms import Stacked
+from fusewise.predictions._predictions import Predictions
+from fusewise.runtime._errors import InputError, quoted
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The sources in the order of `names`, None where absent. The positive class comes last."""
+
+    names: tuple[str, ...]
+    sources: tuple[Source | None, ...]
+    finder: ClassFinder
+    options: ReadOptions
+
+    @property
+    def positive(self) -> str | None:
+        return self.finder.classes[1] if len(self.finder.classes) == 2 else None
+
+    def read(self, files: Sequence[File], join: Join, planar: bool = False) -> Predictions:
+        """The scores of the joined rows, without their ids. `planar` keeps each column together."""
+        classes = self.finder.classes
+        scores = read_scores(self.sources, files, join, self.finder, self.options, planar)
+        present = [source or Source(0, "labels", ()) for source in self.sources]
+        known = known_classes(present, classes)
+        # As with lone columns, a combiner then takes the last class for the positive one.
+        form = Stacked(scores, lone=np.full(len(self.names), len(classes) == 2))
+        return Predictions(form, sources=self.names, classes=classes, known=known)
+
+
+def format_of(source: Source) -> SourceFormat:
+    column = source.columns[0] if len(source.columns) == 1 else None
+    return SourceFormat(source.name, source.kind, source.scale, column)
+
+
+def id_name(files: Sequence[File]) -> str | None:
+    """The name under which the ids are written."""
+    first = next((file for file in files if file.id), None)
+    if first is None:
+        return None
+    return "id" if first.id == INDEX or not first.table.has_header else first.id
+
+
+def make_plan(
+    files: Sequence[File], finder: ClassFinder | None, options: ReadOptions, strict: bool = True
+) -> Plan:
+    """The plan for files that stand alone. `finder` has the classes of their labels, if any.
+
+    Unless `strict`, it may stay open which class a lone column scores.
+    """
+    scored = [(number, file) for number, file in enumerate(files) if file.scores]
+    found = {n: find_sources(n, file, finder, options, None) for n, file in scored}
+    if finder is None:
+        for n, file in scored:
+            if found[n][0].kind != "classes" and (hint := _hint(file, files, found, options)):
+                found[n] = find_sources(n, file, None, options, hint)
+    sources = name_sources([source for own in found.values() for source in own], files)
+    if finder is None:
+        sources, classes = _own_classes(sources, files, options.positive)
+    else:
+        unseen = {name for source in sources for name in source.classes} - set(finder.classes)
+        classes = (*finder.classes, *sorted(unseen))
+    classes = _positive_last(in_order(classes), sources, files, options.positive, strict)
+    sources = with_scales(sources, files, options.scale)
+    names = tuple(source.name for source in sources)
+    return Plan(
+        names, tuple(sources), ClassFinder(classes, finder.aliases if finder else {}), options
+    )
+
+
+def _hint(
+    file: File, files: Sequence[File], found: dict[int, list[Source]], options: ReadOptions
+) -> Columns | None:
+    """Without labels, columns are classes if another file shows columns so named to be."""
+    own = set(map(name_key, file.scores))
+    if options.columns or len(own) < 2:
+        return None
+    twins = [n for n in found if files[n] is not file and own <= {*map(name_key, files[n].scores)}]
+    if any(found[n][0].kind == "classes" for n in twins):
+        return "classes"
+    if twins and all(source.kind == "lone" for source in found[twins[0]]):
+        raise InputError(
+            f"{file.name} and {files[twins[0]].name} both have the columns {quoted(file.scores)}, "
+            "which do not sum to 1. Say what they are with --columns classes or --columns sources."
+        )
+    return None
+
+
+def _own_classes(
+    sources: list[Source], files: Sequence[File], positive: str | None
+) -> tuple[list[Source], tuple[str, ...]]:
+    """Without labels, the classes are those that the columns and the hard labels name."""
+    by_class = [source for source in sources if source.kind == "classes"]
+    counts = Counter(name_key(name) for source in by_class for name in source.classes)
+    if len(by_class) > 1 and max(counts.values()) == 1:  # as in xgb_cat and svm_cat
+        sources = [
+            replace(s, classes=tuple(without_shared_start(s.classes))) if s.classes else s
+            for s in sources
+        ]
+    spelled: dict[str, str] = {}
+    for source in sorted(sources, key=lambda source: source.kind != "classes"):
+        own = source.classes
+        if source.kind == "labels":
+            own = tuple(hard_classes(files[source.file].table, source.columns[0]))
+        finder = ClassFinder(list(spelled))
+        new = [name for name in sorted(own) if not finder.find(name)]
+        if spelled and own and len(new) == len(own) and source.kind == "classes":
+            raise InputError(
+                f"{files[source.file].name} scores the classes {quoted(own)}, but the other files "
+                f"score {quoted(spelled)}. Spell each class the same way everywhere."
+            )
+        spelled.update(zip(new, new, strict=True))
+    lone = next((source for source in sources if source.kind == "lone"), None)
+    if lone and len(spelled) > 2:
+        if not set(hard_classes(files[lone.file].table.slice(0, 1000), lone.columns[0])) <= {
+            *spelled
+        }:
+            raise InputError(
+                f"{files[lone.file].name} has one score a row, which serves two classes, but the "
+                f"other files have {quoted(spelled)}. Give it a column for each class."
+            )
+        sources = [replace(s, kind="labels") if s.kind == "lone" else s for s in sources]
+    if not spelled:
+        named = class_text(positive or "1")
+        return sources, ("0", "1") if named in ("0", "1") else (f"not {named}", named)
+    if len(spelled) < 2:
+        raise InputError(
+            f"{files[0].name} predicts one class only, {quoted(spelled)}. Give training files "
+            "with labels, so that the classes are known."
+        )
+    check_class_count(files[0].name, len(spelled))
+    finder = ClassFinder(list(spelled))
+    respelled = [tuple(finder.require(name, "") for name in s.classes) for s in sources]
+    return [replace(s, classes=c) for s, c in zip(sources, respelled, strict=True)], finder.classes
+
+
+def _positive_last(
+    classes: tuple[str, ...],
+    sources: Sequence[Source],
+    files: Sequence[File],
+    said: str | None,
+    strict: bool,
+) -> tuple[str, ...]:
+    if len(classes) > 2:
+        if said is not None:
+            raise InputError(
+                f"--positive is for two classes, but there are {len(classes)}: {quoted(classes)}. "
+                "Leave it out."
+            )
+        return classes
+    lone = [source for source in sources if source.kind == "lone"]
+    named = {name for source in lone for name in source.classes}
+    unnamed = next((source for source in lone if not source.classes), None)
+    positive = usual_positive(classes)
+    if said is not None:
+        positive = ClassFinder(classes).require(said, "--positive is")
+    elif positive is None and len(named) == 1 and unnamed is None:
+        positive = named.pop()
+    elif positive is None and unnamed and strict:
+        raise InputError(
+            f"{files[unnamed.file].name}, column {quoted(unnamed.columns)}, may score either of "
+            f"the classes {quoted(classes)}. Say which with --positive."
+        )
+    return classes[::-1] if positive == classes[0] else classes

@@ -1,0 +1,137 @@
+"""Reading prediction files whole: `read_predictions`, and all the input of a blend."""
+
+import glob
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fusewise.files.sources._classes import ClassFinder
+from fusewise.files.sources._filesets import FileSet, read_alone, read_following
+from fusewise.files.sources._matching import bare_format, with_classes
+from fusewise.files.sources._options import EXTRAS, Columns, ReadOptions, Scale
+from fusewise.files.tables._reading import PathLike
+from fusewise.predictions._predictions import Predictions
+from fusewise.runtime._errors import InputError
+
+
+def read_blend_input(
+    train: Sequence[PathLike],
+    labels: PathLike | None,
+    test: Sequence[PathLike],
+    options: ReadOptions,
+) -> tuple[FileSet | None, FileSet | None]:
+    """The training rows with their labels, and the test rows with their sources paired."""
+    if not train:
+        needless = [f"--{role}" for role in EXTRAS if getattr(options, role)]
+        if labels is not None or needless or not test:
+            need = f"{[*needless, '--labels'][0]} goes with" if test else "There is no input. Give"
+            raise InputError(f"{need} training files: --train oof_*.csv.")
+        return None, read_alone("Test files", expand(test), None, options, labelled=False)
+    first = read_alone("Training files", expand(train), labels, options, labelled=True)
+    return first, read_following(expand(test), first.format, options) if test else None
+
+
+def expand(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    """The files named, with patterns expanded where the shell has not done so."""
+    found: list[Path] = []
+    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        matches = [] if Path(path).exists() else sorted(glob.glob(os.fspath(path)))  # noqa: PTH207
+        found += map(Path, matches or [os.fspath(path)])
+    if not found:
+        raise InputError("No files are given. Check the pattern and the current folder.")
+    seen = set()
+    for path in found:
+        if path.resolve() in seen:
+            raise InputError(f"{path} is given twice, and would count twice. Give each file once.")
+        seen.add(path.resolve())
+    return found
+
+
+def read_predictions(
+    paths: PathLike | Iterable[PathLike],
+    *,
+    like: Any = None,
+    labels: PathLike | None = None,
+    return_labels: bool = False,
+    id: str | None = None,
+    target: str | None = None,
+    positive: Any = None,
+    scale: Scale | None = None,
+    columns: Columns | None = None,
+    ignore: Sequence[str] = (),
+    allow_absent: bool = False,
+) -> Any:
+    """Read prediction files as the command does, joined by id, with ids and classes as text.
+
+    Parameters
+    ----------
+    paths : path, pattern or several of them
+        CSV, TSV, Parquet, Excel or .npy files. A source is one file, or one column of a wide file.
+    like : Predictions or fitted combiner, optional
+        Pair the files with these sources, as `--test` pairs with `--train`.
+    labels : path, optional
+        A file of true labels, if the prediction files have none.
+    return_labels : bool, default=False
+        Also return the true labels.
+    id, target : str, optional
+        The columns of ids and labels, unless named `id` or `*_id`, and `target` or `label`.
+    positive : label, optional
+        The class that a lone column scores.
+    scale : {"logits", "ranks"}, optional
+        Turn such scores into probabilities. Otherwise scores outside [0, 1] are kept, and refused
+        by the combiners that need probabilities.
+    columns : {"classes", "sources"}, optional
+        What several columns of scores are, where their names and values leave that open.
+    ignore : sequence of str
+        Columns to leave out.
+    allow_absent : bool, default=False
+        Read an empty cell, or an id missing from one file, as an absent source.
+
+    Returns
+    -------
+    predictions : Predictions
+    y : array of str
+        Only with `return_labels`.
+    """
+    options = ReadOptions(
+        id=id,
+        target=target,
+        positive=None if positive is None else str(positive),
+        scale=scale,
+        columns=columns,
+        ignore=(ignore,) if isinstance(ignore, str) else tuple(ignore),
+        allow_absent=allow_absent,
+        any_scale=True,
+    )
+    if like is not None:
+        if return_labels or labels is not None or positive is not None:
+            raise InputError("like= is for files without labels. Leave out the label options.")
+        return _read_like(paths, like, options)
+    found = read_alone("", expand(paths), labels, options, True if return_labels else None)
+    only_lone = all(s.kind == "lone" for s in found.format.sources)
+    if only_lone and positive is None and not return_labels and not _names_a_class(found):
+        found.predictions.classes = None  # the labels given to fit will name them
+    return (found.predictions, found.labels) if return_labels else found.predictions
+
+
+def _names_a_class(found: FileSet) -> bool:
+    finder = ClassFinder(found.format.classes)
+    columns = [source.column or "" for source in found.format.sources]
+    return found.labels is not None and any(finder.split(column) for column in columns)
+
+
+def _read_like(
+    paths: PathLike | Iterable[PathLike], like: Any, options: ReadOptions
+) -> Predictions:
+    if isinstance(like, Predictions):
+        classes = np.arange(like.shape[2]) if like.classes is None else like.classes
+        training, own = bare_format(like.sources, classes, 1, like._named), like.classes
+    elif layout := getattr(like, "_layout", None):
+        training = bare_format(layout.sources, layout.classes, layout.positive, layout.named)
+        own = layout.classes
+    else:
+        raise InputError("like must be a Predictions or a fitted combiner.")
+    return with_classes(read_following(expand(paths), training, options).predictions, own)

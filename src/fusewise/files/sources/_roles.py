@@ -1,0 +1,159 @@
+"""Which columns of a file hold its ids, its labels and its scores."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from fusewise.files.sources._options import EXTRAS, ReadOptions
+from fusewise.files.tables._cells import Table, name_key
+from fusewise.runtime._errors import InputError, quoted
+
+LABEL_NAMES = ("target", "label")
+_FOLD = re.compile(r"(k_?|cv_)?fold(_?id)?")
+_ID_NAMES = (r"(?i)id", r"(?i).+[\s_.-]id", r".*[a-z](Id|ID)|(?i:id[\s_].+)")
+_ROW_COUNTERS = ("index", "level_0")  # what pandas' reset_index leaves
+_ONES = ("1", "1.0", "1,0", "true")
+_ONE_HOT = (*_ONES, "0", "0.0", "0,0", "false")
+
+
+@dataclass(frozen=True)
+class File:
+    """A table and the part that each column plays. Several `labels` columns are one-hot."""
+
+    table: Table
+    id: str | None
+    labels: tuple[str, ...] = ()
+    extras: dict[str, str] = field(default_factory=dict)
+    scores: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+
+def prediction_file(table: Table, options: ReadOptions, find_one_hot: bool = False) -> File:
+    """The roles in a file of scores, which may also hold labels."""
+    id_column, extras, free, ignored = _common_roles(table, options)
+    labels: Sequence[str] = []
+    if len(free) > 1:  # a lone "target", as in a submission, is a prediction
+        labels = _label_column(table, free, options.target)
+    if find_one_hot and not labels:
+        labels = one_hot_columns(table, free)
+        labels = labels if len(labels) < len(free) else []
+    scores = tuple(column for column in free if column not in labels)
+    if not scores:
+        raise InputError(
+            f"{table.name} has no column of scores, only {quoted(table.columns)}. "
+            "Export it again with the predictions."
+        )
+    return File(table, id_column, tuple(labels), extras, scores, ignored)
+
+
+def label_file(table: Table, options: ReadOptions) -> File:
+    """The roles in the file of --labels, whose other columns do not matter."""
+    id_column, extras, free, _ = _common_roles(table, options)
+    labels = _label_column(table, free, options.target)
+    if not labels and options.target:
+        table.require(options.target, "--target")
+    labels = labels or (free if len(free) == 1 else one_hot_columns(table, free))
+    if not labels:
+        raise InputError(
+            f'{table.name} has no column "target" or "label", and no one-hot columns. '
+            f"Give --target one of its columns: {quoted(table.columns, 12)}."
+        )
+    others = tuple(column for column in free if column not in labels)
+    return File(table, id_column, tuple(labels), extras, ignored=others)
+
+
+def _common_roles(
+    table: Table, options: ReadOptions
+) -> tuple[str | None, dict[str, str], list[str], tuple[str, ...]]:
+    """The id, the columns that options name, those that are still free, and those left out."""
+    named = {role: table.find(name) for role in EXTRAS if (name := getattr(options, role))}
+    extras = {role: column for role, column in named.items() if column}
+    ignored = [column for name in options.ignore if (column := table.find(name))]
+    folds = [column for column in table.columns if _FOLD.fullmatch(name_key(column))]
+    target = table.find(options.target) if options.target else None
+    taken = {*extras.values(), *ignored, *folds, target}
+    id_column = _id_column(table, [c for c in table.columns if c not in taken], options.id)
+    if id_column is None:  # the groups or the times may be the ids as well
+        id_column = next((c for c in extras.values() if name_key(c) == "id"), None)
+    free = [c for c in table.columns if c not in (id_column, *extras.values(), *ignored)]
+    ignored += [c for c in free if c != target and (c in folds or _is_bookkeeping(table, c))]
+    return id_column, extras, [c for c in free if c not in ignored], tuple(ignored)
+
+
+def _is_bookkeeping(table: Table, column: str) -> bool:
+    named_so = column in _ROW_COUNTERS or any(re.fullmatch(p, column) for p in _ID_NAMES[:2])
+    unused = column.startswith("(column ") and table.frame[column].null_count() == len(table)
+    return unused or (named_so and not has_fractions(table, column))
+
+
+def _id_column(table: Table, free: list[str], wanted: str | None) -> str | None:
+    if wanted and (column := table.find(wanted)):
+        return column
+    for pattern in _ID_NAMES:
+        found = [column for column in free if re.fullmatch(pattern, column)]
+        if len(found) > 1:
+            raise InputError(
+                f"{table.name} has several columns that may be its ids: {quoted(found)}. "
+                "Name the right one with --id."
+            )
+        if found:
+            return found[0]
+    if not table.has_header and len(free) > 1 and _could_be_ids(table, free[0]):
+        return free[0]
+    return None
+
+
+def _could_be_ids(table: Table, column: str) -> bool:
+    cells = table.frame[column]
+    return cells.dtype == pl.String and cells.is_unique().all() and not has_fractions(table, column)
+
+
+def _label_column(table: Table, free: list[str], wanted: str | None) -> list[str]:
+    if wanted and (column := table.find(wanted)) in free:
+        return [column]
+    found = [column for column in free if name_key(column) in LABEL_NAMES]
+    # "target" may also be the name of a score, or of a class.
+    found = [column for column in found if not _mostly_fractions(table, column)]
+    if len(found) > 1:
+        raise InputError(
+            f"{table.name} has both {quoted(found)}. Name the true labels with --target."
+        )
+    return found
+
+
+def one_hot_columns(table: Table, columns: Sequence[str]) -> list[str]:
+    """The columns of zeros and ones, if nearly every row has a single 1 among them."""
+    found = [
+        column
+        for column in columns
+        if not table.frame[column].dtype.is_nested()
+        and table.text(column).head(1000).str.to_lowercase().is_in(_ONE_HOT).all()
+    ]
+    if len(found) < 2 or (one_hot_matrix(table, found).sum(axis=1) == 1).mean() < 0.9:
+        return []
+    return found
+
+
+def one_hot_matrix(table: Table, columns: Sequence[str]) -> np.ndarray:
+    ones = [table.text(c).str.to_lowercase().is_in(_ONES) for c in columns]
+    return np.column_stack([cells.fill_null(False).to_numpy() for cells in ones])
+
+
+def _fraction_share(table: Table, column: str) -> float:
+    values = table.slice(0, 10_000).numbers(column, strict=False)
+    return float((np.floor(values) < values).mean())
+
+
+def has_fractions(table: Table, column: str) -> bool:
+    return _fraction_share(table, column) > 0
+
+
+def _mostly_fractions(table: Table, column: str) -> bool:
+    return _fraction_share(table, column) > 0.5

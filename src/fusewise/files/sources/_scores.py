@@ -1,0 +1,177 @@
+"""From the cells of the sources to one array of rows × sources × classes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from fusewise.files.sources._classes import ClassFinder
+from fusewise.files.sources._grouping import Source
+from fusewise.files.sources._join import Join
+from fusewise.files.sources._options import ReadOptions
+from fusewise.files.sources._roles import File
+from fusewise.files.tables._cells import NO_NUMBER, Table
+from fusewise.files.tables._limits import check_scores
+from fusewise.predictions._scales import Scale, from_logits, from_ranks, is_within, outside
+from fusewise.runtime._arrays import Bools, Floats
+from fusewise.runtime._errors import InputError, quoted
+
+_ROWS_TO_TELL = 100
+
+
+def _cells(table: Table, source: Source) -> Floats:
+    if len(source.columns) == 1:
+        return table.numbers(source.columns[0])[:, None]
+    return np.column_stack([table.numbers(column) for column in source.columns])
+
+
+def with_scales(
+    sources: Sequence[Source],
+    files: Sequence[File],
+    said: Scale | None,
+    trained: Sequence[Scale | None] | None = None,
+) -> list[Source]:
+    """Give the stated scale, or that of training, to each source that is not plainly otherwise."""
+    if said == "probabilities" or (said is None and set(trained or ()) <= {"probabilities", None}):
+        return list(sources)
+    cells = {n: _cells(files[s.file].table, s) for n, s in enumerate(sources) if s.kind != "labels"}
+    beyond = {n for n, values in cells.items() if not is_within(values)}
+    scaled = list(sources)
+    for n, values in cells.items():
+        before = trained[n] if trained else None
+        scale = said or before
+        if n not in beyond:
+            sums_to_one = values.shape[1] > 1 and np.allclose(values.sum(axis=1), 1, atol=1e-3)
+            plain = sums_to_one or len(values) >= _ROWS_TO_TELL or scale == "ranks"
+            if plain or before == "probabilities" or (before is None and beyond):
+                continue
+        scaled[n] = replace(sources[n], scale=scale or "probabilities")
+    return scaled
+
+
+def known_classes(sources: Sequence[Source], classes: Sequence[str]) -> Bools:
+    everything = np.ones(len(classes), bool)
+    return np.array(
+        [np.isin(classes, s.classes) if s.kind == "classes" else everything for s in sources]
+    )
+
+
+def read_scores(
+    sources: Sequence[Source | None],
+    files: Sequence[File],
+    join: Join,
+    finder: ClassFinder,
+    options: ReadOptions,
+    planar: bool = False,
+) -> Floats:
+    """A lone column that names no class scores the last. A source that is None is absent."""
+    classes = finder.classes
+    check_scores(files[0].name, join.n_rows, len(sources), len(classes))
+    shape = (join.n_rows, len(sources), len(classes))
+    scores = np.empty((*shape[1:], shape[0])).transpose(2, 0, 1) if planar else np.empty(shape)
+    for number, source in enumerate(sources):
+        own = scores[:, number]
+        if source is None:
+            own[:] = np.nan
+            continue
+        table = files[source.file].table
+        if source.kind == "labels":
+            values = _one_hot(table, source.columns[0], finder)
+        else:
+            values = _cells(table, source)
+        is_clean = values.min(initial=0) >= 0 and values.max(initial=1) <= 1  # NaN fails both
+        if not (is_clean and source.scale == "probabilities"):
+            _check_gaps(table, source, values, options.allow_absent)
+            values = _converted(table, source, values, options.any_scale)
+        values = join.spread(source.file, values, np.nan)
+        if source.kind == "lone":
+            scored = classes.index(source.classes[0]) if source.classes else 1
+            own[:, scored] = values[:, 0]
+            np.subtract(1.0, values[:, 0], out=own[:, 1 - scored])
+        elif source.kind == "labels" or source.classes == classes:
+            own[:] = values
+        else:
+            own[:] = np.where(np.isnan(values).all(axis=1, keepdims=True), np.nan, 0.0)
+            own[:, [classes.index(name) for name in source.classes]] = values
+    return scores
+
+
+def _one_hot(table: Table, column: str, finder: ClassFinder) -> Floats:
+    cells, codes = table.text(column), {}
+    for cell in cells.drop_nulls().unique(maintain_order=True):
+        if finder.find(cell) or cell.lower() not in NO_NUMBER:
+            subject = f"{table.place(cells.index_of(cell) or 0, column)} holds"
+            codes[cell] = finder.classes.index(finder.require(cell, subject))
+    found = cells.replace_strict(codes, default=-1, return_dtype=pl.Int64).fill_null(-1).to_numpy()
+    return np.where(found[:, None] < 0, np.nan, found[:, None] == np.arange(len(finder.classes)))
+
+
+def _fault(table: Table, source: Source, wrong: Bools, problem: str) -> InputError:
+    row, place = divmod(int(wrong.argmax()), wrong.shape[1])
+    column = source.columns[min(place, len(source.columns) - 1)]
+    cell = table.text(column)[row]
+    shown = "the cell is empty" if cell is None else f"the score is {quoted([cell])}"
+    return InputError(f"{table.place(row, column)}: {shown}, {problem}")
+
+
+def _check_gaps(table: Table, source: Source, values: Floats, allow_absent: bool) -> None:
+    gaps = np.isnan(values)
+    if not gaps.any():
+        return
+    if not allow_absent:
+        problem = "not a number. Fill it in, or pass --allow-absent to do without the source there."
+        raise _fault(table, source, gaps, problem)
+    partly = gaps & ~gaps.all(axis=1, keepdims=True) & ~gaps.all(axis=0)
+    if partly.any():
+        problem = "while other classes have scores. Fill it in, or leave all of them empty."
+        raise _fault(table, source, partly, problem)
+
+
+def _converted(table: Table, source: Source, values: Floats, any_scale: bool) -> Floats:
+    if source.scale == "logits":
+        return _from_logits(table, source, values)
+    if np.isinf(values).any():
+        raise _fault(table, source, np.isinf(values), "which is not finite. Correct it.")
+    if source.scale == "ranks":
+        return _from_ranks(table, source, values)
+    if is_within(values):
+        return np.clip(values, 0, 1)
+    if any_scale:
+        return values
+    raise _fault(
+        table,
+        source,
+        outside(values),
+        "outside [0, 1], where probabilities are needed. Pass --scale logits or --scale ranks if "
+        "the scores are such, divide percentages by 100, or leave the column out with --ignore.",
+    )
+
+
+def _from_logits(table: Table, source: Source, values: Floats) -> Floats:
+    present = values[~np.isnan(values)]
+    if len(present) >= _ROWS_TO_TELL and present.min() >= 0 and np.median(present) > 20:
+        problem = "too large for a logit. Convert this source to probabilities."
+        raise _fault(table, source, values > 20, problem)
+    return from_logits(values)
+
+
+def _from_ranks(table: Table, source: Source, values: Floats) -> Floats:
+    """A rank among the file's rows as a share of them; the highest rank is the most likely."""
+    if (values < 0).any():
+        problem = "which is no rank. Pass --scale logits, or convert this source to probabilities."
+        raise _fault(table, source, values < 0, problem)
+    top = np.nanmax(values)
+    if source.kind == "classes" and top <= values.shape[1] < len(values):
+        raise InputError(
+            f"{table.name} ranks the classes within each row, and either end may be the best. "
+            "Give the best class as a hard label, or rank the rows within each class."
+        )
+    shares = from_ranks(values)
+    if shares is None:
+        raise InputError(
+            f"{table.name}, column {quoted(source.columns)}: these are not ranks within the file. "
+            f"They run from {np.nanmin(values):g} to {top:g} in {len(values):,} rows. Rank each "
+            "file by itself, or fit without --scale, which learns any scale of two classes."
+        )
+    return shares

@@ -1,0 +1,1 @@
+"""The decision trees of the papers, and what they share."""
