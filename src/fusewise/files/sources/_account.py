@@ -50,10 +50,11 @@ def _joining(files: Sequence[File]) -> str:
 
 def _source(source: Source, files: Sequence[File], plan: Plan) -> str:
     file = files[source.file]
+    scale = "scores, on a scale of their own," if source.scale == "own" else source.scale
     if source.kind == "labels":
         return f"{file.name}, column {quoted(source.columns)}: hard labels"
     if source.kind == "lone":
         scored = quoted(source.classes or [plan.positive])
-        return f"{file.name}, column {quoted(source.columns)}: {source.scale} of class {scored}"
+        return f"{file.name}, column {quoted(source.columns)}: {scale} of class {scored}"
     named = "" if source.columns == source.classes else f" in columns {quoted(source.columns, 4)}"
-    return f"{file.name}: {source.scale} of classes {quoted(source.classes, 4)}{named}"
+    return f"{file.name}: {scale} of classes {quoted(source.classes, 4)}{named}"

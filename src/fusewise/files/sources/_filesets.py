@@ -66,7 +66,10 @@ def read_alone(
     finder = None if y is None else _label_classes(y, holder)
     plan = make_plan(files, finder, options, strict=labelled is not None)
     refuse_unscored_labels(plan, files)
+    if y is not None and plan.positive is not None and options.scale != "probabilities":
+        plan = replace(plan, options=replace(options, any_scale=True))  # fit learns the scale
     predictions, extras = _with_ids(plan, files, rows), read_extras(files, rows, options)
+    plan = plan.with_own_scales(predictions.scores)
     lines, codes = account(title, files, plan, rows.n_rows), None
     if y is not None:
         scored = np.flatnonzero(~np.isnan(predictions.scores[:, :, 0]).all(axis=1))

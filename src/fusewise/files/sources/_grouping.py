@@ -12,14 +12,16 @@ from fusewise.files.sources._classes import (
     class_text,
     without_score_word,
 )
-from fusewise.files.sources._options import Columns, Kind, ReadOptions, Scale
+from fusewise.files.sources._options import Columns, Kind, ReadOptions
 from fusewise.files.sources._roles import File
 from fusewise.files.tables._cells import NO_NUMBER, Table, name_key
+from fusewise.predictions._scales import SourceScale
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, quoted
 
 _SAMPLE_CELLS = 2_000_000
 _ROWS_TO_TELL = 20
+_ROWS_TO_REPEAT = 200  # among which a score in whole points has some value twice
 
 
 @dataclass(frozen=True)
@@ -31,19 +33,27 @@ class Source:
     columns: tuple[str, ...]
     classes: tuple[str, ...] = ()
     name: str = ""  # at first, the part of its columns' names that is not a class
-    scale: Scale = "probabilities"
+    scale: SourceScale = "probabilities"
 
 
 def find_sources(
-    number: int, file: File, finder: ClassFinder | None, options: ReadOptions, hint: Columns | None
+    number: int,
+    file: File,
+    finder: ClassFinder | None,
+    options: ReadOptions,
+    hint: Columns | None,
+    whole: bool = False,
 ) -> list[Source]:
-    """The sources in a file. `hint` is what other files suggest that its columns are."""
+    """The sources in a file. `hint` is what other files suggest that its columns are.
+
+    `whole` says that scores may be whole numbers of any kind.
+    """
     table = file.table.slice(0, max(_ROWS_TO_TELL, _SAMPLE_CELLS // len(file.scores)))
     numeric, worded = _by_content(file, table, finder)
-    if len(numeric) > 1 and options.columns != "sources":
+    if len(numeric) > (0 if finder else 1) and options.columns != "sources":
         values = np.column_stack([table.numbers(column) for column in numeric])
-        if not (finder and _are_labels(values, finder)):
-            _refuse_counters(table, numeric, values, options)
+        if not (whole or options.scale == "ranks" or (finder and _are_labels(values, finder))):
+            _refuse_counters(file, numeric, values, options.any_scale)
         said = options.columns or hint
         if finder is None:
             found = _unlabelled_classes(number, file, numeric, values, said)
@@ -92,20 +102,19 @@ def _by_content(
     return numeric, worded
 
 
-def _refuse_counters(
-    table: Table, columns: list[str], values: Floats, options: ReadOptions
-) -> None:
-    """A column of distinct whole numbers is an id under another name, unless it holds ranks."""
-    if options.scale == "ranks" or len(values) < 5:
+def _refuse_counters(file: File, columns: list[str], values: Floats, any_scale: bool) -> None:
+    """Whole numbers that count the rows, or never repeat in many, are ids under another name."""
+    is_whole = (np.isfinite(values) & (values == np.floor(values))).all(axis=0)
+    if len(values) < 5 or (any_scale and is_whole.all()):
         return
-    for column, own in zip(columns, values.T, strict=True):
-        if (own == np.floor(own)).all() and len(np.unique(own)) == len(own) and own.max() > 1:
-            if options.any_scale and all((values == np.floor(values)).all(axis=0)):
-                return
+    for place in np.flatnonzero(is_whole):
+        own = values[:, place]
+        counts = np.ptp(own) < 2 * len(own) or (file.id is None and (np.diff(own) > 0).all())
+        if (counts or len(own) >= _ROWS_TO_REPEAT) and len(np.unique(own)) == len(own):
             raise InputError(
-                f"{table.name}, column {quoted([column])}, holds a different whole number in each "
-                "row. Pass --id if these are the ids, --scale ranks if they are ranks, or leave "
-                "them out with --ignore."
+                f"{file.name}, column {quoted([columns[place]])}, holds a different whole number "
+                "in each row. Pass --id if these are the ids, --scale ranks if they are ranks, "
+                "--columns sources if they are scores, or leave them out with --ignore."
             )
 
 
@@ -148,9 +157,8 @@ def _labelled_classes(
     said: Columns | None,
 ) -> list[Source]:
     binary = len(finder.classes) == 2
-    if said == "sources" or (
-        not binary and _are_labels(values, finder) and not _sums_to_one(values)
-    ):
+    votes = not binary and _are_labels(values, finder) and not _sums_to_one(values)
+    if said == "sources" or len(columns) == 1 or votes:
         return []
     one_model = said == "classes" or _sums_to_one(values)
     if not table.has_header:

@@ -55,10 +55,11 @@ def matching_plan(
     found: list[Source] = []
     ranked = any(source.scale == "ranks" for source in training.sources)
     finding = replace(options, scale="ranks") if ranked else options
+    whole = any(source.scale == "own" for source in training.sources)
     for number, file in enumerate(files):
         # Without a header, columns follow the sorted classes, whichever is positive.
         in_file = finder if file.table.has_header else ClassFinder(training.classes)
-        found += find_sources(number, file, in_file, finding, _hint(file, training))
+        found += find_sources(number, file, in_file, finding, _hint(file, training), whole)
     found = name_sources(found, files)
     if training.named:
         pairs = pair(training.sources, [format_of(source) for source in found])
@@ -66,10 +67,13 @@ def matching_plan(
         pairs = {n: n for n in range(len(found)) if len(found) == len(training.sources)}
     _check_pairs(pairs, found, files, training, options.allow_absent)
     paired = [_as_trained(found[pairs[n]], training.sources[n], files, finder) for n in pairs]
-    scales = [training.sources[n].scale if training.sources[n].kind else None for n in pairs]
+    trained = [training.sources[n] for n in pairs]
+    scales = [s.scale if s.kind or s.scale != "probabilities" else None for s in trained]
     by_place = dict(zip(pairs, with_scales(paired, files, options.scale, scales), strict=True))
     sources = tuple(by_place.get(n) for n in range(len(training.sources)))
-    return Plan(tuple(source.name for source in training.sources), sources, finder, options)
+    names = tuple(source.name for source in training.sources)
+    converted = frozenset(s.name for s in training.sources if s.scale in ("logits", "ranks"))
+    return Plan(names, sources, finder, options, converted)
 
 
 def _hint(file: File, training: TrainingFormat) -> Columns | None:
@@ -94,7 +98,8 @@ def _as_trained(
     by_chance = source.kind == "labels" and trained.kind != "labels" and len(finder.classes) == 2
     if by_chance and table.is_numeric(source.columns[0]):
         values = table.numbers(source.columns[0])
-        if trained.kind == "lone" or not ((values < 0) | (values > 1)).any():
+        is_score = trained.kind == "lone" or trained.scale == "own"
+        if is_score or not ((values < 0) | (values > 1)).any():
             return replace(source, kind="lone")
     return source
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from fusewise.predictions._scales import SCALES, Scale
+from fusewise.predictions._scales import SCALES, Scale, SourceScale
 from fusewise.runtime._errors import check_choice
 
 Columns = Literal["classes", "sources"]
@@ -27,7 +27,7 @@ class ReadOptions:
     columns: Columns | None = None
     ignore: tuple[str, ...] = ()
     allow_absent: bool = False
-    any_scale: bool = False  # pass scores outside [0, 1] on, for the combiner to judge
+    any_scale: bool = False  # the method takes scores outside [0, 1], whatever the classes
 
     def __post_init__(self) -> None:
         if self.scale is not None:
@@ -42,7 +42,7 @@ class SourceFormat:
 
     name: str
     kind: Kind | None = None
-    scale: Scale = "probabilities"
+    scale: SourceScale = "probabilities"
     column: str | None = None
 
 

@@ -23,6 +23,8 @@ from fusewise.files.sources._scores import known_classes, read_scores, with_scal
 from fusewise.files.tables._cells import INDEX, name_key
 from fusewise.predictions._forms import Stacked
 from fusewise.predictions._predictions import Predictions
+from fusewise.predictions._scales import Scale, is_within
+from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, quoted
 
 
@@ -34,6 +36,7 @@ class Plan:
     sources: tuple[Source | None, ...]
     finder: ClassFinder
     options: ReadOptions
+    converted: frozenset[str] = frozenset()  # the sources that were logits or ranks in training
 
     @property
     def positive(self) -> str | None:
@@ -46,8 +49,26 @@ class Plan:
         present = [source or Source(0, "labels", ()) for source in self.sources]
         known = known_classes(present, classes)
         # As with lone columns, a combiner then takes the last class for the positive one.
-        form = Stacked(scores, lone=np.full(len(self.names), len(classes) == 2))
+        lone = np.full(len(self.names), len(classes) == 2)
+        form = Stacked(scores, lone, scales=tuple(map(self._declared, self.names, present)))
         return Predictions(form, sources=self.names, classes=classes, known=known)
+
+    def _declared(self, name: str, source: Source) -> Scale | None:
+        """The scale that a source is known to have come on."""
+        if source.scale != "probabilities":
+            return None if source.scale == "own" else source.scale
+        is_known = self.options.scale == "probabilities" or name in self.converted
+        return "probabilities" if is_known else None
+
+    def with_own_scales(self, scores: Floats) -> "Plan":
+        """Mark the sources whose `scores`, as read, cannot be probabilities."""
+        if is_within(scores):
+            return self
+        sources = [
+            source and (source if is_within(scores[:, n]) else replace(source, scale="own"))
+            for n, source in enumerate(self.sources)
+        ]
+        return replace(self, sources=tuple(sources))
 
 
 def format_of(source: Source) -> SourceFormat:

@@ -13,7 +13,14 @@ from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._roles import File
 from fusewise.files.tables._cells import NO_NUMBER, Table
 from fusewise.files.tables._limits import check_scores
-from fusewise.predictions._scales import Scale, from_logits, from_ranks, is_within, outside
+from fusewise.predictions._scales import (
+    Scale,
+    SourceScale,
+    from_logits,
+    from_ranks,
+    is_within,
+    outside,
+)
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import InputError, quoted
 
@@ -30,16 +37,24 @@ def with_scales(
     sources: Sequence[Source],
     files: Sequence[File],
     said: Scale | None,
-    trained: Sequence[Scale | None] | None = None,
+    trained: Sequence[SourceScale | None] | None = None,
 ) -> list[Source]:
     """Give the stated scale, or that of training, to each source that is not plainly otherwise."""
-    if said == "probabilities" or (said is None and set(trained or ()) <= {"probabilities", None}):
-        return list(sources)
-    cells = {n: _cells(files[s.file].table, s) for n, s in enumerate(sources) if s.kind != "labels"}
+    trained = trained or [None] * len(sources)
+    scaled = [
+        replace(source, scale="own") if before == "own" and source.kind != "labels" else source
+        for source, before in zip(sources, trained, strict=True)
+    ]
+    if said == "probabilities" or (said is None and not {"logits", "ranks"} & {*trained}):
+        return scaled
+    cells = {
+        n: _cells(files[source.file].table, source)
+        for n, source in enumerate(scaled)
+        if source.kind != "labels" and source.scale != "own"
+    }
     beyond = {n for n, values in cells.items() if not is_within(values)}
-    scaled = list(sources)
     for n, values in cells.items():
-        before = trained[n] if trained else None
+        before = trained[n]
         scale = said or before
         if n not in beyond:
             sums_to_one = values.shape[1] > 1 and np.allclose(values.sum(axis=1), 1, atol=1e-3)
@@ -135,9 +150,9 @@ def _converted(table: Table, source: Source, values: Floats, any_scale: bool) ->
         raise _fault(table, source, np.isinf(values), "which is not finite. Correct it.")
     if source.scale == "ranks":
         return _from_ranks(table, source, values)
-    if is_within(values):
+    if source.scale != "own" and is_within(values):
         return np.clip(values, 0, 1)
-    if any_scale:
+    if source.scale == "own" or any_scale:
         return values
     raise _fault(
         table,

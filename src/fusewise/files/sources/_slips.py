@@ -39,7 +39,7 @@ def check_against_labels(
     truth = y[rows, None] == np.array(plan.finder.classes)
     for number, source in enumerate(plan.sources):
         scores, doubt = predictions.scores[rows, number], None
-        if source is None or len(scores) < 30:
+        if source is None or source.scale == "own" or len(scores) < 30:
             continue
         if source.kind == "labels" and (scores == truth).all():
             if name_key(source.columns[0]) in LABEL_NAMES:
