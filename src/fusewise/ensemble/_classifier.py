@@ -1,12 +1,15 @@
 """`FusionClassifier`: models in, one classifier out."""
 
+import warnings
+from copy import copy
+from dataclasses import replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, TransformerMixin, clone
 from sklearn.model_selection import check_cv
-from sklearn.utils import Bunch, get_tags, indexable
+from sklearn.utils import Bunch, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -14,7 +17,16 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from fusewise.combiners._base import Combiner
 from fusewise.combiners._explanation import Explanation
 from fusewise.combiners._methods import make_combiner
-from fusewise.ensemble._members import Member, Training, count_rows, is_frozen, warn_of_unweighted
+from fusewise.ensemble._arguments import member_arguments, requested_names
+from fusewise.ensemble._members import (
+    Member,
+    Training,
+    all_classes,
+    count_rows,
+    input_tags,
+    is_frozen,
+    unfitted_copy,
+)
 from fusewise.ensemble._out_of_fold import (
     NO_ROWS,
     OuterSplit,
@@ -25,7 +37,7 @@ from fusewise.ensemble._out_of_fold import (
 from fusewise.predictions._names import check_distinct, encode_labels
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
-from fusewise.runtime._errors import InputError, quoted
+from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 from fusewise.scoring._folds import Fold
 from fusewise.scoring._weights import check_column, check_weights
 
@@ -64,6 +76,8 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
         What the combiner learned from; `ids` are the rows' positions. Give it to `compare`.
     """
 
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+
     def __init__(
         self,
         estimators: Any,
@@ -79,24 +93,29 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Predict out of fold, fit the combiner, and refit the members on all rows."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
+        """Predict out of fold, fit the combiner, and refit the members on all rows.
+
+        `params` go to members' `fit`: by name, as `trees__eval_set=`, or by metadata routing.
+        One that has a value for each row is cut with the rows.
+        """
         members, combiner = self._members(), self._combiner()
-        data = self._training(X, y, sample_weight)
-        groups = None if groups is None else check_column("groups", groups, len(data.y))
-        if sample_weight is not None:
-            warn_of_unweighted(members)
-        rows = np.arange(len(data.y))
-        split = OuterSplit(rows, NO_ROWS, self._folds(members, data, groups))
+        data = self._training(X, y, sample_weight, groups)
+        given = {"sample_weight": data.weight, "groups": data.groups, **params}
+        data = replace(data, arguments=member_arguments(self._pairs(), given))
+        split = OuterSplit(np.arange(len(data.y)), NO_ROWS, self._folds(members, data))
         (found,) = run_splits(members, data, [split], keep_fitted=True, n_jobs=self.n_jobs)
         held = split.held_out
         self.oof_predictions_ = Predictions(found.out_of_fold, ids=held)
+        _warn_of_silent(self.oof_predictions_)
         places, weight = _as_repeats(len(held), None if data.weight is None else data.weight[held])
         self.combiner_ = combiner.fit(
             self.oof_predictions_.take(places),
             data.y[held[places]],
             weight,
-            None if groups is None else groups[held[places]],
+            None if data.groups is None else data.groups[held[places]],
         )
         self.classes_, self._fitted = data.classes, found.fitted
         self.estimators_ = [member.estimator for member in found.fitted]
@@ -166,7 +185,7 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
         params = super().get_params(deep)
         for name, member in self._pairs() if deep else ():
             params[name] = member
-            if hasattr(member, "get_params"):
+            if hasattr(member, "get_params") and not isinstance(member, type):
                 params |= {f"{name}__{key}": v for key, v in member.get_params(deep).items()}
         return params
 
@@ -179,13 +198,26 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
             self.combiner = self._combiner()
         return super().set_params(**params)
 
+    def get_metadata_routing(self) -> Any:
+        """What an enclosing search or pipeline should pass on: our requests and the members'."""
+        request = super().get_metadata_routing()
+        for name in requested_names(self._pairs()):
+            request.fit.add_request(param=name, alias=True)
+        return request
+
+    def __sklearn_clone__(self) -> Self:
+        shell = copy(self)
+        shell.estimators = []
+        twin = super(FusionClassifier, shell).__sklearn_clone__()
+        twin.estimators = unfitted_copy(self.estimators, safe=False)
+        return twin
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        members = [member for _, member in self._pairs() if hasattr(member, "__sklearn_tags__")]
-        inputs = [get_tags(member).input_tags for member in members]
+        inputs = [input_tags(member) for _, member in self._pairs() if member != "drop"]
         for name in ("allow_nan", "sparse", "string", "pairwise"):
             setattr(tags.input_tags, name, bool(inputs) and all(getattr(i, name) for i in inputs))
         return tags
@@ -219,7 +251,7 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
             return clone(self.combiner)
         return make_combiner(self.combiner, random_state=self.random_state)
 
-    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+    def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:
         if y is None:
             raise InputError("FusionClassifier requires y to be passed, but the target y is None.")
         y = column_or_1d(y, warn=True)
@@ -233,10 +265,12 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
             raise InputError(f"y has one class only, {quoted(classes)}. Give at least two classes.")
         validate_data(self, X, skip_check_array=True)
         weight = None if sample_weight is None else check_weights(sample_weight, n_rows)
-        return Training(indexable(X)[0], classes[codes], classes, weight)
+        groups = None if groups is None else check_column("groups", groups, n_rows)
+        known = all_classes(self._members(), classes)
+        return Training(indexable(X)[0], classes[codes], known, weight, groups)
 
-    def _folds(self, members: list[Member], data: Training, groups: Labels | None) -> list[Fold]:
-        rows = np.arange(len(data.y))
+    def _folds(self, members: list[Member], data: Training) -> list[Fold]:
+        rows, groups = np.arange(len(data.y)), data.groups
         if all(is_frozen(member) for _, member in members):
             return [(rows, rows)]  # nothing is trained, so every row is held out
         if isinstance(self.cv, str):
@@ -249,6 +283,16 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
             return make_folds(data.y, rows, n_folds, groups, self.random_state)
         splits = check_cv(self.cv, data.y, classifier=True).split(data.X, data.y, groups)
         return [(rows[train], rows[held]) for train, held in splits]
+
+
+def _warn_of_silent(predictions: Predictions) -> None:
+    is_silent = np.isnan(predictions.scores).any(axis=2).all(axis=0)
+    if names := [predictions.sources[source] for source in np.flatnonzero(is_silent)]:
+        warnings.warn(
+            f"These members gave NaN for every held-out row, and count as absent: {quoted(names)}.",
+            FusewiseWarning,
+            stacklevel=3,
+        )
 
 
 def _as_repeats(n_rows: int, weight: Floats | None) -> tuple[Ints, Floats | None]:

@@ -1,26 +1,27 @@
 """One member of an ensemble: fitted on the user's own labels, and read class by class."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
-from sklearn import get_config
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags, indexable
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils import InputTags, get_tags, indexable
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from fusewise.runtime._arrays import Floats, Ints, Labels
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
 Member = tuple[str, Any]
+
+_CATBOOST_COLUMNS = ("cat_features", "text_features", "embedding_features")
 
 
 class MemberError(InputError, TypeError):
@@ -40,15 +41,22 @@ class FittedMember(NamedTuple):
 
     def respond(self, X: Any) -> Floats:
         """Rows × classes of probabilities, or of margins if that is all the member has."""
-        answer = np.asarray(getattr(self.estimator, self.method)(X))
+        answer = getattr(self.estimator, self.method)(X)
+        if set(getattr(answer, "columns", ())) == set(self.own_classes.tolist()):
+            answer = answer[self.own_classes.tolist()]
+        answer, n_own = np.asarray(answer), len(self.columns)
+        is_single = answer.shape[1:] in ((), (1,))
         if self.method == "predict":
-            answer = np.eye(len(self.columns))[self._positions(answer.ravel())]
-        elif self.method == "decision_function" and answer.size == len(answer):
+            answer = np.eye(n_own)[self._positions(answer.ravel())]
+        elif is_single and self.method == "decision_function":
             answer = answer.reshape(-1, 1) * [-0.5, 0.5]
-        if answer.shape[1:] != self.columns.shape:
+        elif is_single and n_own == 2:  # the second class alone, as a network's sigmoid gives it
+            answer = np.column_stack([1 - answer, answer])
+        if answer.shape != (count_rows(X), n_own):
+            remedy = "" if hasattr(self.estimator, "classes_") else " Name its columns in classes_."
             raise InputError(
-                f"{self.method} gave shape {answer.shape}, not one column for each of its "
-                f"{len(self.columns)} classes."
+                f"{self.method} gave shape {answer.shape}, not {count_rows(X):,} rows with a "
+                f"column for each of {n_own} classes.{remedy}"
             )
         unknown = -np.inf if self.method == "decision_function" else 0.0
         aligned = np.full((len(answer), self.n_classes), unknown)
@@ -73,36 +81,99 @@ class Training:
     y: Labels
     classes: Labels
     weight: Floats | None = None
+    groups: Labels | None = None
+    arguments: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # of fit, by member
 
     def features(self, estimator: Any, rows: Ints, train: Ints) -> Any:
         X = take_rows(self.X, rows)
-        is_kernel = (
-            hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise
-        )
+        is_kernel = not is_frozen(estimator) and input_tags(estimator).pairwise
         return X[:, train] if is_kernel and len(train) < len(self.y) else X
+
+    def arguments_for(self, name: str, rows: Ints) -> dict[str, Any]:
+        return {
+            key: take_rows(value, rows) if is_by_row(value, len(self.y)) else value
+            for key, value in self.arguments.get(name, {}).items()
+        }
 
 
 def fit_member(member: Member, data: Training, rows: Ints) -> FittedMember:
     """Fit a copy of the member on some rows. A frozen member stays as it is."""
     name, estimator = member
-    y = data.y[rows]
     if is_frozen(estimator):
         return _described(name, estimator, data.classes, data.classes)
-    estimator = clone(estimator)
-    weights = {} if data.weight is None else _weight_argument(member, data.weight[rows])
-    X = data.features(estimator, rows, rows)
-    if _needs_codes(estimator):
-        seen, codes = np.unique(y, return_inverse=True)
-        estimator.fit(X, codes, **weights)
-        fitted = _described(name, estimator, np.arange(len(seen)), np.arange(len(seen)))
-        columns = np.searchsorted(data.classes, seen)[fitted.columns]
-        return fitted._replace(columns=columns, n_classes=len(data.classes))
-    estimator.fit(X, y, **weights)
-    return _described(name, estimator, np.unique(y), data.classes)
+    estimator = unfitted_copy(estimator)
+    X, y = data.features(estimator, rows, rows), data.y[rows]
+    seen, codes = np.unique(y, return_inverse=True)
+    # XGBoost, alone among the usual libraries, takes only the labels 0, 1, 2 … without gaps.
+    needs_codes = _holds("xgboost", estimator)
+    arguments = data.arguments_for(name, rows)
+    for key, sets in arguments.items():
+        if key.rpartition("__")[2] == "eval_set" and isinstance(sets, list | tuple):
+            arguments[key] = _watched(sets, data.classes, seen, needs_codes)
+    has_groups = data.groups is None or any(key.endswith("groups") for key in arguments)
+    splitters = [] if has_groups else [(part, part.cv) for part in _split_by_group(estimator)]
+    for part, cv in splitters:  # without routing, most estimators cannot hand groups to their cv
+        part.cv = list(cv.split(X, y, np.asarray(data.groups)[rows]))
+    estimator.fit(X, codes if needs_codes else y, **arguments)
+    for part, cv in splitters:
+        part.cv = cv
+    if not needs_codes:
+        return _described(name, estimator, seen, data.classes)
+    fitted = _described(name, estimator, np.arange(len(seen)), np.arange(len(seen)))
+    columns = np.searchsorted(data.classes, seen)[fitted.columns]
+    return fitted._replace(columns=columns, n_classes=len(data.classes))
 
 
 def is_frozen(estimator: Any) -> bool:
-    return isinstance(estimator, FrozenEstimator)
+    cannot_learn = hasattr(estimator, "predict_proba") and not hasattr(estimator, "fit")
+    return cannot_learn or isinstance(estimator, FrozenEstimator)
+
+
+def unfitted_copy(estimator: Any, safe: bool = True) -> Any:
+    """`clone`, also of CatBoost, which copies its lists and so seems to have altered them."""
+    try:
+        return clone(estimator, safe=safe)
+    except RuntimeError:
+        if isinstance(estimator, list | tuple):
+            return type(estimator)(unfitted_copy(each, safe=False) for each in estimator)
+        if not _holds("catboost", estimator):
+            raise
+    params = {k: unfitted_copy(v, safe=False) for k, v in estimator.get_params(deep=False).items()}
+    # A tuple survives that copy, so a search around the model can clone it too.
+    columns = {k: tuple(v) for k, v in params.items() if k in _CATBOOST_COLUMNS and v is not None}
+    return type(estimator)(**params | columns)
+
+
+def input_tags(estimator: Any) -> InputTags:
+    """What a member says that it takes. A model from outside scikit-learn may say nothing."""
+    estimator = estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
+    try:
+        is_tagged = hasattr(estimator, "__sklearn_tags__")
+        return get_tags(estimator).input_tags if is_tagged else InputTags()
+    except (AttributeError, TypeError):
+        return InputTags()
+
+
+def all_classes(members: Sequence[Member], labels: Labels) -> Labels:
+    """The classes of y, and those that only frozen members know."""
+    ours, theirs = set(labels.tolist()), set()
+    for name, estimator in members:
+        with blame(name, "before fitting"):
+            own = np.asarray(getattr(estimator, "classes_", []) if is_frozen(estimator) else [])
+            known = set(own.tolist())
+            are_codes = known == set(range(len(known))) and not ours <= known
+            if are_codes or not known & ours:
+                _positions(own, labels, "it was fitted on")  # refuses labels of another coding
+        theirs |= known
+    if theirs - ours and ours - theirs:
+        warnings.warn(
+            f"Frozen members know {quoted(sorted(theirs - ours))}, which y lacks, and y holds "
+            f"{quoted(sorted(ours - theirs))}, which they lack. All count as different classes; "
+            "if they are the same, spell y as the members do.",
+            FusewiseWarning,
+            stacklevel=4,
+        )
+    return np.union1d(labels, list(theirs - ours)) if theirs - ours else labels
 
 
 @contextmanager
@@ -160,6 +231,39 @@ def count_rows(X: Any) -> int:
     return len(X if hasattr(X, "__len__") else np.asarray(X))
 
 
+def is_by_row(value: Any, n_rows: int) -> bool:
+    shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+    return tuple(shape[:1]) == (n_rows,)
+
+
+def _watched(sets: Any, classes: Labels, seen: Labels, as_codes: bool) -> Any:
+    """A booster's `eval_set`, labelled as its training rows are, less any class they lack."""
+    if all(isinstance(each, list | tuple) and len(each) == 2 for each in sets):
+        return [_watched_pair(X, y, classes, seen, as_codes) for X, y in sets]
+    is_pair = isinstance(sets, tuple) and len(sets) == 2
+    return _watched_pair(sets[0], sets[1], classes, seen, as_codes) if is_pair else sets
+
+
+def _watched_pair(X: Any, y: Any, classes: Labels, seen: Labels, as_codes: bool) -> tuple[Any, Any]:
+    values, inverse = np.unique(np.ravel(y), return_inverse=True)
+    labels = classes[_positions(values, classes, "its eval_set has")][inverse]
+    rows = np.flatnonzero(np.isin(labels, seen))
+    return take_rows(X, rows), np.searchsorted(seen, labels[rows]) if as_codes else labels[rows]
+
+
+def _split_by_group(estimator: Any) -> Iterator[Any]:
+    """The member, or the steps of it, that see all of its rows and whose `cv` may need groups."""
+    if isinstance(estimator, Pipeline):
+        for _, step in estimator.steps:
+            if hasattr(step, "fit_resample"):
+                return
+            yield from _split_by_group(step)
+    elif not is_frozen(estimator) and hasattr(cv := getattr(estimator, "cv", None), "get_n_splits"):
+        is_foreign = not type(cv).__module__.startswith("sklearn.")
+        if is_foreign or get_routing_for_object(cv).consumes("split", ["groups"]):
+            yield estimator
+
+
 def _described(name: str, estimator: Any, fallback: Labels, classes: Labels) -> FittedMember:
     own = np.asarray(getattr(estimator, "classes_", fallback))
     columns = _positions(own, classes, "it was fitted on")
@@ -173,7 +277,7 @@ def _positions(values: Labels, classes: Labels, how: str) -> Ints:
         raise InputError(
             f"{how} labels that y does not hold ({', '.join(map(repr, strangers[:5]))}; y has "
             f"{', '.join(map(repr, classes.tolist()[:8]))}). Members must be classifiers of the "
-            "same labels as y, and y needs a row of each of their classes."
+            "same labels as y, spelled or numbered in the same way."
         )
     return np.array([position[value] for value in values.tolist()], dtype=np.intp)
 
@@ -190,10 +294,9 @@ def _best_method(estimator: Any, classes: Labels) -> str:
     return "predict"
 
 
-def _needs_codes(estimator: Any) -> bool:
-    """XGBoost, alone among the usual libraries, takes only the labels 0, 1, 2 … without gaps."""
+def _holds(library: str, estimator: Any) -> bool:
     return any(
-        kind.__module__.startswith("xgboost.")
+        kind.__module__.startswith(f"{library}.")
         for part in _parts(estimator)
         for kind in type(part).__mro__
     )
@@ -201,44 +304,7 @@ def _needs_codes(estimator: Any) -> bool:
 
 def _parts(estimator: Any) -> list[Any]:
     """The estimator and everything nested in it."""
-    if is_frozen(estimator):
+    if isinstance(estimator, FrozenEstimator):
         return _parts(estimator.estimator)
     nested = estimator.get_params(deep=True) if hasattr(estimator, "get_params") else {}
     return [estimator, *nested.values()]
-
-
-def _weight_argument(member: Member, weight: Floats) -> dict[str, Floats]:
-    keyword = _weight_keyword(member[1])
-    return {} if keyword is None else {keyword: weight}
-
-
-def _weight_keyword(estimator: Any) -> str | None:
-    """The argument of `fit` through which weights reach the classifier, if there is one."""
-    if has_fit_parameter(estimator, "sample_weight"):
-        return "sample_weight"
-    if isinstance(estimator, Pipeline):
-        step, inner = estimator.steps[-1]
-        keyword = _weight_keyword(inner)
-        if keyword is not None and not get_config()["enable_metadata_routing"]:
-            return f"{step}__{keyword}"
-        return keyword
-    # Searches and other wrappers pass their extra arguments on to the estimator inside.
-    passes_on = any(has_fit_parameter(estimator, name) for name in ("params", "fit_params"))
-    if passes_on and hasattr(estimator, "estimator"):
-        return _weight_keyword(estimator.estimator)
-    return None
-
-
-def warn_of_unweighted(members: Sequence[Member]) -> None:
-    names = [
-        name
-        for name, estimator in members
-        if not is_frozen(estimator) and _weight_keyword(estimator) is None
-    ]
-    if names:
-        warnings.warn(
-            f"These members take no sample weights and are fitted without them: {quoted(names)}. "
-            "The other members and the combiner use the weights.",
-            FusewiseWarning,
-            stacklevel=3,
-        )

@@ -19,9 +19,8 @@ from fusewise.ensemble._members import (
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._jobs import JobOptions, run_tasks
-from fusewise.scoring._folds import stratified_folds
+from fusewise.scoring._folds import Fold, stratified_folds
 
-Fold = tuple[Ints, Ints]
 NO_ROWS: Ints = np.empty(0, dtype=np.intp)
 
 
@@ -80,7 +79,7 @@ def predict_splits(
         )
         for train, test in splits
     ]
-    data = Training(X, y, np.unique(y))
+    data = Training(X, y, np.unique(y), groups=groups)
     return run_splits(members, data, planned, in_sample=in_sample, description=description, **jobs)
 
 
