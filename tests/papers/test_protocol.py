@@ -104,14 +104,28 @@ def test_cells_hold_the_mean_the_spread_and_the_published_figure():
         ({"a": 0.9, "b": 0.7}, {"exceptions": 1}, "held"),
         ({"a": 0.9, "b": 0.8001}, {}, "not held"),
         ({"a": 0.9, "b": 0.7999}, {"ties_count": True}, "held"),
+        ({"a": 0.9, "b": [0.8, 0.9, 0.85]}, {}, "inconclusive"),
+        ({"a": 0.9, "b": [0.8, 0.7, 0.75]}, {}, "inconclusive"),
+        ({"a": 0.9, "b": [0.7, 0.9, 0.8]}, {"ties_count": True}, "inconclusive"),
+        ({"a": 0.9, "b": [0.9]}, {}, "inconclusive"),
+        ({"a": 0.7, "b": [0.8, 0.9, 0.85]}, {}, "not held"),
+        ({"a": 0.9, "b": [0.8, 0.7, 0.75]}, {"exceptions": 1}, "held"),
         ({"a": 0.9}, {}, "needs more sets"),
         ({"c": 0.9}, {}, "not run"),
     ],
 )
 def test_claims_are_judged_against_the_best_rival(ours, options, verdict):
     rivals = {"weak": np.array([0.5]), "strong": np.array([0.8])}
-    results = {name: {"ours": np.array([value]), **rivals} for name, value in ours.items()}
+    by_split = {name: v if isinstance(v, list) else [v] * 3 for name, v in ours.items()}
+    results = {name: {"ours": np.array(values), **rivals} for name, values in by_split.items()}
     claim = Claim(
         "wins", ["a", "b"], lambda figures: lead(figures, "ours", list(rivals)), **options
     )
     assert claim.judge(results)[1] == verdict
+
+
+def test_a_claim_on_many_sets_names_each_outcome():
+    gains = {"a": [1, 1], "b": [-1, -1], "c": [1, -1], "d": [2, 2]}
+    claim = Claim("wins", list(gains), lambda figures: figures["gain"])
+    found = claim.judge({name: {"gain": np.array(gain)} for name, gain in gains.items()})
+    assert found[1:] == ["not held", "holds on a, d; fails on b; within noise on c"]

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fusewise import __version__
 from fusewise.cli._app import main
 from fusewise.papers import _members
 
@@ -49,10 +50,14 @@ def test_guz_runs_and_resumes(reproduce, tmp_path, capsys, monkeypatch):
 
 
 def test_kuznetsov_runs(reproduce, tmp_path, capsys):
-    assert reproduce("kuznetsov2017 --datasets ionosphere --splits 1 --folds 2") == 0
+    assert reproduce("kuznetsov2017 --datasets ionosphere --splits 1 --folds 2 --seed 7") == 0
     printed = capsys.readouterr().out
     assert "(.935)" in printed
     assert "optimistic" in printed
+    page = (tmp_path / "reproduction/kuznetsov2017.md").read_text(encoding="utf-8")
+    assert f"seed 7, Fusewise {__version__}" in page
+    assert "| inconclusive |" in page
+    assert "held |" not in page
     found = figures("reproduction/kuznetsov2017.csv")
     assert found["best subset"] >= found["dempster"] == found["subset KLFSB"] > 0.7
     assert found["best delta"] == found["delta scan"].max()

@@ -1,5 +1,6 @@
 """What a reproduction found, as plain data: figures by split, tables of text, judged claims."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ Results = Mapping[str, Figures]  # by data set
 _LISTED_SETS = 3
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -56,7 +57,7 @@ def lead(figures: Figures, ours: str, rivals: Sequence[str], *, lower: bool = Fa
 
 @dataclass(frozen=True)
 class Claim:
-    """A claim holds on a set where its mean `gain`, to three decimals, is above 0."""
+    """It holds on a set where the interval of its `gain` is above 0, and fails where below."""
 
     text: str
     sets: Sequence[str]
@@ -69,34 +70,43 @@ class Claim:
         gains = {name: self.gain(results[name]) for name in self.sets if name in results}
         if not gains:
             return [self.text, "not run", ""]
-        least = 0 if self.ties_count else 0.001
-        failed = [name for name, gain in gains.items() if round(gain.mean(), 3) < least]
-        if len(failed) > self.exceptions:
+        outcomes = {name: self._holds(gain) for name, gain in gains.items()}
+        counts = Counter(outcomes.values())
+        if counts[False] > self.exceptions:
             verdict = "not held"
-        elif len(gains) - len(failed) >= len(self.sets) - self.exceptions:
+        elif counts[True] >= len(self.sets) - self.exceptions:
             verdict = "held"
         else:
-            verdict = "needs more sets"
-        return [self.text, verdict, _grounds(gains, failed)]
+            verdict = "inconclusive" if counts[None] else "needs more sets"
+        return [self.text, verdict, _grounds(gains, outcomes)]
+
+    def _holds(self, gain: Floats) -> bool | None:
+        """None where the interval spans zero. It is rounded as printed, so a reader can check."""
+        mean, half = round(float(gain.mean()), 3), round(margin(gain), 3)
+        if mean == half == 0:
+            return self.ties_count
+        return mean > 0 if abs(mean) > half else None
 
 
-def _grounds(gains: Mapping[str, Floats], failed: list[str]) -> str:
+def _grounds(gains: Mapping[str, Floats], outcomes: Mapping[str, bool | None]) -> str:
     if len(gains) <= _LISTED_SETS:
         return "; ".join(
             f"{name} {short(gain.mean(), '+')}"
             + (f" ±{short(margin(gain))}" if gain[1:].size else "")
             for name, gain in gains.items()
         )
-    clear = sum(gain.mean() > margin(gain) for name, gain in gains.items() if name not in failed)
-    count = f"on {len(gains) - len(failed)} of {len(gains)} sets, {clear} beyond noise"
-    return f"{count}; not on {', '.join(failed)}" if failed else count
+    return "; ".join(
+        f"{words} on {', '.join(names)}"
+        for outcome, words in ((True, "holds"), (False, "fails"), (None, "within noise"))
+        if (names := [name for name in outcomes if outcomes[name] is outcome])
+    )
 
 
-def claims_table(claims: Sequence[Claim], results: Results) -> Table:
-    return Table(
+def claims_table(claims: Sequence[Claim], results: Results) -> ResultTable:
+    return ResultTable(
         "The paper's claims",
         ["Claim", "Verdict", "Lead"],
         [claim.judge(results) for claim in claims],
-        "Verdicts go by the means. Here ± is a 95% interval, corrected for overlapping splits; "
-        "a lead inside it may be noise.",
+        "Here ± is a 95% interval, corrected for overlapping splits. A set on which it spans zero, "
+        "or which has one split, settles nothing, and a claim that hangs on one is inconclusive.",
     )

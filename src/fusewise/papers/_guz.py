@@ -13,7 +13,7 @@ from fusewise.papers._findings import (
     Claim,
     Figures,
     Results,
-    Table,
+    ResultTable,
     by_split,
     cell,
     claims_table,
@@ -122,7 +122,7 @@ CLAIMS = [
 ]
 
 
-def tables(results: Results) -> list[Table]:
+def tables(results: Results) -> list[ResultTable]:
     def errors(methods: Sequence[str], part: str) -> list[list[str]]:
         keys = {method: f"{method} {part}" for method in methods}
         return [
@@ -132,14 +132,14 @@ def tables(results: Results) -> list[Table]:
 
     header, published = ["Method", *results], [*LEARNERS, *COMPOSITIONS]
     return [
-        Table("Training error, as published", header, errors(published, "training")),
-        Table(
+        ResultTable("Training error, as published", header, errors(published, "training")),
+        ResultTable(
             "Test error, as published",
             header,
             errors(published, "test"),
             "Monotone is trained on the learners' in-sample scores. The paper's c45 is C5.0.",
         ),
-        Table(
+        ResultTable(
             "Test error after training on out-of-fold scores",
             header,
             errors(["best learner", *_OUT_OF_FOLD], "test"),

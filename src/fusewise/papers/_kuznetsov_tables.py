@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from fusewise.papers._findings import Claim, Figures, Results, Table, cell, claims_table, lead
+from fusewise.papers._findings import Claim, Figures, Results, ResultTable, cell, claims_table, lead
 from fusewise.papers._kuznetsov import LEARNERS, SUBSETS, VOTES
 from fusewise.papers._published import KUZNETSOV, KUZNETSOV_SETS, VOTE_SETS
 from fusewise.runtime._arrays import Floats
@@ -64,13 +64,13 @@ CLAIMS = [
 ]
 
 
-def tables(results: Results) -> list[Table]:
-    def table(title: str, columns: Mapping[str, str], note: str = "") -> Table:
+def tables(results: Results) -> list[ResultTable]:
+    def table(title: str, columns: Mapping[str, str], note: str = "") -> ResultTable:
         rows = [
             [name, *(cell(figures[key], KUZNETSOV.get((name, key))) for key in columns.values())]
             for name, figures in results.items()
         ]
-        return Table(title, ["Set", *columns], rows, note)
+        return ResultTable(title, ["Set", *columns], rows, note)
 
     def votes(suffix: str) -> dict[str, str]:
         return {vote.replace("-", " "): vote + suffix for vote in VOTES}
@@ -116,7 +116,7 @@ def tables(results: Results) -> list[Table]:
     ]
 
 
-def _subsets(results: Results, name: str) -> list[Table]:
+def _subsets(results: Results, name: str) -> list[ResultTable]:
     if name not in results:
         return []
     cells = [
@@ -126,7 +126,7 @@ def _subsets(results: Results, name: str) -> list[Table]:
     ]
     pairs, triples, fours = cells[:10], cells[10:20], cells[20:] + [""] * 5
     return [
-        Table(
+        ResultTable(
             f"AUC of the subsets on {name}, as published",
             ["Two learners", "Three", "Four"],
             [list(row) for row in zip(pairs, triples, fours, strict=True)],

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from sklearn.model_selection import StratifiedShuffleSplit
 
+from fusewise.ensemble._members import Member
 from fusewise.ensemble._out_of_fold import predict_splits
 from fusewise.files._datasets import Dataset
 from fusewise.runtime._arrays import Floats, Ints
@@ -16,8 +17,6 @@ from fusewise.runtime._jobs import JobOptions, run_tasks
 
 TEST_SHARE = 0.3
 _LEAST_OF_A_CLASS = 25
-
-Member = tuple[str, Any]
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,18 @@ from pathlib import Path
 import polars as pl
 from rich import box
 from rich.console import Console
-from rich.table import Table as Grid
+from rich.table import Table
 from rich.text import Text
 
 from fusewise.files.tables._writing import atomic_write, write_table
-from fusewise.papers._findings import Results, Table
+from fusewise.papers._findings import Results, ResultTable
 from fusewise.papers._reproduce import Reproduction
 from fusewise.runtime._printable import printable
 
 
-def print_tables(tables: list[Table], console: Console) -> None:
+def print_tables(tables: list[ResultTable], console: Console) -> None:
     for table in tables:
-        grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for place, heading in enumerate(table.header):
             # Cells break at their spaces, which names do not have.
             is_name = place == 0 and heading == "Set"
@@ -40,7 +40,7 @@ def write_files(reproduction: Reproduction, folder: Path) -> None:
             figure.savefig(file, format="png", dpi=100)
 
 
-def markdown(table: Table) -> str:
+def markdown(table: ResultTable) -> str:
     rows = [table.header, ["---"] * len(table.header), *table.rows]
     lines = ["| " + " | ".join(map(_plain, row)) + " |" for row in rows]
     return "\n\n".join(filter(None, [f"## {table.title}", "\n".join(lines), table.note]))

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
+import sklearn
 from matplotlib.figure import Figure
 
+from fusewise import __version__
 from fusewise.files._datasets import Dataset
 from fusewise.papers import _guz, _kuznetsov, _kuznetsov_tables
 from fusewise.papers._data import load_sets
-from fusewise.papers._findings import Figures, Results, Table
+from fusewise.papers._findings import Figures, Results, ResultTable
 from fusewise.papers._members import Settings, class_codes
 from fusewise.papers._published import GUZ_SETS, KUZNETSOV_SETS
 from fusewise.runtime._errors import InputError
@@ -21,7 +23,7 @@ class Paper(NamedTuple):
     sets: Sequence[str]
     splits: int
     run: Callable[..., tuple[Figures, dict[str, Figure]]]
-    tables: Callable[[Results], list[Table]]
+    tables: Callable[[Results], list[ResultTable]]
 
 
 PAPERS = {
@@ -34,7 +36,7 @@ PAPERS = {
 class Reproduction:
     paper: str
     results: Results
-    tables: list[Table]
+    tables: list[ResultTable]
     plots: dict[str, Figure]  # by the stems of their files
 
 
@@ -68,16 +70,17 @@ def reproduce(
     return Reproduction(name, results, [_overview(runs), *paper.tables(results)], plots)
 
 
-def _overview(runs: list[tuple[Dataset, Settings]]) -> Table:
+def _overview(runs: list[tuple[Dataset, Settings]]) -> ResultTable:
     rows = [
         [data.name, *(f"{n:,}" for n in (*data.X.shape, min(len(data.y), s.max_rows), s.splits))]
         for data, s in runs
     ]
-    return Table(
+    return ResultTable(
         "Data",
         ["Set", "Rows", "Features", "Rows in a split", "Splits"],
         rows,
         f"Splits are stratified, 70% to 30%, and out-of-fold scores come from {runs[0][1].folds} "
         "folds. Cells below give the mean, ± the standard deviation between splits, and the "
-        "published figure in brackets.",
+        f"published figure in brackets. Made with seed {runs[0][1].seed}, "
+        f"Fusewise {__version__} and scikit-learn {sklearn.__version__}.",
     )
