@@ -1,8 +1,12 @@
+import json
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+
+from fusewise.files.sources._options import ReadOptions
+from fusewise.files.sources._predictions import read_blend_input
 
 
 @pytest.fixture
@@ -11,11 +15,13 @@ def write(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def write(name, content):
-        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, str):
             content = (content.replace(" | ", "\n") + "\n").encode()
         if isinstance(content, dict):
             pl.DataFrame(content).write_csv(name)
+        elif isinstance(content, list):
+            Path(name).write_text("".join(json.dumps(record) + "\n" for record in content))
         elif isinstance(content, np.ndarray):
             np.save(name, content)
         else:
@@ -23,6 +29,16 @@ def write(tmp_path, monkeypatch):
         return name
 
     return write
+
+
+@pytest.fixture
+def blend():
+    """Read training and test files as the command does."""
+
+    def blend(train, test=(), labels=None, **options):
+        return read_blend_input(train, labels, test, ReadOptions(**options))
+
+    return blend
 
 
 @pytest.fixture

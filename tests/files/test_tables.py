@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import pickle
 import zipfile
 
 import numpy as np
@@ -29,6 +30,18 @@ def saved(writer, frame=FRAME, **options):
     return buffer.getvalue()
 
 
+def npz(**arrays):
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    return buffer.getvalue()
+
+
+def r_table(separator):
+    numbered = FRAME.with_row_index("row", 1).cast({"row": pl.String})
+    text = numbered.write_csv(separator=separator, quote_style="non_numeric")
+    return text.removeprefix(f'"row"{separator}')
+
+
 FORMS = {
     "clean": CLEAN,
     "tabs": FRAME.write_csv(separator="\t"),
@@ -52,6 +65,13 @@ FORMS = {
     "float labels": FRAME.cast({"target": pl.Float64}).write_csv(),
     "one-hot labels": FRAME.to_dummies("target").write_csv(),
     "fold column": FRAME.with_columns(fold=1).write_csv(),
+    "json lines": FRAME.write_ndjson(),
+    "json lines, gzipped": gzip.compress(FRAME.write_ndjson().replace("\n", "\r\n\r\n").encode()),
+    "npz": npz(id=IDS, target=np.array(LABELS, int), score=SCORES, seed=7),
+    "write.table": r_table(" "),
+    "write.table with tabs": r_table("\t"),
+    "write.table with commas": r_table(","),
+    "write.table without row names": FRAME.write_csv(separator=" ", quote_style="non_numeric"),
     "parquet": saved("write_parquet", FRAME.cast({"target": pl.Float32})),
     "excel": saved("write_excel", FRAME.cast({"target": pl.Int8})),
     "excel with a margin": saved("write_excel", position="B3"),
@@ -103,6 +123,15 @@ REFUSED = {
     "more than one column": lambda: b"id,a,a\nx,0.5,0.1\n",
     "pickled": pickled,
     "zip archive": archive,
+    '"ids", holds pickled': lambda: npz(ids=np.array(IDS, object), score=SCORES),
+    "never read": lambda: pickle.dumps(SCORES),
+    r'differ in rows: "oof" \(6,\), "test" \(2,\)': lambda: npz(oof=SCORES, test=SCORES[:2]),
+    "sources × rows × classes": lambda: npz(scores=np.ones((3, 500, 2))),
+    "line 2: this is not one whole JSON object": lambda: b'{"id": 1, "p": 0.5}\n{"id": 2, "p',
+    "line 1: this is not one whole JSON": lambda: FRAME.write_json().encode(),
+    "one JSON object of columns": lambda: b'{"id": {"0": "a"}, "p": {"0": 0.5}}',
+    "line 2: the row has 3 cells": lambda: b'"id","score"\n"a",0,5\n"b",0,25\n',
+    "line 3, has 1,500,000 columns": lambda: b"id,p\na,0.5\n" + b"1," * 1_499_999 + b"1\nb,0.1\n",
     "limit is 10,000": lambda: b",".join(b"c%d" % n for n in range(10_001)) + b"\n",
     "limit of 100,000 bytes": lambda: b"id,score\n" + b"x" * 100_001 + b",0.5\n",
     "reaches to XFD1048576": far_cell,

@@ -79,6 +79,9 @@ class ClassFinder:
         """The rest of a name such as prob_cat, p0 or cat_prob, and the class in it."""
         if name := self.find(column):
             return "", name
+        for gap in re.finditer(r"[\s_.:=/-]+(?=[(\[])", column):  # a class such as [UNK]
+            if name := self.find(column[gap.end() :]):
+                return column[: gap.start()], name
         bare = column.rstrip(")]")
         cuts = [cut.span() for cut in re.finditer(r"[\s_.:=/(\[-]+|(?<=[A-Za-z])(?=\d)", bare)]
         for start, end in cuts:

@@ -9,20 +9,31 @@ import polars as pl
 
 from fusewise.files.sources._account import account
 from fusewise.files.sources._classes import ClassFinder, in_order
-from fusewise.files.sources._join import Join, join
-from fusewise.files.sources._labels import class_aliases, read_extras, read_labels
+from fusewise.files.sources._folds import FoldFiles, fold_files
+from fusewise.files.sources._join import Join, disjoint, join, with_index_as_ids
+from fusewise.files.sources._labels import class_aliases, read_carried, read_extras, read_labels
 from fusewise.files.sources._matching import inherited, matching_plan
 from fusewise.files.sources._options import ReadOptions, TrainingFormat
 from fusewise.files.sources._plan import Plan, format_of, id_name, make_plan
-from fusewise.files.sources._positions import with_index_as_ids
-from fusewise.files.sources._roles import File, label_file, prediction_file
-from fusewise.files.sources._slips import check_against_labels, refuse_unscored_labels
+from fusewise.files.sources._roles import File, label_file, prediction_file, sample_file
+from fusewise.files.sources._sides import doubt_side
+from fusewise.files.sources._slips import (
+    check_against_each_other,
+    check_against_labels,
+    doubt_confidence,
+    doubt_groups,
+    refuse_unscored_labels,
+)
+from fusewise.files.sources._submission import Submission
 from fusewise.files.tables._cells import Table
-from fusewise.files.tables._reading import PathLike, read_table
+from fusewise.files.tables._paths import PathLike, one_file
+from fusewise.files.tables._reading import read_table
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Labels
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._printable import printable
+
+_MOST_FOLDS = 100
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,10 @@ class FileSet:
     lines: list[str]  # how the files were read
     labels: Labels | None = None
     extras: dict[str, np.ndarray] = field(default_factory=dict)  # group, fold, time, weight
+    context: pl.DataFrame | None = None
+    by: pl.DataFrame | None = None
+    submission: Submission | None = None
+    n_files: tuple[int, ...] = ()  # that each source came in
 
 
 def check_named_columns(tables: Sequence[Table], options: ReadOptions) -> None:
@@ -54,7 +69,8 @@ def read_alone(
 ) -> FileSet:
     """Read files that follow no others. `labelled` is None where labels are used if present."""
     files = _files(paths, labels, options, bool(labelled))
-    rows = join(files, options.allow_absent)
+    stacks = disjoint(fold_files(files), files, options.allow_absent)
+    rows = join(files, options.allow_absent, stacks=stacks)
     y = None if labelled is False else read_labels(files, rows)
     holder = next((file for file in reversed(files) if file.labels), files[0])
     if y is None and labelled:
@@ -64,23 +80,15 @@ def read_alone(
             "file with --labels."
         )
     finder = None if y is None else _label_classes(y, holder)
-    plan = make_plan(files, finder, options, strict=labelled is not None)
+    plan = make_plan(files, rows, stacks, finder, options, strict=labelled is not None)
     refuse_unscored_labels(plan, files)
     if y is not None and plan.positive is not None and options.scale != "probabilities":
         plan = replace(plan, options=replace(options, any_scale=True))  # fit learns the scale
-    predictions, extras = _with_ids(plan, files, rows), read_extras(files, rows, options)
+    predictions = _with_ids(plan, files, rows)
     plan = plan.with_own_scales(predictions.scores)
-    lines, codes = account(title, files, plan, rows.n_rows), None
-    if y is not None:
-        scored = np.flatnonzero(~np.isnan(predictions.scores[:, :, 0]).all(axis=1))
-        if len(scored) < rows.n_rows:
-            lines.append(f"  left out {rows.n_rows - len(scored):,} row(s) that no source scores")
-            predictions, y = predictions.take(scored), y.gather(scored)
-            extras = {role: values[scored] for role, values in extras.items()}
-        codes = y.to_numpy().astype(str)
-        lines.append(_label_line(y, holder))
-        check_against_labels(predictions, codes, plan, files)
-    others = [column for file in files for column in file.extras.values() if column != file.id]
+    doubt_confidence(plan, files, has_truth=y is not None)
+    context = read_carried(files, rows, dict.fromkeys(options.context), "--context")
+    others = [c for f in files for c in (*f.extras.values(), *f.carried.values()) if c != f.id]
     training = TrainingFormat(
         tuple(format_of(source) for source in plan.sources if source),
         in_order(plan.finder.classes),
@@ -91,37 +99,129 @@ def read_alone(
         ignore=(*options.ignore, *dict.fromkeys(others)),
         allow_absent=options.allow_absent,
         aliases=plan.finder.aliases,
+        context={} if context is None else {own.name: own.dtype != pl.String for own in context},
     )
-    return FileSet(predictions, id_name(files), training, lines, codes, extras)
+    found = FileSet(
+        predictions,
+        id_name(files),
+        training,
+        account(title, files, plan, rows.n_rows, stacks),
+        extras=read_extras(files, rows, options),
+        context=context,
+        by=read_carried(files, rows, dict.fromkeys(options.by), "--by"),
+        submission=submission_of(files),
+        n_files=_n_files(plan),
+    )
+    if y is None:
+        for source in plan.parts:
+            doubt_side(source, files, plan.finder)
+        if labelled is False:
+            check_against_each_other(predictions, plan)
+        return found
+    if stacks and not (options.fold or options.time):
+        found = _with_folds(found, stacks, rows)
+    found = _with_labels(found, y, holder)
+    assert found.labels is not None
+    check_against_labels(found.predictions, found.labels, plan, files)
+    if title:  # the files go to a verdict
+        doubt_groups(plan, files)
+    return found
 
 
 def read_following(
-    paths: Sequence[Path],
-    training: TrainingFormat,
-    options: ReadOptions,
+    paths: Sequence[Path], training: TrainingFormat, options: ReadOptions
 ) -> FileSet:
     """Read files that hold the sources of training."""
-    options = inherited(replace(options, group=None, fold=None, time=None, weight=None), training)
-    files = with_index_as_ids([prediction_file(read_table(p), options) for p in paths])
+    options = inherited(options, training)
+    files = new_files([read_table(path) for path in with_sample(paths, options)], options)
     plan = matching_plan(files, training, options)
-    rows = join(files, options.allow_absent)
-    lines = account("Test files", files, plan, rows.n_rows)
-    return FileSet(_with_ids(plan, files, rows), id_name(files), training, lines)
+    stacks = plan.stacks(files)
+    rows = join(files, options.allow_absent, stacks=stacks)
+    return FileSet(
+        _with_ids(plan, files, rows),
+        id_name(files),
+        training,
+        account("Test files", files, plan, rows.n_rows, stacks),
+        context=read_carried(files, rows, training.context, "--context"),
+        submission=submission_of(files),
+        n_files=_n_files(plan),
+    )
+
+
+def with_sample(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
+    """The paths, led by any sample submission. A pattern may have caught that among them."""
+    if options.sample_submission is None:
+        return list(paths)
+    sample = one_file(options.sample_submission)
+    if others := [path for path in paths if not one_file(path).samefile(sample)]:
+        return [sample, *others]
+    # An earlier submission may be both the only source and the sample.
+    return [sample, *paths]
+
+
+def new_files(tables: Sequence[Table], options: ReadOptions) -> list[File]:
+    """The roles in the tables of `with_sample`."""
+    sample = [sample_file(tables[0], options)] if options.sample_submission else []
+    if sample and not any(options.id and table.find(options.id) for table in tables[1:]):
+        options = replace(options, id=sample[0].id)
+    files = [prediction_file(table, options) for table in tables[len(sample) :]]
+    return with_index_as_ids([*sample, *files])
+
+
+def submission_of(files: Sequence[File]) -> Submission | None:
+    return Submission.of(files[0]) if files[0].is_sample else None
 
 
 def _files(
     paths: Sequence[Path], labels: PathLike | None, options: ReadOptions, labelled: bool
 ) -> list[File]:
-    tables = [read_table(path) for path in paths]
+    tables = [read_table(path) for path in with_sample(paths, options)]
     apart = [] if labels is None else [label_file(read_table(labels), options)]
     check_named_columns([*tables, *(file.table for file in apart)], options)
+    if not (labelled or apart):
+        return new_files(tables, options)
     if apart and len(apart[0].labels) == 1 and apart[0].table.has_header:
         options = replace(options, target=apart[0].labels[0])
-    files = [prediction_file(table, options, labelled and not apart) for table in tables]
+    files = [prediction_file(table, options, not apart) for table in tables]
     for path, file in zip(paths, files, strict=True):
-        if labels is not None and not file.labels and path.samefile(labels):
+        if apart and not file.labels and path.samefile(apart[0].name):
             raise InputError(f"{path} holds the labels, not predictions. Give it to --labels only.")
     return with_index_as_ids([*files, *apart])
+
+
+def _n_files(plan: Plan) -> tuple[int, ...]:
+    return tuple(len(source.parts) if source else 0 for source in plan.sources)
+
+
+def _with_folds(found: FileSet, stacks: Sequence[FoldFiles], rows: Join) -> FileSet:
+    """Each row's fold is the file that it is in, if the sources agree on that."""
+    folds = np.full((rows.n_rows, len(stacks)), -1)
+    for own, stack in zip(folds.T, stacks, strict=True):
+        for number, file in zip(stack.numbers, stack.files, strict=True):
+            own[rows.places[file]] = number
+    counts = {len(stack.files) for stack in stacks} | {len(np.unique(folds, axis=0))}
+    if len(counts) > 1 or folds.min() < 0 or max(counts) > _MOST_FOLDS:
+        line = "  the files do not put every row in one fold, so new folds are drawn"
+        return replace(found, lines=[*found.lines, line])
+    lines = [*found.lines, f"  {counts.pop()} folds, one for each file"]
+    return replace(found, lines=lines, extras={**found.extras, "fold": folds[:, 0].astype(str)})
+
+
+def _with_labels(found: FileSet, y: pl.Series, holder: File) -> FileSet:
+    """Add the labels, and leave out the rows that no source scores."""
+    scored = np.flatnonzero(~np.isnan(found.predictions.scores[:, :, 0]).all(axis=1))
+    if unscored := len(y) - len(scored):
+        y = y.gather(scored)
+        found = replace(
+            found,
+            predictions=found.predictions.take(scored),
+            lines=[*found.lines, f"  left out {unscored:,} row(s) that no source scores"],
+            extras={role: values[scored] for role, values in found.extras.items()},
+            context=None if found.context is None else found.context[scored],
+            by=None if found.by is None else found.by[scored],
+        )
+    lines = [*found.lines, _label_line(y, holder)]
+    return replace(found, labels=y.to_numpy().astype(str), lines=lines)
 
 
 def _with_ids(plan: Plan, files: Sequence[File], rows: Join) -> Predictions:

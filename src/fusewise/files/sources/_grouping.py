@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from fusewise.files.sources._classes import (
 )
 from fusewise.files.sources._options import Columns, Kind, ReadOptions
 from fusewise.files.sources._roles import File
-from fusewise.files.tables._cells import NO_NUMBER, Table, name_key
+from fusewise.files.tables._cells import NO_NUMBER, Table, inner_column, is_printed_array, name_key
 from fusewise.predictions._scales import SourceScale
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, quoted
@@ -34,6 +34,18 @@ class Source:
     classes: tuple[str, ...] = ()
     name: str = ""  # at first, the part of its columns' names that is not a class
     scale: SourceScale = "probabilities"
+    folds: tuple["Source", ...] = ()  # the same source in further files
+    path: str = ""  # what the names of those files have in common
+
+    @property
+    def parts(self) -> tuple["Source", ...]:
+        """The source in each of its files."""
+        return (self, *self.folds)
+
+    @property
+    def is_labels(self) -> bool:
+        """Whether its first column holds predicted labels."""
+        return self.kind in ("labels", "confidence")
 
 
 def find_sources(
@@ -48,6 +60,24 @@ def find_sources(
 
     `whole` says that scores may be whole numbers of any kind.
     """
+    found = _nested_sources(number, file, finder, options, hint, whole)
+    if file.confident:
+        found.append(Source(number, "confidence", file.confident, name=file.confident[1]))
+    taken = {column for source in found for column in source.columns}
+    file = replace(file, scores=tuple(column for column in file.scores if column not in taken))
+    if found and not any(map(file.table.slice(0, 1000).numeric_share, file.scores)):
+        return found
+    return found + _plain_sources(number, file, finder, options, None if found else hint, whole)
+
+
+def _plain_sources(
+    number: int,
+    file: File,
+    finder: ClassFinder | None,
+    options: ReadOptions,
+    hint: Columns | None,
+    whole: bool,
+) -> list[Source]:
     table = file.table.slice(0, max(_ROWS_TO_TELL, _SAMPLE_CELLS // len(file.scores)))
     numeric, worded = _by_content(file, table, finder)
     if len(numeric) > (0 if finder else 1) and options.columns != "sources":
@@ -68,6 +98,33 @@ def find_sources(
     return [_single(number, table, c, is_worded[c], finder, options) for c in columns]
 
 
+def _nested_sources(
+    number: int,
+    file: File,
+    finder: ClassFinder | None,
+    options: ReadOptions,
+    hint: Columns | None,
+    whole: bool,
+) -> list[Source]:
+    """Each nested array of numbers is read like a file of its own."""
+    table, free, found = file.table, set(file.scores), []
+    arrays = [
+        outer
+        for outer, keys in table.nested.items()
+        if all(inner_column(outer, key) in free for key in keys)
+        and table.slice(0, 1000).numeric_share(inner_column(outer, keys[0]))
+    ]
+    for outer in arrays:
+        inner = replace(file, table=table.inner(outer), scores=table.nested[outer])
+        by_class = "classes" if len(arrays) > 1 else hint
+        own = _plain_sources(number, inner, finder, options, by_class, whole)
+        for source in own:
+            columns = tuple(inner_column(outer, key) for key in source.columns)
+            name = (source.name if inner.table.has_header else columns[0]) if own[1:] else outer
+            found.append(replace(source, columns=columns, name=name))
+    return found
+
+
 def _by_content(
     file: File, table: Table, finder: ClassFinder | None
 ) -> tuple[list[str], list[str]]:
@@ -80,9 +137,9 @@ def _by_content(
             continue
         cells = table.text(column).drop_nulls()
         distinct = cells.n_unique() == len(cells) > 2
-        if len(cells) and cells[0].startswith(("[", "tensor(", "array(")):
-            file.table.numbers(column)  # names the cause
         named = sum(bool(finder and finder.find(cell)) for cell in cells[:200])
+        if len(cells) and not named and all(map(is_printed_array, cells[:20])):
+            file.table.numbers(column)  # names the cause
         if named > (min(len(cells), 200) / 2 if share else 0):
             worded.append(column)
         elif share > 0 or cells.str.to_lowercase().is_in(NO_NUMBER).all():
@@ -240,12 +297,18 @@ def _single(
         raise InputError(
             f"{table.name}, column {quoted([column])}: one score a row serves two classes, but "
             f"there are {len(finder.classes)}: {quoted(finder.classes)}. Give a column for each "
-            "class, or correct the labels."
+            "class, or correct the labels. If it is the confidence in a predicted label, say so "
+            "with --confidence."
         )
-    rest, name = (finder and finder.split(column)) or ("", "")
+    return Source(number, "lone", (column,), named_class(column, finder) if finder else (), column)
+
+
+def named_class(column: str, finder: ClassFinder) -> tuple[str, ...]:
+    """The class that a lone column's name shows it to score, if any."""
+    rest, name = finder.split(column) or ("", "")
     # A number in a name, as in model_0, need not be a class; nor need a letter, as in model_a.
     named = name and not _by_number(column, name) and (not rest or _is_score_word(rest))
-    return Source(number, "lone", (column,), (name,) if named else (), column)
+    return (name,) if named else ()
 
 
 def _by_number(column: str, name: str) -> bool:

@@ -1,14 +1,14 @@
 """Lining up the rows of several files: by id, or by position where a file has no ids."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from fusewise.files.sources._positions import check_positions, misplaced
+from fusewise.files.sources._folds import FoldFiles
 from fusewise.files.sources._roles import File
-from fusewise.files.tables._cells import Table
+from fusewise.files.tables._cells import INDEX, Table
 from fusewise.runtime._arrays import Ints
 from fusewise.runtime._errors import InputError, quoted
 
@@ -42,11 +42,70 @@ def ids_of(file: File) -> pl.Series:
     return ids
 
 
-def join(files: Sequence[File], allow_absent: bool, before: int = 0) -> Join:
+def join(
+    files: Sequence[File], allow_absent: bool, before: int = 0, stacks: Sequence[FoldFiles] = ()
+) -> Join:
     """Rows follow the first file with ids; ids that only later files have come after them.
 
-    The files may be what remains after `before` rows in which they all agreed.
+    The files may be what remains after `before` rows in which they all agreed. The files of each
+    of `stacks` are put end to end first.
     """
+    if not stacks:
+        return _side_by_side(files, allow_absent, before)
+    for file in (file for file in files if file.id is None):
+        raise InputError(
+            f"{file.name} has no ids, so its rows cannot be matched to those of folds such as "
+            f"{files[stacks[0].files[0]].name}. Add the ids to it."
+        )
+    stacked = {n: stack.files for stack in stacks for n in stack.files}
+    units = list(dict.fromkeys(stacked.get(n, (n,)) for n in range(len(files))))
+    rows = _side_by_side([_end_to_end([files[n] for n in own]) for own in units], allow_absent, 0)
+    places: dict[int, Ints] = {}
+    for own, found in zip(units, rows.places, strict=True):
+        ends = np.cumsum([len(files[n].table) for n in own])
+        split = np.split(np.arange(ends[-1]) if found is None else found, ends[:-1])
+        places.update(zip(own, split, strict=True))
+    return Join(rows.n_rows, rows.ids, [places[n] for n in range(len(files))])
+
+
+def disjoint(
+    groups: Sequence[FoldFiles], files: Sequence[File], allow_absent: bool
+) -> list[FoldFiles]:
+    """The groups whose files hold different rows, as folds do."""
+    found = []
+    for group in groups:
+        own = [files[n] for n in group.files]
+        # Where sources may be absent, site_1 and site_2 may well be two.
+        if not all(file.id for file in own) or (allow_absent and not group.is_worded):
+            continue
+        ids = pl.concat(map(ids_of, own))
+        shared = ids.filter(ids.is_duplicated()).unique(maintain_order=True)
+        if shared.is_empty():
+            found.append(group)
+        elif not allow_absent and 2 * len(shared) < min(len(file.table) for file in own):
+            for file in own:
+                _refuse_duplicates(file, ids_of(file))
+            first, second, *_ = (file.name for file in own if shared[0] in ids_of(file))
+            raise InputError(
+                f"{first} and {second} seem to be folds of one model, but both have the id "
+                f"{quoted(shared[:1])}. Keep each row in the one fold that did not train on it."
+            )
+    return found
+
+
+def _end_to_end(files: Sequence[File]) -> File:
+    if len(files) == 1:
+        return files[0]
+    table = replace(
+        files[0].table,
+        name=f"{files[0].name} with its {len(files) - 1} other fold(s)",
+        frame=pl.concat(map(ids_of, files)).to_frame("id"),
+        positions=np.concatenate([file.table.positions for file in files]),
+    )
+    return replace(files[0], table=table, id="id")
+
+
+def _side_by_side(files: Sequence[File], allow_absent: bool, before: int) -> Join:
     keyed = [file for file in files if file.id is not None]
     check_positions(files, before)
     if not keyed:
@@ -66,8 +125,13 @@ def join(files: Sequence[File], allow_absent: bool, before: int = 0) -> Join:
         if not allow_absent and (len(new) or len(own) < len(ids)):
             _refuse_missing(file, own, first, ids, before)
             _refuse_missing(first, ids, file, own, before)
-        if len(keyed) < len(files):
-            raise misplaced(files, first, file)
+        if first.is_sample and len(new):
+            _refuse_missing(first, ids, file, own, before)
+        for unkeyed in (other for other in files if other.id is None):
+            raise InputError(
+                f"{unkeyed.name} has no ids, and {first.name} and {file.name} list theirs in "
+                "different orders, so its rows fit neither for certain. Add the ids to it."
+            )
         if len(new):
             _refuse_lookalikes(file, new, ids.filter(~ids.is_in(own.implode())))
         found[found < 0] = len(ids) + np.arange(len(new))
@@ -125,7 +189,8 @@ def _refuse_duplicates(file: File, ids: pl.Series) -> None:
 def duplicate_error(table: Table, row: int, value: str, earlier: int) -> InputError:
     return InputError(
         f"{table.place(row)}: the id {quoted([value])} is duplicated (first on {table.unit} "
-        f"{earlier}). Keep one row for each id, or name the true ids with --id."
+        f"{earlier}). Keep one row for each id, or name the true ids with --id. If the column "
+        "ties rows together, as a patient's id does, name it with --group."
     )
 
 
@@ -142,7 +207,9 @@ def _refuse_missing(
         remedy = f"It has {quoted(respelled[:1])}; ids are text, so spell them alike in every file."
     elif count == len(wanted) and not before:
         remedy = f"Its own begin with {quoted(own[:1])}. Give files for the same rows."
-    elif not file.scores:
+    elif file.is_sample:
+        remedy = "Give predictions for the rows of the sample submission, and no others."
+    elif file.labels and not file.scores:
         remedy = "Give a label for every row."
     raise InputError(
         f"{file.name} is missing {count:,} of the ids in {other.name} (first: "
@@ -157,3 +224,62 @@ def _loosely(ids: pl.Series) -> pl.Series:
         .str.replace(r"[.,]0+$", "")
         .str.strip_chars_start("0")
     )
+
+
+def with_index_as_ids(files: Sequence[File]) -> list[File]:
+    """Let an unnamed index serve as ids, unless it only counts the rows."""
+    indexed = [f for f in files if f.id is None and INDEX in f.table.frame.columns]
+    named = [f for f in files if f.id is not None]
+    telling = [f for f in indexed if not _counts_rows(f.table.text(INDEX))]
+    indexes = [file.table.text(INDEX) for file in indexed]
+    if telling and indexes[0].is_duplicated().any() and all(map(indexes[0].equals, indexes)):
+        return list(files)  # folds stacked alike, each counting from 0
+    # Beside ids that are themselves 0, 1, 2 in another order, a counting index may be the ids.
+    if indexed and not telling:
+        for file in named:
+            _refuse_shuffled_counter(file, indexed[0])
+    chosen = indexed if telling else []
+    return [replace(f, id=INDEX) if any(f is other for other in chosen) else f for f in files]
+
+
+def _counts_rows(cells: pl.Series, later: bool = False) -> bool:
+    numbers = cells.cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
+    return bool(numbers[0] in (0, 1) or later) and bool((np.diff(numbers) == 1).all())
+
+
+def _refuse_shuffled_counter(file: File, counted: File) -> None:
+    ids, index = file.table.text(file.id or INDEX), counted.table.text(INDEX)
+    if not ids.equals(index) and ids.sort().equals(index.sort()):
+        raise InputError(
+            f"The unnamed first column of {counted.name} may count its rows or hold the ids of "
+            f'{file.name}, which are in another order. Name it "id", or remove it.'
+        )
+
+
+def skipped_rows(file: File) -> Ints:
+    """The rows after which the file has empty ones."""
+    return np.flatnonzero(np.diff(file.table.positions) > 1)
+
+
+def check_positions(files: Sequence[File], before: int) -> None:
+    """Refuse files without ids whose rows, after the first `before`, may not correspond."""
+    first = next((file for file in files if file.id), files[0])
+    unkeyed = [file for file in files if file.id is None]
+    for file in unkeyed:
+        if len(file.table) != len(first.table):
+            raise InputError(
+                f"{file.name} has no ids, and its {before + len(file.table):,} rows cannot be "
+                f"matched by position to the {before + len(first.table):,} of {first.name}. Give "
+                "every file a header and a column of ids, and name it with --id."
+            )
+    gapped = [(file, gaps) for file in unkeyed if len(gaps := skipped_rows(file))]
+    indexed = [(f, f.table.text(INDEX)) for f in unkeyed if INDEX in f.table.frame.columns]
+    if all(_counts_rows(index, before > 0) for _, index in indexed if len(index)):
+        indexed = []
+    for what, marked in (("empty rows", gapped), ("unnamed indexes", indexed)):
+        for file, marks in marked[1:]:
+            if not np.array_equal(marks, marked[0][1]):
+                raise InputError(
+                    f"{marked[0][0].name} and {file.name} have no ids, and their {what} differ, so "
+                    'their rows may not correspond. Give every file a column "id".'
+                )

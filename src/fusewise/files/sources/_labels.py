@@ -1,6 +1,6 @@
-"""The true labels, and the columns of groups, folds, times and weights."""
+"""The true labels, and the columns of groups, folds, times, weights and context."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ from fusewise.files.sources._classes import check_class_count, class_text, witho
 from fusewise.files.sources._join import Join
 from fusewise.files.sources._options import EXTRAS, ReadOptions
 from fusewise.files.sources._roles import File, one_hot_columns, one_hot_matrix
-from fusewise.files.tables._cells import NO_NUMBER, Table
+from fusewise.files.tables._cells import NO_NUMBER, Table, is_printed_array
 from fusewise.runtime._errors import InputError, quoted
 
 _ISO_TIME = r"^\d{4}[-/]\d\d[-/]\d\d"
@@ -45,7 +45,7 @@ def labels_of(file: File, strict: bool = True) -> pl.Series:
     column = file.labels[0]
     cells = _filled(table, column, "label")
     spellings = cells.unique(maintain_order=True)
-    if spellings[0].startswith(("[", "tensor(", "array(")):
+    if all(map(is_printed_array, spellings[:20])):
         table.numbers(column)  # names the cause
     numbers = spellings.str.replace(",", ".").cast(pl.Float64, strict=False)
     fractions = spellings.filter(numbers.is_finite() & (numbers != numbers.floor()))
@@ -71,7 +71,9 @@ def _filled(table: Table, column: str, what: str) -> pl.Series:
     return cells
 
 
-def _agreed(what: str, found: dict[int, pl.Series], files: Sequence[File], join: Join) -> pl.Series:
+def _agreed(
+    what: str, found: dict[int, pl.Series], files: Sequence[File], join: Join, gaps: bool = False
+) -> pl.Series:
     """One value for each joined row, from whichever files have that row."""
     merged, origin = None, np.zeros(join.n_rows, int)
     for number, cells in found.items():
@@ -92,7 +94,7 @@ def _agreed(what: str, found: dict[int, pl.Series], files: Sequence[File], join:
         origin[merged.is_null().to_numpy()] = number
         merged = merged.fill_null(values)
     assert merged is not None
-    if merged.has_nulls() and join.ids is not None:
+    if merged.has_nulls() and join.ids is not None and not gaps:
         raise InputError(
             f"{files[next(iter(found))].name} has no {what} for {merged.null_count():,} id(s) "
             f"(first: {quoted(join.ids.filter(merged.is_null())[:1])}). Give one for every row."
@@ -116,6 +118,31 @@ def read_extras(files: Sequence[File], join: Join, options: ReadOptions) -> dict
             values = _agreed(role, found, files, join)
             extras[role] = values.to_numpy().astype(float if role in readers else str)
     return extras
+
+
+def read_carried(
+    files: Sequence[File], join: Join, columns: Mapping[str, bool | None], option: str
+) -> pl.DataFrame | None:
+    """Columns as numbers or else as text, with null for an empty cell. None leaves that open."""
+    frame = {}
+    for name, is_numeric in columns.items():
+        cells = {n: (f.table, f.carried[name]) for n, f in enumerate(files) if name in f.carried}
+        if not cells:
+            raise InputError(
+                f"No file has the column {quoted([name])} of {option}; {files[-1].name} has "
+                f"{quoted(files[-1].table.columns, 12)}. Add a file with the ids and that column."
+            )
+        if is_numeric is None:
+            filled = [(table, c) for table, c in cells.values() if table.text(c).count()]
+            is_numeric = all(t.is_numeric(c) and t.frame[c].dtype != pl.Boolean for t, c in filled)
+        read = _amounts if is_numeric else _names
+        found = {n: read(table, column) for n, (table, column) in cells.items()}
+        frame[name] = _agreed(name, found, files, join, gaps=True)
+    return pl.DataFrame(frame) if frame else None
+
+
+def _amounts(table: Table, column: str) -> pl.Series:
+    return pl.Series(table.numbers(column), nan_to_null=True)
 
 
 def _names(table: Table, column: str) -> pl.Series:

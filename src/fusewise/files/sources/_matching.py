@@ -1,16 +1,20 @@
 """The plan for files that follow the training files: the same sources, under the same names."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from fusewise.files.sources._classes import ClassFinder, class_text
+from fusewise.files.sources._folds import FoldFiles, fold_files, merged
 from fusewise.files.sources._grouping import Source, find_sources
 from fusewise.files.sources._options import Columns, ReadOptions, SourceFormat, TrainingFormat
-from fusewise.files.sources._pairing import name_sources, pair
+from fusewise.files.sources._pairing import name_sources, pair, said_pairs
 from fusewise.files.sources._plan import Plan, format_of
 from fusewise.files.sources._roles import File
 from fusewise.files.sources._scores import with_scales
+from fusewise.files.sources._sides import side_as_trained
+from fusewise.files.sources._slips import doubt_confidence
 from fusewise.files.tables._cells import name_key
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError, quoted
@@ -34,46 +38,99 @@ def with_classes(predictions: Predictions, own: Any) -> Predictions:
 
 
 def inherited(options: ReadOptions, training: TrainingFormat) -> ReadOptions:
-    """The options, completed by those of training."""
+    """The options for files that follow training, completed by those of training."""
+    confidence = [s.column for s in training.sources if s.kind == "confidence" and s.column]
     return replace(
         options,
+        group=None,
+        fold=None,
+        time=None,
+        weight=None,
+        by=(),
         id=options.id or training.id,
         target=options.target or training.target,
         columns=options.columns or training.columns,
         ignore=(*options.ignore, *training.ignore),
         allow_absent=options.allow_absent or training.allow_absent,
+        confidence=(*options.confidence, *confidence),
+        context=tuple(training.context),
     )
 
 
-def matching_plan(
-    files: Sequence[File],
-    training: TrainingFormat,
-    options: ReadOptions,
-) -> Plan:
+def matching_plan(files: Sequence[File], training: TrainingFormat, options: ReadOptions) -> Plan:
     classes = sorted(training.classes, key=lambda name: name == training.positive)
     finder = ClassFinder(classes, training.aliases)
-    found: list[Source] = []
-    ranked = any(source.scale == "ranks" for source in training.sources)
-    finding = replace(options, scale="ranks") if ranked else options
-    whole = any(source.scale == "own" for source in training.sources)
-    for number, file in enumerate(files):
-        # Without a header, columns follow the sorted classes, whichever is positive.
-        in_file = finder if file.table.has_header else ClassFinder(training.classes)
-        found += find_sources(number, file, in_file, finding, _hint(file, training), whole)
-    found = name_sources(found, files)
-    if training.named:
-        pairs = pair(training.sources, [format_of(source) for source in found])
-    else:
-        pairs = {n: n for n in range(len(found)) if len(found) == len(training.sources)}
-    _check_pairs(pairs, found, files, training, options.allow_absent)
-    paired = [_as_trained(found[pairs[n]], training.sources[n], files, finder) for n in pairs]
+    found, fault = _found(files, training, options)
+    pairs, spare = _paired(found, files, training, options.pair)
+    if fault and len(pairs) < len(training.sources):
+        raise fault
+    _check_pairs(pairs, spare, files, training, options.allow_absent)
     trained = [training.sources[n] for n in pairs]
+    paired = [_as_trained(pairs[n], training.sources[n], files, finder) for n in pairs]
     scales = [s.scale if s.kind or s.scale != "probabilities" else None for s in trained]
     by_place = dict(zip(pairs, with_scales(paired, files, options.scale, scales), strict=True))
     sources = tuple(by_place.get(n) for n in range(len(training.sources)))
     names = tuple(source.name for source in training.sources)
     converted = frozenset(s.name for s in training.sources if s.scale in ("logits", "ranks"))
-    return Plan(names, sources, finder, options, converted)
+    plan = Plan(names, sources, finder, options, converted)
+    doubt_confidence(plan, files)
+    return plan
+
+
+def _found(
+    files: Sequence[File], training: TrainingFormat, options: ReadOptions
+) -> tuple[list[Source], InputError | None]:
+    """The sources, and the fault of a file that may be there for its context alone."""
+    # Columns without names follow the sorted classes, whichever is positive.
+    finder = ClassFinder(training.classes, training.aliases)
+    scales = {source.scale for source in training.sources}
+    options = replace(options, scale="ranks") if "ranks" in scales else options
+    found: list[Source] = []
+    fault = None
+    for n, file in enumerate(files):
+        try:
+            if file.scores:
+                found += find_sources(
+                    n, file, finder, options, _hint(file, training), "own" in scales
+                )
+        except InputError as error:
+            if not file.carried:
+                raise
+            fault = fault or error
+    return found, fault
+
+
+def _paired(
+    found: list[Source], files: Sequence[File], training: TrainingFormat, said: Sequence[str]
+) -> tuple[dict[int, Source], list[Source]]:
+    """What goes with each source of training, and what is left over."""
+    spare = name_sources(found, files)
+    pairs = {
+        place: replace(spare[first], folds=tuple(spare[n] for n in others))
+        for place, (first, *others) in said_pairs(said, training.sources, spare, files).items()
+    }
+    # Files count as the folds of one model only where they do not pair one by one.
+    folds = [group for group in fold_files(files) if _are_plainly_folds(group)]
+    for groups in [[], folds] if folds else [[]]:
+        wanted = [n for n in range(len(training.sources)) if n not in pairs]
+        taken = {(part.file, part.columns) for own in pairs.values() for part in own.parts}
+        free = [group for group in groups if not {n for n, _ in taken} & {*group.files}]
+        if groups and not (wanted and free):
+            break
+        named = name_sources(merged(found, free, files), files)
+        spare = [source for source in named if (source.file, source.columns) not in taken]
+        if training.named:
+            more = pair([training.sources[n] for n in wanted], [format_of(s) for s in spare])
+        else:
+            more = {n: n for n in range(len(spare)) if len(spare) == len(wanted)}
+        pairs |= {wanted[place]: spare[other] for place, other in more.items()}
+        spare = [source for n, source in enumerate(spare) if n not in more.values()]
+    return pairs, spare
+
+
+def _are_plainly_folds(group: FoldFiles) -> bool:
+    counts = group.numbers[0] < 2 and group.numbers[-1] - group.numbers[0] < len(group.numbers)
+    return group.is_worded or (counts and len(group.numbers) > 2)
 
 
 def _hint(file: File, training: TrainingFormat) -> Columns | None:
@@ -91,6 +148,15 @@ def _hint(file: File, training: TrainingFormat) -> Columns | None:
 def _as_trained(
     source: Source, trained: SourceFormat, files: Sequence[File], finder: ClassFinder
 ) -> Source:
+    parts = [_as_scores(part, trained, files, finder) for part in source.parts]
+    if len({part.columns for part in parts}) == 1:  # or they are numbered after their folds
+        parts = [side_as_trained(part, trained, files, finder) for part in parts]
+    return replace(parts[0], folds=tuple(parts[1:]))
+
+
+def _as_scores(
+    source: Source, trained: SourceFormat, files: Sequence[File], finder: ClassFinder
+) -> Source:
     table = files[source.file].table
     for name in source.classes:
         finder.require(name, f"{table.name} scores the class")
@@ -105,27 +171,27 @@ def _as_trained(
 
 
 def _check_pairs(
-    pairs: dict[int, int],
-    found: Sequence[Source],
+    pairs: dict[int, Source],
+    spare: Sequence[Source],
     files: Sequence[File],
     training: TrainingFormat,
     allow_absent: bool,
 ) -> None:
     names = [source.name for source in training.sources]
-    if not training.named and not pairs:
-        raise InputError(
-            f"The files hold {len(found)} sources, but the model was fitted on {len(names)} "
-            "without names. Give the same sources in the same order."
-        )
     missing = [name for n, name in enumerate(names) if n not in pairs]
-    spare = [source for n, source in enumerate(found) if n not in pairs.values()]
-    used = {found[n].file for n in pairs.values()}
-    unused = [file.name for n, file in enumerate(files) if n not in used]
+    if missing and not training.named:
+        raise InputError(
+            f"The files hold {len(pairs) + len(spare)} sources, but the model was fitted on "
+            f"{len(names)} without names. Give the same sources in the same order."
+        )
+    used = {part.file for source in pairs.values() for part in source.parts}
+    unused = [f.name for n, f in enumerate(files) if n not in used and f.scores and not f.carried]
     if missing and spare:
+        example = shlex.quote(f"{missing[0]}={spare[0].name}")
         raise InputError(
             f"The source {quoted(missing)} of training does not clearly pair with "
             f"{quoted([source.name for source in spare])} in {files[spare[0].file].name}. "
-            "Give each source's files or columns a name in common, as in oof_xgb and pred_xgb."
+            f"Say which goes with which, as in --pair {example}."
         )
     if missing and not allow_absent:
         raise InputError(

@@ -1,13 +1,16 @@
 """What the user says about prediction files, and what is remembered of the training files."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from fusewise.files.tables._paths import PathLike
 from fusewise.predictions._scales import SCALES, Scale, SourceScale
 from fusewise.runtime._errors import check_choice
 
 Columns = Literal["classes", "sources"]
-Kind = Literal["classes", "lone", "labels"]  # a column a class, one score, or hard labels
+# A column a class, one score, hard labels, or hard labels with the confidence in them.
+Kind = Literal["classes", "lone", "labels", "confidence"]
 
 EXTRAS = ("group", "fold", "time", "weight")
 
@@ -28,8 +31,18 @@ class ReadOptions:
     ignore: tuple[str, ...] = ()
     allow_absent: bool = False
     any_scale: bool = False  # the method takes scores outside [0, 1], whatever the classes
+    confidence: tuple[str, ...] = ()
+    pair: tuple[str, ...] = ()  # each TRAIN=TEST; a dict is taken too
+    sample_submission: PathLike | None = None
+    context: tuple[str, ...] = ()
+    by: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        for name in ("ignore", "confidence", "pair", "context", "by"):
+            given = getattr(self, name) or ()
+            if name == "pair" and isinstance(given, Mapping):
+                given = [f"{train}={test}" for train, test in given.items()]
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
         if self.scale is not None:
             check_choice("scale", self.scale, SCALES)
         if self.columns is not None:
@@ -60,3 +73,4 @@ class TrainingFormat:
     ignore: tuple[str, ...] = ()
     allow_absent: bool = False
     aliases: dict[str, str] = field(default_factory=dict)  # further names for classes
+    context: dict[str, bool] = field(default_factory=dict)  # whether each column holds numbers

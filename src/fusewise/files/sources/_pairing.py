@@ -9,11 +9,14 @@ from pathlib import Path
 from fusewise.files.sources._grouping import Source
 from fusewise.files.sources._options import SourceFormat
 from fusewise.files.sources._roles import File
+from fusewise.files.tables._paths import at_home
 from fusewise.runtime._errors import InputError, quoted
 
 _STAGES = "oof|oofs|train|val|valid|validation|holdout|test|sub|submission|preds?|predictions?"
 _VALUES = "p|y|probs?|probas?|probability|probabilities|scores?|logits?|ranks?|target|labels?"
-_SUFFIX = re.compile(r"(\.(csv|tsv|txt|tab|parquet|pq|xlsx|xls|ods|npy))?(\.gz)?$", re.IGNORECASE)
+_SUFFIX = re.compile(
+    r"(\.(csv|tsv|txt|tab|parquet|pq|xlsx|xls|ods|np[yz]|jsonl?|ndjson))?(\.gz)?$", re.IGNORECASE
+)
 
 _MOST_GUESSES = 10_000
 
@@ -45,7 +48,7 @@ def name_sources(sources: Sequence[Source], files: Sequence[File]) -> list[Sourc
 
 
 def _names(source: Source, file: File, alone: bool) -> list[str]:
-    path = Path(file.name)
+    path = Path(source.path or file.name)
     stem = _SUFFIX.sub("", path.name)
     core, folder = _without(f"{_STAGES}|probs?|probas?|logits", stem), path.parent.name
     own = source.name if file.table.has_header else f"column {source.name}"
@@ -75,13 +78,65 @@ def pair(wanted: Sequence[SourceFormat], found: Sequence[SourceFormat]) -> dict[
             raise InputError(
                 f"The source {quoted([wanted[place].name])} goes with "
                 f"{quoted([found[by_name[place]].name])} by the name of its file, but with "
-                f"{quoted([found[other].name])} by that of its column. Rename one or the other."
+                f"{quoted([found[other].name])} by that of its column. Settle it with --pair."
             )
     pairs = _add(by_name, by_column)
     pairs = _add(pairs, _overlaps(wanted, found, set(pairs), set(pairs.values())))
     if len(wanted) == len(found) == 1 and not (_words(wanted[0].name) and _words(found[0].name)):
         return {0: 0}
     return pairs
+
+
+def said_pairs(
+    said: Sequence[str],
+    wanted: Sequence[SourceFormat],
+    found: Sequence[Source],
+    files: Sequence[File],
+) -> dict[int, list[int]]:
+    """For each source that --pair names, the places in `found` of those that go with it."""
+    pairs: dict[int, list[int]] = {}
+    for text in said:
+        cuts = [(text[: cut.start()], text[cut.end() :]) for cut in re.finditer("=", text)]
+        known = [(place, test) for train, test in cuts if (place := _place(train, wanted)) >= 0]
+        if not known:
+            raise InputError(
+                f"--pair {quoted([text])} names no source of training. Write TRAIN=TEST, where "
+                f"TRAIN is one of {quoted([source.name for source in wanted])}."
+            )
+        place, test = known[0]
+        places = [n for n, source in enumerate(found) if source.name == test] or [
+            n for n, source in enumerate(found) if _is_called(test, source, files[source.file])
+        ]
+        if not places or (len(places) > 1 and "*" not in test):
+            raise InputError(
+                f"--pair {quoted([text])} names {len(places) or 'none'} of the sources in the new "
+                f"files. After = write one of {quoted([source.name for source in found])}."
+            )
+        if twice := [n for own in pairs.values() for n in own if n in places]:
+            raise InputError(f"--pair names {quoted([found[twice[0]].name])} twice. Name it once.")
+        pairs.setdefault(place, []).extend(places)
+    return pairs
+
+
+def _place(text: str, wanted: Sequence[SourceFormat]) -> int:
+    """Of the source with this name, or named after this file or column; -1 if there is none."""
+    path = Path(_SUFFIX.sub("", text))
+    for fits in (
+        lambda source: text == source.name,
+        lambda source: text == source.column,
+        lambda source: _words(source.name) == _words(path.name) != (),
+        lambda source: _words(source.name) == _words(f"{path.parent.name} {path.name}"),
+    ):
+        if len(places := [n for n, source in enumerate(wanted) if fits(source)]) == 1:
+            return places[0]
+    return -1
+
+
+def _is_called(text: str, source: Source, file: File) -> bool:
+    path = Path(file.name)
+    names = (source.name, *source.columns[-1:], str(path), path.name, _SUFFIX.sub("", path.name))
+    pattern = ".*".join(map(re.escape, str(at_home(text)).split("*")))
+    return any(re.fullmatch(pattern, name) for name in names)
 
 
 def _column_words(source: SourceFormat) -> Words:

@@ -11,15 +11,16 @@ from fusewise.files.sources._classes import (
     check_class_count,
     class_text,
     in_order,
-    usual_positive,
     without_shared_start,
 )
+from fusewise.files.sources._folds import FoldFiles, fold_files, merged
 from fusewise.files.sources._grouping import Source, find_sources, hard_classes
-from fusewise.files.sources._join import Join
+from fusewise.files.sources._join import Join, disjoint
 from fusewise.files.sources._options import Columns, ReadOptions, SourceFormat
 from fusewise.files.sources._pairing import name_sources
 from fusewise.files.sources._roles import File
 from fusewise.files.sources._scores import known_classes, read_scores, with_scales
+from fusewise.files.sources._sides import positive_last, with_named_sides, with_opposite_sides
 from fusewise.files.tables._cells import INDEX, name_key
 from fusewise.predictions._forms import Stacked
 from fusewise.predictions._predictions import Predictions
@@ -42,20 +43,30 @@ class Plan:
     def positive(self) -> str | None:
         return self.finder.classes[1] if len(self.finder.classes) == 2 else None
 
+    @property
+    def parts(self) -> list[Source]:
+        """Every source in each of its files."""
+        return [part for source in self.sources if source for part in source.parts]
+
+    def stacks(self, files: Sequence[File]) -> list[FoldFiles]:
+        """The folds of one source that hold different rows."""
+        folded = {tuple(part.file for part in s.parts) for s in self.sources if s and s.folds}
+        groups = [group for group in fold_files(files) if group.files in folded]
+        return disjoint(groups, files, self.options.allow_absent)
+
     def read(self, files: Sequence[File], join: Join, planar: bool = False) -> Predictions:
         """The scores of the joined rows, without their ids. `planar` keeps each column together."""
         classes = self.finder.classes
         scores = read_scores(self.sources, files, join, self.finder, self.options, planar)
-        present = [source or Source(0, "labels", ()) for source in self.sources]
-        known = known_classes(present, classes)
+        known = np.array([known_classes(source, classes) for source in self.sources])
         # As with lone columns, a combiner then takes the last class for the positive one.
         lone = np.full(len(self.names), len(classes) == 2)
-        form = Stacked(scores, lone, scales=tuple(map(self._declared, self.names, present)))
+        form = Stacked(scores, lone, scales=tuple(map(self._declared, self.names, self.sources)))
         return Predictions(form, sources=self.names, classes=classes, known=known)
 
-    def _declared(self, name: str, source: Source) -> Scale | None:
+    def _declared(self, name: str, source: Source | None) -> Scale | None:
         """The scale that a source is known to have come on."""
-        if source.scale != "probabilities":
+        if source and source.scale != "probabilities":
             return None if source.scale == "own" else source.scale
         is_known = self.options.scale == "probabilities" or name in self.converted
         return "probabilities" if is_known else None
@@ -72,7 +83,8 @@ class Plan:
 
 
 def format_of(source: Source) -> SourceFormat:
-    column = source.columns[0] if len(source.columns) == 1 else None
+    columns = {own for part in source.parts for own in part.columns[part.kind == "confidence" :]}
+    column = columns.pop() if len(columns) == 1 else None
     return SourceFormat(source.name, source.kind, source.scale, column)
 
 
@@ -85,25 +97,34 @@ def id_name(files: Sequence[File]) -> str | None:
 
 
 def make_plan(
-    files: Sequence[File], finder: ClassFinder | None, options: ReadOptions, strict: bool = True
+    files: Sequence[File],
+    rows: Join,
+    folds: Sequence[FoldFiles],
+    finder: ClassFinder | None,
+    options: ReadOptions,
+    strict: bool,
 ) -> Plan:
     """The plan for files that stand alone. `finder` has the classes of their labels, if any.
 
     Unless `strict`, it may stay open which class a lone column scores.
     """
     scored = [(number, file) for number, file in enumerate(files) if file.scores]
+    if not scored:
+        raise InputError(f"{files[0].name} has no column of scores. Add the predictions' files.")
     found = {n: find_sources(n, file, finder, options, None) for n, file in scored}
     if finder is None:
         for n, file in scored:
             if found[n][0].kind != "classes" and (hint := _hint(file, files, found, options)):
                 found[n] = find_sources(n, file, None, options, hint)
-    sources = name_sources([source for own in found.values() for source in own], files)
+    sources = [source for own in found.values() for source in own]
     if finder is None:
+        sources = with_opposite_sides(sources, files, rows, options, strict)
         sources, classes = _own_classes(sources, files, options.positive)
     else:
         unseen = {name for source in sources for name in source.classes} - set(finder.classes)
         classes = (*finder.classes, *sorted(unseen))
-    classes = _positive_last(in_order(classes), sources, files, options.positive, strict)
+    classes = positive_last(in_order(classes), sources, files, options.positive, strict)
+    sources = name_sources(merged(sources, folds, files), files)
     sources = with_scales(sources, files, options.scale)
     names = tuple(source.name for source in sources)
     return Plan(
@@ -137,13 +158,13 @@ def _own_classes(
     counts = Counter(name_key(name) for source in by_class for name in source.classes)
     if len(by_class) > 1 and max(counts.values()) == 1:  # as in xgb_cat and svm_cat
         sources = [
-            replace(s, classes=tuple(without_shared_start(s.classes))) if s.classes else s
+            replace(s, classes=tuple(without_shared_start(s.classes))) if s in by_class else s
             for s in sources
         ]
     spelled: dict[str, str] = {}
     for source in sorted(sources, key=lambda source: source.kind != "classes"):
         own = source.classes
-        if source.kind == "labels":
+        if source.is_labels:
             own = tuple(hard_classes(files[source.file].table, source.columns[0]))
         finder = ClassFinder(list(spelled))
         new = [name for name in sorted(own) if not finder.find(name)]
@@ -174,34 +195,5 @@ def _own_classes(
     check_class_count(files[0].name, len(spelled))
     finder = ClassFinder(list(spelled))
     respelled = [tuple(finder.require(name, "") for name in s.classes) for s in sources]
-    return [replace(s, classes=c) for s, c in zip(sources, respelled, strict=True)], finder.classes
-
-
-def _positive_last(
-    classes: tuple[str, ...],
-    sources: Sequence[Source],
-    files: Sequence[File],
-    said: str | None,
-    strict: bool,
-) -> tuple[str, ...]:
-    if len(classes) > 2:
-        if said is not None:
-            raise InputError(
-                f"--positive is for two classes, but there are {len(classes)}: {quoted(classes)}. "
-                "Leave it out."
-            )
-        return classes
-    lone = [source for source in sources if source.kind == "lone"]
-    named = {name for source in lone for name in source.classes}
-    unnamed = next((source for source in lone if not source.classes), None)
-    positive = usual_positive(classes)
-    if said is not None:
-        positive = ClassFinder(classes).require(said, "--positive is")
-    elif positive is None and len(named) == 1 and unnamed is None:
-        positive = named.pop()
-    elif positive is None and unnamed and strict:
-        raise InputError(
-            f"{files[unnamed.file].name}, column {quoted(unnamed.columns)}, may score either of "
-            f"the classes {quoted(classes)}. Say which with --positive."
-        )
-    return classes[::-1] if positive == classes[0] else classes
+    sources = [replace(s, classes=c) for s, c in zip(sources, respelled, strict=True)]
+    return with_named_sides(sources, finder.classes), finder.classes

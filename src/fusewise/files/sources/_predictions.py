@@ -1,9 +1,8 @@
 """Reading prediction files whole: `read_predictions`, and all the input of a blend."""
 
-import glob
-import os
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,9 @@ from fusewise.files.sources._classes import ClassFinder
 from fusewise.files.sources._filesets import FileSet, read_alone, read_following
 from fusewise.files.sources._matching import bare_format, with_classes
 from fusewise.files.sources._options import EXTRAS, Columns, ReadOptions, Scale
-from fusewise.files.tables._reading import PathLike
+from fusewise.files.tables._paths import PathLike, expand
 from fusewise.predictions._predictions import Predictions
-from fusewise.runtime._errors import InputError
+from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
 
 def read_blend_input(
@@ -24,30 +23,31 @@ def read_blend_input(
     options: ReadOptions,
 ) -> tuple[FileSet | None, FileSet | None]:
     """The training rows with their labels, and the test rows with their sources paired."""
+    if not test and (options.pair or options.sample_submission):
+        option = "--pair" if options.pair else "--sample-submission"
+        raise InputError(f"{option} goes with test files: --test pred_*.csv.")
     if not train:
-        needless = [f"--{role}" for role in EXTRAS if getattr(options, role)]
+        needless = [f"--{role}" for role in (*EXTRAS, "pair", "by") if getattr(options, role)]
         if labels is not None or needless or not test:
             need = f"{[*needless, '--labels'][0]} goes with" if test else "There is no input. Give"
             raise InputError(f"{need} training files: --train oof_*.csv.")
         return None, read_alone("Test files", expand(test), None, options, labelled=False)
-    first = read_alone("Training files", expand(train), labels, options, labelled=True)
-    return first, read_following(expand(test), first.format, options) if test else None
-
-
-def expand(paths: PathLike | Iterable[PathLike]) -> list[Path]:
-    """The files named, with patterns expanded where the shell has not done so."""
-    found: list[Path] = []
-    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        matches = [] if Path(path).exists() else sorted(glob.glob(os.fspath(path)))  # noqa: PTH207
-        found += map(Path, matches or [os.fspath(path)])
-    if not found:
-        raise InputError("No files are given. Check the pattern and the current folder.")
-    seen = set()
-    for path in found:
-        if path.resolve() in seen:
-            raise InputError(f"{path} is given twice, and would count twice. Give each file once.")
-        seen.add(path.resolve())
-    return found
+    training = replace(options, sample_submission=None)
+    first = read_alone("Training files", expand(train), labels, training, labelled=True)
+    if not test:
+        return first, None
+    second = read_following(expand(test), first.format, options)
+    for name, was, now in zip(
+        first.predictions.sources, first.n_files, second.n_files, strict=True
+    ):
+        if was > now > 1:
+            warnings.warn(
+                f"The source {quoted([name])} has {was} training files but {now} test files. "
+                "Check that no fold is missing.",
+                FusewiseWarning,
+                stacklevel=2,
+            )
+    return first, second
 
 
 def read_predictions(
@@ -63,13 +63,16 @@ def read_predictions(
     columns: Columns | None = None,
     ignore: Sequence[str] = (),
     allow_absent: bool = False,
+    confidence: Sequence[str] = (),
+    pair: Mapping[str, str] | Sequence[str] = (),
+    sample_submission: PathLike | None = None,
 ) -> Any:
     """Read prediction files as the command does, joined by id, with ids and classes as text.
 
     Parameters
     ----------
     paths : path, pattern or several of them
-        CSV, TSV, Parquet, Excel or .npy files. A source is one file, or one column of a wide file.
+        CSV, TSV, JSON Lines, Parquet, Excel, .npy or .npz. A source is a file or a column.
     like : Predictions or fitted combiner, optional
         Pair the files with these sources, as `--test` pairs with `--train`.
     labels : path, optional
@@ -89,6 +92,12 @@ def read_predictions(
         Columns to leave out.
     allow_absent : bool, default=False
         Read an empty cell, or an id missing from one file, as an absent source.
+    confidence : sequence of str
+        Columns that hold the confidence in the predicted label beside them.
+    pair : dict, optional
+        With `like`, the file, column or source here that goes with a source there.
+    sample_submission : path, optional
+        A file that gives the ids and the order of the rows.
 
     Returns
     -------
@@ -96,16 +105,22 @@ def read_predictions(
     y : array of str
         Only with `return_labels`.
     """
+    lists: dict[str, Any] = {"ignore": ignore, "confidence": confidence, "pair": pair}
     options = ReadOptions(
         id=id,
         target=target,
         positive=None if positive is None else str(positive),
         scale=scale,
         columns=columns,
-        ignore=(ignore,) if isinstance(ignore, str) else tuple(ignore),
         allow_absent=allow_absent,
         any_scale=True,
+        sample_submission=sample_submission,
+        **lists,
     )
+    if like is None and pair:
+        raise InputError("pair= pairs the files with the sources of like=. Give that too.")
+    if sample_submission is not None and (return_labels or labels is not None):
+        raise InputError("sample_submission= is for files without labels. Leave it out.")
     if like is not None:
         if return_labels or labels is not None or positive is not None:
             raise InputError("like= is for files without labels. Leave out the label options.")
@@ -120,7 +135,9 @@ def read_predictions(
 def _names_a_class(found: FileSet) -> bool:
     finder = ClassFinder(found.format.classes)
     columns = [source.column or "" for source in found.format.sources]
-    return found.labels is not None and any(finder.split(column) for column in columns)
+    if found.labels is None:
+        return found.format.classes != ("0", "1")
+    return any(finder.split(column) for column in columns)
 
 
 def _read_like(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,9 @@ from fusewise.runtime._errors import InputError, quoted
 LABEL_NAMES = ("target", "label")
 _FOLD = re.compile(r"(k_?|cv_)?fold(_?id)?")
 _ID_NAMES = (r"(?i)id", r"(?i).+[\s_.-]id", r".*[a-z](Id|ID)|(?i:id[\s_].+)")
+_PREDICTED = re.compile(r"(y_?)?(pred(icted|iction)?|hat)(_?(label|class))?|label|class")
 _ROW_COUNTERS = ("index", "level_0")  # what pandas' reset_index leaves
+_GROUP_NAMES = ("group", "groups", "patient", "subject", "user", "customer")
 _ONES = ("1", "1.0", "1,0", "true")
 _ONE_HOT = (*_ONES, "0", "0.0", "0,0", "false")
 
@@ -29,33 +31,39 @@ class File:
     extras: dict[str, str] = field(default_factory=dict)
     scores: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
+    carried: dict[str, str] = field(default_factory=dict)  # the columns of --context and --by
+    confident: tuple[str, ...] = ()  # of the scores, a predicted label and the confidence in it
+    is_sample: bool = False
 
     @property
     def name(self) -> str:
         return self.table.name
 
 
-def prediction_file(table: Table, options: ReadOptions, find_one_hot: bool = False) -> File:
-    """The roles in a file of scores, which may also hold labels."""
-    id_column, extras, free, ignored = _common_roles(table, options)
+def prediction_file(table: Table, options: ReadOptions, has_truth: bool = False) -> File:
+    """The roles in a file of scores. With `has_truth`, the true labels should be there too."""
+    file = _common_roles(table, options)
+    confident = _confident(table, file.scores, options, has_truth)
+    free = [column for column in file.scores if column not in confident]
     labels: Sequence[str] = []
-    if len(free) > 1:  # a lone "target", as in a submission, is a prediction
+    if len(file.scores) > 1:  # a lone "target", as in a submission, is a prediction
         labels = _label_column(table, free, options.target)
-    if find_one_hot and not labels:
+    if has_truth and not labels:
         labels = one_hot_columns(table, free)
-        labels = labels if len(labels) < len(free) else []
-    scores = tuple(column for column in free if column not in labels)
-    if not scores:
+        labels = labels if len(labels) < len(file.scores) else []
+    scores = tuple(column for column in file.scores if column not in labels)
+    if not scores and not file.carried:
         raise InputError(
             f"{table.name} has no column of scores, only {quoted(table.columns)}. "
             "Export it again with the predictions."
         )
-    return File(table, id_column, tuple(labels), extras, scores, ignored)
+    return replace(file, labels=tuple(labels), scores=scores, confident=confident)
 
 
 def label_file(table: Table, options: ReadOptions) -> File:
     """The roles in the file of --labels, whose other columns do not matter."""
-    id_column, extras, free, _ = _common_roles(table, options)
+    file = _common_roles(table, options)
+    free = list(file.scores)
     labels = _label_column(table, free, options.target)
     if not labels and options.target:
         table.require(options.target, "--target")
@@ -65,26 +73,68 @@ def label_file(table: Table, options: ReadOptions) -> File:
             f'{table.name} has no column "target" or "label", and no one-hot columns. '
             f"Give --target one of its columns: {quoted(table.columns, 12)}."
         )
-    others = tuple(column for column in free if column not in labels)
-    return File(table, id_column, tuple(labels), extras, ignored=others)
+    others = tuple(column for column in (*file.ignored, *free) if column not in labels)
+    return replace(file, labels=tuple(labels), scores=(), ignored=others)
 
 
-def _common_roles(
-    table: Table, options: ReadOptions
-) -> tuple[str | None, dict[str, str], list[str], tuple[str, ...]]:
-    """The id, the columns that options name, those that are still free, and those left out."""
+def sample_file(table: Table, options: ReadOptions) -> File:
+    """The file of --sample-submission, whose ids may come first under any name."""
+    first, *others = table.columns
+    id_column = _id_column(table, table.columns, options.id)
+    if id_column is None and others and table.text(first).is_unique().all():
+        id_column = None if has_fractions(table, first) else first
+    if not table.has_header or table.columns == [id_column]:
+        raise InputError(
+            f"{table.name} names no column for the results. "
+            "Give --sample-submission a file with the header that the results should have."
+        )
+    return File(table, id_column, is_sample=True)
+
+
+def _common_roles(table: Table, options: ReadOptions) -> File:
+    """The id, the columns that options name and those left out; the rest count as scores."""
     named = {role: table.find(name) for role in EXTRAS if (name := getattr(options, role))}
     extras = {role: column for role, column in named.items() if column}
-    ignored = [column for name in options.ignore if (column := table.find(name))]
+    carried = {name: own for name in (*options.context, *options.by) if (own := table.find(name))}
+    used = {*extras.values(), *carried.values()}
+    ignored = [own for name in options.ignore if (own := table.find(name)) and own not in used]
     folds = [column for column in table.columns if _FOLD.fullmatch(name_key(column))]
     target = table.find(options.target) if options.target else None
-    taken = {*extras.values(), *ignored, *folds, target}
+    taken = {*used, *ignored, *folds, target}
     id_column = _id_column(table, [c for c in table.columns if c not in taken], options.id)
     if id_column is None:  # the groups or the times may be the ids as well
-        id_column = next((c for c in extras.values() if name_key(c) == "id"), None)
-    free = [c for c in table.columns if c not in (id_column, *extras.values(), *ignored)]
+        id_column = next((c for c in sorted(used) if name_key(c) == "id"), None)
+    free = [c for c in table.columns if c not in (id_column, *used, *ignored)]
     ignored += [c for c in free if c != target and (c in folds or _is_bookkeeping(table, c))]
-    return id_column, extras, [c for c in free if c not in ignored], tuple(ignored)
+    scores = tuple(column for column in free if column not in ignored)
+    return File(table, id_column, (), extras, scores, tuple(ignored), carried)
+
+
+def predicted_columns(table: Table, columns: Sequence[str]) -> list[str]:
+    """Those of the columns that are named as predicted labels are."""
+    return [c for c in columns if _PREDICTED.fullmatch(name_key(c)) and not has_fractions(table, c)]
+
+
+def _confident(
+    table: Table, free: Sequence[str], options: ReadOptions, has_truth: bool
+) -> tuple[str, ...]:
+    column = next((own for name in options.confidence if (own := table.find(name)) in free), None)
+    if column is None:
+        return ()
+    others = [other for other in free if other != column]
+    if has_truth:
+        truth = table.find(options.target or "target") or table.find("label")
+        others = [other for other in others if other != truth]
+    # Beside "prediction", a "label" is the truth.
+    found = sorted(predicted_columns(table, others), key=lambda other: name_key(other) == "label")
+    return (found[0], column) if found else ()
+
+
+def may_tie_rows(column: str) -> bool:
+    """Whether a column is named as groups of rows are."""
+    key = name_key(column)
+    named = any(re.fullmatch(pattern, column) for pattern in _ID_NAMES)
+    return (named or key in _GROUP_NAMES) and not _FOLD.fullmatch(key)
 
 
 def _is_bookkeeping(table: Table, column: str) -> bool:

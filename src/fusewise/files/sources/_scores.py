@@ -42,34 +42,33 @@ def with_scales(
     """Give the stated scale, or that of training, to each source that is not plainly otherwise."""
     trained = trained or [None] * len(sources)
     scaled = [
-        replace(source, scale="own") if before == "own" and source.kind != "labels" else source
+        replace(source, scale="own") if before == "own" and not source.is_labels else source
         for source, before in zip(sources, trained, strict=True)
     ]
     if said == "probabilities" or (said is None and not {"logits", "ranks"} & {*trained}):
         return scaled
     cells = {
-        n: _cells(files[source.file].table, source)
+        n: [_cells(files[part.file].table, part) for part in source.parts if not part.is_labels]
         for n, source in enumerate(scaled)
-        if source.kind != "labels" and source.scale != "own"
+        if not source.is_labels and source.scale != "own"
     }
-    beyond = {n for n, values in cells.items() if not is_within(values)}
-    for n, values in cells.items():
-        before = trained[n]
+    beyond = {n for n, parts in cells.items() if not all(map(is_within, parts))}
+    for n, parts in cells.items():
+        before, values = trained[n], parts[0]
         scale = said or before
         if n not in beyond:
             sums_to_one = values.shape[1] > 1 and np.allclose(values.sum(axis=1), 1, atol=1e-3)
-            plain = sums_to_one or len(values) >= _ROWS_TO_TELL or scale == "ranks"
+            plain = sums_to_one or sum(map(len, parts)) >= _ROWS_TO_TELL or scale == "ranks"
             if plain or before == "probabilities" or (before is None and beyond):
                 continue
         scaled[n] = replace(sources[n], scale=scale or "probabilities")
     return scaled
 
 
-def known_classes(sources: Sequence[Source], classes: Sequence[str]) -> Bools:
-    everything = np.ones(len(classes), bool)
-    return np.array(
-        [np.isin(classes, s.classes) if s.kind == "classes" else everything for s in sources]
-    )
+def known_classes(source: Source | None, classes: Sequence[str]) -> Bools:
+    if source is None or any(part.kind != "classes" for part in source.parts):
+        return np.ones(len(classes), bool)
+    return np.isin(classes, [name for part in source.parts for name in part.classes])
 
 
 def read_scores(
@@ -80,36 +79,67 @@ def read_scores(
     options: ReadOptions,
     planar: bool = False,
 ) -> Floats:
-    """A lone column that names no class scores the last. A source that is None is absent."""
-    classes = finder.classes
-    check_scores(files[0].name, join.n_rows, len(sources), len(classes))
-    shape = (join.n_rows, len(sources), len(classes))
+    """A source that is None is absent. One in several files is the mean of those with the row."""
+    check_scores(files[0].name, join.n_rows, len(sources), len(finder.classes))
+    shape = (join.n_rows, len(sources), len(finder.classes))
     scores = np.empty((*shape[1:], shape[0])).transpose(2, 0, 1) if planar else np.empty(shape)
     for number, source in enumerate(sources):
         own = scores[:, number]
         if source is None:
             own[:] = np.nan
-            continue
-        table = files[source.file].table
-        if source.kind == "labels":
-            values = _one_hot(table, source.columns[0], finder)
+        elif not source.folds:
+            _fill(own, source, files, join, finder, options)
         else:
-            values = _cells(table, source)
-        is_clean = values.min(initial=0) >= 0 and values.max(initial=1) <= 1  # NaN fails both
-        if not (is_clean and source.scale == "probabilities"):
-            _check_gaps(table, source, values, options.allow_absent)
-            values = _converted(table, source, values, options.any_scale)
-        values = join.spread(source.file, values, np.nan)
-        if source.kind == "lone":
-            scored = classes.index(source.classes[0]) if source.classes else 1
-            own[:, scored] = values[:, 0]
-            np.subtract(1.0, values[:, 0], out=own[:, 1 - scored])
-        elif source.kind == "labels" or source.classes == classes:
-            own[:] = values
-        else:
-            own[:] = np.where(np.isnan(values).all(axis=1, keepdims=True), np.nan, 0.0)
-            own[:, [classes.index(name) for name in source.classes]] = values
+            total, count = np.zeros(own.shape), np.zeros(own.shape)
+            for part in source.parts:
+                scaled = part if part.is_labels else replace(part, scale=source.scale)
+                _fill(own, scaled, files, join, finder, options)
+                total += np.nan_to_num(own)
+                count += ~np.isnan(own)
+            own[:] = total / np.where(count, count, np.nan)
     return scores
+
+
+def _fill(
+    own: Floats,
+    source: Source,
+    files: Sequence[File],
+    join: Join,
+    finder: ClassFinder,
+    options: ReadOptions,
+) -> None:
+    """Write one file's scores to `own`. A lone column that names no class scores the last."""
+    table, classes = files[source.file].table, finder.classes
+    values = (
+        _one_hot(table, source.columns[0], finder) if source.is_labels else _cells(table, source)
+    )
+    is_clean = values.min(initial=0) >= 0 and values.max(initial=1) <= 1  # NaN fails both
+    if not (is_clean and source.scale == "probabilities"):
+        _check_gaps(table, source, values, options.allow_absent)
+        values = _converted(table, source, values, options.any_scale)
+    if source.kind == "confidence":
+        values = _with_confidence(table, source, values, options.allow_absent)
+    values = join.spread(source.file, values, np.nan)
+    if source.kind == "lone":
+        scored = classes.index(source.classes[0]) if source.classes else 1
+        own[:, scored] = values[:, 0]
+        np.subtract(1.0, values[:, 0], out=own[:, 1 - scored])
+    elif source.is_labels or source.classes == classes:
+        own[:] = values
+    else:
+        own[:] = np.where(np.isnan(values).all(axis=1, keepdims=True), np.nan, 0.0)
+        own[:, [classes.index(name) for name in source.classes]] = values
+
+
+def _with_confidence(table: Table, source: Source, votes: Floats, allow_absent: bool) -> Floats:
+    """The predicted class gets the confidence, and the others share the rest."""
+    score = replace(source, kind="lone", columns=source.columns[1:])
+    sure = _cells(table, score)
+    _check_gaps(table, score, sure, allow_absent)
+    if not is_within(sure):
+        raise _fault(table, score, outside(sure), "but a confidence lies in [0, 1]. Correct it.")
+    sure = np.clip(sure, 0, 1)
+    return votes * sure + (1 - votes) * (1 - sure) / (votes.shape[1] - 1)
 
 
 def _one_hot(table: Table, column: str, finder: ClassFinder) -> Floats:
@@ -124,7 +154,7 @@ def _one_hot(table: Table, column: str, finder: ClassFinder) -> Floats:
 
 def _fault(table: Table, source: Source, wrong: Bools, problem: str) -> InputError:
     row, place = divmod(int(wrong.argmax()), wrong.shape[1])
-    column = source.columns[min(place, len(source.columns) - 1)]
+    column = source.columns[0 if source.is_labels else place]
     cell = table.text(column)[row]
     shown = "the cell is empty" if cell is None else f"the score is {quoted([cell])}"
     return InputError(f"{table.place(row, column)}: {shown}, {problem}")

@@ -1,5 +1,6 @@
-"""Slips that read without a fault, and show only beside the labels."""
+"""Slips that read without a fault, and are told by the labels or by the values."""
 
+import shlex
 import warnings
 from collections.abc import Sequence
 
@@ -9,16 +10,25 @@ import polars as pl
 from fusewise.files.sources._classes import in_order
 from fusewise.files.sources._labels import labels_of
 from fusewise.files.sources._plan import Plan
-from fusewise.files.sources._roles import LABEL_NAMES, File
+from fusewise.files.sources._roles import (
+    LABEL_NAMES,
+    File,
+    has_fractions,
+    may_tie_rows,
+    predicted_columns,
+)
 from fusewise.files.tables._cells import name_key
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Labels
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
+_FEWEST_GROUPS = 5
+_ROWS_TO_TELL = 20
+
 
 def refuse_unscored_labels(plan: Plan, files: Sequence[File]) -> None:
     """A label that no source has a column for is most often misspelled."""
-    sources = [source for source in plan.sources if source]
+    sources = plan.parts
     scored = {name for source in sources for name in source.classes}
     if any(source.kind != "classes" for source in sources) or scored == set(plan.finder.classes):
         return
@@ -48,17 +58,79 @@ def check_against_labels(
                     "Leave it out, or give it to --labels."
                 )
             doubt = "equals the labels in every row. If it is no prediction, leave it out."
+        elif source.kind == "confidence" and truth[np.arange(len(truth)), scores.argmax(1)].all():
+            doubt = "predicts every label. If its labels are the true ones, leave out --confidence."
         elif source.kind == "lone" and _points_away(scores[:, 1], truth[:, 1]):
             doubt = (
                 f"gives rows of class {quoted([plan.positive])} lower scores than the others. "
-                "If it scores the other class, say so with --positive."
+                "If it scores the other class, say so with --positive, or give it a column for "
+                "each class."
             )
         if doubt:
             warnings.warn(f"The source {quoted([source.name])} {doubt}", FusewiseWarning, 4)
 
 
+def check_against_each_other(predictions: Predictions, plan: Plan) -> None:
+    """Without labels, look for a lone column that scores the other class than the first."""
+    lone = [n for n, s in enumerate(plan.sources) if s and s.kind == "lone" and s.scale != "own"]
+    scores = predictions.scores[:: 1 + len(predictions) // 20_000, :, 1]
+    for number in lone[1:] if len(scores) >= 30 else ():
+        if _points_away(scores[:, number], scores[:, lone[0]]):
+            warnings.warn(
+                f"The sources {quoted([plan.names[lone[0]], plan.names[number]])} move against "
+                "each other. If they score different classes, give each a column for each class.",
+                FusewiseWarning,
+                4,
+            )
+
+
+def doubt_confidence(plan: Plan, files: Sequence[File], has_truth: bool = False) -> None:
+    """A score that never falls below a half, beside a label, may be the confidence in that."""
+    for source in plan.parts:
+        file = files[source.file]
+        table, column = file.table.slice(0, 20_000), source.columns[0]
+        if source.kind != "lone" or source.classes or source.scale != "probabilities":
+            continue
+        truths = file.labels if not has_truth or len(table) >= _ROWS_TO_TELL else ()
+        for label in predicted_columns(table, [c for c in (*file.scores, *truths) if c != column]):
+            named = table.text(label).drop_nulls().unique()
+            is_sure = not (table.numbers(column) < 0.5).any() and has_fractions(table, column)
+            is_mixed = any(plan.finder.find(name) != plan.positive for name in named[:3])
+            if (is_sure and is_mixed) or (len(named) > 2 and len(file.scores) == 1):
+                warnings.warn(
+                    f"{file.name}, column {quoted([column])}, is read as the probability of class "
+                    f"{quoted([plan.positive])}, but looks like the confidence in a predicted "
+                    f"label, {quoted([label])}. If it is, pass --confidence {shlex.quote(column)}.",
+                    FusewiseWarning,
+                    4,
+                )
+                break
+
+
+def doubt_groups(plan: Plan, files: Sequence[File]) -> None:
+    """An id that repeats ties rows together, and a verdict that ignores that is too sure."""
+    said = set(map(name_key, plan.options.ignore))
+    for file in () if plan.options.group else files:
+        for column in filter(may_tie_rows, (*file.ignored, *file.scores)):
+            if name_key(column) in said or file.table.frame[column].dtype.is_nested():
+                continue
+            cells = file.table.text(column).drop_nulls()
+            count = cells.n_unique()
+            are_groups = max(_FEWEST_GROUPS, len(plan.finder.classes) + 1) <= count < len(cells)
+            if are_groups and not has_fractions(file.table, column):
+                warnings.warn(
+                    f"{file.name}, column {quoted([column])}, has {count:,} values in "
+                    f"{len(cells):,} rows. If it ties rows together, pass --group "
+                    f"{shlex.quote(column)}, or fusing will look better than it is; if not, "
+                    f"--ignore {shlex.quote(column)}.",
+                    FusewiseWarning,
+                    4,
+                )
+                return
+
+
 def _points_away(scores: np.ndarray, positive: np.ndarray) -> bool:
-    present = ~np.isnan(scores)
+    present = ~(np.isnan(scores) | np.isnan(positive))
     scores, positive = np.clip(scores[present], -1e6, 1e6), positive[present]
     if len(scores) < 2 or not scores.std() or not positive.std():
         return False

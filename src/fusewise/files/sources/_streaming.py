@@ -11,16 +11,21 @@ import numpy as np
 import polars as pl
 
 from fusewise.files.sources._account import account
-from fusewise.files.sources._filesets import check_named_columns
-from fusewise.files.sources._join import Join, duplicate_error, ids_of, join
+from fusewise.files.sources._filesets import (
+    check_named_columns,
+    new_files,
+    submission_of,
+    with_sample,
+)
+from fusewise.files.sources._join import Join, check_positions, duplicate_error, ids_of, join
+from fusewise.files.sources._labels import read_carried
 from fusewise.files.sources._matching import inherited, matching_plan
 from fusewise.files.sources._options import ReadOptions, TrainingFormat
 from fusewise.files.sources._plan import id_name
-from fusewise.files.sources._positions import check_positions, with_index_as_ids
-from fusewise.files.sources._predictions import expand
 from fusewise.files.sources._repeats import IdHashes
-from fusewise.files.sources._roles import File, prediction_file
+from fusewise.files.sources._roles import File
 from fusewise.files.tables._cells import INDEX, Table, joined
+from fusewise.files.tables._paths import expand
 from fusewise.files.tables._reading import PathLike, stream_table
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError, quoted
@@ -29,7 +34,7 @@ _BATCH_SCORES = 2**19
 _LEAN = 3  # parts are this many times smaller where the heavy libraries take memory
 _HASH_BYTES = 16 * 2**20  # beyond which they go to a temporary file
 
-Batch = tuple[pl.Series | None, Predictions]
+Batch = tuple[pl.Series | None, Predictions, pl.DataFrame | None]
 Item = TypeVar("Item")
 
 
@@ -48,19 +53,25 @@ class Stream:
         options: ReadOptions,
         quick: bool = False,
     ) -> None:
-        self._paths = expand(paths)
+        self._paths = with_sample(expand(paths), options)
+        self._context = training.context
         self._quick = quick
         heads = [next(stream_table(path, share=_LEAN * len(self._paths))) for path in self._paths]
         check_named_columns(heads, options)
         options = inherited(options, training)
-        self._files = with_index_as_ids([prediction_file(head, options) for head in heads])
+        self._files = new_files(heads, options)
         self._plan = matching_plan(self._files, training, options)
         self.id_name = id_name(self._files)
-        self.lines = account("Files", self._files, self._plan, None)
+        self.submission = submission_of(self._files)
+        self.lines = account("Files", self._files, self._plan, None, self._plan.stacks(self._files))
         self._files = [replace(file, table=file.table.slice(0, 0)) for file in self._files]
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[tuple[pl.Series | None, Predictions]]:
         """Batches of ids and their scores."""
+        return ((ids, scores) for ids, scores, _ in self.batches())
+
+    def batches(self) -> Iterator[Batch]:
+        """Batches of ids, their scores and their context."""
         with SpooledTemporaryFile(_HASH_BYTES) as spill:
             hashes = IdHashes(spill)
             for files, rows in ahead(self._joined_parts()):
@@ -79,16 +90,15 @@ class Stream:
         planar = self._quick and len(self._plan.finder.classes) == 2
         in_step = all(places is None for places in rows.places) and not self._has_ranks()
         whole = None if in_step else self._plan.read(files, rows)
+        context = read_carried(files, rows, self._context, "--context")
         for start in range(0, rows.n_rows, step):
             ids = None if rows.ids is None else rows.ids.slice(start, step)
             if whole is None:
                 part = self._with_tables([file.table.slice(start, start + step) for file in files])
-                yield (
-                    ids,
-                    self._plan.read(part, Join(len(part[0].table), None, rows.places), planar),
-                )
+                scores = self._plan.read(part, Join(len(part[0].table), None, rows.places), planar)
             else:
-                yield ids, whole.take(slice(start, start + step))
+                scores = whole.take(slice(start, start + step))
+            yield ids, scores, None if context is None else context.slice(start, step)
 
     def find(self, row: str) -> Predictions:
         """The row with this id or, without ids, this number. All rows are checked on the way."""
@@ -110,9 +120,11 @@ class Stream:
         return any(source and source.scale == "ranks" for source in self._plan.sources)
 
     def _parts(self, number: int) -> Iterator[Table]:
-        own = [source for source in self._plan.sources if source and source.file == number]
-        numeric = {column for s in own if s.kind != "labels" for column in s.columns}
-        needed = {self._files[number].id or INDEX, *(column for s in own for column in s.columns)}
+        file, own = self._files[number], [s for s in self._plan.parts if s.file == number]
+        numeric = {column for s in own for column in s.columns[s.is_labels :]}
+        needed = {file.id or INDEX, *file.carried.values(), *(c for s in own for c in s.columns)}
+        if not (own or file.id):  # some column must keep count of the rows
+            needed.add(file.table.columns[0])
         share = len(self._paths) * (1 if self._quick else _LEAN)
         for part in stream_table(self._paths[number], numeric, share):
             yield replace(part, frame=part.frame[[c for c in part.frame.columns if c in needed]])
@@ -132,7 +144,8 @@ class Stream:
         if any(map(len, held)):
             rest = [joined([table, *reader]) for table, reader in zip(held, readers, strict=True)]
             files = self._with_tables(rest)
-            yield files, join(files, self._plan.options.allow_absent, done)
+            stacks = [] if done else self._plan.stacks(files)
+            yield files, join(files, self._plan.options.allow_absent, done, stacks)
 
     def _with_tables(self, tables: Sequence[Table]) -> list[File]:
         return [replace(file, table=t) for file, t in zip(self._files, tables, strict=True)]

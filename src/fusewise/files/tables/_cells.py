@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 import numpy as np
@@ -16,12 +16,25 @@ from fusewise.runtime._errors import InputError, quoted
 INDEX = "(index)"
 NO_NUMBER = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?")
 
+_ITEM = re.compile(r"[+-]?(\d*\.?\d*(e[+-]?\d+)?|nan|inf)|\.\.\.|true|false|'.*|.*'", re.IGNORECASE)
 _THOUSANDS = r"^[+-]?[1-9]\d{{0,2}}[{}]\d{{3}}$"
 
 
 def name_key(name: str) -> str:
     """What is left of a name without letter case and without the choice of word separator."""
     return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
+
+
+def inner_column(outer: str, key: str) -> str:
+    """The name of a column of an array, or of a key in a JSON value."""
+    return f"{outer}:{key}"
+
+
+def is_printed_array(cell: str) -> bool:
+    """Whether a cell is like [0.1 0.9], and not a name such as [UNK] or [18-25]."""
+    items = re.split(r"[\s,\[\]]+", cell[:200])[:-1]
+    listed = cell.startswith("[") and not cell.endswith(")") and all(map(_ITEM.fullmatch, items))
+    return listed or cell.startswith(("tensor(", "array("))
 
 
 @dataclass(frozen=True)
@@ -40,6 +53,7 @@ class Table:
     decimal_comma: bool = False  # whether the file's separator settles what 1,234 means
     notes: tuple[str, ...] = ()  # whatever was unusual about the file
     trimmed: bool = False  # whether the reader saw that no cell has spaces around it
+    nested: dict[str, tuple[str, ...]] = field(default_factory=dict)  # arrays, and their keys
 
     def __len__(self) -> int:
         return self.frame.height
@@ -51,6 +65,14 @@ class Table:
 
     def slice(self, start: int, stop: int) -> "Table":
         return replace(self, frame=self.frame[start:stop], positions=self.positions[start:stop])
+
+    def inner(self, outer: str) -> "Table":
+        """A nested array as a table. Keys that only count its columns are no header."""
+        keys = self.nested[outer]
+        frame = pl.DataFrame({key: self.frame[inner_column(outer, key)] for key in keys})
+        named = keys != tuple(map(str, range(len(keys))))
+        name = f"{self.name}, {quoted([outer])}"
+        return replace(self, name=name, frame=frame, has_header=named, nested={})
 
     def find(self, name: str) -> str | None:
         """The column of this name, in any letter case."""
@@ -154,12 +176,12 @@ def _without_thousands(cells: pl.Series) -> pl.Series:
 
 
 def _not_a_number(cell: str) -> str:
-    if cell.startswith("[") and "..." in cell:
+    if is_printed_array(cell) and "..." in cell:
         return (
             'the cell holds a printed array that was cut short with "...", so the numbers are '
             "lost. Export them again, with one row per case and one column per class."
         )
-    if cell.startswith(("[", "tensor(", "array(")):
+    if is_printed_array(cell):
         return (
             f"{quoted([cell])} is a printed array, not a number. "
             "Export it again, with one column per class."

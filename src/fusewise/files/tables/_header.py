@@ -19,6 +19,8 @@ Row = Sequence[str]
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?%?")
 _WHOLE = re.compile(r"[+-]?\d+(\.0)?")
+_R_CELL = r'("[^"]*"|[^\s",;|]+)'
+_R_LINE = re.compile(rf'(?=.*"){_R_CELL}( {_R_CELL})+')  # as write.table writes it
 _PANDAS_INDEX = re.compile(r"|Unnamed: 0(\.\d+)*|__index_level_0__")
 
 
@@ -55,6 +57,8 @@ def find_separator(text: str) -> str:
     """The separator that cuts most rows into equally many cells."""
     if declared := re.match(r'"?sep=([,;|\t])"?\n', text):
         return declared[1]
+    if all(map(_R_LINE.fullmatch, text.split("\n", 3)[1:3] or [""])):
+        return " "
     lines = [row[0] for row in split_rows(text, NO_SEPARATOR)[0] if any(row)]
     if lines[1:] and "," not in lines[0] and all(map(_NUMBER.fullmatch, lines[1:])):
         return NO_SEPARATOR  # one column, perhaps with decimal commas
@@ -63,6 +67,8 @@ def find_separator(text: str) -> str:
     if 2 * _even_rows(text, best) >= len(lines):
         return best
     spaced = bool(lines) and all(map(_NUMBER.fullmatch, lines[-1].split()))
+    later = [cell for line in lines[-5:] if not line.startswith("[") for cell in line.split()[1:]]
+    spaced = spaced or any(map(_is_fraction, later))
     return " " if spaced and 2 * _even_rows(text, " ") > len(lines) else _rare_separator(text, best)
 
 
@@ -75,6 +81,17 @@ def _rare_separator(text: str, best: str) -> str:
 def _even_rows(text: str, separator: str) -> int:
     widths = Counter(len(row) for row in split_rows(text, separator)[0] if row[1:] and any(row))
     return max(widths.values(), default=0)
+
+
+def has_row_names(text: str, rows: Sequence[Row], separator: str) -> bool:
+    """Whether this is R's table, whose header has no cell for the names that begin its rows."""
+    body = [row for row in rows[1:] if any(row)]
+    if not body or not any(rows[0]) or _is_remark(rows[0]) or _is_data(rows[0]):
+        return False
+    if any(len(row) != len(rows[0]) + 1 or _is_fraction(row[0]) for row in body):
+        return False
+    # With other separators, one cell too many is more often a slip.
+    return separator == " " or re.match(r'".*"\n"\d+"', text) is not None
 
 
 def find_header(name: str, rows: Sequence[Row]) -> Header:

@@ -1,7 +1,6 @@
 """Reading a table from a file of any supported format, whole or in parts."""
 
 import gzip
-import os
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
@@ -14,16 +13,18 @@ import polars as pl
 
 from fusewise.files.tables._cells import INDEX, Table, joined, tidy
 from fusewise.files.tables._delimited import delimited_parts
-from fusewise.files.tables._typed import excel_parts, numpy_parts, parquet_parts
+from fusewise.files.tables._paths import PathLike, one_file
+from fusewise.files.tables._typed import excel_parts, is_npz, npz_parts, numpy_parts, parquet_parts
 from fusewise.runtime._errors import InputError
 
 __all__ = ["PathLike", "Table", "read_table", "require_file", "stream_table"]
 
-PathLike = str | os.PathLike[str]
+require_file = one_file
 
 _PART_BYTES, _SMALLEST_PART = 39 * 2**20, 2**20
 _FORMATS = {b"PAR1": "Parquet", b"\x93NUMPY": "NumPy", b"PK\3\4": "Excel", b"\xd0\xcf\x11": "Excel"}
-_SUFFIXES = {".parquet": "Parquet", ".npy": "NumPy", ".xlsx": "Excel"}
+_SUFFIXES = {".parquet": "Parquet", ".npy": "NumPy", ".npz": "NumPy", ".xlsx": "Excel"}
+_PICKLES = (b"\x80\2", b"\x80\3", b"\x80\4", b"\x80\5")
 _DAMAGE = (
     EOFError,
     SyntaxError,
@@ -38,8 +39,8 @@ _DAMAGE = (
 
 
 def read_table(path: PathLike) -> Table:
-    """Read CSV, TSV (either may be gzipped), Parquet, Excel or .npy, told apart by content."""
-    table = joined(list(_parts(Path(path), (), None)))
+    """Read text (which may be gzipped), Parquet, Excel or NumPy, told apart by content."""
+    table = joined(list(_parts(one_file(path), (), None)))
     unnamed = [column for column in table.columns if column.startswith("(column ")]
     empty = [column for column in unnamed if table.frame[column].null_count() == len(table)]
     return replace(table, frame=table.frame.drop(empty))
@@ -50,31 +51,24 @@ def stream_table(path: PathLike, numeric: Collection[str] = (), share: int = 1) 
 
     Parts are smaller when `share` files are read side by side.
     """
-    return _parts(Path(path), numeric, max(_SMALLEST_PART, _PART_BYTES // share))
-
-
-def require_file(path: Path) -> None:
-    """Refuse a path that is not a file with something in it."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name the files in it, such as {path / '*.csv'}.")
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the name and the current folder.")
-    if not path.is_file():
-        raise InputError(f"{path} is a pipe or a device. Save the data to a file first.")
-    if not os.access(path, os.R_OK):
-        raise InputError(f"{path} cannot be read. Check its permissions.")
-    if not path.stat().st_size:
-        raise InputError(f"{path} is empty. Export it again.")
+    return _parts(one_file(path), numeric, max(_SMALLEST_PART, _PART_BYTES // share))
 
 
 def _parts(path: Path, numeric: Collection[str], part_bytes: int | None) -> Iterator[Table]:
-    require_file(path)
     with path.open("rb") as file:
         start = file.read(8)
     kind = next((kind for magic, kind in _FORMATS.items() if start.startswith(magic)), "text")
+    if start.startswith(_PICKLES):
+        raise InputError(
+            f"{path} holds pickled Python objects, which could run code and are never read. "
+            "Save it again as CSV, Parquet or .npy."
+        )
+    if kind == "Excel" and is_npz(path):
+        kind = "NumPy .npz"
     parts = {
         "Parquet": parquet_parts(path, part_bytes),
         "NumPy": numpy_parts(path, part_bytes),
+        "NumPy .npz": npz_parts(path),
         "Excel": excel_parts(path),
         "text": delimited_parts(path, numeric, part_bytes),
     }[kind]

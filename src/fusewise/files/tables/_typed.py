@@ -2,19 +2,23 @@
 
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 import fastexcel
 import numpy as np
 import polars as pl
 
-from fusewise.files.tables._cells import Table
+from fusewise.files.tables._cells import Table, inner_column
 from fusewise.files.tables._header import SAMPLE_ROWS, column_names, find_header, has_number
 from fusewise.files.tables._limits import check_expansion, check_shape
 from fusewise.runtime._errors import InputError, quoted
 
 _SHEET_CELLS = 50_000_000  # the reader holds the whole rectangle, however empty
+_LIKELY_SOURCES = 100
+_AXES = ("classes", "sources")
 
 
 def parquet_parts(path: Path, part_bytes: int | None) -> Iterator[Table]:
@@ -34,31 +38,115 @@ def parquet_parts(path: Path, part_bytes: int | None) -> Iterator[Table]:
 
 
 def numpy_parts(path: Path, part_bytes: int | None) -> Iterator[Table]:
-    name, whole = str(path), part_bytes is None
+    name = str(path)
     with path.open("rb") as file:
-        if re.search(rb"'\|?O\d*'", file.read(4096).partition(b"\n")[0]):
-            raise InputError(
-                f"{name} holds pickled Python objects, which could run code and are never read. "
-                "Save it again with array.astype(float), or astype(str) for labels."
-            )
+        _refuse_pickled(name, file)
     array = np.load(path, mmap_mode="r", allow_pickle=False)
-    fields = array.dtype.names
-    if array.ndim not in ((1,) if fields else (1, 2)) or array.dtype.kind == "c":
-        raise InputError(
-            f"{name} holds an array of {array.dtype} with shape {array.shape}. "
-            "Save one array of rows × classes per source, or one of rows × sources."
-        )
-    height, width = len(array), len(fields) if fields else array[:1].size
-    check_shape(name, height if whole else 0, width)
-    step = max(1, height if part_bytes is None else part_bytes // max(1, 8 * width))
-    for start in range(0, height if width else 0, step):
+    _check_array(name, array, part_bytes is None)
+    width = len(array.dtype.names or ()) or array[:1].size
+    step = max(1, len(array) if part_bytes is None else part_bytes // max(1, 8 * width))
+    for start in range(0, len(array) if width else 0, step):
         # Mapping the file anew lets go of the pages that were read.
         rows = np.load(path, mmap_mode="r", allow_pickle=False)[start : start + step]
-        columns = [rows[f] for f in fields] if fields else rows.reshape(len(rows), -1).T
-        names = fields or [str(number) for number in range(width)]
-        frame = pl.DataFrame(dict(zip(names, map(_native, columns), strict=True)))
-        positions = np.arange(start + 1, start + 1 + len(rows))
-        yield Table(name, frame, positions, has_header=bool(fields))
+        yield _array_table(name, rows, start)
+
+
+def is_npz(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return all(member.endswith(".npy") for member in archive.namelist())
+    except zipfile.BadZipFile:
+        return path.suffix.lower() == ".npz"
+
+
+def npz_parts(path: Path) -> Iterator[Table]:
+    """Arrays of the same rows. Those called "classes" and "sources" name the others' axes."""
+    name, arrays = str(path), {}
+    with zipfile.ZipFile(path) as archive:
+        check_expansion(name, path.stat().st_size, sum(m.file_size for m in archive.infolist()))
+        for member in archive.namelist():
+            key = member.removesuffix(".npy")
+            with archive.open(member) as file:
+                _refuse_pickled(f"{name}, {quoted([key])},", file)
+                file.seek(0)
+                array = np.lib.format.read_array(file, allow_pickle=False)
+            if array.ndim:  # a single number, such as a score or a seed, is no column
+                _check_array(f"{name}, {quoted([key])},", array, True)
+                arrays[key] = array
+    axes = {key: arrays.pop(key).astype(str).tolist() for key in _AXES if key in arrays}
+    if len({len(array) for array in arrays.values()}) > 1:
+        shapes = ", ".join(f"{quoted([key])} {own.shape}" for key, own in list(arrays.items())[:8])
+        raise InputError(
+            f"{name} holds arrays that differ in rows: {shapes}. "
+            "Save the training rows and the test rows in files of their own."
+        )
+    if len(arrays) == 1 and not axes:
+        yield _array_table(name, arrays.popitem()[1])
+    elif arrays:
+        yield _arrays_table(name, arrays, 0, **axes)
+
+
+def _refuse_pickled(name: str, file: IO[bytes]) -> None:
+    if re.search(rb"'\|?O\d*'", file.read(4096)[10:].partition(b"\n")[0]):
+        raise InputError(
+            f"{name} holds pickled Python objects, which could run code and are never read. "
+            "Save it again with array.astype(float), or astype(str) for ids and labels."
+        )
+
+
+def _check_array(name: str, array: np.ndarray, whole: bool) -> None:
+    fields = array.dtype.names
+    if array.ndim not in ((1,) if fields else (1, 2, 3)) or array.dtype.kind == "c":
+        raise InputError(
+            f"{name} holds an array of {array.dtype} with shape {array.shape}. "
+            "Save rows × classes, rows × sources, or rows × sources × classes."
+        )
+    if array.ndim == 3 and array.shape[1] > max(len(array), _LIKELY_SOURCES):
+        raise InputError(
+            f"{name} has the shape {array.shape}, which seems to be sources × rows × classes. "
+            "Save rows × sources × classes, as np.stack(the_list, axis=1) gives."
+        )
+    check_shape(name, len(array) if whole else 0, len(fields or ()) or array[:1].size)
+
+
+def _array_table(name: str, rows: np.ndarray, start: int = 0) -> Table:
+    if rows.ndim == 3:
+        return _arrays_table(name, {"source": rows}, start)
+    if rows.dtype.names:
+        return _arrays_table(name, {key: rows[key] for key in rows.dtype.names}, start)
+    columns = rows.T if rows.ndim == 2 else [rows]
+    table = _arrays_table(name, {str(n): column for n, column in enumerate(columns)}, start)
+    return replace(table, has_header=False)
+
+
+def _arrays_table(
+    name: str,
+    arrays: dict[str, np.ndarray],
+    start: int,
+    classes: Sequence[str] = (),
+    sources: Sequence[str] = (),
+) -> Table:
+    def names(given: Sequence[str], count: int, otherwise: Iterable[object]) -> Sequence[str]:
+        if given and not len(given) == len(set(map(str, given))) == count:
+            raise InputError(f"{name} has the names {quoted(given)} for {count}. Name each once.")
+        return tuple(map(str, given or otherwise))
+
+    columns, nested = {}, {}
+    for key, array in arrays.items():
+        if array.ndim == 1 or array.shape[1:] == (1,):
+            columns[key] = array.ravel()
+            continue
+        count, width = array.shape[1], array.shape[-1]
+        blocks, axis = {key: array}, sources or classes
+        if array.ndim == 3:
+            outers = names(sources, count, (f"{key} {n + 1}" for n in range(count)))
+            blocks, axis = dict(zip(outers, array.swapaxes(0, 1), strict=True)), classes
+        for outer, block in blocks.items():
+            nested[outer] = keys = tuple(names(axis, width, range(width)))
+            columns |= {inner_column(outer, k): own for k, own in zip(keys, block.T, strict=True)}
+    check_shape(name, 0, len(columns))
+    frame = pl.DataFrame({key: _native(column) for key, column in columns.items()})
+    return Table(name, frame, np.arange(frame.height) + start + 1, nested=nested)
 
 
 def _native(column: np.ndarray) -> np.ndarray:

@@ -16,9 +16,8 @@ from typing import IO, cast
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from fusewise.files.tables._paths import PathLike, at_home, expand
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
-
-PathLike = str | os.PathLike[str]
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT = 1_048_575, 16_384, 32_767
 _NOT_WRITTEN = {".xls", ".ods", ".npy", ".npz", ".json", ".zip", ".feather", ".pkl", ".html"}
@@ -26,9 +25,9 @@ _NOT_WRITTEN = {".xls", ".ods", ".npy", ".npz", ".json", ".zip", ".feather", ".p
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
     """Refuse, before any work, an output that is an input, is named twice or is not writable."""
-    sources = [Path(path) for path in inputs if path is not None]
+    sources = [found for path in inputs if path is not None for found in expand(path)]
     seen: list[Path] = []
-    for path in (Path(output) for output in outputs if output is not None):
+    for path in (at_home(output) for output in outputs if output is not None):
         if any(_same_file(path, source) for source in sources):
             raise InputError(f"{path} is also an input, and would be lost. Choose another name.")
         if any(_same_file(path, other) for other in seen):
@@ -79,8 +78,9 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
 
     Missing folders are made. After a kill, a hidden file ending in .partial may be left.
     """
-    if is_stream(Path(path)):
-        with Path(path).open("ab") as stream:
+    path = at_home(path)
+    if is_stream(path):
+        with path.open("ab") as stream:
             yield stream
         return
     target = Path(os.path.realpath(path))
