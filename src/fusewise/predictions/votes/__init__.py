@@ -1,0 +1,1 @@
+"""Class labels from sources that may skip items, and the true labels of some items."""
