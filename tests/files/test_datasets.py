@@ -92,3 +92,9 @@ def test_a_label_in_two_spellings_is_reported(write, slip):
 def test_ids_go_by_the_names_that_blend_knows(write):
     data = read_dataset(write(["id_ratio,PassengerId,target", "0.5,7,A+", "0.7,8,A-", "0.2,9,A"]))
     assert (data.ids.name, data.X.columns) == ("PassengerId", ["id_ratio"])
+
+
+def test_a_patients_id_among_the_features_asks_for_group(write):
+    path = write(["patient_id,x,target", *(f"{n // 3},{n / 7},{n % 2}" for n in range(90))])
+    with pytest.warns(FusewiseWarning, match=r'"patient_id": its values repeat.*--group'):
+        read_dataset(path)

@@ -154,6 +154,22 @@ def test_a_sample_submission_gives_the_ids_and_their_order(write, blend):
         blend(oof, ["pred_xgb.csv"], sample_submission=sample, allow_absent=True)
 
 
+def test_a_source_may_serve_as_the_sample(write, blend):
+    paths = [write("a.csv", "id,p | x,.1 | y,.2"), write("b.csv", "id,p | y,.3 | x,.4")]
+    _, test = blend([], paths, sample_submission="b.csv")
+    assert test.predictions.scores[:, :, 1].tolist() == [[0.2, 0.3], [0.1, 0.4]]
+
+
+def test_streamed_folds_may_list_their_rows_in_any_order(write, blend, monkeypatch):
+    monkeypatch.setattr(_reading, "_PART_BYTES", 160)
+    monkeypatch.setattr(_reading, "_SMALLEST_PART", 160)
+    train, _ = blend([write("oof_xgb.csv", {"target": Y, "p": OOF["xgb"]})])
+    frame = pl.DataFrame({"id": range(60), "p": np.arange(60) / 64})
+    frame.write_parquet("xgb_fold0.parquet")
+    pl.concat([frame[9:], frame[:9]]).write_parquet("xgb_fold1.parquet")
+    assert (streamed(["xgb_fold*"], train.format)[1][:, 0, 1] == np.arange(60) / 64).all()
+
+
 def test_a_sample_submission_names_the_classes_columns(write, blend):
     def results(header, classes, write_as="probabilities"):
         sample = write("sample.csv", f"id,{header} | a" + ",0" * len(header.split(",")))

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fusewise.files.sources._roles import _ID_NAMES, LABEL_NAMES, has_fractions
+from fusewise.files.sources._roles import _ID_NAMES, GROUP_NAMES, LABEL_NAMES, has_fractions
 from fusewise.files.tables._cells import name_key
 from fusewise.files.tables._reading import PathLike, Table, read_table
 from fusewise.runtime._arrays import Labels
@@ -52,7 +52,7 @@ def read_dataset(
     """
     table = read_table(path)
     target = _target_column(table, target)
-    y = _filled(table, target, "label")
+    y = table.filled(target, "label")
     _check_classes(table, target, y)
     _warn_of_spellings(table, target, y)
     group = None if group is None else table.require(group, "--group")
@@ -64,14 +64,14 @@ def read_dataset(
     if not features:
         raise InputError(f'{table.name} has no column to learn "{target}" from. Add the features.')
     for feature in features:
-        _warn_of_leak(table, feature, y)
+        _warn_of_leak(table, feature, y, has_groups=group is not None)
     return Dataset(
         dataset_name(path),
         pl.DataFrame(features),
         y.to_numpy().astype(str),
         target,
         None if id_column is None else _ids(table, id_column),
-        None if group is None else _filled(table, group, "group").to_numpy().astype(str),
+        None if group is None else table.filled(group, "group").to_numpy().astype(str),
     )
 
 
@@ -100,14 +100,6 @@ def _target_column(table: Table, name: str | None) -> str:
     if len(usual) > 1:
         raise InputError(f"{table.name} has the columns {quoted(usual)}. Choose one with --target.")
     return usual[0] if usual else table.require(LABEL_NAMES[0], "--target")
-
-
-def _filled(table: Table, column: str, role: str) -> pl.Series:
-    cells = table.text(column)
-    if cells.has_nulls():
-        place = table.place(int(cells.is_null().arg_true()[0]), column)
-        raise InputError(f"{place}: the {role} is empty. Fill it in, or remove the row.")
-    return cells
 
 
 def _check_classes(table: Table, target: str, y: pl.Series) -> None:
@@ -165,7 +157,7 @@ def _id_column(table: Table, name: str | None, taken: Collection[str | None]) ->
 
 
 def _ids(table: Table, column: str) -> pl.Series:
-    ids = _filled(table, column, "id")
+    ids = table.filled(column, "id")
     if not (first := ids.is_first_distinct()).all():
         row = int((~first).arg_true()[0])
         raise InputError(
@@ -200,14 +192,25 @@ def _numbers(table: Table, column: str) -> pl.Series:
     return pl.Series(column, values, nan_to_null=True)
 
 
-def _warn_of_leak(table: Table, feature: pl.Series, y: pl.Series) -> None:
-    """Names that recur, each with one label, let a model recognise rows instead of learning."""
-    if feature.dtype != pl.String or not _FEW_CLASSES < feature.n_unique() <= len(y) / 4:
+def _warn_of_leak(table: Table, feature: pl.Series, y: pl.Series, has_groups: bool) -> None:
+    """Names that recur let a model recognise rows instead of learning."""
+    is_text, is_group = feature.dtype == pl.String, GROUP_NAMES.fullmatch(name_key(feature.name))
+    count = feature.n_unique() if is_text or is_group else 0
+    if not _FEW_CLASSES < count < len(y):
         return
-    if pl.DataFrame({"feature": feature, "y": y}).n_unique() == feature.n_unique():
-        warnings.warn(
-            f"{table.name}, column {quoted([feature.name])}: each of its values has one label, "
-            "so it gives the label away. Name it with --group if it ties rows together.",
-            FusewiseWarning,
-            stacklevel=3,
-        )
+    if (
+        is_text
+        and 4 * count <= len(y)
+        and pl.DataFrame([feature.alias("x"), y.alias("y")]).n_unique() == count
+    ):
+        doubt = "each of its values has one label, so it gives the label away"
+    elif is_group and not has_groups:
+        doubt = "its values repeat, so a model may recognise them and look better than it is"
+    else:
+        return
+    warnings.warn(
+        f"{table.name}, column {quoted([feature.name])}: {doubt}. "
+        "Name it with --group if it ties rows together.",
+        FusewiseWarning,
+        stacklevel=3,
+    )

@@ -27,7 +27,7 @@ from fusewise.files.sources._slips import (
 from fusewise.files.sources._submission import Submission
 from fusewise.files.tables._cells import Table
 from fusewise.files.tables._paths import PathLike, one_file
-from fusewise.files.tables._reading import read_table
+from fusewise.files.tables._reading import read_table, stream_table
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Labels
 from fusewise.runtime._errors import InputError, quoted
@@ -149,13 +149,16 @@ def read_following(
 
 
 def with_sample(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
-    """The paths, led by any sample submission. A pattern may have caught that among them."""
+    """The paths, led by any sample submission."""
     if options.sample_submission is None:
         return list(paths)
     sample = one_file(options.sample_submission)
-    if others := [path for path in paths if not one_file(path).samefile(sample)]:
-        return [sample, *others]
-    # An earlier submission may be both the only source and the sample.
+    others = [path for path in paths if not one_file(path).samefile(sample)]
+    # A pattern may have caught a blank sample; but a source may serve as the sample, too.
+    if 0 < len(others) < len(paths):
+        table = next(stream_table(sample))
+        if len(table) > 1 and sum(table.frame[c].n_unique() > 1 for c in table.columns) < 2:
+            return [sample, *others]
     return [sample, *paths]
 
 

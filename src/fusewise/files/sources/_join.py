@@ -33,13 +33,7 @@ class Join:
 
 def ids_of(file: File) -> pl.Series:
     assert file.id is not None
-    ids = file.table.text(file.id)
-    if ids.has_nulls():
-        raise InputError(
-            f"{file.table.place(int(ids.is_null().arg_max() or 0), file.id)}: the id is empty. "
-            "Fill it in, or remove the row if it is not data."
-        )
-    return ids
+    return file.table.filled(file.id, "id")
 
 
 def join(

@@ -43,7 +43,7 @@ def labels_of(file: File, strict: bool = True) -> pl.Series:
             )
         return pl.Series(without_shared_start(file.labels)).gather(ones.argmax(axis=1))
     column = file.labels[0]
-    cells = _filled(table, column, "label")
+    cells = table.filled(column, "label")
     spellings = cells.unique(maintain_order=True)
     if all(map(is_printed_array, spellings[:20])):
         table.numbers(column)  # names the cause
@@ -59,16 +59,6 @@ def labels_of(file: File, strict: bool = True) -> pl.Series:
         )
     check_class_count(f"{table.name}, column {quoted([column])},", len(spellings))
     return cells.replace_strict(spellings, [class_text(cell) for cell in spellings])
-
-
-def _filled(table: Table, column: str, what: str) -> pl.Series:
-    cells = table.text(column)
-    if cells.has_nulls():
-        raise InputError(
-            f"{table.place(int(cells.is_null().arg_max() or 0), column)}: the {what} is empty. "
-            "Fill it in, or remove the row."
-        )
-    return cells
 
 
 def _agreed(
@@ -113,7 +103,7 @@ def read_extras(files: Sequence[File], join: Join, options: ReadOptions) -> dict
             if not holders:
                 files[-1].table.require(name, f"--{role}")
             for file in holders.values():
-                _filled(file.table, file.extras[role], role)
+                file.table.filled(file.extras[role], role)
             found = {n: read(file.table, file.extras[role]) for n, file in holders.items()}
             values = _agreed(role, found, files, join)
             extras[role] = values.to_numpy().astype(float if role in readers else str)

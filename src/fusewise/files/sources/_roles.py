@@ -12,11 +12,11 @@ from fusewise.files.tables._cells import Table, name_key
 from fusewise.runtime._errors import InputError, quoted
 
 LABEL_NAMES = ("target", "label")
+GROUP_NAMES = re.compile(r"(groups?|patient|subject|user|customer)(_?id)?")
 _FOLD = re.compile(r"(k_?|cv_)?fold(_?id)?")
 _ID_NAMES = (r"(?i)id", r"(?i).+[\s_.-]id", r".*[a-z](Id|ID)|(?i:id[\s_].+)")
 _PREDICTED = re.compile(r"(y_?)?(pred(icted|iction)?|hat)(_?(label|class))?|label|class")
 _ROW_COUNTERS = ("index", "level_0")  # what pandas' reset_index leaves
-_GROUP_NAMES = ("group", "groups", "patient", "subject", "user", "customer")
 _ONES = ("1", "1.0", "1,0", "true")
 _ONE_HOT = (*_ONES, "0", "0.0", "0,0", "false")
 
@@ -134,7 +134,7 @@ def may_tie_rows(column: str) -> bool:
     """Whether a column is named as groups of rows are."""
     key = name_key(column)
     named = any(re.fullmatch(pattern, column) for pattern in _ID_NAMES)
-    return (named or key in _GROUP_NAMES) and not _FOLD.fullmatch(key)
+    return bool(named or GROUP_NAMES.fullmatch(key)) and not _FOLD.fullmatch(key)
 
 
 def _is_bookkeeping(table: Table, column: str) -> bool:

@@ -67,7 +67,7 @@ def check_against_labels(
                 "each class."
             )
         if doubt:
-            warnings.warn(f"The source {quoted([source.name])} {doubt}", FusewiseWarning, 4)
+            _warn(f"The source {quoted([source.name])} {doubt}")
 
 
 def check_against_each_other(predictions: Predictions, plan: Plan) -> None:
@@ -76,35 +76,31 @@ def check_against_each_other(predictions: Predictions, plan: Plan) -> None:
     scores = predictions.scores[:: 1 + len(predictions) // 20_000, :, 1]
     for number in lone[1:] if len(scores) >= 30 else ():
         if _points_away(scores[:, number], scores[:, lone[0]]):
-            warnings.warn(
+            _warn(
                 f"The sources {quoted([plan.names[lone[0]], plan.names[number]])} move against "
-                "each other. If they score different classes, give each a column for each class.",
-                FusewiseWarning,
-                4,
+                "each other. If they score different classes, give each a column for each class."
             )
 
 
 def doubt_confidence(plan: Plan, files: Sequence[File], has_truth: bool = False) -> None:
     """A score that never falls below a half, beside a label, may be the confidence in that."""
-    for source in plan.parts:
-        file = files[source.file]
-        table, column = file.table.slice(0, 20_000), source.columns[0]
-        if source.kind != "lone" or source.classes or source.scale != "probabilities":
-            continue
+    lone = [s for s in plan.parts if s.kind == "lone" and s.scale == "probabilities"]
+    for number, file in enumerate(files):
+        table = file.table.slice(0, 20_000)
         truths = file.labels if not has_truth or len(table) >= _ROWS_TO_TELL else ()
-        for label in predicted_columns(table, [c for c in (*file.scores, *truths) if c != column]):
+        for label in predicted_columns(table, [*file.scores, *truths])[:1]:
             named = table.text(label).drop_nulls().unique()
-            is_sure = not (table.numbers(column) < 0.5).any() and has_fractions(table, column)
-            is_mixed = any(plan.finder.find(name) != plan.positive for name in named[:3])
-            if (is_sure and is_mixed) or (len(named) > 2 and len(file.scores) == 1):
-                warnings.warn(
-                    f"{file.name}, column {quoted([column])}, is read as the probability of class "
-                    f"{quoted([plan.positive])}, but looks like the confidence in a predicted "
-                    f"label, {quoted([label])}. If it is, pass --confidence {shlex.quote(column)}.",
-                    FusewiseWarning,
-                    4,
-                )
-                break
+            if all(plan.finder.find(name) == plan.positive for name in named[:2]):
+                continue
+            for column in (s.columns[0] for s in lone if s.file == number and not s.classes):
+                is_sure = has_fractions(table, column) and not (table.numbers(column) < 0.5).any()
+                if column != label and (is_sure or (len(named) > 2 and len(file.scores) < 3)):
+                    _warn(
+                        f"{file.name}, column {quoted([column])}, is read as the probability of "
+                        f"class {quoted([plan.positive])}, but looks like the confidence in the "
+                        f"predicted label, {quoted([label])}. If it is, pass --confidence "
+                        f"{shlex.quote(column)}."
+                    )
 
 
 def doubt_groups(plan: Plan, files: Sequence[File]) -> None:
@@ -118,13 +114,11 @@ def doubt_groups(plan: Plan, files: Sequence[File]) -> None:
             count = cells.n_unique()
             are_groups = max(_FEWEST_GROUPS, len(plan.finder.classes) + 1) <= count < len(cells)
             if are_groups and not has_fractions(file.table, column):
-                warnings.warn(
+                _warn(
                     f"{file.name}, column {quoted([column])}, has {count:,} values in "
                     f"{len(cells):,} rows. If it ties rows together, pass --group "
                     f"{shlex.quote(column)}, or fusing will look better than it is; if not, "
-                    f"--ignore {shlex.quote(column)}.",
-                    FusewiseWarning,
-                    4,
+                    f"--ignore {shlex.quote(column)}."
                 )
                 return
 
@@ -135,3 +129,7 @@ def _points_away(scores: np.ndarray, positive: np.ndarray) -> bool:
     if len(scores) < 2 or not scores.std() or not positive.std():
         return False
     return bool(np.corrcoef(scores, positive)[0, 1] < -4 / np.sqrt(len(scores)))
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, FusewiseWarning, 5)

@@ -63,7 +63,7 @@ class Stream:
         self._plan = matching_plan(self._files, training, options)
         self.id_name = id_name(self._files)
         self.submission = submission_of(self._files)
-        self.lines = account("Files", self._files, self._plan, None, self._plan.stacks(self._files))
+        self.lines = account("Files", self._files, self._plan, None, ())
         self._files = [replace(file, table=file.table.slice(0, 0)) for file in self._files]
 
     def __iter__(self) -> Iterator[tuple[pl.Series | None, Predictions]]:

@@ -114,6 +114,16 @@ class Table:
             return cells.dt.to_string()
         return cells.cast(pl.String)
 
+    def filled(self, column: str, role: str) -> pl.Series:
+        """A column as text, none of whose cells may be empty."""
+        cells = self.text(column)
+        if cells.has_nulls():
+            raise InputError(
+                f"{self.place(int(cells.is_null().arg_max() or 0), column)}: the {role} is empty. "
+                "Fill it in, or remove the row if it is not data."
+            )
+        return cells
+
     def numbers(self, column: str, strict: bool = True) -> Floats:
         """A column as numbers, with NaN for an empty cell, one like "NA" or, unless strict, any."""
         values, wrong = self._parse(column)

@@ -152,7 +152,9 @@ class _Parser:
     def _quickly(self, block: bytes, numeric: Collection[str]) -> pl.DataFrame | None:
         """Parse regular rows of one line each; None if there are others."""
         quotes = b'"' in block
-        if not block.endswith(b"\n") or self.separator == " ":
+        if not block.endswith(b"\n"):
+            return None
+        if self.separator == " " and (block[0] == 32 or b"  " in block or b"\n " in block):
             return None
         if quotes and (f'{self.separator} "'.encode() in block or b'\n "' in block):
             return None
