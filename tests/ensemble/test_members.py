@@ -5,12 +5,14 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier, early_stopping
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
+from sklearn.ensemble import VotingClassifier
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.feature_selection import RFECV
 from sklearn.frozen import FrozenEstimator
@@ -54,7 +56,8 @@ def either_way(request):
 class Witness(ClassifierMixin, BaseEstimator):
     """Keeps its arguments, and fails unless `rows` are those in the first column."""
 
-    def fit(self, X, y, sample_weight=None, rows=None, note=None):
+    def fit(self, X, y, sample_weight=None, rows=None, note=None, X_val=None):
+        assert X_val is None or len(X_val) == 240
         if rows is not None:
             assert_array_equal(rows, X[:, 0])
         self.weight_, self.rows_, self.note_ = sample_weight, rows, note
@@ -75,7 +78,7 @@ class Served:
 @pytest.mark.parametrize("rows", [ROWS, ROWS.tolist(), pd.Series(ROWS)], ids=type)
 def test_named_arguments_reach_their_member_and_are_cut_with_the_rows(either_way, rows):
     model = fusion(Witness(), Witness(), "drop")
-    model.fit(NUMBERED, Y, m0__rows=rows, m0__note=["whole"], m2__note="unused")
+    model.fit(NUMBERED, Y, m0__rows=rows, m0__note=["whole"], m0__X_val=X, m2__note="unused")
     assert [member.note_ for member in model.estimators_] == [["whole"], None]
     assert_array_equal(model.estimators_[0].rows_, ROWS)
 
@@ -85,6 +88,11 @@ def test_a_members_own_weights_replace_the_shared_ones():
     model.fit(X, Y, WEIGHT, m1__witness__sample_weight=ROWS)
     assert_array_equal(model.estimators_[0].weight_, WEIGHT)
     assert_array_equal(model.estimators_[1][-1].weight_, ROWS)
+
+
+def test_weights_reach_the_members_of_a_member():
+    model = fusion(VotingClassifier([("inner", Witness())], voting="soft")).fit(X, Y, WEIGHT)
+    assert_array_equal(model.estimators_[0].estimators_[0].weight_, WEIGHT)
 
 
 @pytest.mark.parametrize("name", ["eval_set", "trees__note", "combiner__note"])
@@ -183,9 +191,8 @@ def test_boosters_stop_early_on_rows_with_the_users_labels(labels):
 
 
 def test_catboost_fits_with_lists_among_its_parameters(either_way):
-    catboost = pytest.importorskip("catboost")
     table = pd.DataFrame({"x": X[:, 0], "c": np.where(ROWS % 9 == 0, "?", WORDS)})
-    cat = catboost.CatBoostClassifier(
+    cat = CatBoostClassifier(
         5, cat_features=["c"], verbose=0, allow_writing_files=False, thread_count=1
     )
     model = fusion(cat, make_pipeline(cat), GridSearchCV(cat, {"depth": [2]}, cv=2), cv=2)
@@ -193,6 +200,8 @@ def test_catboost_fits_with_lists_among_its_parameters(either_way):
     heavy = fusion(cat, cv=2).fit(table, WORDS, np.where(Y == 0, 1e3, 0.5))
     assert (heavy.predict(table[table["c"] == "?"]) == "eggs").all()
     assert not cat.is_fitted()
+    tuned = GridSearchCV(fusion(cat, cv=2), {"m0__depth": [2]}, cv=2).fit(table, WORDS)
+    assert tuned.best_estimator_.estimators_[0].get_params()["depth"] == 2
 
 
 @pytest.mark.parametrize("freeze", [FrozenEstimator, lambda model: model], ids=["wrapped", "bare"])
@@ -241,6 +250,11 @@ def test_labels_in_another_coding_are_not_taken_for_further_classes():
 def test_a_member_that_never_answers_is_named():
     with pytest.warns(FusewiseWarning, match='NaN for every held-out row.*"m1"'):
         fusion(GaussianNB(), Served(lambda X: np.full((len(X), 3), np.nan))).fit(X, Y)
+
+
+def test_a_parameter_that_a_member_lacks_names_the_member():
+    with pytest.raises(InputError, match=r'"m1".*Invalid parameter'):
+        fusion(SVC(), GaussianNB()).set_params(m0__C=2, m1__C=2)
 
 
 class Meddler(GaussianNB):

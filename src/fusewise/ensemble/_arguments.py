@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sklearn import get_config
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
@@ -25,9 +26,7 @@ def member_arguments(members: Sequence[Member], given: Arguments) -> dict[str, A
     plain = {key: value for key, value in given.items() if "__" not in key and value is not None}
     found, unweighted, unasked = {}, [], []
     for name, estimator in trained:
-        own = {
-            k.removeprefix(f"{name}__"): v for k, v in given.items() if k.startswith(f"{name}__")
-        }
+        own = take_prefixed(dict(given), name)
         with blame(name, "before fitting"):
             requests = list(_requests(get_routing_for_object(estimator))) if _is_routing() else []
             unsettled = {
@@ -65,6 +64,12 @@ def requested_names(members: Sequence[Member]) -> set[str]:
                 if alias is not False:
                     names.add(alias if isinstance(alias, str) and alias.isidentifier() else key)
     return names.difference(SHARED)
+
+
+def take_prefixed(params: Arguments, name: str) -> Arguments:
+    """Remove the entries that start with a member's name, and return them without it."""
+    keys = [key for key in params if key.startswith(f"{name}__")]
+    return {key.removeprefix(f"{name}__"): params.pop(key) for key in keys}
 
 
 def _trained(members: Sequence[Member]) -> list[Member]:
@@ -124,9 +129,13 @@ def _keyword(estimator: Any, key: str) -> str | None:
         return keyword if keyword is None or _is_routing() else f"{step}__{keyword}"
     # Searches and other wrappers pass their extra arguments on, but keep groups for their folds.
     passes_on = any(has_fit_parameter(estimator, name) for name in ("params", "fit_params"))
-    if passes_on and key != "groups" and hasattr(estimator, "estimator"):
-        return _keyword(estimator.estimator, key)
-    return None
+    if key == "groups" or not passes_on:
+        return None
+    if isinstance(estimator, VotingClassifier | StackingClassifier) and not _is_routing():
+        parts = [each for _, each in _trained(estimator.estimators)]
+        parts += [getattr(estimator, "final_estimator", None)]
+        return key if all(each is None or has_fit_parameter(each, key) for each in parts) else None
+    return _keyword(estimator.estimator, key) if hasattr(estimator, "estimator") else None
 
 
 def _warn(names: Sequence[str], message: str) -> None:

@@ -17,11 +17,12 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from fusewise.combiners._base import Combiner
 from fusewise.combiners._explanation import Explanation
 from fusewise.combiners._methods import make_combiner
-from fusewise.ensemble._arguments import member_arguments, requested_names
+from fusewise.ensemble._arguments import member_arguments, requested_names, take_prefixed
 from fusewise.ensemble._members import (
     Member,
     Training,
     all_classes,
+    blame,
     count_rows,
     input_tags,
     is_frozen,
@@ -186,7 +187,7 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
         for name, member in self._pairs() if deep else ():
             params[name] = member
             if hasattr(member, "get_params") and not isinstance(member, type):
-                params |= {f"{name}__{key}": v for key, v in member.get_params(deep).items()}
+                params |= {f"{name}__{key}": v for key, v in member.get_params(deep=True).items()}
         return params
 
     def set_params(self, **params: Any) -> Self:
@@ -196,6 +197,10 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
         self.combiner = params.pop("combiner", self.combiner)
         if isinstance(self.combiner, str) and any(key.startswith("combiner__") for key in params):
             self.combiner = self._combiner()
+        for name, member in self._pairs():
+            if own := take_prefixed(params, name):
+                with blame(name, "to take its parameters"):
+                    member.set_params(**own)
         return super().set_params(**params)
 
     def get_metadata_routing(self) -> Any:

@@ -91,7 +91,7 @@ class Training:
 
     def arguments_for(self, name: str, rows: Ints) -> dict[str, Any]:
         return {
-            key: take_rows(value, rows) if is_by_row(value, len(self.y)) else value
+            key: take_rows(value, rows) if is_by_row(key, value, len(self.y)) else value
             for key, value in self.arguments.get(name, {}).items()
         }
 
@@ -231,7 +231,11 @@ def count_rows(X: Any) -> int:
     return len(X if hasattr(X, "__len__") else np.asarray(X))
 
 
-def is_by_row(value: Any, n_rows: int) -> bool:
+def is_by_row(key: str, value: Any, n_rows: int) -> bool:
+    """Whether an argument of `fit` follows the rows of X. Validation rows may be as many."""
+    name = key.rpartition("__")[2]
+    if name.startswith("eval_") or name.endswith("_val"):
+        return False
     shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
     return tuple(shape[:1]) == (n_rows,)
 
