@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 from fusewise import Predictions
-from fusewise.combiners._methods import make_combiner
+from fusewise.methods._rules import make_combiner
 
 
 def ours(name):

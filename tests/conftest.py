@@ -20,3 +20,17 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("needs the real data sets beside the checkout")
     return SHARED
+
+
+@pytest.fixture
+def registry():
+    """Forget, after a test, the rules and metrics that it registered."""
+    from fusewise.methods._table import KINDS, METHODS
+    from fusewise.scoring._metrics import METRICS
+
+    methods, metrics = set(METHODS), set(METRICS)
+    yield
+    kinds = {name for name, kind in KINDS.items() if kind.__module__.startswith("fusewise.")}
+    for table, kept in ((METHODS, methods), (METRICS, metrics), (KINDS, kinds)):
+        for name in table.keys() - kept:
+            del table[name]

@@ -1,7 +1,11 @@
 """Seeded scores for tests."""
 
+from tempfile import TemporaryDirectory
+
 import numpy as np
 from scipy.special import softmax
+
+import fusewise
 
 
 def make_scores(n_rows=120, n_sources=3, n_classes=2, seed=0):
@@ -17,3 +21,9 @@ def make_scores(n_rows=120, n_sources=3, n_classes=2, seed=0):
 
 def log_loss(y, proba):
     return -np.log(proba[np.arange(len(y)), y].clip(1e-6)).mean()
+
+
+def saved_and_loaded(combiner):
+    with TemporaryDirectory() as folder:
+        fusewise.save(combiner, f"{folder}/model.json")
+        return fusewise.load(f"{folder}/model.json")

@@ -9,7 +9,7 @@ import pytest
 
 import fusewise
 from fusewise.cli._app import COMMANDS, main
-from fusewise.combiners._methods import METHODS
+from fusewise.methods._table import METHODS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -46,7 +46,7 @@ def test_the_demo_writes_a_report_with_its_verdict(demo):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.stem
 )
-def test_examples_run(page, demo, tmp_path, monkeypatch):
+def test_examples_run(page, demo, tmp_path, monkeypatch, registry):
     shutil.copytree(demo, tmp_path / "out")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}

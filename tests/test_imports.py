@@ -10,23 +10,18 @@ import pytest
 import fusewise
 
 SOURCE = Path(fusewise.__file__).parent
-ARRAYS = {"belief", "order", "predictions", "scoring", "decisions"}
-MAY_IMPORT = {
-    "runtime": set(),
-    **{package: set() for package in ARRAYS},
-    "predictions": {"order"},
-    "released": set(),
-    "learners": {"order", "scoring"},
-    "combiners": ARRAYS | {"learners"},
-    "ensemble": ARRAYS | {"learners", "combiners"},
-    "evaluation": ARRAYS | {"learners", "combiners", "ensemble"},
-    "files": {"predictions", "combiners"},
-    "report": {"evaluation"},
-    "papers": ARRAYS | {"learners", "combiners", "ensemble", "evaluation", "files", "report"},
-    "cli": ARRAYS
-    | {"learners", "combiners", "ensemble", "evaluation", "files", "report", "papers"},
+# Each package may import those before it.
+ORDER = [
+    "runtime", "belief", "order", "predictions", "scoring", "decisions", "learners", "health",
+    "methods", "released", "ensemble", "evaluation", "export", "files", "report", "papers",
+    "workflows", "cli",
+]  # fmt: skip
+# Results display themselves, and a pickle has to be converted by the class that it names.
+EXCEPTIONS = {
+    ("evaluation/_comparison.py", "report"),
+    ("health/_health.py", "report"),
+    ("methods/_combiner.py", "released"),
 }
-EXCEPTIONS = {("evaluation/_comparison.py", "report")}
 
 
 def imported(path):
@@ -39,14 +34,14 @@ def imported(path):
 
 
 @pytest.mark.parametrize("package", [path.parent.name for path in SOURCE.glob("*/__init__.py")])
-def test_a_package_imports_only_those_below_it(package):
+def test_a_package_imports_only_those_before_it(package):
     found = {
         (path.relative_to(SOURCE).as_posix(), name.split(".")[1])
         for path in (SOURCE / package).rglob("*.py")
         for name in imported(path)
         if name.startswith("fusewise.")
     }
-    allowed = MAY_IMPORT[package] | {package, "runtime", "__version__"}
+    allowed = {*ORDER[: ORDER.index(package) + 1], "__version__"}
     assert {pair for pair in found if pair[1] not in allowed} <= EXCEPTIONS
 
 

@@ -6,48 +6,66 @@ from fusewise import released as released  # lets old pickles find their modules
 from fusewise.runtime._lazy import loader
 
 if TYPE_CHECKING:
-    from fusewise.combiners._auto import AutoFusion as AutoFusion
-    from fusewise.combiners._evidence import EvidenceFusion as EvidenceFusion
-    from fusewise.combiners._explanation import Explanation as Explanation
-    from fusewise.combiners._monotone import MonotoneFusion as MonotoneFusion
-    from fusewise.combiners._pool import PoolFusion as PoolFusion
-    from fusewise.combiners._stacked import StackedFusion as StackedFusion
-    from fusewise.combiners._vote import VoteFusion as VoteFusion
     from fusewise.ensemble._classifier import FusionClassifier as FusionClassifier
-    from fusewise.evaluation._compare import compare as compare
     from fusewise.evaluation._comparison import Comparison as Comparison
-    from fusewise.files._model import load as load
-    from fusewise.files._model import save as save
+    from fusewise.evaluation._ranks import rank_tests as rank_tests
+    from fusewise.files.model._saving import load as load
+    from fusewise.files.model._saving import save as save
     from fusewise.files.sources._predictions import read_predictions as read_predictions
     from fusewise.learners._isotonic import IsotonicRegressor as IsotonicRegressor
     from fusewise.learners._monotone import MonotoneClassifier as MonotoneClassifier
+    from fusewise.methods._combiner import Combiner as Combiner
+    from fusewise.methods._explanation import Explanation as Explanation
+    from fusewise.methods._model import Model as Model
+    from fusewise.methods._model import Takes as Takes
+    from fusewise.methods._table import register as register
+    from fusewise.methods.auto._estimator import AutoFusion as AutoFusion
+    from fusewise.methods.evidence._estimator import EvidenceFusion as EvidenceFusion
+    from fusewise.methods.monotone._estimator import MonotoneFusion as MonotoneFusion
+    from fusewise.methods.pools._estimator import PoolFusion as PoolFusion
+    from fusewise.methods.stacking._estimator import StackedFusion as StackedFusion
+    from fusewise.methods.votes._estimator import VoteFusion as VoteFusion
     from fusewise.predictions._predictions import Predictions as Predictions
     from fusewise.runtime._errors import FusewiseWarning as FusewiseWarning
     from fusewise.runtime._errors import InputError as InputError
     from fusewise.runtime._progress import show_progress as show_progress
+    from fusewise.scoring._metric import Metric as Metric
+    from fusewise.workflows._apply import apply as apply
+    from fusewise.workflows._blend import BlendResult as BlendResult
+    from fusewise.workflows._blend import blend as blend
+    from fusewise.workflows._compare import compare as compare
 
 __version__ = "0.2.0"
 
 # Names load on first use, so that `fusewise --help` imports neither Numba nor scikit-learn.
 _HOMES = {
-    "AutoFusion": "combiners._auto",
+    "AutoFusion": "methods.auto._estimator",
+    "BlendResult": "workflows._blend",
+    "Combiner": "methods._combiner",
     "Comparison": "evaluation._comparison",
-    "EvidenceFusion": "combiners._evidence",
-    "Explanation": "combiners._explanation",
+    "EvidenceFusion": "methods.evidence._estimator",
+    "Explanation": "methods._explanation",
     "FusewiseWarning": "runtime._errors",
     "FusionClassifier": "ensemble._classifier",
     "InputError": "runtime._errors",
     "IsotonicRegressor": "learners._isotonic",
+    "Metric": "scoring._metric",
+    "Model": "methods._model",
     "MonotoneClassifier": "learners._monotone",
-    "MonotoneFusion": "combiners._monotone",
-    "PoolFusion": "combiners._pool",
+    "MonotoneFusion": "methods.monotone._estimator",
+    "PoolFusion": "methods.pools._estimator",
     "Predictions": "predictions._predictions",
-    "StackedFusion": "combiners._stacked",
-    "VoteFusion": "combiners._vote",
-    "compare": "evaluation._compare",
-    "load": "files._model",
+    "StackedFusion": "methods.stacking._estimator",
+    "Takes": "methods._model",
+    "VoteFusion": "methods.votes._estimator",
+    "apply": "workflows._apply",
+    "blend": "workflows._blend",
+    "compare": "workflows._compare",
+    "load": "files.model._saving",
+    "rank_tests": "evaluation._ranks",
     "read_predictions": "files.sources._predictions",
-    "save": "files._model",
+    "register": "methods._table",
+    "save": "files.model._saving",
     "show_progress": "runtime._progress",
 }
 _PACKAGES = dict.fromkeys(("belief", "learners", "report"), "")

@@ -58,7 +58,7 @@ def test_an_interrupted_benchmark_resumes_to_the_unbroken_result(run, monkeypatc
     assert "[bold]" in unbroken.out
     assert "Friedman" in unbroken.out
 
-    calls, real = [], _benchmark.make_combiner
+    calls, real = [], _benchmark.clone
 
     def interrupting(*arguments, **options):
         calls.append(arguments)
@@ -66,7 +66,7 @@ def test_an_interrupted_benchmark_resumes_to_the_unbroken_result(run, monkeypatc
             raise KeyboardInterrupt
         return real(*arguments, **options)
 
-    monkeypatch.setattr(_benchmark, "make_combiner", interrupting)
+    monkeypatch.setattr(_benchmark, "clone", interrupting)
     assert run(line, "-o", "resumed", "--resume", "kept").code == 130
     assert not Path("resumed").exists()
     assert run(line, "-o", "resumed", "--resume", "kept").code == 0

@@ -87,7 +87,7 @@ def test_the_tuned_cut_is_close_to_the_best_in_hindsight(metric, n_classes):
     rng = np.random.default_rng(0)
     proba = rng.dirichlet([4, 0.5, 0.3][:n_classes], 20_000)
     y = (proba.cumsum(axis=1) < rng.random((20_000, 1))).sum(axis=1)
-    cut = tune_cut(proba, y, np.ones(len(y)), metric, 1)
+    cut = tune_cut(proba, y, np.ones(len(y)), METRICS[metric], 1)
     rivals = [proba * [1, boost, boost][:n_classes] for boost in np.geomspace(0.5, 30, 30)]
     best = max(METRICS[metric].score(y, each) for each in rivals)
     assert METRICS[metric].score(y, cut.decided(proba, 1)) > best - 0.005

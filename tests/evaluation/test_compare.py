@@ -7,7 +7,7 @@ from sklearn.metrics import f1_score, log_loss, roc_auc_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from fusewise import InputError, PoolFusion, Predictions, StackedFusion, compare
-from fusewise.combiners._methods import METHODS
+from fusewise.methods._table import METHODS
 from fusewise.scoring._metrics import METRICS
 from tests.evaluation.workloads import class_views, views
 
@@ -93,20 +93,27 @@ def test_every_method_runs_on_twenty_rows():
 
 
 class Broken(PoolFusion):
-    def _fit(self, sample):
+    def learn(self, sample):
         raise ZeroDivisionError("no luck")
 
 
 def test_a_method_that_fails_or_does_not_apply_is_listed_and_the_rest_go_on():
-    scores, y = views()
+    scores, y = class_views()
     methods = {"broken": Broken(), "mean": "mean", "ranks": PoolFusion(rule="rank")}
-    found = quick(logit(scores), y, methods=methods)
+    found = quick(np.log(scores), y, methods=methods)
     assert found.method == "ranks"
     assert "outside [0, 1]" in by_name(found.skipped)["mean"].reason
     assert "not probabilities" in found.warnings[0]
-    area = by_name(found.sources)["source 1"].metrics["roc_auc"]
-    assert area == pytest.approx(roc_auc_score(y, scores[:, 0]))
     assert "ZeroDivisionError: no luck" in str(quick(scores, y, methods=methods))
+
+
+def test_sources_on_scales_of_their_own_keep_their_order():
+    scores, y = views()
+    found = quick(logit(scores) * [1, -50, 1], y, methods=["mean"])
+    assert "a decreasing map" in found.warnings[1]
+    for source in (0, 1):
+        area = by_name(found.sources)[f"source {source + 1}"].metrics["roc_auc"]
+        assert area == pytest.approx(roc_auc_score(y, scores[:, source]))
 
 
 def test_monotone_leaves_out_methods_without_the_guarantee():
@@ -146,7 +153,7 @@ def test_a_resumed_comparison_fits_nothing_again(tmp_path):
         ({"methods": ["meen"]}, "Unknown method 'meen'"),
         ({"method": "meen"}, "Unknown method 'meen'"),
         ({"methods": []}, "no method"),
-        ({"methods": [PoolFusion()]}, "Name each"),
+        ({"methods": [PoolFusion(), PoolFusion()]}, "Name each"),
         ({"methods": {"it": Broken()}}, "No method can be used.*no luck"),
         ({"methods": {"it": Broken(), "mean": "mean"}, "method": "it"}, "cannot be used.*no luck"),
         ({"method": "mean", "monotone": True}, "no monotone guarantee"),

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fusewise.evaluation._influence import influence
+from fusewise import Metric
 from fusewise.evaluation._intervals import Scored, paired_gain, sign_among
 from fusewise.evaluation._results import Gain
-from fusewise.scoring._metrics import METRICS
+from fusewise.scoring._metrics import BUILT_IN, METRICS
 from tests.evaluation.workloads import class_views
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "mcc"])
 def test_influence_is_the_slope_of_the_metric_in_a_rows_weight(name, classes):
     scores, y = class_views(40, 1, classes)
     proba, metric = scores[:, 0].round(1).clip(0.01), METRICS[name]  # with ties
@@ -21,13 +21,27 @@ def test_influence_is_the_slope_of_the_metric_in_a_rows_weight(name, classes):
         return metric.score(y, decided if metric.on_labels else proba, weight, positive)
 
     slopes = [(score(weight * (1 + step * row)) - score(weight)) / step for row in np.eye(40)]
-    assert influence(name, y, proba, decided, weight, positive) == pytest.approx(slopes, abs=1e-6)
+    (rows,) = metric.influences(y, decided if metric.on_labels else proba, weight, positive, [])
+    assert rows == pytest.approx(slopes, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["log_loss", "roc_auc", "f1"])
+def test_the_jackknife_finds_the_variance_that_the_closed_form_does(name):
+    scores, y = class_views(3000, 1, 2)
+    proba, weight, groups = scores[:, 0].repeat(2, axis=0), np.ones(6000), np.arange(3000).repeat(2)
+    metric = METRICS[name]
+    given = (y.repeat(2), proba.argmax(axis=1) if metric.on_labels else proba, weight, 1, [groups])
+    exact, general = metric.influences(*given), Metric.influences(metric, *given)
+    assert np.linalg.norm(general[1]) == pytest.approx(np.linalg.norm(exact[1]), rel=0.25)
 
 
 def gain_of(differences, clusterings=(), overlap=1.0):
     count = len(differences)
-    ours = Scored(differences.mean(), (differences - differences.mean()) / count)
-    return paired_gain(ours, Scored(0.0, np.zeros(count)), list(clusterings), overlap)
+    rows = (differences - differences.mean()) / count
+    units = [rows, *(np.bincount(clusters, rows) for clusters in clusterings)]
+    return paired_gain(
+        Scored(differences.mean(), units), Scored(0.0, [0 * u for u in units]), overlap
+    )
 
 
 def test_independent_rows_get_the_paired_t_interval_and_overlap_widens_it():

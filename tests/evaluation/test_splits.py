@@ -3,9 +3,9 @@ import pytest
 from sklearn.model_selection import KFold, PredefinedSplit, ShuffleSplit
 
 from fusewise import InputError
-from fusewise.combiners._sample import make_sample
 from fusewise.evaluation._splits import outer_splits
 from fusewise.evaluation._times import moments_of
+from fusewise.methods._sample import make_sample
 from tests.evaluation.workloads import class_views
 
 ROWS = np.arange(60)

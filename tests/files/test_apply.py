@@ -9,11 +9,10 @@ import polars as pl
 import pytest
 from scipy.special import logit
 
-from fusewise import EvidenceFusion, PoolFusion, Predictions, load, save
-from fusewise.combiners._tempered_scorer import TemperedScorer
-from fusewise.files._model_file import open_model
-from fusewise.files._scorer import restore_scorer
+from fusewise import EvidenceFusion, PoolFusion, save
 from fusewise.files.tables import _reading
+from fusewise.methods._rules import make_combiner
+from fusewise.methods._table import METHODS
 from tests.files.write_models import problem
 
 
@@ -126,7 +125,9 @@ def test_a_file_that_ends_early_is_absent_from_the_rest(run, wide, small_parts):
     split(frame, lambda own: own[:250])
     assert run("apply model.json pred_*.parquet -o a.parquet --allow-absent")[0] == 0
     lone["knn"][250:] = np.nan
-    assert (pl.read_parquet("a.parquet")["prob_bee"] == combiner.predict_proba(lone)[:, 1]).all()
+    assert (
+        pl.read_parquet("a.parquet")["prob_bee"].to_numpy() == combiner.predict_proba(lone)[:, 1]
+    ).all()
 
 
 def test_arrays_follow_the_classes_in_order_of_value(run, write):
@@ -138,22 +139,19 @@ def test_arrays_follow_the_classes_in_order_of_value(run, write):
     assert pl.read_csv("a.csv")["label"].to_list() == y.tolist()
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_the_quick_scorer_gives_the_estimators_very_probabilities(write, n_classes):
-    scores, y = problem(200, n_classes, 0)
-    save(EvidenceFusion().fit(scores, y), "model.json")
-    scorer = open_model("model.json", lambda file: restore_scorer(file, True))[0]
-    scores["knn"][::3] = scores["svm"][::5] = scores["forest"][::2] = np.nan
-    scores["knn"] *= 0.99
-    given = Predictions(dict(reversed(scores.items())))
-    assert isinstance(scorer, TemperedScorer)
-    assert (scorer.predict_proba(given) == load("model.json").predict_proba(given)).all()
+LIGHT = [name for name in METHODS if not name.startswith(("monotone", "plain-"))]
 
 
-def test_the_default_evidence_model_is_applied_without_the_heavy_libraries(wide):
-    program = (
-        "import sys; from fusewise.cli._app import main;"
-        "assert main('apply model.json wide.parquet -o a.csv'.split()) == 0;"
-        "assert not {'sklearn', 'scipy', 'numba'} & set(sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+def test_models_of_arrays_are_applied_without_the_heavy_libraries(wide):
+    for method in LIGHT:
+        save(make_combiner(method).fit(*problem(60, 2, 0)), f"{method}.json")
+    program = f"""
+import sys
+from fusewise.cli._app import main
+for method in {LIGHT}:
+    more = " --write labels" + " --evidence-columns" * (method in ("auto", "evidence"))
+    assert main(f"apply {{method}}.json wide.parquet -o a.csv{{more}}".split()) == 0
+    assert not {{"sklearn", "scipy", "numba"}} & set(sys.modules), method
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from sklearn.model_selection import KFold
 
 from fusewise import EvidenceFusion, InputError, PoolFusion, load, save
-from fusewise.combiners._methods import FAMILIES, METHODS, make_combiner
+from fusewise.methods._rules import make_combiner
+from fusewise.methods._table import METHODS
 from tests.files.write_models import problem
 
 KEPT = sorted(Path(__file__).with_name("models").glob("v*/*.json"))
@@ -40,10 +41,6 @@ def test_classes_keep_their_type(tmp_path, classes):
     assert repr(load(tmp_path / "model.json").classes_) == repr(combiner.classes_)
 
 
-def test_a_file_of_each_family_is_kept():
-    assert {json.loads(path.read_text())["family"] for path in KEPT} == set(FAMILIES)
-
-
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: path.stem)
 def test_kept_files_give_their_results(path):
     combiner, results = load(path), results_of(path)
@@ -60,7 +57,7 @@ def test_kept_files_give_their_results(path):
         (lambda text: text[:200], "damaged or incomplete"),
         (lambda text: "id,p\n1,0.5\n", "not a Fusewise model"),
         (lambda text: "[" * 100_000, "not a Fusewise model"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "version 3.*Upgrade"),
         (lambda text: text.replace("0.333", "0.334"), "checksum"),
         (lambda text: text.replace('"known"', '"knwon"'), "damaged.*known"),
     ],

@@ -91,7 +91,7 @@ def test_a_lone_column_scores_the_positive_class_or_the_one_it_names(write):
     write("a.csv", "id,target,p,prob_spam | x,ham,0.75,0.125 | y,spam,0.25,0.875")
     found, y = read_predictions("a.csv", positive="ham", return_labels=True)
     fused = PoolFusion().fit(found, y)
-    assert fused.classes_[fused._positive] == "ham"
+    assert fused.classes_[fused._fusion.layout.positive] == "ham"
     assert fused.predict_proba(found)[:, 0].tolist() == [0.8125, 0.1875]
 
 

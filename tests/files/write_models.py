@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 import fusewise
-from fusewise.combiners._methods import make_combiner
-from fusewise.files._model_schema import VERSION
+from fusewise.files.model._schema import VERSION
+from fusewise.methods._rules import make_combiner
 
 # Method and number of classes: each family, and each kind of state within it.
 CASES = [

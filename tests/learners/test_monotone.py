@@ -3,6 +3,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fusewise.learners._isotonic import IsotonicRegressor
@@ -13,6 +14,9 @@ from tests.order import twins
 
 @parametrize_with_checks([MonotoneClassifier(), IsotonicRegressor()])
 def test_scikit_learn_contract(estimator, check):
+    is_old = sklearn.__version__.startswith("1.6.") and isinstance(estimator, MonotoneClassifier)
+    if is_old and "sample_weight_equivalence" in check.func.__name__:
+        pytest.skip("scikit-learn 1.6 gives the two fits of a two-class estimator different labels")
     check(estimator)
 
 

@@ -32,6 +32,7 @@ def test_minimal_rows_and_row_numbers(n_columns):
     for seed in range(6):
         X = twins.tied_sample(seed, 600, n_columns)[0]
         distinct, numbers = np.unique(X, axis=0, return_inverse=True)
+        numbers = numbers.ravel()  # NumPy 2.0.0 gives a column
         minimal = np.flatnonzero(twins.at_most(distinct, distinct).sum(axis=0) == 1)
         assert np.array_equal(row_numbers(column_ranks(X)), numbers)
         assert np.array_equal(

@@ -112,7 +112,7 @@ def changed(array, place, value):
         (lambda: fused(SCORES[:, 0]), "always sum to 1"),
         (lambda: fused(LONE[:, 0]), r"shape \(30,\)"),
         (
-            lambda: fused(changed(LONE, (4, 1), 1.5)),
+            lambda: PoolFusion().fit(LONE).predict(changed(LONE, (4, 1), 1.5)),
             r'"source 2" at row 5 is 1.5, outside \[0, 1\]',
         ),
         (lambda: fused(changed(LONE, (4, 1), np.inf)), "row 5 is infinite"),

@@ -18,8 +18,7 @@ def results():
 def test_threads_give_the_very_same_models(monkeypatch, n_threads):
     serial = results()
     monkeypatch.setattr("fusewise.runtime._threads._BRIEF_CELLS", 0)
-    monkeypatch.setattr("fusewise.order._isotonic._FEWEST_TO_SHARE", 0)
-    monkeypatch.setattr("fusewise.order._isotonic.N_THREADS", n_threads)
+    monkeypatch.setattr("fusewise.runtime._threads.N_THREADS", n_threads)
     monkeypatch.setattr("fusewise.order._nearest._THREAD_ROWS", 100)
     assert all(map(np.array_equal, results(), serial))
 

@@ -20,12 +20,14 @@ def test_metrics_agree_with_scikit_learn(seed, n_classes):
     labels, average = proba.argmax(axis=1), "binary" if n_classes == 2 else "macro"
     expected = {
         "log_loss": metrics.log_loss(y, proba, sample_weight=weight),
-        "brier": metrics.brier_score_loss(y, proba, sample_weight=weight),
+        "brier": metrics.mean_squared_error(truth, score, sample_weight=weight)
+        * (1 if n_classes == 2 else n_classes),
         "roc_auc": metrics.roc_auc_score(truth, score, sample_weight=weight),
         "average_precision": metrics.average_precision_score(truth, score, sample_weight=weight),
         "accuracy": metrics.accuracy_score(y, labels, sample_weight=weight),
         "balanced_accuracy": metrics.balanced_accuracy_score(y, labels, sample_weight=weight),
         "f1": metrics.f1_score(y, labels, sample_weight=weight, average=average),
+        "mcc": metrics.matthews_corrcoef(y, labels, sample_weight=weight),
     }
     assert {name: each.score(y, proba, weight) for name, each in METRICS.items()} == pytest.approx(
         expected

@@ -4,7 +4,6 @@ import shlex
 from pathlib import Path
 
 from fusewise.cli._blend import blend
-from fusewise.cli._outputs import prepare_outputs
 from fusewise.runtime._printable import printable
 
 
@@ -18,6 +17,7 @@ def demo(folder: Path = Path("fusewise-demo"), /) -> None:
     """
     from fusewise.ensemble._example import STORY, example_predictions
     from fusewise.files._member_files import member_paths, write_members
+    from fusewise.workflows._outputs import prepare_outputs
 
     output, model, report = folder / "fused.csv", folder / "model.json", folder / "report.html"
     prepare_outputs([output, model, report], [])

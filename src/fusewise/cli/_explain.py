@@ -6,7 +6,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from fusewise.cli._reading import Reading
-from fusewise.runtime._printable import printable
 
 
 def explain(
@@ -28,15 +27,6 @@ def explain(
     row
         The row's id or, in files without ids, its number from 1.
     """
-    from fusewise.files._model import restore_combiner
-    from fusewise.files._model_file import open_model
-    from fusewise.files.sources._matching import with_classes
-    from fusewise.files.sources._streaming import Stream
+    from fusewise.workflows._explain import explain_row
 
-    combiner, training = open_model(model, restore_combiner)
-    stream = Stream(files, training, (reading or Reading()).options())
-    scores = with_classes(stream.find(row), combiner.classes_)
-    print(*stream.lines, "", combiner.explain(scores), sep="\n")
-    decided = combiner.decide(scores)[0]
-    if decided != combiner.predict(scores)[0]:
-        print(printable(f'\nUnder its tuned threshold the model decides on "{decided}".'))
+    print(*explain_row(model, files, row, (reading or Reading()).options()), sep="\n")

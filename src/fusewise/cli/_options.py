@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-Metric = Annotated[
-    Literal[
-        "log_loss", "brier", "roc_auc", "average_precision", "accuracy", "balanced_accuracy", "f1"
-    ],
-    Parameter(help="What to optimise and judge by."),
+from fusewise.scoring._metrics import METRICS
+
+MetricName = Annotated[
+    str,
+    Parameter(help=f"What to optimise and judge by: {', '.join(METRICS)}, or package.module:name."),
 ]
 Pool = Annotated[
     Literal["fast", "guz2011", "kuznetsov2017"], Parameter(help="The models to train.")

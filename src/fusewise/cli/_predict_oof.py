@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from fusewise.cli._options import Pool, Running, Seed
-from fusewise.cli._outputs import prepare_outputs
 from fusewise.runtime._printable import printable
 
 
@@ -51,6 +50,7 @@ def predict_oof(
     from fusewise.files._datasets import read_dataset, read_features
     from fusewise.files._member_files import member_paths, write_members
     from fusewise.learners._pools import make_pool
+    from fusewise.workflows._outputs import prepare_outputs
 
     members = make_pool(pool, random_state=seed)
     names = [name for name, _ in members]

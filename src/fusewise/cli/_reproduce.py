@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from fusewise.cli._options import Running, Seed
-from fusewise.cli._outputs import prepare_outputs
 from fusewise.runtime._printable import printable
 
 
@@ -43,6 +42,8 @@ def reproduce(
     output
         The folder for the tables, each split's figures and the plots.
     """
+    from fusewise.workflows._outputs import prepare_outputs
+
     prepare_outputs([output / f"{paper}.md", output / f"{paper}.csv"], [])
 
     from rich.console import Console

@@ -7,16 +7,13 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, TransformerMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, TransformerMixin
 from sklearn.model_selection import check_cv
 from sklearn.utils import Bunch, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from fusewise.combiners._base import Combiner
-from fusewise.combiners._explanation import Explanation
-from fusewise.combiners._methods import make_combiner
 from fusewise.ensemble._arguments import member_arguments, requested_names, take_prefixed
 from fusewise.ensemble._members import (
     Member,
@@ -35,6 +32,9 @@ from fusewise.ensemble._out_of_fold import (
     make_folds,
     run_splits,
 )
+from fusewise.methods._combiner import Combiner
+from fusewise.methods._explanation import Explanation
+from fusewise.methods._rules import make_combiner
 from fusewise.predictions._names import check_distinct, encode_labels
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
@@ -57,8 +57,8 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
         The members. Wrap a fitted one in `FrozenEstimator`; it should not have seen these rows.
         A member needs `predict_proba`, `decision_function` or `predict`, and "drop" leaves it
         out. Its parameters are reached as `name__parameter`.
-    combiner : str or combiner, default="auto"
-        A method's name, or an estimator such as `EvidenceFusion(rule="yager")`.
+    combiner : str, combiner, function or classifier, default="auto"
+        A method's name, an estimator such as `EvidenceFusion(rule="yager")`, or your own rule.
     cv : int, splitter or list of (train, test) rows, default=5
         A number gives shuffled folds that are stratified and keep groups whole. Rows that no fold
         holds out, as under `TimeSeriesSplit`, do not train the combiner.
@@ -252,8 +252,6 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
         return members
 
     def _combiner(self) -> Combiner:
-        if isinstance(self.combiner, Combiner):
-            return clone(self.combiner)
         return make_combiner(self.combiner, random_state=self.random_state)
 
     def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:

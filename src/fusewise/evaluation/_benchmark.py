@@ -5,17 +5,22 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
+from sklearn.base import clone
 
-from fusewise.combiners._methods import make_combiner
 from fusewise.ensemble._members import Member
 from fusewise.ensemble._out_of_fold import predict_splits
+from fusewise.evaluation._contestants import run_rules
 from fusewise.evaluation._ranks import Ranking, rank_methods
+from fusewise.evaluation._study import Answers
+from fusewise.methods._combiner import Combiner
+from fusewise.methods._rules import as_it_answers, blaming
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Floats, Ints, Labels
 from fusewise.runtime._errors import InputError
-from fusewise.runtime._jobs import JobOptions, run_tasks
+from fusewise.runtime._jobs import JobOptions
 from fusewise.scoring._folds import Fold, stratified_folds
-from fusewise.scoring._metrics import METRICS
+from fusewise.scoring._metric import Metric
+from fusewise.scoring._metrics import get_metric
 
 _PARTS = 4  # a split tests one part and trains on the rest
 
@@ -54,9 +59,9 @@ class Benchmark:
 def run_benchmark(
     problems: Mapping[str, Problem],
     members: Sequence[Member],
-    methods: Sequence[str],
+    combiners: Mapping[str, Combiner],
     *,
-    metric: str,
+    metric: Any,
     n_splits: int,
     cv: int,
     random_state: int,
@@ -65,31 +70,33 @@ def run_benchmark(
     """Every method fuses the same members' predictions on the same splits."""
     if n_splits < 1:
         raise InputError(f"--splits is {n_splits}. Give 1 or more.")
+    methods = list(combiners)
     scores = np.full((len(problems), len(methods), n_splits), np.nan)
     failures: dict[str, str] = {}
     for number, (name, (X, y, groups)) in enumerate(problems.items()):
         codes = np.unique(y, return_inverse=True)[1]
+        judged_by = get_metric(metric, int(codes.max()) + 1)
         splits = [_split(codes, groups, [random_state, split]) for split in range(n_splits)]
         found = predict_splits(
             members, X, codes, splits, cv=cv, groups=groups, random_state=random_state,
             description=f"{name}: models", **jobs,
         )  # fmt: skip
         tasks = [
-            (method, metric, random_state, each.out_of_fold, codes[train],
-             None if groups is None else groups[train], each.test, codes[test])
-            for method in methods
+            (as_it_answers(combiner), each.out_of_fold, codes[train],
+             None if groups is None else groups[train], each.test, codes[test], judged_by)
+            for combiner in combiners.values()
             for each, (train, test) in zip(found, splits, strict=True)
         ]  # fmt: skip
-        outcomes = run_tasks(_score, tasks, description=f"{name}: methods", **jobs)
+        outcomes = run_rules(_score, tasks, f"{name}: methods", jobs)
         for place, outcome in zip(np.ndindex(scores.shape[1:]), outcomes, strict=True):
             if isinstance(outcome, str):
                 failures.setdefault(methods[place[0]], f"on {name}: {outcome}")
             else:
                 scores[number][place] = outcome
     whole = [place for place, method in enumerate(methods) if method not in failures]
-    losses = scores[:, whole].mean(axis=2) * (-1 if METRICS[metric].greater_is_better else 1)
+    losses = scores[:, whole].mean(axis=2) * (-1 if judged_by.greater_is_better else 1)
     ranking = rank_methods(losses, [methods[place] for place in whole]) if whole[1:] else None
-    return Benchmark(metric, list(problems), list(methods), scores, failures, ranking)
+    return Benchmark(judged_by.name, list(problems), methods, scores, failures, ranking)
 
 
 def _split(y: Ints, groups: Labels | None, seed: list[int]) -> Fold:
@@ -97,21 +104,19 @@ def _split(y: Ints, groups: Labels | None, seed: list[int]) -> Fold:
 
 
 def _score(
-    method: str,
-    metric: str,
-    random_state: int,
+    combiner: Combiner,
     known: Predictions,
     y: Ints,
     groups: Labels | None,
     new: Predictions,
     truth: Ints,
+    metric: Metric,
 ) -> float | str:
     """The method's test score, or why it has none."""
     try:
-        combiner = make_combiner(method, metric=metric, random_state=random_state)
-        combiner.fit(known, y, groups=groups)
-        proba = combiner.predict_proba(new)
+        with blaming("It"):
+            fitted = clone(combiner)._fit_for(known, y, None, groups, metric)
+            answers = Answers(*fitted._fusion.answers(fitted._scores(new)))
+        return metric.score(truth, answers.judged_by(metric), None, 1 if new.shape[2] == 2 else -1)
     except InputError as error:
         return str(error)
-    answer = combiner._decided(proba) if METRICS[metric].on_labels else proba
-    return METRICS[metric].score(truth, answer, positive=1 if proba.shape[1] == 2 else -1)

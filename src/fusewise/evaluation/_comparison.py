@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from fusewise.evaluation._results import Diagnostics, Gain, Result, Skipped, SourceAnalysis
-from fusewise.evaluation._text import as_text
 
 Verdict = Literal["fusion_helps", "no_clear_gain", "single_is_better"]
 
@@ -83,6 +82,8 @@ class Comparison:
         return json.dumps(self.to_dict(), indent=indent, allow_nan=False)
 
     def __repr__(self) -> str:
+        from fusewise.report._text import as_text
+
         return as_text(self)
 
     def _repr_html_(self) -> str:

@@ -1,24 +1,30 @@
 """Out-of-fold answers of the methods, the sources and the baselines, all tuned inside the folds."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from fusewise.combiners._base import Combiner
-from fusewise.combiners._sample import Sample
 from fusewise.decisions._thresholds import tune_cut
 from fusewise.evaluation._probe import Probe, log_features
 from fusewise.evaluation._study import Answers, Study
+from fusewise.methods._calibration import on_own_scale
+from fusewise.methods._combiner import Combiner
+from fusewise.methods._fusion import usable
+from fusewise.methods._rules import blaming, is_built_in, make_combiner
+from fusewise.methods._sample import Sample
 from fusewise.predictions._layout import Layout
 from fusewise.predictions._predictions import Predictions
+from fusewise.predictions._scales import mapped
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import FusewiseWarning, InputError
 from fusewise.runtime._jobs import JobOptions, run_tasks
 from fusewise.scoring._folds import Fold
-from fusewise.scoring._metrics import METRICS
+from fusewise.scoring._metric import Metric
+from fusewise.scoring._metrics import BUILT_IN, METRICS
 
 _TUNING_ROWS = 100_000
 
@@ -36,12 +42,14 @@ def try_methods(
 ) -> Trials:
     """Fit each combiner on each fold of the scores as `given`, which it may scale its own way."""
     trials, samples, by_input = Trials(), {}, {}
+    own = on_own_scale(study.layout, labelled=True)
     for name, combiner in combiners.items():
         try:
-            takes = combiner._takes()
+            with blaming("It"):
+                takes = combiner.takes()
             if takes not in by_input:
                 with warnings.catch_warnings(action="ignore", category=FusewiseWarning):
-                    scores = combiner._usable(given)[study.sample.position]
+                    scores = usable(given, takes, own, combiner._title)[study.sample.position]
                 is_same = np.array_equal(scores, study.sample.scores, equal_nan=True)
                 by_input[takes] = study.sample if is_same else replace(study.sample, scores=scores)
             samples[name] = by_input[takes]
@@ -49,36 +57,64 @@ def try_methods(
             trials.failures[name] = str(error)
     folds = study.splits.folds
     tasks = [
-        (combiners[name], sample, study.layout, fold)
+        (combiners[name], sample, study.layout, fold, study.metric)
         for name, sample in samples.items()
         for fold in folds
     ]
-    outcomes = run_tasks(_try_fold, tasks, description="Comparing methods", **jobs)
+    outcomes = run_rules(_try_fold, tasks, "Comparing methods", jobs)
     for name in samples:
-        own, outcomes = outcomes[: len(folds)], outcomes[len(folds) :]
-        if reasons := [outcome for outcome in own if isinstance(outcome, str)]:
+        parts, outcomes = outcomes[: len(folds)], outcomes[len(folds) :]
+        if reasons := [outcome for outcome in parts if isinstance(outcome, str)]:
             trials.failures[name] = reasons[0]
         else:
-            trials.answers[name] = Answers.joined([o for o in own if isinstance(o, Answers)])
+            trials.answers[name] = Answers.joined([o for o in parts if isinstance(o, Answers)])
     return trials
 
 
-def answer_fold(combiner: Combiner, sample: Sample, layout: Layout, fold: Fold) -> Answers:
-    """What `predict_proba` and `decide` give for a fold's test rows after a fit on the rest."""
-    fitted = clone(combiner)._fit_sample(sample.take(fold[0]), layout)
-    proba = fitted._proba(sample.scores[fold[1]])
-    if not np.isfinite(proba).all():
-        raise FloatingPointError("some of its probabilities are not numbers")
-    return Answers(proba, fitted._decided(proba))
+def run_rules(
+    function: Callable[..., Any], tasks: list[tuple[Any, ...]], description: str, jobs: JobOptions
+) -> list[Any]:
+    """Tasks that start with a combiner and end with a metric.
+
+    Those with the user's code in them are never resumed, since that may have changed.
+    """
+    results: dict[int, Any] = {}
+    is_ours = [is_built_in(task[0]) and task[-1] in map(METRICS.get, BUILT_IN) for task in tasks]
+    for ours, options in ((True, jobs), (False, jobs | {"resume": None})):
+        places = [place for place, own in enumerate(is_ours) if own == ours]
+        found = run_tasks(function, [tasks[n] for n in places], description=description, **options)
+        results.update(zip(places, found, strict=True))
+    return [results[place] for place in range(len(tasks))]
 
 
-def _try_fold(combiner: Combiner, sample: Sample, layout: Layout, fold: Fold) -> Answers | str:
+def recalibrated_answers(study: Study, given: Predictions, jobs: JobOptions) -> Answers:
+    """The baseline. Its scales are learned inside the folds, as the methods' are."""
+    own, sample, layout = on_own_scale(study.layout, labelled=True), study.sample, study.layout
+    if own.any():
+        scores = np.where(own[:, None], given.scores[sample.position], sample.scores)
+        sample = replace(sample, scores=scores)
+    name = study.metric.name
+    combiner = make_combiner(
+        "recalibrated", metric=name if METRICS.get(name) is study.metric else study.metric
+    )
+    tasks = [(combiner, sample, layout, fold, study.metric) for fold in study.splits.folds]
+    return Answers.joined(run_rules(answer_fold, tasks, "Recalibrating the best source", jobs))
+
+
+def answer_fold(
+    combiner: Combiner, sample: Sample, layout: Layout, fold: Fold, metric: Metric
+) -> Answers:
+    """The probabilities and decisions for a fold's test rows, after a fit on the rest."""
+    fusion = clone(combiner)._learned(sample.take(fold[0]), layout, metric)
+    return Answers(*fusion.answers(mapped(sample.scores[fold[1]], fusion.maps, layout.positive)))
+
+
+def _try_fold(*arguments: Any) -> Answers | str:
     try:
-        return answer_fold(combiner, sample, layout, fold)
+        with blaming("It"):  # one method's fault must not cost the others their results
+            return answer_fold(*arguments)
     except InputError as error:
         return str(error)
-    except Exception as error:  # one method's fault must not cost the others their results
-        return f"It failed with {type(error).__name__}: {error}"
 
 
 def prior_answers(study: Study) -> Answers:
@@ -136,7 +172,7 @@ class Sources:
 
     def _alone(self, train: Sample, source: int, scores: Floats) -> tuple[Answers, float]:
         """The source's answers for `scores`, and its loss on the training rows."""
-        metric, own = METRICS[self.study.metric], train.scores[:, source]
+        metric, own = self.study.metric, train.scores[:, source]
         answer: np.ndarray = np.where(np.isnan(own), train.prior, own)
         decided = scores.argmax(axis=1)
         if metric.on_labels:

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.stats import binomtest
 
-from fusewise.combiners._monotone import MonotoneFusion
-from fusewise.evaluation._results import Boundary, ConflictBin, Curve, Diagnostics
+from fusewise.evaluation._results import BoundaryGrid, ConflictBin, Curve, Diagnostics
 from fusewise.evaluation._study import Answers, Study
+from fusewise.methods.monotone._estimator import MonotoneFusion
 from fusewise.runtime._arrays import Bools, Floats, Ints
-from fusewise.scoring._metrics import score_levels
+from fusewise.scoring._rows import score_levels
 
 _MOST_BINS, _ROWS_IN_A_BIN = 10, 20
 _CURVE_POINTS = 200
@@ -95,7 +95,7 @@ def _conflict_bins(scores: Floats, wrong: Bools, weight: Floats) -> list[Conflic
     return found
 
 
-def _boundary(study: Study, pair: list[int], focus: int) -> Boundary | None:
+def _boundary(study: Study, pair: list[int], focus: int) -> BoundaryGrid | None:
     sample = study.sample.thinned(_BOUNDARY_ROWS)
     sample = sample.take(~np.isnan(sample.scores[:, pair, 0]).any(axis=1))
     points, member = sample.scores[:, pair, focus], sample.y == focus
@@ -110,7 +110,7 @@ def _boundary(study: Study, pair: list[int], focus: int) -> Boundary | None:
     label = str(study.layout.classes[focus])
     rest = str(study.layout.classes[1 - focus]) if sample.n_classes == 2 else "other classes"
     probability = fitted.predict_proba(_both_classes(grid))[:, 1]
-    return Boundary(
+    return BoundaryGrid(
         sources=[study.layout.sources[source] for source in pair],
         x=x.tolist(),
         y=y.tolist(),

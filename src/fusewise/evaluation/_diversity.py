@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fusewise.combiners._sample import Sample
+from fusewise.methods._sample import Sample
 from fusewise.runtime._arrays import Floats
 
 _NEAR_DUPLICATE = 0.995

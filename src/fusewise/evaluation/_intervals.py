@@ -6,28 +6,27 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from fusewise.evaluation._results import Gain
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Floats
 
 _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
 class Scored:
-    """A score that rises for the better, and each tested row's influence on it."""
+    """A score that rises for the better, and the influences of rows, then of each clustering."""
 
     merit: float
-    influence: Floats
+    influences: list[Floats]
 
 
-def paired_gain(ours: Scored, theirs: Scored, clusterings: list[Ints], overlap: float) -> Gain:
-    """The gain of `ours` with a 95% interval, the widest that any of the `clusterings` gives.
+def paired_gain(ours: Scored, theirs: Scored, overlap: float) -> Gain:
+    """The gain of `ours` with a 95% interval, the widest that any of the clusterings gives.
 
     The variance over rows would hold for fixed models. Cross-validation also refits them, on
     folds that overlap, so it is multiplied by `overlap`, the factor of Nadeau and Bengio.
     """
     estimate = ours.merit - theirs.merit
-    rows = ours.influence - theirs.influence
-    units: list[np.ndarray] = [rows, *(np.bincount(clusters, rows) for clusters in clusterings)]
+    units = [a - b for a, b in zip(ours.influences, theirs.influences, strict=True)]
     half = max(_half_width(unit) for unit in units) * overlap**0.5
     if max(abs(estimate), half) < _ROUNDING:
         return Gain(0.0, 0.0, 0.0)

@@ -8,9 +8,11 @@ Newton's method cheap, and its curvature tells what adding or dropping a source 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from fusewise.methods._softmax import Penalty, Regression, shared_slopes
 from fusewise.runtime._arrays import Bools, Floats, Ints
 
 _FLOOR = 1e-6
@@ -30,7 +32,7 @@ def log_features(scores: Floats, known: Bools) -> Floats:
 
 
 @dataclass(frozen=True)
-class Blend:
+class QuickBlend:
     """A weight for every source, 0 for those left out, followed by an offset for every class."""
 
     parameters: Floats
@@ -52,20 +54,23 @@ class Probe:
         _, self.n_classes, self.n_sources = features.shape
         self.ridge = np.repeat([_RIDGE, _OFFSET_RIDGE], [self.n_sources, self.n_classes])
 
-    def fit(self, sources: Sequence[int], start: Blend | None = None) -> Blend:
+    def fit(self, sources: Sequence[int], start: QuickBlend | None = None) -> QuickBlend:
         free = [*sources, *range(self.n_sources, len(self.ridge))]
-        subset = Probe(self.features.take(sources, axis=2), self.y, self.weight)
+        problem = shared_slopes(self.features.take(sources, axis=2).T, self.y, self.weight)
         parameters = np.zeros(len(self.ridge))
-        parameters[free] = subset._newton((parameters if start is None else start.parameters)[free])
-        return Blend(parameters)
+        begin = (parameters if start is None else start.parameters)[free]
+        parameters[free] = problem.solve(begin, Penalty(self.ridge[free]), tolerance=_CONVERGED)[0]
+        return QuickBlend(parameters)
 
-    def loss(self, blend: Blend) -> float:
+    def loss(self, blend: QuickBlend) -> float:
         """The summed log loss with its penalty."""
-        right = blend.proba(self.features)[np.arange(len(self.y)), self.y]
-        penalty = self.ridge @ blend.parameters**2 / 2
-        return float(penalty - self.weight @ np.log(np.maximum(right, 1e-300)))
+        return self._problem.loss(blend.parameters, Penalty(self.ridge))[0]
 
-    def without_each(self, whole: Blend) -> list[Blend]:
+    @cached_property
+    def _problem(self) -> Regression:
+        return shared_slopes(self.features.T, self.y, self.weight)
+
+    def without_each(self, whole: QuickBlend) -> list[QuickBlend]:
         """The blend of all the sources but one, for each source."""
         inverse = np.linalg.inv(self._derivatives(whole)[1])
         blends = []
@@ -73,7 +78,7 @@ class Probe:
             shift = whole.parameters[source] / inverse[source, source]
             parameters = whole.parameters - shift * inverse[source]
             parameters[source] = 0
-            blend = Blend(parameters)
+            blend = QuickBlend(parameters)
             # One Newton step is as good as a refit where the loss hardly moves.
             rise = shift * whole.parameters[source] / 2
             if rise > _SMALL_RISE * max(1, self.n_sources / 20):
@@ -82,7 +87,7 @@ class Probe:
             blends.append(blend)
         return blends
 
-    def forward(self, first: int, sizes: Sequence[int]) -> tuple[list[int], list[Blend]]:
+    def forward(self, first: int, sizes: Sequence[int]) -> tuple[list[int], list[QuickBlend]]:
         """Add the most promising sources in turn: their order, and the blend at each size."""
         order, blends = [first], [self.fit([first])]
         for size in sizes[1:]:
@@ -93,7 +98,7 @@ class Probe:
             blends.append(blend)
         return order, blends
 
-    def _next(self, order: list[int], blend: Blend, size: int) -> list[list[int]]:
+    def _next(self, order: list[int], blend: QuickBlend, size: int) -> list[list[int]]:
         """Longer orders, by the fall in loss that the quadratic model expects of each source.
 
         The model is rough, so where one source is added, a few candidates are worth a real fit.
@@ -113,30 +118,6 @@ class Probe:
                 return [[*order, source] for source in best[: _CANDIDATES if one_more else 1]]
             order, pending = [*order, best[0]], best[:1]
 
-    def _newton(self, parameters: Floats) -> Floats:
-        loss = self.loss(Blend(parameters))
-        for _ in range(50):
-            gradient, hessian = self._derivatives(Blend(parameters))
-            step = np.linalg.solve(hessian, gradient)
-            if gradient @ step < 2 * _CONVERGED:
-                return parameters - step
-            for _ in range(30):
-                if (lower := self.loss(Blend(parameters - step))) < loss:
-                    break
-                step /= 2
-            parameters, loss = parameters - step, lower
-        return parameters
-
-    def _derivatives(self, blend: Blend) -> tuple[Floats, Floats]:
-        proba = np.ascontiguousarray(blend.proba(self.features))
-        mass = proba * self.weight[:, None]
-        centred = self.features - proba[:, None, :] @ self.features
-        observed = np.bincount(self.y, self.weight, self.n_classes)
-        slopes = -self.weight @ centred[np.arange(len(self.y)), self.y]
-        gradient = np.concatenate([slopes, self.weight @ proba - observed])
-        mixed = np.einsum("nc,nck->ck", mass, centred)
-        centred *= np.sqrt(mass)[:, :, None]
-        flat = centred.reshape(-1, self.n_sources)
-        offsets = np.diag(self.weight @ proba) - mass.T @ proba
-        hessian = np.block([[flat.T @ flat, mixed.T], [mixed, offsets]])
-        return gradient + self.ridge * blend.parameters, hessian + np.diag(self.ridge)
+    def _derivatives(self, blend: QuickBlend) -> tuple[Floats, Floats]:
+        proba = self._problem.proba(blend.parameters)
+        return self._problem.penalised(blend.parameters, proba, Penalty(self.ridge))

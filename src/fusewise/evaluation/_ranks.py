@@ -5,14 +5,17 @@ Wilcoxon's signed-rank test with Holm's correction, because a test on mean ranks
 verdict on two methods depend on which others took part (Benavoli, Corani and Mangili, 2016).
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from numbers import Real
+from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from fusewise.runtime._arrays import Floats
+from fusewise.runtime._errors import InputError, quoted
 
 _DECIMALS = 12  # differences below this are rounding error, and count as ties
 
@@ -66,6 +69,51 @@ class Ranking:
         n_pairs = max(1, len(self.methods) * (len(self.methods) - 1) // 2)
         # Winning all of n has a two-sided p of 2 / 2^n, which Holm multiplies by the pairs.
         return int(np.floor(np.log2(2 * n_pairs / self.alpha))) + 1
+
+
+def rank_tests(table: Any, *, greater_is_better: bool = False, alpha: float = 0.05) -> Ranking:
+    """Rank methods across data sets, with Friedman's test and Holm-corrected Wilcoxon tests.
+
+    Parameters
+    ----------
+    table : data frame, dict or array of data sets × methods
+        Columns, or a dict's keys, name the methods. A column of text names the data sets.
+    greater_is_better : bool, default=False
+        By default the table holds losses.
+    alpha : float, default=0.05
+        The chance allowed of finding any difference that is not there.
+
+    Returns
+    -------
+    Ranking
+        `methods` from best to worst, `mean_ranks`, `friedman_p`, `pairwise_p`, and `records()`.
+
+    Examples
+    --------
+    >>> rank_tests({"mean": [0.5, 0.4, 0.3], "mine": [0.4, 0.3, 0.2]}).methods
+    ('mine', 'mean')
+    """
+    if not (isinstance(alpha, Real) and 0 < float(alpha) < 1):
+        raise InputError(f"alpha is {alpha!r}. Give a share between 0 and 1, such as 0.05.")
+    try:
+        if not isinstance(table, Mapping) and not hasattr(table, "columns"):
+            table = {f"method {k + 1}": own for k, own in enumerate(np.asarray(table, float).T)}
+        names = [
+            name for name in getattr(table, "columns", table)
+            if not all(isinstance(cell, str) for cell in table[name])
+        ]  # fmt: skip
+        scores = np.array([np.asarray(table[name], float) for name in names]).T
+    except (TypeError, ValueError):
+        scores = np.empty(0)
+    if scores.ndim != 2 or scores.shape[1] < 2:
+        raise InputError("Give a table of numbers, data sets × methods, with at least two methods.")
+    if not np.isfinite(scores).all():
+        row, column = np.argwhere(~np.isfinite(scores))[0]
+        raise InputError(
+            f"{quoted([names[column]])} has no finite score in row {row + 1}. Leave out that "
+            "method or that data set."
+        )
+    return rank_methods(-scores if greater_is_better else scores, list(map(str, names)), alpha)
 
 
 def rank_methods(losses: Floats, methods: Sequence[str], alpha: float = 0.05) -> Ranking:

@@ -93,7 +93,7 @@ class ConflictBin:
 
 
 @dataclass(frozen=True)
-class Boundary:
+class BoundaryGrid:
     """Monotone fusion of two sources on a grid; `probability[j][i]` is at `(x[i], y[j])`."""
 
     sources: list[str]
@@ -116,4 +116,4 @@ class Diagnostics:
     roc: list[Curve]
     precision_recall: list[Curve]
     conflict: list[ConflictBin]
-    boundary: Boundary | None
+    boundary: BoundaryGrid | None

@@ -1,29 +1,31 @@
 """From the arguments of `compare` to checked rows and named combiners."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.utils import check_random_state
 
-from fusewise.combiners._base import Combiner
-from fusewise.combiners._methods import METHODS, make_combiner
-from fusewise.combiners._sample import Sample, make_sample
 from fusewise.evaluation._results import Skipped
-from fusewise.evaluation._words import listed
+from fusewise.methods._calibration import fit_maps, map_warnings, on_own_scale
+from fusewise.methods._combiner import Combiner
+from fusewise.methods._model import Takes
+from fusewise.methods._rules import NotMonotoneError, as_it_answers, make_combiner, rule_name
+from fusewise.methods._sample import Sample, make_sample
+from fusewise.methods._table import method_names
 from fusewise.predictions._checks import summing_to_one
 from fusewise.predictions._layout import Layout
 from fusewise.predictions._predictions import Predictions
-from fusewise.runtime._arrays import Floats, Ints
-from fusewise.runtime._errors import FusewiseWarning, InputError, check_choice
+from fusewise.predictions._scales import mapped, standardised
+from fusewise.runtime._arrays import Ints
+from fusewise.runtime._errors import FusewiseWarning, InputError
+from fusewise.runtime._printable import listed
 from fusewise.scoring._weights import check_weights, codes_of
 
 _BASELINES = ("recalibrated", "best-single")
-_ROUNDING = 1e-6
 
 
 def one_seed(random_state: Any) -> int:
@@ -38,7 +40,7 @@ def one_seed(random_state: Any) -> int:
 
 
 def checked_rows(
-    given: Predictions, y: Ints, layout: Layout, sample_weight: Any, groups: Any
+    given: Predictions, y: Ints, layout: Layout, sample_weight: Any, groups: Any, monotone: bool
 ) -> tuple[Sample, list[str]]:
     """The rows with probabilities for scores, and a warning for each change that this took."""
     sample = make_sample(
@@ -50,11 +52,16 @@ def checked_rows(
         layout.positive,
         given.ids,
     )
-    scores, changes = given.scores, []
-    unbounded = (np.abs(scores - 0.5) > 0.5 + _ROUNDING).any(axis=(0, 2))
-    scores = np.clip(scores, 0, 1)
+    own = on_own_scale(layout, labelled=True)
+    maps = fit_maps(sample, own, Takes(monotone=monotone))
+    changes, scores = (
+        map_warnings(maps, sample, layout),
+        mapped(given.scores, maps, layout.positive),
+    )
+    unbounded, scores = (np.array(layout.scales) == "own") & ~own, np.clip(scores, 0, 1)
     for source in np.flatnonzero(unbounded):
-        scores[:, source] = _squashed(given.scores[:, source], layout.known[source])
+        known = layout.known[source]
+        scores[:, source, known] = standardised(given.scores[:, source, known])
     if unbounded.any():
         changes.append(
             f"The scores of {listed(np.array(layout.sources)[unbounded].tolist())} are not "
@@ -66,48 +73,46 @@ def checked_rows(
     return replace(sample, scores=scores[sample.position]), changes
 
 
-def _squashed(scores: Floats, known: np.ndarray) -> Floats:
-    """Probabilities in the same order as scores on any scale. No label is used."""
-    logits = scores[:, known] / np.nanmax(np.abs(scores))
-    logits -= np.nanmean(logits, axis=0)
-    proba = scores * 0
-    proba[:, known] = softmax(logits / (np.nanstd(logits) or 1), axis=1)
-    return proba
+def named_rules(methods: Any) -> dict[str, Any]:
+    """From a dict, or from a list in which each goes by its own name."""
+    if isinstance(methods, Mapping):
+        return {str(name): rule for name, rule in methods.items()}
+    is_one = isinstance(methods, str) or not isinstance(methods, Iterable)
+    named: dict[str, Any] = {}
+    for rule in [methods] if is_one else methods:
+        if named.setdefault(name := rule_name(rule), rule) != rule:
+            raise InputError(
+                f'Two methods go by "{name}". Name each, as in {{"mine": PoolFusion()}}.'
+            )
+    return named
 
 
 def chosen_methods(
-    methods: Any, method: str | None, monotone: bool, **settings: Any
+    methods: Any, method: Any, monotone: bool, **settings: Any
 ) -> tuple[dict[str, Combiner], list[Skipped]]:
-    """The combiners by name, the one to judge first, and those that `monotone` rules out."""
-    asked: dict[str, Any]
-    if methods is None:
-        asked = {name: name for name in METHODS if name not in _BASELINES}
-    elif isinstance(methods, Mapping):
-        asked = {str(name): value for name, value in methods.items()}
-    else:
-        names = [methods] if isinstance(methods, str | Combiner) else list(methods)
-        for name in names:
-            if isinstance(name, Combiner):
-                raise InputError('Name each combiner in methods, as in {"mine": PoolFusion()}.')
-            check_choice("method", name, METHODS)
-        asked = {name: name for name in names}
+    """The combiners by name, the one to judge first, and those that cannot take part."""
+    asked = named_rules(
+        [n for n in method_names() if n not in _BASELINES] if methods is None else methods
+    )
     first = "auto" if method is None and "auto" in asked else method
     if first is not None:
-        check_choice("method", first, dict.fromkeys([*METHODS, *asked]))
-        asked = {first: asked.get(first, first), **asked}
+        name = rule_name(first)
+        asked = {name: asked.get(name, first), **asked}
     if not asked:
         raise InputError('There is no method to compare. Give methods such as ["auto", "mean"].')
     combiners, skipped = {}, []
-    for name, value in asked.items():
-        if isinstance(value, Combiner):
-            combiners[name] = value
-            continue
-        check_choice("method", value, METHODS)
+    for name, rule in asked.items():
+        is_needed = method is not None and name == rule_name(method)
         try:
-            combiners[name] = make_combiner(value, monotone=monotone, **settings)
-        except InputError:
-            if name == method:
+            guaranteed = monotone and isinstance(rule, str)
+            combiners[name] = as_it_answers(make_combiner(rule, monotone=guaranteed, **settings))
+        except NotMonotoneError:
+            if is_needed:
                 raise
             if methods is not None:
                 skipped.append(Skipped(name, "It makes no monotone guarantee."))
+        except InputError as error:
+            if is_needed or (methods is not None and isinstance(rule, str)):
+                raise
+            skipped.append(Skipped(name, str(error)))
     return combiners, skipped

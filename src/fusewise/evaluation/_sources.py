@@ -7,12 +7,12 @@ import numpy as np
 from fusewise.evaluation._defects import count_defects
 from fusewise.evaluation._diversity import diversity, duplicates
 from fusewise.evaluation._intervals import Scored, sign_among
-from fusewise.evaluation._probe import Blend, Probe, log_features
+from fusewise.evaluation._probe import Probe, QuickBlend, log_features
 from fusewise.evaluation._results import SizeStep, SourceAnalysis, SourceValue
 from fusewise.evaluation._study import Answers, Study
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._jobs import JobOptions, run_tasks
-from fusewise.scoring._metrics import METRICS
+from fusewise.scoring._metrics import LOG_LOSS
 
 _MOST_SCORES = 2_000_000
 _FEWEST_ROWS, _MOST_ROWS = 2_000, 50_000
@@ -23,10 +23,10 @@ _EVERY_SIZE_UP_TO = 12
 class _Blends:
     """One fold's blends. The first three lists have one for each source, the last for each size."""
 
-    best_other: list[Blend]
-    with_best_other: list[Blend]
-    without: list[Blend]
-    growing: list[Blend]
+    best_other: list[QuickBlend]
+    with_best_other: list[QuickBlend]
+    without: list[QuickBlend]
+    growing: list[QuickBlend]
 
 
 def rows_to_analyse(n_sources: int, n_classes: int) -> int:
@@ -35,19 +35,19 @@ def rows_to_analyse(n_sources: int, n_classes: int) -> int:
 
 def analyse_sources(study: Study, jobs: JobOptions) -> SourceAnalysis:
     """Refit a quick blend on subsets of two or more sources, inside the study's folds."""
-    if METRICS[study.metric].on_labels:  # counts of labels are too coarse to tell sources apart
-        study = replace(study, metric="log_loss")
+    if study.metric.on_labels:  # counts of labels are too coarse to tell sources apart
+        study = replace(study, metric=LOG_LOSS)
     sample, folds, names = study.sample, study.splits.folds, study.layout.sources
     features, sizes = log_features(sample.scores, sample.known), _sizes(sample.n_sources)
     tasks = [(features[train], sample.y[train], sample.weight[train], sizes) for train, _ in folds]
     fits = run_tasks(_fit_blends, tasks, description="Weighing the sources", **jobs)
     held_out = [features[test] for _, test in folds]
 
-    def tested(blends: list[Blend]) -> Scored:
+    def tested(blends: list[QuickBlend]) -> Scored:
         parts = [blend.proba(rows) for blend, rows in zip(blends, held_out, strict=True)]
         return study.scored(Answers.most_probable(np.concatenate(parts)))
 
-    whole, metric = tested([fit.growing[-1] for fit in fits]), METRICS[study.metric]
+    whole, metric = tested([fit.growing[-1] for fit in fits]), study.metric
     curve, steps = [], {}
     for step, size in enumerate(sizes):
         steps[size] = scored = tested([fit.growing[step] for fit in fits])
@@ -79,7 +79,7 @@ def analyse_sources(study: Study, jobs: JobOptions) -> SourceAnalysis:
         for source, original in zip(order, duplicates(alike.correlation), strict=True)
     ]
     return SourceAnalysis(
-        metric=study.metric,
+        metric=study.metric.name,
         sources=values,
         subset=[value.name for value in values[: _enough(study, steps, values)]],
         size_curve=curve,
@@ -99,7 +99,7 @@ def _sizes(n_sources: int) -> list[int]:
     return sizes
 
 
-def _ranked(probe: Probe) -> tuple[list[int], list[Blend]]:
+def _ranked(probe: Probe) -> tuple[list[int], list[QuickBlend]]:
     """The sources from best to worst when alone, and each one's blend by its own place."""
     alone = [probe.fit([source]) for source in range(probe.n_sources)]
     losses = np.round([probe.loss(blend) for blend in alone], 6)

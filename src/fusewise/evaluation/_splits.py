@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fusewise.combiners._sample import Sample
 from fusewise.evaluation._times import moments_of
-from fusewise.evaluation._words import counted
+from fusewise.methods._sample import Sample
 from fusewise.runtime._arrays import Ints
 from fusewise.runtime._errors import InputError
+from fusewise.runtime._printable import counted
 from fusewise.scoring._folds import Fold, folds_of, stratified_folds
 from fusewise.scoring._weights import codes_of
 

@@ -10,9 +10,7 @@ from fusewise.evaluation._intervals import Scored
 from fusewise.evaluation._results import Gain, Result
 from fusewise.evaluation._study import Answers, Study
 from fusewise.runtime._progress import task
-from fusewise.scoring._metrics import METRICS
-
-_ON_RANKS = ("roc_auc", "average_precision")
+from fusewise.scoring._metrics import BUILT_IN, METRICS
 
 
 @dataclass(frozen=True)
@@ -31,22 +29,28 @@ class Standings:
 def standings(study: Study, methods: Mapping[str, Answers], recalibrated: Answers) -> Standings:
     sources = Sources(study)
     # The prior differs a little between folds, which a metric on ranks would take for a signal.
-    flat = Answers(np.zeros_like(sources.prior.proba), sources.prior.decided)
+    flat = Answers(
+        np.full_like(sources.prior.proba, 1 / study.sample.n_classes), sources.prior.decided
+    )
     scored = {
         "recalibrated": study.scored(recalibrated),
-        "prior": study.scored(flat if study.metric in _ON_RANKS else sources.prior),
+        "prior": study.scored(flat if study.metric.needs == "ranking" else sources.prior),
     }
+    # A registered metric may suit only some problems, so it is shown where it is asked for.
+    shown = {name: METRICS[name] for name in BUILT_IN} | {study.metric.name: study.metric}
     baseline = max(scored, key=lambda name: round(scored[name].merit, 12))
 
     with task("Scoring", len(methods) + study.sample.n_sources + 3) as advance:
 
         def result(name: str, answers: Answers, own: Scored, ranks: Answers) -> Result:
             metrics = {
-                metric: study.score(ranks if metric in _ON_RANKS else answers, metric)
-                for metric in METRICS
+                key: study.score(ranks if metric.needs == "ranking" else answers, metric)
+                for key, metric in shown.items()
             }
             advance()
-            return Result(name, metrics[study.metric], study.gain(own, scored[baseline]), metrics)
+            return Result(
+                name, metrics[study.metric.name], study.gain(own, scored[baseline]), metrics
+            )
 
         scored_methods = {name: study.scored(each) for name, each in methods.items()}
         fused = {

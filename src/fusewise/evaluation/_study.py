@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from fusewise.combiners._sample import Sample
-from fusewise.evaluation._influence import influence
 from fusewise.evaluation._intervals import Scored, paired_gain
 from fusewise.evaluation._results import Gain
 from fusewise.evaluation._splits import Splits
+from fusewise.methods._sample import Sample
 from fusewise.predictions._layout import Layout
 from fusewise.runtime._arrays import Floats, Ints
-from fusewise.scoring._metrics import METRICS, judged_classes
+from fusewise.scoring._metric import Metric
+from fusewise.scoring._rows import judged_classes
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,9 @@ class Answers:
     def most_probable(cls, proba: Floats) -> "Answers":
         return cls(proba, proba.argmax(axis=1))
 
+    def judged_by(self, metric: Metric) -> np.ndarray:
+        return self.decided if metric.on_labels else self.proba
+
 
 @dataclass(frozen=True)
 class Study:
@@ -42,7 +45,7 @@ class Study:
     sample: Sample
     layout: Layout
     splits: Splits
-    metric: str
+    metric: Metric
 
     @cached_property
     def tested(self) -> Ints:
@@ -65,21 +68,19 @@ class Study:
     def judged_classes(self) -> Ints:
         return judged_classes(self.sample.y, self.sample.n_classes, self.positive)
 
-    def score(self, answers: Answers, name: str) -> float:
-        metric = METRICS[name]
-        answer = answers.decided if metric.on_labels else answers.proba
-        return metric.score(self.y, answer, self.weight, self.positive)
+    def score(self, answers: Answers, metric: Metric) -> float:
+        return metric.score(self.y, answers.judged_by(metric), self.weight, self.positive)
 
     def scored(self, answers: Answers) -> Scored:
-        sign = 1 if METRICS[self.metric].greater_is_better else -1
-        rows = influence(
-            self.metric, self.y, answers.proba, answers.decided, self.weight, self.positive
+        sign, answer = 1 if self.metric.greater_is_better else -1, answers.judged_by(self.metric)
+        units = self.metric.influences(
+            self.y, answer, self.weight, self.positive, self._clusterings
         )
-        return Scored(sign * self.score(answers, self.metric), sign * rows)
+        return Scored(sign * self.score(answers, self.metric), [sign * each for each in units])
 
     def gain(self, ours: Scored, theirs: Scored) -> Gain:
         trained = np.mean([len(train) for train, _ in self.splits.folds])
-        return paired_gain(ours, theirs, self._clusterings, 1 + len(self.tested) / float(trained))
+        return paired_gain(ours, theirs, 1 + len(self.tested) / float(trained))
 
     def thinned(self, most: int) -> "Study":
         """About `most` of the rows, each in the folds it was in."""

@@ -1,39 +1,26 @@
-"""Whether fusing helped, as a code and as one sentence."""
+"""Whether fusing helped, and on what grounds."""
+
+from typing import Literal
 
 from fusewise.evaluation._comparison import Verdict
 from fusewise.evaluation._standings import Standings
-from fusewise.evaluation._words import BASELINE_PHRASES, METRIC_NAMES, decimals, printable
 
-HEADLINES = {
-    "fusion_helps": "Fusing helps",
-    "no_clear_gain": "No clear gain from fusing",
-    "single_is_better": "Better not to fuse",
-}
+Grounds = Literal["too_few", "loss", "not_fused", "chance", "as_given", "gain"]
 
 
-def judge(
-    table: Standings, name: str, metric: str, not_fused: str | None, too_few: str | None
-) -> tuple[Verdict, str]:
-    """`not_fused` says why no gain could be fusion's, `too_few` why no interval holds."""
-    method, baseline = table.methods[name], table.baselines[table.baseline]
+def judge(table: Standings, name: str, is_fused: bool, has_rows: bool) -> tuple[Verdict, Grounds]:
+    """Unless `is_fused`, no gain could be fusion's; unless it `has_rows`, no interval holds."""
+    sign = table.methods[name].gain.sign
+    if not has_rows:
+        return "no_clear_gain", "too_few"
+    if sign < 0:
+        return "single_is_better", "loss"
+    if not is_fused:
+        return "no_clear_gain", "not_fused"
+    if sign == 0:
+        return "no_clear_gain", "chance"
     # Recalibrating can hurt, and a gain over a baseline that it hurt is not fusion's.
     as_given_is_best = table.baselines["best-single"].gain.estimate > 0
-    verdict: Verdict = "no_clear_gain"
-    if too_few:
-        ending = f"but {too_few}"
-    elif method.gain.sign < 0:
-        verdict, ending = "single_is_better", "a loss too large to put down to chance"
-    elif not_fused:
-        ending = f"and {not_fused}"
-    elif method.gain.sign == 0:
-        ending = "a difference that chance could explain"
-    elif as_given_is_best and table.gains_over_best_source[name].sign <= 0:
-        ending = "but the best source does about as well left as it is"
-    else:
-        verdict, ending = "fusion_helps", "a gain too large to put down to chance"
-    places = decimals(method.gain)
-    return verdict, (
-        f"{HEADLINES[verdict]}: {METRIC_NAMES[metric]} is {method.score:.{places}f} with "
-        f"{printable(method.name)} and {baseline.score:.{places}f} with "
-        f"{BASELINE_PHRASES[baseline.name]}, {ending}."
-    )
+    if as_given_is_best and table.gains_over_best_source[name].sign <= 0:
+        return "no_clear_gain", "as_given"
+    return "fusion_helps", "gain"

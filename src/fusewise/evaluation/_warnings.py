@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fusewise.combiners._base import Combiner
-from fusewise.combiners._sample import Sample
 from fusewise.evaluation._study import Study
-from fusewise.evaluation._words import counted, listed
+from fusewise.methods._combiner import Combiner
+from fusewise.methods._sample import Sample
 from fusewise.runtime._arrays import Floats
+from fusewise.runtime._printable import counted, listed
 from fusewise.scoring._metrics import METRICS
 
 _FEWEST_ROWS_TO_JUDGE = 5
@@ -61,8 +61,7 @@ def too_few_rows(study: Study) -> str | None:
 
 def nothing_fused(sample: Sample, combiner: Combiner) -> str | None:
     """Why no gain of this combiner on these sources could come from fusing, if that is so."""
-    options = combiner.get_params()
-    if options.get("single") or options.get("rule") == "best-single":
+    if combiner._uses_one_source():
         return "this method uses one source only"
     if sample.n_sources == 1:
         return "there is only one source"

@@ -1,17 +1,15 @@
 """The table of fused results, which `blend` and `apply` both write."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, get_args
 
-import numpy as np
 import polars as pl
 
+from fusewise.decisions._sets import utility_sets
 from fusewise.files.sources._classes import class_text, in_order
-from fusewise.files.sources._filesets import FileSet
-from fusewise.files.tables._reading import PathLike
-from fusewise.files.tables._writing import print_table, write_table
+from fusewise.methods._fusion import Fusion, Title
 from fusewise.predictions._predictions import Predictions
-from fusewise.runtime._errors import InputError
+from fusewise.runtime._errors import InputError, check_choice
 
 Write = Literal["probabilities", "labels"]
 
@@ -25,55 +23,38 @@ class ResultFormat:
     write: Write = "probabilities"
     evidence_columns: bool = False
 
+    def __post_init__(self) -> None:
+        check_choice("write", self.write, get_args(Write))
 
-def check_evidence_columns(combiner: Any, wanted: bool) -> None:
-    if wanted and not hasattr(combiner, "predict_mass"):
+
+def check_evidence_columns(has_masses: bool, wanted: bool) -> None:
+    if wanted and not has_masses:
         raise InputError(
             '--evidence-columns needs an evidence model. Fit with --method evidence or a "plain-" '
             "rule, or leave the option out."
         )
 
 
-def write_results(
-    combiner: Any,
-    rows: FileSet,
-    path: PathLike | None,
-    write: Write = "probabilities",
-    evidence_columns: bool = False,
-) -> int:
-    """Fuse `rows`, write the table to `path` or else print it, and give its number of rows."""
-    ids = rows.predictions.ids
-    form = ResultFormat(rows.id_name, rows.format.target, write, evidence_columns)
-    cells = None if ids is None else pl.Series(ids, dtype=pl.String)
-    table = result_table(combiner, rows.predictions, cells, form)
-    if path is None:
-        print_table(table)
-    else:
-        write_table(table, path)
-    return len(rows.predictions)
-
-
 def result_table(
-    combiner: Any, predictions: Predictions, ids: pl.Series | None, form: ResultFormat
+    fusion: Fusion,
+    predictions: Predictions,
+    ids: pl.Series | None,
+    form: ResultFormat,
+    *title: Title,
 ) -> pl.DataFrame:
-    check_evidence_columns(combiner, form.evidence_columns)
-    classes = [class_text(label) for label in combiner.classes_]
+    scores, positive = fusion.scores(fusion.arranged(predictions), *title), fusion.layout.positive
+    classes = [class_text(label) for label in fusion.layout.classes]
     codes = {name: classes.index(name) for name in in_order(classes)}
     columns = [] if ids is None else [ids.alias(form.id_name or "id")]
     if form.write == "labels":
-        decided = np.asarray(combiner.decide(predictions))
-        order = np.argsort(combiner.classes_)
-        places = order[np.searchsorted(combiner.classes_, decided, sorter=order)]
-        columns.append(pl.Series(form.target or "label", classes).gather(places))
+        proba, decided = fusion.answers(scores)
+        columns.append(pl.Series(form.target or "label", classes).gather(decided))
+    elif (proba := fusion.proba(scores)).shape[1] == 2:
+        columns.append(pl.Series(form.target or f"prob_{classes[positive]}", proba[:, positive]))
     else:
-        proba = combiner.predict_proba(predictions)
-        if len(classes) == 2:
-            name = form.target or f"prob_{classes[combiner._positive]}"
-            columns.append(pl.Series(name, proba[:, combiner._positive]))
-        else:
-            columns += [pl.Series(name, proba[:, code]) for name, code in codes.items()]
+        columns += [pl.Series(name, proba[:, code]) for name, code in codes.items()]
     if form.evidence_columns:
-        masses, sets = combiner.predict_mass(predictions), combiner.predict_set(predictions)
+        masses, sets = fusion.masses(scores), utility_sets(proba)
         members = [pl.when(pl.Series(sets[:, c])).then(pl.lit(name)) for name, c in codes.items()]
         plausible = pl.select(plausible=pl.concat_str(members, separator="|", ignore_nulls=True))
         columns += [

@@ -8,13 +8,15 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 from fusewise.belief._simple import combine_simple
-from fusewise.combiners._auto import AutoFusion
-from fusewise.combiners._base import Combiner
-from fusewise.combiners._evidence import EvidenceFusion
-from fusewise.combiners._vote import VoteFusion
-from fusewise.combiners._voting import AUTHORITIES, ballots, shares, tally
 from fusewise.files._datasets import Dataset
 from fusewise.learners._pools import make_pool
+from fusewise.methods._combiner import Combiner
+from fusewise.methods._shares import shares, tally
+from fusewise.methods.auto._estimator import AutoFusion
+from fusewise.methods.evidence._estimator import EvidenceFusion
+from fusewise.methods.votes._authority import AUTHORITIES
+from fusewise.methods.votes._estimator import VoteFusion
+from fusewise.methods.votes._model import ballots
 from fusewise.papers._findings import Figures, by_split
 from fusewise.papers._kuznetsov_plots import search_plots
 from fusewise.papers._members import (

@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from fusewise.predictions._predictions import Predictions
+from fusewise.predictions._scales import ROUNDING, outside
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import FusewiseWarning, InputError
 
-_ROUNDING = 1e-6
 _NOTABLE_GAP = 0.05
 
 
@@ -18,14 +18,14 @@ def as_probabilities(predictions: Predictions) -> Floats:
     scores = predictions.scores
     low = np.fmin.reduce(scores, axis=None, initial=0.0)
     high = np.fmax.reduce(scores, axis=None, initial=1.0)
-    if low < -_ROUNDING or high > 1 + _ROUNDING:
-        row, source, code = np.argwhere((scores < -_ROUNDING) | (scores > 1 + _ROUNDING))[-1]
-        row = np.argmax(np.abs(scores[:, source, code] - 0.5) > 0.5 + _ROUNDING)
+    if low < -ROUNDING or high > 1 + ROUNDING:
+        _, source, code = np.argwhere(outside(scores))[-1]
+        row = int(outside(scores[:, source, code]).argmax())
         raise InputError(
-            f"The score of {predictions._place(int(row), source)} is "
+            f"The score of {predictions._place(row, source)} is "
             f"{scores[row, source, code]:g}, outside [0, 1], where probabilities are needed. "
-            "Convert logits with a sigmoid or softmax (--scale in the command), or use the "
-            'method "rank".'
+            'Declare logits with Predictions(scores, scale="logits") or --scale logits, or use the '
+            'method "rank". Other scales are learned in fit, from labels of two classes.'
         )
     return scores if low == 0 and high == 1 else np.clip(scores, 0.0, 1.0)
 
@@ -44,7 +44,7 @@ def summing_to_one(scores: Floats, predictions: Predictions) -> Floats:
             f"The scores of {predictions._place(row, source)} sum to {totals[row, source]:.3g}, "
             "not 1. Such rows are rescaled; check that no class column is missing.",
             FusewiseWarning,
-            stacklevel=4,
+            stacklevel=6,
         )
     scores = np.where((totals == 0)[:, :, None], predictions.known, scores)
     return scores / np.where(gaps > 1e-12, scores.sum(axis=2), 1.0)[:, :, None]

@@ -7,6 +7,7 @@ import numpy as np
 
 from fusewise.predictions._names import as_labels, class_key, class_keys, encode_labels
 from fusewise.predictions._predictions import Predictions
+from fusewise.predictions._scales import SourceScale, is_within, outside
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted
 
@@ -15,21 +16,23 @@ _FEWEST_ROWS_TO_TELL = 3
 
 @dataclass(frozen=True)
 class Layout:
-    """`positive` is the place in `classes` of the class that a lone column scores."""
+    """`positive` is the place in `classes` of the class that a lone column scores.
+
+    If it `insists`, lone columns score that class however their own classes are named.
+    """
 
     sources: tuple[str, ...]
     named: bool
     classes: Labels
     known: Bools
     positive: int
+    scales: tuple[SourceScale, ...]
+    insists: bool
 
-    def arrange(self, predictions: Predictions, insist: bool = False) -> Predictions:
-        """The same scores with this layout's sources and classes, in its order.
-
-        With `insist`, lone columns score the positive class however their classes are named.
-        """
+    def arrange(self, predictions: Predictions) -> Predictions:
+        """The same scores with this layout's sources and classes, in its order."""
         given = self._with_sources(predictions)
-        if insist and given._lone.any():
+        if self.insists and given._lone.any():
             given = _lone_as(given, self.classes[self.positive])
         scores, known = _by_class(given, self.classes, self.positive)
         if (self.known & ~known).any():
@@ -88,10 +91,22 @@ def resolve(scores: Any, y: Any, pos_label: Any = None) -> tuple[Predictions, In
     classes = _classes(given, labels)
     positive = _positive(given, classes, pos_label)
     known = _by_class(given.take(slice(0)), classes, positive)[1]
-    layout = Layout(given.sources, given._named, classes, known, positive)
+    layout = Layout(
+        given.sources, given._named, classes, known, positive, _scales(given), pos_label is not None
+    )
     if labels is not None:
         codes = _places(labels, classes, "The labels hold")[codes]
-    return layout.arrange(given, insist=pos_label is not None), codes, layout
+    return layout.arrange(given), codes, layout
+
+
+def _scales(given: Predictions) -> tuple[SourceScale, ...]:
+    own = np.zeros(len(given.sources), bool)
+    if not is_within(given.scores):
+        own[:] = outside(given.scores).any(axis=(0, 2))
+    return tuple(
+        "own" if is_own else given.scale.get(name, "probabilities")
+        for name, is_own in zip(given.sources, own, strict=True)
+    )
 
 
 def _classes(given: Predictions, labels: Labels | None) -> Labels:

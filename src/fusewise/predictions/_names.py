@@ -1,14 +1,16 @@
 """Class names: how two spellings of one label are recognised, and how labels are checked."""
 
 import re
+import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from fusewise.runtime._arrays import Ints, Labels
-from fusewise.runtime._errors import InputError, quoted
+from fusewise.runtime._arrays import Floats, Ints, Labels
+from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))\.0*")
 
@@ -71,3 +73,61 @@ def encode_labels(y: Any, n_rows: int) -> tuple[Labels, Ints]:
             "labels, not scores or measurements."
         )
     return classes, codes
+
+
+def warn_of_indexes(**named: Any) -> None:
+    """Rows go by position, which users do not expect where their indexes or ids disagree."""
+    indexes = {name: row_index(value) for name, value in named.items()}
+    ids = {name: getattr(named[name], "ids", None) for name in named if indexes[name] is None}
+    found = [(name, own) for name, own in (indexes | ids).items() if isinstance(own, np.ndarray)]
+    for (first, one), (second, other) in combinations(found, 2):
+        if _disagree(one, other, first in ids or second in ids):
+            warnings.warn(
+                f"{first} and {second} name their rows in different orders, but rows are matched "
+                f"by position and not by index. Align them first, as with {second}.loc[...], or "
+                f"pass {second}.to_numpy() if the order is right.",
+                FusewiseWarning,
+                stacklevel=4,
+            )
+            return
+
+
+def _disagree(one: Labels, other: Labels, with_ids: bool) -> bool:
+    """An index that only counts the rows says little, unless the other is that count, shuffled."""
+    if len(one) != len(other) or np.array_equal(one, other):
+        return False
+    counts = any(np.array_equal(index, np.arange(len(one))) for index in (one, other))
+    first, second = ([str(name) for name in index.tolist()] for index in (one, other))
+    if counts:
+        return not with_ids and set(first) == set(second) and first != second
+    return first != second and not set(first).isdisjoint(second)
+
+
+def row_index(value: Any) -> Labels | None:
+    """The pandas index of a table or a column, or of the first such source in a dict."""
+    if isinstance(value, Mapping):
+        return next((own for item in value.values() if (own := row_index(item)) is not None), None)
+    index = value.index if hasattr(value, "iloc") else getattr(value, "_index", None)
+    return None if index is None else np.asarray(index)
+
+
+def by_source(option: str, given: Any, sources: Sequence[str]) -> Floats:
+    """A number for each source, from one for all, a sequence in order, or a dict by name."""
+    if isinstance(given, Mapping) or hasattr(given, "to_dict"):
+        named = {str(name): value for name, value in given.items()}
+        if set(named) != set(sources):
+            raise InputError(
+                f"{option} names {quoted(named)}, but the sources are {quoted(sources)}. "
+                "Give a number for each source."
+            )
+        given = [named[name] for name in sources]
+    try:
+        values = np.ma.filled(np.asanyarray(given, dtype=np.float64), np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{option} must be a regular array of numbers: {error}") from error
+    if values.shape not in ((), (len(sources),)):
+        raise InputError(
+            f"{option} has the shape {values.shape}, but there are {len(sources)} sources. "
+            "Give one number, or one for each source."
+        )
+    return np.broadcast_to(values, len(sources)).copy()

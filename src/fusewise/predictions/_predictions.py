@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fusewise.predictions._forms import Stacked, stack
-from fusewise.predictions._names import as_labels, check_distinct, class_keys
+from fusewise.predictions._names import as_labels, check_distinct, class_keys, row_index
 from fusewise.predictions._scales import SCALES, Scale, from_logits, from_ranks, is_within
 from fusewise.runtime._arrays import Bools, Floats, Labels
 from fusewise.runtime._errors import InputError, check_choice, quoted
@@ -46,6 +46,7 @@ class Predictions:
     _named: bool  # whether the user named the sources
     _lone: Bools  # the sources that were given as one column
     _scales: tuple[Scale | None, ...] = ()  # as declared; empty if none was
+    _index: Labels | None = None  # that the scores came with
 
     def __init__(
         self,
@@ -74,6 +75,7 @@ class Predictions:
         self.scores: Floats = form.scores
         self._lone = form.lone
         self.ids: Labels | None = None if ids is None else _checked_ids(ids, n_rows)
+        self._index = row_index(scores)
         names = _names("source", sources, form.sources, n_sources)
         self._named = names is not None
         self.sources = tuple(map(str, names or (f"source {k + 1}" for k in range(n_sources))))
@@ -113,6 +115,7 @@ class Predictions:
         part = copy.copy(self)
         part.scores = self.scores[rows]
         part.ids = None if self.ids is None else self.ids[rows]
+        part._index = None if self._index is None else self._index[rows]
         return part
 
     def select(self, sources: Sequence[str]) -> Self:

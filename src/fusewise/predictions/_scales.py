@@ -1,5 +1,6 @@
 """The scales that sources score on, and the one place where each becomes probabilities."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
 
@@ -103,3 +104,12 @@ class ScaleMap:
             beyond = np.clip((x - inside) / (knots[-1] - knots[0]), -1e100, 1e100)
         odds = np.clip(odds + beyond * (heights[-1] - heights[0]), -self.surest, self.surest)
         return np.where(np.isnan(x), np.nan, 1 / (1 + 1 / rising_exp(np.nan_to_num(odds))))
+
+
+def mapped(scores: Floats, maps: Sequence[ScaleMap], positive: int) -> Floats:
+    """Rows × sources × 2, with probabilities in place of the sources that have a map."""
+    scores = scores.copy() if maps else scores
+    for each in maps:
+        proba = each.proba(lone_score(scores[:, each.source], positive))
+        scores[:, each.source, positive], scores[:, each.source, 1 - positive] = proba, 1 - proba
+    return scores

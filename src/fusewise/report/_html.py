@@ -14,13 +14,12 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fusewise.evaluation import _text, _words
 from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._results import Gain
-from fusewise.evaluation._verdict import HEADLINES
-from fusewise.report import _plots, _source_plots
+from fusewise.report import _plots, _source_plots, _text, _words
 from fusewise.report._scale import gain_range
-from fusewise.runtime._printable import printable
+from fusewise.report._words import HEADLINES
+from fusewise.runtime._printable import counted, printable
 from fusewise.runtime._progress import task
 
 Plot = Callable[[Comparison, Axes], Axes]
@@ -64,7 +63,7 @@ def to_html(comparison: Comparison) -> str:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["name"] = printable
+    environment.filters["name"], environment.globals["counted"] = printable, counted
     folder = files("fusewise.report")
     page = environment.from_string(folder.joinpath("page.html").read_text("utf-8"))
     return page.render(

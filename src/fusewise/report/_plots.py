@@ -9,8 +9,6 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._results import Curve, Diagnostics
-from fusewise.evaluation._text import sections
-from fusewise.evaluation._words import METRIC_NAMES
 from fusewise.report._scale import gain_range
 from fusewise.report._style import (
     BLUE,
@@ -22,6 +20,8 @@ from fusewise.report._style import (
     legend_above,
     needed,
 )
+from fusewise.report._text import sections
+from fusewise.report._words import metric_title
 
 # The dashes keep the lines apart in black and white.
 _LINES = [(BLUE, "-", 2.0), (ORANGE, "--", 1.5), (GREY, ":", 1.5)]
@@ -52,7 +52,7 @@ def plot_gains(comparison: Comparison, ax: Axes | None = None) -> Axes:
         tick.set_fontweight("bold" if row.role == "judged" else "normal")
     ax.xaxis.set_major_locator(MaxNLocator(4))
     ax.set(xlim=(low, high), ylim=(len(rows) - 0.5, -0.5))
-    ax.set_xlabel(f"Gain in {METRIC_NAMES[comparison.metric]}")
+    ax.set_xlabel(f"Gain in {metric_title(comparison.metric)}")
     return ax
 
 

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from fusewise.evaluation._benchmark import Benchmark
 from fusewise.evaluation._ranks import Ranking
-from fusewise.evaluation._words import METRIC_NAMES, counted
-from fusewise.runtime._printable import printable
+from fusewise.report._words import metric_title
+from fusewise.runtime._printable import counted, printable
 
 _COLUMN_WIDTH = 18
 
@@ -18,7 +18,7 @@ _COLUMN_WIDTH = 18
 def print_benchmark(benchmark: Benchmark, console: Console) -> None:
     splits = counted(benchmark.scores.shape[2], "split")
     console.print(
-        Text(f"Test {METRIC_NAMES[benchmark.metric]}: mean ± deviation over {splits}", "bold")
+        Text(f"Test {metric_title(benchmark.metric)}: mean ± deviation over {splits}", "bold")
     )
     at_once = max(1, (console.width - max(map(len, benchmark.methods))) // _COLUMN_WIDTH)
     for start in range(0, len(benchmark.datasets), at_once):

@@ -6,9 +6,9 @@ from matplotlib.ticker import MaxNLocator
 
 from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._results import SourceAnalysis
-from fusewise.evaluation._text import SOURCES_SHOWN
-from fusewise.evaluation._words import METRIC_NAMES
 from fusewise.report._style import BLUE, GREY, ORANGE, axes, label, legend_above, needed
+from fusewise.report._text import SOURCES_SHOWN
+from fusewise.report._words import metric_title
 
 _MOST_NUMBERED = 7
 
@@ -29,7 +29,7 @@ def plot_sources(comparison: Comparison, ax: Axes | None = None) -> Axes:
     ax.axvline(0, color=GREY, lw=0.8)
     ax.set_yticks(range(len(values)), [label(value.name, 18) for value in values])
     ax.xaxis.set_major_locator(MaxNLocator(4))
-    ax.set(xlabel=f"Difference in {METRIC_NAMES[analysis.metric]}", ylim=(len(values) - 0.5, -0.5))
+    ax.set(xlabel=f"Difference in {metric_title(analysis.metric)}", ylim=(len(values) - 0.5, -0.5))
     legend_above(ax, *ax.get_legend_handles_labels())
     return ax
 
@@ -66,7 +66,7 @@ def plot_size_curve(comparison: Comparison, ax: Axes | None = None) -> Axes:
     ax.plot(sizes, [step.train for step in steps], "s--", color=ORANGE, ms=3, label="training rows")
     ax.axvline(len(analysis.subset), color=GREY, ls=":", label="enough sources")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    name = METRIC_NAMES[analysis.metric]
+    name = metric_title(analysis.metric)
     ax.set(xlabel="Number of sources", ylabel=name[0].upper() + name[1:])
     ax.legend(fontsize="small", edgecolor="none")
     return ax

@@ -5,8 +5,8 @@ from rich.table import Table
 from rich.text import Text
 
 from fusewise.evaluation._comparison import Comparison
-from fusewise.evaluation._text import advice, recalibration, remarks, setting, table
-from fusewise.evaluation._verdict import HEADLINES
+from fusewise.report._text import advice, recalibration, remarks, setting, table
+from fusewise.report._words import HEADLINES
 
 _VERDICT_STYLES = {"fusion_helps": "green", "no_clear_gain": "yellow", "single_is_better": "red"}
 _ROW_STYLES = {"header": "dim", "heading": "dim", "judged": "bold"}

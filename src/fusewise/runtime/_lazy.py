@@ -1,8 +1,12 @@
 """Names that load on first use, so that a short run imports neither scikit-learn nor Numba."""
 
+import sys
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
+
+from fusewise.runtime._errors import InputError
 
 
 def loader(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
@@ -16,3 +20,16 @@ def loader(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
         )
 
     return load
+
+
+def imported(place: str, what: str) -> Any:
+    """What a user names as "package.module:name". The current folder is searched too, last."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return resolve_name(place)
+    except Exception as error:
+        raise InputError(
+            f'Cannot import the {what} "{place}" ({type(error).__name__}: {error}). Give it as '
+            "package.module:name, installed or in the current folder."
+        ) from error

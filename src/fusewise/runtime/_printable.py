@@ -1,6 +1,7 @@
 """Users' text, made safe to print."""
 
 import unicodedata
+from collections.abc import Sequence
 
 _HIDDEN = ("Cc", "Cs", "Cn", "Zl", "Zp")
 _REORDERING = ("LRE", "RLE", "LRO", "RLO", "LRI", "RLI", "FSI")
@@ -17,3 +18,14 @@ def printable(text: str, width: int | None = None) -> str:
     if width is None or len(shown) <= width:
         return shown
     return f"{shown[: (width - 1) // 2]}…{shown[-(width // 2) :]}"
+
+
+def listed(names: Sequence[str], limit: int = 6) -> str:
+    shown = [f'"{printable(name, 40)}"' for name in names[:limit]]
+    if len(names) > limit:
+        shown.append(f"{len(names) - limit} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

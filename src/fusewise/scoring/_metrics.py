@@ -1,65 +1,18 @@
-"""The metrics that a fusion is judged by, on class codes and rows × classes of probabilities."""
+"""The table of metrics, on class codes and rows × classes of probabilities."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from fusewise.runtime._arrays import Bools, Floats, Ints
+from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import check_choice
-
-# One certain mistake would otherwise make the log loss infinite.
-PROBABILITY_FLOOR = 1e-6
-
-
-@dataclass(frozen=True)
-class Metric:
-    """`function(y, answer, weight, positive)`; the answer is class codes if `on_labels`."""
-
-    function: Callable[[Ints, np.ndarray, Floats, int], float]
-    greater_is_better: bool
-    on_labels: bool = False
-
-    def score(
-        self, y: Ints, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
-    ) -> float:
-        """The metric of probabilities, or for a metric on labels also of decided class codes."""
-        if self.on_labels and answer.ndim == 2:
-            answer, positive = answer.argmax(axis=1), positive if answer.shape[1] == 2 else -1
-        return float(
-            self.function(y, answer, np.ones(len(y)) if weight is None else weight, positive)
-        )
-
-    def loss(
-        self, y: Ints, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
-    ) -> float:
-        """The score, negated where need be so that lower is better."""
-        score = self.score(y, answer, weight, positive)
-        return -score if self.greater_is_better else score
-
-
-def row_log_losses(y: Ints, proba: Floats) -> Floats:
-    return -np.log(np.clip(proba[np.arange(len(y)), y], PROBABILITY_FLOOR, 1.0))
-
-
-def row_brier_scores(y: Ints, proba: Floats) -> Floats:
-    """Squared error over the classes, halved for two classes as is the custom."""
-    squares = np.einsum("nc,nc->n", proba, proba) - 2 * proba[np.arange(len(y)), y] + 1
-    return squares / 2 if proba.shape[1] == 2 else squares
-
-
-def judged_classes(y: Ints, n_classes: int, positive: int) -> Ints:
-    """The classes that are set against the rest: the positive one of two, or all that occur."""
-    return np.array([positive]) if n_classes == 2 and positive >= 0 else np.unique(y)
-
-
-def score_levels(member: Bools, score: Floats, weight: Floats) -> tuple[Ints, Floats, Floats]:
-    """Each row's place among the distinct scores, highest first, and the weights at each."""
-    level = np.unique(-score, return_inverse=True)[1]
-    inside, outside = (
-        np.bincount(level, weight * side).astype(float) for side in (member, ~member)
-    )
-    return level, inside, outside
+from fusewise.runtime._lazy import imported
+from fusewise.scoring import _influence
+from fusewise.scoring._metric import Metric, tried_out
+from fusewise.scoring._rows import judged_classes, row_brier_scores, row_log_losses, score_levels
 
 
 def _log_loss(y: Ints, proba: Floats, weight: Floats, _: int) -> float:
@@ -82,15 +35,10 @@ def _precision(positive: Floats, negative: Floats) -> float:
 
 
 def _over_classes(
-    curve: Callable[[Floats, Floats], float],
-) -> Callable[[Ints, Floats, Floats, int], float]:
-    def mean(y: Ints, proba: Floats, weight: Floats, positive: int) -> float:
-        classes = judged_classes(y, proba.shape[1], positive)
-        return float(
-            np.mean([curve(*score_levels(y == c, proba[:, c], weight)[1:]) for c in classes])
-        )
-
-    return mean
+    curve: Callable[[Floats, Floats], float], y: Ints, proba: Floats, weight: Floats, positive: int
+) -> float:
+    classes = judged_classes(y, proba.shape[1], positive)
+    return float(np.mean([curve(*score_levels(y == c, proba[:, c], weight)[1:]) for c in classes]))
 
 
 def _accuracy(y: Ints, decided: Ints, weight: Floats, _: int) -> float:
@@ -111,17 +59,106 @@ def _f1(y: Ints, decided: Ints, weight: Floats, positive: int) -> float:
     return each[judged_classes(y, width, positive)].mean()
 
 
-METRICS = {
-    "log_loss": Metric(_log_loss, greater_is_better=False),
-    "brier": Metric(_brier, greater_is_better=False),
-    "roc_auc": Metric(_over_classes(_area), greater_is_better=True),
-    "average_precision": Metric(_over_classes(_precision), greater_is_better=True),
-    "accuracy": Metric(_accuracy, greater_is_better=True, on_labels=True),
-    "balanced_accuracy": Metric(_balanced_accuracy, greater_is_better=True, on_labels=True),
-    "f1": Metric(_f1, greater_is_better=True, on_labels=True),
+def _mcc(y: Ints, decided: Ints, sample_weight: Floats) -> float:
+    """Matthews' correlation, in Gorodkin's form for any number of classes."""
+    width, share = max(y.max(), decided.max()) + 1, sample_weight / sample_weight.sum()
+    true, called = np.bincount(y, share, width), np.bincount(decided, share, width)
+    spread = (1 - true @ true) * (1 - called @ called)
+    return (share @ (y == decided) - true @ called) / np.sqrt(spread) if spread > 1e-14 else 0.0
+
+
+def _accuracy_cuts(
+    hits: Floats, _: Floats, missed: Floats, cleared: Floats
+) -> tuple[Floats, float]:
+    return hits + cleared, 0.5
+
+
+def _balanced_cuts(
+    hits: Floats, _: Floats, missed: Floats, cleared: Floats
+) -> tuple[Floats, float]:
+    return hits / missed[-1] + cleared / cleared[-1], missed[-1] / (missed[-1] + cleared[-1])
+
+
+def _f1_cuts(hits: Floats, alarms: Floats, missed: Floats, _: Floats) -> tuple[Floats, float]:
+    merit = 2 * hits / (2 * hits + alarms + missed)
+    return merit, merit.max() / 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Exact(Metric):
+    """`function(y, answer, weight, positive)`, with closed forms in place of the general ways."""
+
+    influence: Callable[[Ints, np.ndarray, Floats, int], Floats]
+    cuts: Callable[[Floats, Floats, Floats, Floats], tuple[Floats, float]] | None = None
+    takes_weights = True
+
+    def influences(
+        self,
+        y: Ints,
+        answer: np.ndarray,
+        weight: Floats,
+        positive: int,
+        clusterings: Sequence[Ints],
+    ) -> list[Floats]:
+        rows = self.influence(y, answer, weight, positive)
+        return [rows, *(np.bincount(clusters, rows).astype(float) for clusters in clusterings)]
+
+    def merits_of_cuts(self, *counts: Floats) -> tuple[Floats, float]:
+        return (self.cuts or super().merits_of_cuts)(*counts)
+
+    def _value(self, y: Ints, answer: np.ndarray, weight: Floats, positive: int) -> float:
+        return float(self.function(y, answer, weight, positive))
+
+
+_loss = partial(_Exact, greater_is_better=False)
+_on_ranks = partial(_Exact, greater_is_better=True, needs="ranking")
+_on_labels = partial(_Exact, greater_is_better=True, needs="labels")
+
+METRICS: dict[str, Metric] = {
+    metric.name: metric
+    for metric in [
+        _loss(_log_loss, name="log_loss", title="log loss", influence=_influence.of_log_loss),
+        _loss(_brier, name="brier", title="Brier score", influence=_influence.of_brier),
+        _on_ranks(
+            partial(_over_classes, _area),
+            name="roc_auc",
+            title="ROC AUC",
+            influence=_influence.of_roc_auc,
+        ),
+        _on_ranks(
+            partial(_over_classes, _precision),
+            name="average_precision",
+            title="average precision",
+            influence=_influence.of_average_precision,
+        ),
+        _on_labels(
+            _accuracy, name="accuracy", influence=_influence.of_accuracy, cuts=_accuracy_cuts
+        ),
+        _on_labels(
+            _balanced_accuracy,
+            name="balanced_accuracy",
+            title="balanced accuracy",
+            influence=_influence.of_balanced_accuracy,
+            cuts=_balanced_cuts,
+        ),
+        _on_labels(_f1, name="f1", title="F1", influence=_influence.of_f1, cuts=_f1_cuts),
+        Metric(_mcc, name="mcc", title="MCC", greater_is_better=True, needs="labels"),
+    ]
 }
+BUILT_IN, LOG_LOSS = tuple(METRICS), METRICS["log_loss"]
 
 
-def get_metric(name: str) -> Metric:
-    check_choice("metric", name, METRICS)
-    return METRICS[name]
+def check_metric(metric: Any) -> Any:
+    """A name from the table as its `Metric`, and "package.module:name" as what it names."""
+    if isinstance(metric, str) and ":" in metric:
+        metric = imported(metric, "metric")
+    if isinstance(metric, Metric) or callable(metric):
+        return metric
+    check_choice("metric", metric, METRICS)
+    return METRICS[metric]
+
+
+def get_metric(metric: Any, n_classes: int) -> Metric:
+    """From a name, a function or a `Metric`."""
+    metric = check_metric(metric)
+    return metric if isinstance(metric, Metric) else tried_out(metric, n_classes)

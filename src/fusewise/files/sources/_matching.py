@@ -1,11 +1,11 @@
 """The plan for files that follow the training files: the same sources, under the same names."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fusewise.files.sources._classes import ClassFinder, class_text
+from fusewise.files.sources._classes import ClassFinder, class_text, in_order
 from fusewise.files.sources._folds import FoldFiles, fold_files, merged
 from fusewise.files.sources._grouping import Source, find_sources
 from fusewise.files.sources._options import Columns, ReadOptions, SourceFormat, TrainingFormat
@@ -16,6 +16,7 @@ from fusewise.files.sources._scores import with_scales
 from fusewise.files.sources._sides import side_as_trained
 from fusewise.files.sources._slips import doubt_confidence
 from fusewise.files.tables._cells import name_key
+from fusewise.predictions._layout import Layout
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError, quoted
 
@@ -25,6 +26,34 @@ def bare_format(sources: Sequence[str], classes: Any, positive: int, named: bool
     names = tuple(class_text(name) for name in classes)
     formats = tuple(SourceFormat(name) for name in sources)
     return TrainingFormat(formats, names, names[positive] if len(names) == 2 else None, named)
+
+
+def training_format(layout: Layout, reading: Mapping[str, Any] | None) -> TrainingFormat:
+    """How a model's files are read; `reading` is from `stored_format`, if it had files."""
+    bare = bare_format(layout.sources, layout.classes, layout.positive, layout.named)
+    own = reading["sources"] if reading else [{}] * len(layout.sources)
+    sources = tuple(
+        SourceFormat(name, scale=scale, **more)
+        for name, scale, more in zip(layout.sources, layout.scales, own, strict=True)
+    )
+    if not reading:
+        return replace(bare, sources=sources)
+    settled = {
+        "sources": sources,
+        "classes": in_order(bare.classes),
+        "ignore": tuple(reading["ignore"]),
+    }
+    return replace(bare, **{**reading, **settled})
+
+
+def stored_format(training: TrainingFormat, layout: Layout) -> dict[str, Any]:
+    """As plain data, what the model's layout does not say already."""
+    by_name = {source.name: source for source in training.sources}
+    sources = [
+        {"kind": by_name[name].kind, "column": by_name[name].column} for name in layout.sources
+    ]
+    kept = {k: v for k, v in vars(training).items() if k not in ("classes", "positive", "named")}
+    return kept | {"sources": sources, "ignore": list(training.ignore)}
 
 
 def with_classes(predictions: Predictions, own: Any) -> Predictions:

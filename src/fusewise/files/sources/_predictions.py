@@ -9,7 +9,7 @@ import numpy as np
 
 from fusewise.files.sources._classes import ClassFinder
 from fusewise.files.sources._filesets import FileSet, read_alone, read_following
-from fusewise.files.sources._matching import bare_format, with_classes
+from fusewise.files.sources._matching import bare_format, training_format, with_classes
 from fusewise.files.sources._options import EXTRAS, Columns, ReadOptions, Scale
 from fusewise.files.tables._paths import PathLike, expand
 from fusewise.predictions._predictions import Predictions
@@ -146,9 +146,8 @@ def _read_like(
     if isinstance(like, Predictions):
         classes = np.arange(like.shape[2]) if like.classes is None else like.classes
         training, own = bare_format(like.sources, classes, 1, like._named), like.classes
-    elif layout := getattr(like, "_layout", None):
-        training = bare_format(layout.sources, layout.classes, layout.positive, layout.named)
-        own = layout.classes
+    elif fusion := getattr(like, "_fusion", None):
+        training, own = training_format(fusion.layout, fusion.reading), fusion.layout.classes
     else:
         raise InputError("like must be a Predictions or a fitted combiner.")
     return with_classes(read_following(expand(paths), training, options).predictions, own)

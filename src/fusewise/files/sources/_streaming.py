@@ -42,7 +42,7 @@ class Stream:
     """The rows of files that hold the sources of training.
 
     Files are read side by side while their ids agree. From the first part where they do not, the
-    rest of every file is held in memory and joined there. `quick` suits `TemperedScorer`: it takes
+    rest of every file is held in memory and joined there. `quick` suits a model that takes
     scores by column, and leaves memory free for parts three times as large.
     """
 

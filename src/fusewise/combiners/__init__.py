@@ -1,1 +1,0 @@
-"""One estimator per family of fusion methods."""

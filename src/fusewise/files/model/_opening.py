@@ -1,0 +1,131 @@
+"""Opening and checking the JSON of a model file, without loading any estimator."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from fusewise import __version__
+from fusewise.files.model._schema import FORMAT, VERSION, ModelFile
+from fusewise.files.tables._limits import MAX_MODEL_BYTES
+from fusewise.files.tables._paths import PathLike, one_file
+from fusewise.methods._fields import Restorer
+from fusewise.methods._fusion import Fusion
+from fusewise.methods._table import UnknownNameError, find_kind
+from fusewise.predictions._layout import Layout
+from fusewise.released._version1 import as_version_2
+from fusewise.runtime._errors import InputError
+
+_AGAIN = "Copy it again, or write a new one with `fusewise blend --save` or fusewise.save."
+
+
+def open_model(path: PathLike) -> tuple[Fusion, ModelFile]:
+    """The model of a checked file of any version, and the file's fields."""
+    path = one_file(path)
+    content = _content(path)
+    with checking(path):
+        stated = content.pop("checksum", None)
+        is_whole = stated in (None, checksum(content))
+        file = ModelFile.model_validate(
+            as_version_2(content) if content.get("version") == 1 else content
+        )
+        if not is_whole:
+            raise InputError("its content does not match its checksum")
+        return restored(file), file
+
+
+@contextmanager
+def checking(path: PathLike) -> Iterator[None]:
+    """Whatever is wrong with a file's content becomes one message."""
+    try:
+        yield
+    except UnknownNameError as error:
+        raise InputError(
+            f"{path} names {error}, which is unknown here. Install the package that provides it, "
+            "or import the module that registers it first."
+        ) from None
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
+        raise InputError(
+            f"{path} is a damaged model file ({first_fault(error)}). {_AGAIN}"
+        ) from error
+
+
+def restored(file: ModelFile) -> Fusion:
+    classes, known = np.array(file.classes), np.array(file.known)
+    layout = Layout(
+        tuple(file.sources),
+        file.named,
+        classes,
+        known,
+        file.positive,
+        tuple(file.scales),
+        file.insists,
+    )
+    lengths = {"sources": len(file.sources), "classes": len(classes)}
+    reading = file.reading and file.reading.model_dump()
+    restorer = Restorer(partial(find_kind, method=file.method))
+    return restorer.dataclass(Fusion, file.state, lengths, "state", layout=layout, reading=reading)
+
+
+def json_text(value: Any, sort: bool = False) -> str:
+    return json.dumps(value, allow_nan=False, sort_keys=sort, separators=(",", ":"))
+
+
+def checksum(content: dict[str, Any]) -> str:
+    """Of the values, not the bytes, so that indentation and line ends may change."""
+    return hashlib.sha256(json_text(content, sort=True).encode()).hexdigest()
+
+
+def check_size(path: PathLike, size: int) -> None:
+    if size > MAX_MODEL_BYTES:
+        raise InputError(
+            f"{path} takes {size / 2**20:,.0f} MB, and the limit for a model file is "
+            f"{MAX_MODEL_BYTES // 2**20} MB. Check the name, or fit on fewer rows."
+        )
+
+
+def _content(path: Path) -> dict[str, Any]:
+    """The JSON object, once it is known to be a model file that this release can read."""
+    check_size(path, path.stat().st_size)
+    data = path.read_bytes()
+    try:
+        content = json.loads(data)
+    except (ValueError, RecursionError):
+        content = None
+    if content is None and FORMAT.encode() in data[:200]:
+        raise InputError(f"{path} is a damaged or incomplete model file. {_AGAIN}")
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise InputError(
+            f"{path} is not a Fusewise model file. Name the JSON file that `fusewise blend --save` "
+            "or fusewise.save wrote."
+        )
+    version = content.get("version")
+    if type(version) is int and version > VERSION:
+        raise InputError(
+            f"{path} has model format version {version}, from a later Fusewise; this one "
+            f"({__version__}) reads up to version {VERSION}. Upgrade Fusewise."
+        )
+    return content
+
+
+def first_fault(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"{error} is missing or unknown"[:120]
+    if not isinstance(error, ValidationError):
+        return str(error).split(". ")[0][:120]
+    first = error.errors(include_input=False)[0]
+    place = ".".join(map(str, first["loc"][:1]))[:60]
+    return f"{place}: {first['msg']}" if place else first["msg"].removeprefix("Value error, ")

@@ -1,0 +1,148 @@
+"""The model file: a fitted combiner as checked, versioned JSON that runs no code."""
+
+import inspect
+import json
+import warnings
+from typing import Any
+
+import numpy as np
+
+from fusewise import __version__
+from fusewise.files.model._opening import (
+    check_size,
+    checking,
+    checksum,
+    first_fault,
+    json_text,
+    open_model,
+    restored,
+)
+from fusewise.files.model._schema import FORMAT, VERSION, ModelFile
+from fusewise.files.tables._paths import PathLike, at_home
+from fusewise.files.tables._writing import atomic_write
+from fusewise.methods._combiner import Combiner
+from fusewise.methods._fields import plain
+from fusewise.methods._rules import Wrapper, is_code, rule_name
+from fusewise.methods._table import KINDS, METHODS, UnknownNameError, find_method, method_names
+from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+
+_FIT_ONLY = ("cv", "random_state")
+
+
+def save(combiner: Combiner, path: PathLike) -> None:
+    """Write a fitted combiner, with its threshold and conformal calibration, as JSON.
+
+    Parameters
+    ----------
+    combiner : fitted combiner
+        Such as an `AutoFusion`. A `cv` or `random_state` that is an object is not kept.
+    path : path
+        The file appears whole or not at all.
+    """
+    if not isinstance(combiner, Combiner):
+        raise InputError(
+            f"A model file holds a combiner, not a {type(combiner).__name__}. Give "
+            "save(combiner, path) a fitted combiner; of a FusionClassifier, its combiner_."
+        )
+    check_storable(combiner)
+    fusion = combiner._as_fusion()
+    if "_kind" not in vars(type(fusion.model)):
+        raise _unregistered(combiner)
+    layout, method = fusion.layout, _method_of(combiner)
+    content = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": f"fusewise {__version__}",
+        "method": method,
+        "options": {} if method is None else _options(combiner),
+        **plain(layout),
+        "reading": fusion.reading,
+        "state": {k: plain(v) for k, v in vars(fusion).items() if k not in ("layout", "reading")},
+    }
+    try:
+        content["checksum"] = checksum(content)
+        restored(ModelFile.model_validate(content))
+    except (ValueError, TypeError, NameError) as error:
+        raise InputError(
+            f"This combiner cannot be saved ({first_fault(error)}). A model file takes classes "
+            "that are text, numbers or booleans, and a Model whose fields hold what they are "
+            "annotated with: arrays, numbers or text."
+        ) from None
+    fields = (f'  "{name}": {json_text(value)}' for name, value in content.items())
+    data = ("{\n" + ",\n".join(fields) + "\n}\n").encode()
+    check_size(path, len(data))
+    with atomic_write(at_home(path)) as file:
+        file.write(data)
+
+
+def load(path: PathLike) -> Any:
+    """Read a model file. It is checked, and no code in it can run.
+
+    Parameters
+    ----------
+    path : path
+        A file from `save` or `fusewise blend --save`.
+
+    Returns
+    -------
+    combiner
+        Fitted, with the very predictions of the one that was saved. A plain `Combiner` if only
+        its Model was registered.
+    """
+    fusion, file = open_model(path)
+    with checking(path):
+        if file.method is not None and file.method not in method_names():
+            raise UnknownNameError(f"the method {quoted([file.method])}")
+        rule = Combiner if file.method is None else find_method(file.method).load()
+        family = rule if isinstance(rule, type) else type(rule)
+        if not issubclass(family, Combiner):
+            raise InputError(f"the method {quoted([file.method])} has no Model")
+        parameters = inspect.signature(family).parameters
+        if unknown := sorted(set(file.options) - set(parameters)):
+            raise InputError(f"the option {quoted(unknown)} is unknown to this Fusewise")
+        combiner = family(**file.options)
+        combiner.takes()
+        return combiner._adopt(fusion)
+
+
+def check_storable(combiner: Combiner) -> None:
+    """Refuse, before any fit, a rule that cannot give a registered Model."""
+    learns_ours = type(combiner).learn.__module__.startswith("fusewise.")
+    any_theirs = not all(kind.__module__.startswith("fusewise.") for kind in KINDS.values())
+    if is_code(combiner) or not (learns_ours or any_theirs):
+        raise _unregistered(combiner)
+
+
+def _unregistered(combiner: Combiner) -> InputError:
+    rule = combiner.rule if isinstance(combiner, Wrapper) else combiner
+    return InputError(
+        f'The rule "{rule_name(rule)}" cannot be saved: a model file holds arrays, never code. '
+        "Write it as a Combiner whose learn returns a Model, and give that to fusewise.register; "
+        "or pickle it, or do without saving."
+    )
+
+
+def _method_of(combiner: Combiner) -> str | None:
+    """The method of this class that has most of its options."""
+    options = combiner.get_params(deep=False)
+    likeness = {
+        name: sum(1 if str(options.get(k)) == str(v) else -1 for k, v in method.options.items())
+        for name, method in METHODS.items()
+        if method.is_of(type(combiner))
+    }
+    return max(likeness, key=likeness.__getitem__, default=None)
+
+
+def _options(combiner: Combiner) -> dict[str, Any]:
+    options = {}
+    for name, value in combiner.get_params(deep=False).items():
+        if hasattr(value, "to_dict") and name not in _FIT_ONLY:
+            value = value.to_dict()
+        try:
+            if name != "cv" or np.isscalar(value):
+                options[name] = json.loads(json_text(plain(value)))
+        except TypeError:
+            if name not in _FIT_ONLY:
+                message = f"{name}={value!r} is not plain data, so the model file leaves it out."
+                warnings.warn(message, FusewiseWarning, stacklevel=3)
+    return options

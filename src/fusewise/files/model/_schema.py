@@ -1,0 +1,77 @@
+"""The fields of a model file. A change here needs a new version, and a reader for the old one."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from fusewise.files.sources._options import Columns, Kind
+from fusewise.files.tables._limits import MAX_CLASSES, MAX_COLUMNS
+from fusewise.predictions._names import class_keys
+from fusewise.predictions._scales import SourceScale
+
+FORMAT = "fusewise-model"
+VERSION = 2
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+
+
+class SourceReading(_Part):
+    kind: Kind | None
+    column: str | None
+
+
+class StoredReading(_Part):
+    """How the training files were read, for reading others like them."""
+
+    sources: list[SourceReading]
+    id: str | None
+    target: str | None
+    columns: Columns | None
+    ignore: list[str]
+    allow_absent: bool
+    aliases: dict[str, str]
+    context: dict[str, bool] = {}
+
+
+class ModelFile(_Part):
+    format: Literal["fusewise-model"]
+    version: Literal[2]
+    written_by: str
+    method: str | None
+    options: dict[str, Any]
+    sources: Annotated[list[str], Field(min_length=1, max_length=MAX_COLUMNS)]
+    named: bool
+    classes: Annotated[
+        list[str] | list[bool] | list[int] | list[float],
+        Field(min_length=2, max_length=MAX_CLASSES),
+    ]
+    positive: int
+    known: list[list[bool]]
+    insists: bool
+    scales: list[SourceScale]
+    reading: StoredReading | None
+    state: dict[str, Any]
+    checksum: str | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        n_sources, n_classes = len(self.sources), len(self.classes)
+        checks = {
+            "sources repeat": len(set(self.sources)) == n_sources,
+            "classes repeat": len(set(class_keys(self.classes))) == n_classes,
+            "positive is not a class": 0 <= self.positive < n_classes,
+            "known is not sources × classes": len(self.known) == n_sources
+            and all(len(row) == n_classes and any(row) for row in self.known),
+            "scales do not fit the sources": len(self.scales) == n_sources,
+            "reading does not fit the sources and classes": self.reading is None
+            or (
+                len(self.reading.sources) == n_sources
+                and set(self.reading.aliases.values()) <= set(map(str, self.classes))
+            ),
+        }
+        for fault, holds in checks.items():
+            if not holds:
+                raise ValueError(fault)
+        return self

@@ -1,0 +1,155 @@
+"""`Fusion`: a Model with all that lies between it and a user's scores. It needs only NumPy."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import numpy as np
+
+from fusewise.belief._intervals import Masses
+from fusewise.decisions._thresholds import Cut
+from fusewise.methods._explanation import Explanation, Reason
+from fusewise.methods._model import Model, Takes
+from fusewise.predictions import _checks
+from fusewise.predictions._layout import Layout, as_predictions
+from fusewise.predictions._predictions import Predictions
+from fusewise.predictions._scales import ScaleMap, mapped
+from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
+from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+
+Title = Callable[[], str]  # what a message calls the method
+
+
+@dataclass(frozen=True, eq=False)
+class Fusion:
+    """All that a fit leaves, and all that a model file holds but for the estimator's options.
+
+    `scores` brings users' input to the plain array that the other methods take.
+    """
+
+    layout: Layout
+    prior: Annotated[Floats, Shaped("classes", 0, 1 + 1e-9)]
+    takes: Takes
+    model: Model
+    maps: tuple[ScaleMap, ...] = ()
+    cut: Cut = field(default_factory=Cut)
+    conformity: Annotated[Floats, Shaped("calibrated", 0, 1 + 1e-9)] | None = None  # sorted
+    trained_on: int | None = None  # a hash, by which `conformalize` recognises those rows
+    reading: dict[str, Any] | None = None  # how `blend` read its files
+
+    def __post_init__(self) -> None:
+        if len(self.prior) != 2 and (self.maps or self.cut.threshold is not None):
+            raise ValueError("a threshold or a fitted scale needs two classes")
+        if abs(self.prior.sum() - 1) > 1e-6:
+            raise ValueError("prior is not a distribution over the classes")
+        if (scores := self.conformity) is not None and (
+            not len(scores) or (np.diff(scores) < 0).any()
+        ):
+            raise ValueError("conformity is empty or not sorted")
+
+    def arranged(self, scores: Any) -> Predictions:
+        """In the order of the fit's sources and classes."""
+        predictions = self.layout.arrange(as_predictions(scores))
+        _check_scales(predictions, self.layout)
+        return predictions
+
+    def scores(self, arranged: Predictions, title: Title = lambda: "this model") -> Floats:
+        """Checked, and on the scale that the model takes."""
+        own = np.zeros(len(self.layout.sources), bool)
+        own[[each.source for each in self.maps]] = True
+        return mapped(usable(arranged, self.takes, own, title), self.maps, self.layout.positive)
+
+    def proba(self, scores: Floats) -> Floats:
+        if len(scores) == 0:
+            return np.empty((0, scores.shape[2]))
+        return _as_distributions(self.model.predict(scores), (len(scores), scores.shape[2]))
+
+    def decided(self, proba: Floats) -> Ints:
+        """The class codes under the tuned threshold, if there is one."""
+        return self.cut.decided(proba, self.layout.positive)
+
+    def answers(self, scores: Floats) -> tuple[Floats, Ints]:
+        """The probabilities and the decided class codes."""
+        proba, own = self.proba(scores), self.model._own_decisions(scores)
+        return proba, self.decided(proba) if own is None else own
+
+    def masses(self, scores: Floats) -> Masses:
+        assert self.model._evidence is not None
+        return self.model._evidence.masses(scores)
+
+    def explanation(self, scores: Floats, ids: Any) -> Explanation:
+        proba, rows, classes = self.proba(scores), np.arange(len(scores)), self.layout.classes
+        codes = proba.argmax(axis=1)
+        scale = ", as a probability" if self.maps else ""
+        reasons = {
+            "prediction": Reason(classes[codes], "the most probable class"),
+            "probability": Reason(proba, "the fused probability of each class", ("class",)),
+            "score": Reason(
+                scores[rows, :, codes],
+                f"each source's score for the prediction{scale}",
+                ("source",),
+            ),
+            **self.model._reasons(scores, classes),
+        }
+        return Explanation(reasons, rows if ids is None else ids, self.layout.sources, classes)
+
+
+def usable(predictions: Predictions, takes: Takes, own: Bools, title: Title) -> Floats:
+    """The scores as a method takes them, but for the sources on a scale of their `own`."""
+    if not takes.absent:
+        _checks.refuse_absent(predictions, title)
+    if not takes.partial:
+        _checks.refuse_partial(predictions, title)
+    if takes.any_scale:
+        return predictions.scores
+    bounded = predictions
+    if own.any():
+        bounded = predictions.take(slice(None))
+        bounded.scores = np.where(own[:, None], 0.5, predictions.scores)
+    scores = _checks.as_probabilities(bounded)
+    scores = _checks.summing_to_one(scores, bounded) if takes.rescale else scores
+    return scores if bounded is predictions else np.where(own[:, None], predictions.scores, scores)
+
+
+def _check_scales(given: Predictions, layout: Layout) -> None:
+    declared, bare = given.scale, {}
+    for name, trained in zip(layout.sources, layout.scales, strict=True):
+        if trained == "own" and name in declared:
+            raise InputError(
+                f'"{name}" is given as {declared[name]}, but the fit took it on a scale of its '
+                "own. Give it as in training, without a scale."
+            )
+        if trained in ("logits", "ranks") and name not in declared:
+            bare[name] = trained
+    if bare:
+        scale = next(iter(bare.values()))
+        warnings.warn(
+            f"{quoted(bare)} gave {scale} in training, but these scores name no scale and are "
+            f'taken as probabilities. Say which they are: Predictions(scores, scale="{scale}"), '
+            'or scale="probabilities".',
+            FusewiseWarning,
+            stacklevel=4,
+        )
+
+
+def _as_distributions(answer: Any, shape: tuple[int, int]) -> Floats:
+    """A model's answer, checked, with each row scaled to sum to 1 unless it does."""
+    proba = np.asarray(answer, dtype=np.float64)
+    if proba.shape != shape:
+        raise InputError(
+            f"The rule gave the shape {proba.shape}, not {shape}. Let it give rows × classes."
+        )
+    totals = proba @ np.ones(shape[1])
+    if proba.min() >= 0 and totals.min() > 1 - 1e-6 and totals.max() < 1 + 1e-6:
+        return proba
+    wrong = ~((proba >= 0).all(axis=1) & (totals > 0) & np.isfinite(totals))
+    if wrong.any():
+        shown = np.array2string(proba[wrong.argmax()], threshold=8, precision=3)
+        raise InputError(
+            f"The rule gave {shown} for a row, and {wrong.sum():,} of {len(proba):,} are unusable. "
+            "Let it give each class a finite number, none negative and not all 0; an absent "
+            "source comes as NaN."
+        )
+    totals = proba.sum(axis=1, keepdims=True)
+    return proba / np.where(np.abs(totals - 1) < 1e-6, 1.0, totals)

@@ -1,0 +1,78 @@
+"""A weighted average of models."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from fusewise.methods._explanation import Reason
+from fusewise.methods._model import Model
+from fusewise.methods._table import register
+from fusewise.methods.evidence._model import Evidence
+from fusewise.runtime._arrays import Floats, Labels, Shaped
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    name: str
+    weight: Annotated[float, Shaped("", 0, 1)]
+    model: Model
+
+
+@register("auto")
+@dataclass(frozen=True, eq=False)
+class Average(Model):
+    """Of several parts one is evidence, which alone answers the rows that lack a source."""
+
+    parts: tuple[Part, ...]
+    prior: Annotated[Floats, Shaped("classes", 0, 1)]
+
+    def __post_init__(self) -> None:
+        if abs(sum(part.weight for part in self.parts) - 1) > 1e-9:
+            raise ValueError("the parts do not weigh 1")
+        if len(self.parts) > 1 and self._evidence is None:
+            raise ValueError("the parts lack evidence")
+
+    @property
+    def chosen(self) -> dict[str, float]:
+        return {part.name: part.weight for part in self.parts if part.weight}
+
+    @property
+    def _evidence(self) -> Evidence | None:
+        return next((part.model for part in self.parts if isinstance(part.model, Evidence)), None)
+
+    @property
+    def _takes_columns(self) -> bool:
+        return all(part.model._takes_columns for part in self.parts)
+
+    def predict(self, scores: Floats) -> Floats:
+        if len(self.parts) == 1 or self._evidence is None:
+            return self.parts[0].model.predict(scores)
+        gapped = np.isnan(scores[:, :, 0]).any(axis=1)
+        if not gapped.any():
+            return self._average(scores)
+        proba = np.empty((len(scores), scores.shape[2]))
+        proba[gapped] = self._evidence.predict(scores[gapped])
+        if not gapped.all():
+            proba[~gapped] = self._average(scores[~gapped])
+        return proba
+
+    def _average(self, scores: Floats) -> Floats:
+        terms = [part.weight * part.model.predict(scores) for part in self.parts if part.weight]
+        return np.minimum(sum(terms[1:], start=terms[0]), 1.0)
+
+    def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
+        if len(self.parts) == 1 or self._evidence is None:
+            return self.parts[0].model._reasons(scores, classes)
+        gapped = np.isnan(scores[:, :, 0]).any(axis=1)
+        reasons = {}
+        for part in (part for part in self.parts if part.weight):
+            proba = part.model.predict(np.where(np.isnan(scores), self.prior, scores))
+            proba[gapped] = np.nan
+            meaning = (
+                f"the probabilities of {part.name}, which make {part.weight:.0%} of the result"
+            )
+            reasons[f"from_{part.name.replace('-', '_')}"] = Reason(proba, meaning, ("class",))
+        for name, reason in self._evidence._reasons(scores, classes).items():
+            reasons[name] = reason._replace(meaning=f"by tempered evidence, {reason.meaning}")
+        return reasons

@@ -1,0 +1,113 @@
+"""A fitted evidence model with the steps around it: chosen sources, abstention and the prior."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+
+from fusewise.belief._intervals import Masses
+from fusewise.methods._explanation import Reason
+from fusewise.methods._model import Model
+from fusewise.methods._table import register
+from fusewise.methods.evidence._discounted import Discounted
+from fusewise.methods.evidence._inputs import as_evidence, chosen, silent_rows, without
+from fusewise.methods.evidence.tempered._model import Tempered
+from fusewise.runtime._arrays import Bools, Floats, Labels, Shaped
+
+
+@register("evidence")
+@dataclass(frozen=True, eq=False)
+class Evidence(Model):
+    """`known` and `rule` cover the selected sources only; the methods take all sources."""
+
+    selected: Annotated[Bools, Shaped("sources")]
+    known: Annotated[Bools, Shaped("used classes")]
+    rule: Discounted | Tempered
+    delta: Annotated[float, Shaped("", 0, 1)]
+    prior: Annotated[Floats, Shaped("classes", 0, 1)]
+
+    def __post_init__(self) -> None:
+        if not 0 < self.selected.sum() == len(self.known) == self.known.any(axis=1).sum():
+            raise ValueError("the selected sources do not fit the rule")
+
+    @property
+    def _evidence(self) -> Self:
+        return self
+
+    @property
+    def _takes_columns(self) -> bool:
+        return isinstance(self.rule, Tempered)
+
+    def predict(self, scores: Floats) -> Floats:
+        return self._proba(self._prepare(scores))
+
+    def masses(self, scores: Floats) -> Masses:
+        prepared = self._prepare(scores)
+        masses, silent = self.rule.masses(prepared), self._silent(prepared)
+        for values, vacuous in zip(masses, (0.0, 1.0, 1.0, 0.0), strict=True):
+            values[silent] = vacuous
+        return masses
+
+    def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
+        prepared = self._prepare(scores)
+        proba, masses = self._proba(prepared), self.masses(scores)
+        rows, predicted = np.arange(len(proba)), proba.argmax(axis=1)
+        present = ~np.isnan(prepared[:, :, 0])
+        contribution, dissent = np.zeros(present.shape), np.zeros(present.shape)
+        for source, reliability in enumerate(self.rule.reliability):
+            rest = without(prepared, np.arange(present.shape[1]) == source)
+            others, own = self._proba(rest), np.nan_to_num(prepared[:, source])
+            contribution[:, source] = proba[rows, predicted] - others[rows, predicted]
+            clash = ((own.max(axis=1, keepdims=True) - own) * others).sum(axis=1)
+            dissent[:, source] = reliability * clash * ~self._silent(rest)
+        reasons = {
+            "used": Reason(present, "whether the source took part in this row", ("source",)),
+            "contribution": Reason(
+                contribution,
+                "how much the prediction's probability would fall without the source",
+                ("source",),
+            ),
+            "dissent": Reason(
+                dissent,
+                "how far the source conflicts with the fusion of the others, from 0 to 1",
+                ("source",),
+            ),
+            "conflict": Reason(masses.conflict, "the mass on which the sources contradict"),
+            "ignorance": Reason(masses.ignorance, "the mass committed to no single class"),
+            **self.rule.reasons(prepared),
+        }
+        if "offset" in reasons:
+            log_prior = np.log(np.maximum(self.prior, np.finfo(float).tiny))
+            reasons["offset"].values[self._silent(prepared)] = log_prior - log_prior.min()
+        return {
+            name: reason._replace(values=self.widened(reason.values, axis=1))
+            if "source" in reason.by
+            else reason
+            for name, reason in reasons.items()
+        }
+
+    def widened(self, values: np.ndarray, axis: int = 0) -> np.ndarray:
+        """Values by selected source as values by source, with zeros for the others."""
+        shape = (*values.shape[:axis], len(self.selected), *values.shape[axis + 1 :])
+        wide = np.zeros(shape, values.dtype)
+        wide.swapaxes(0, axis)[self.selected] = values.swapaxes(0, axis)
+        return wide
+
+    @cached_property
+    def _trusted(self) -> Bools:
+        return self.rule.reliability > 0
+
+    def _prepare(self, scores: Floats) -> Floats:
+        tempered = isinstance(self.rule, Tempered)
+        return as_evidence(chosen(scores, self.selected), self.known, self.delta, tempered)
+
+    def _proba(self, prepared: Floats) -> Floats:
+        proba = self.rule.proba(prepared)
+        proba[np.flatnonzero(self._silent(prepared))] = self.prior
+        return proba
+
+    def _silent(self, prepared: Floats) -> Bools:
+        if not self._trusted.any():
+            return np.ones(len(prepared), bool)
+        return silent_rows(chosen(prepared[:, :, :1], self._trusted))

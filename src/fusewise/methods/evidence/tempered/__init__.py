@@ -1,0 +1,1 @@
+"""Evidence whose shared part is counted once."""

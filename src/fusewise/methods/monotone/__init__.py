@@ -1,0 +1,1 @@
+"""Fusion that no better score can lower."""

@@ -1,0 +1,1 @@
+"""Means, medians and the other classical pools."""

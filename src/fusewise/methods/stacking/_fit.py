@@ -1,0 +1,140 @@
+"""Logistic regression on the sources' log odds, with penalties that set themselves.
+
+Each source enters at several resolutions, so that the fit can bend its calibration curve. The
+prior scale of a weight is that of its source times that of its kind of feature. Both are set by
+MacKay's evidence updates, which silence useless sources and need no cross-validation.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import inv
+
+from fusewise.methods._sample import Sample
+from fusewise.methods._softmax import Penalty, Regression, regression
+from fusewise.methods.pools._fit import ranked_sources
+from fusewise.methods.stacking._model import CELLS_IN_CACHE, Stack, Term, columns, features
+from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._threads import row_runs
+from fusewise.scoring._metric import Metric
+from fusewise.scoring._metrics import LOG_LOSS
+
+_MOST_WEIGHTS = 400
+_SEARCH_ROWS = 10_000
+_MOST_CELLS = 20_000_000
+_OFFSET_SCALE = 3.0
+_UPDATES = 4
+_USUAL_SOURCES = 6
+_HEAD_START = 3.0  # in summed log loss
+_RANKING_ROWS = 20_000
+# The priors on the scales count as this many well-determined weights.
+_SOURCE_FAITH, _KIND_FAITH = 2.0, 1.0
+
+
+# Each term with the usual scale of its weights, in order of worth. The first two are the main ones.
+_TERMS = {
+    Term("shared", 1e-3): 0.17,
+    Term("shared"): 0.4,
+    Term("shared", 1e-6, against=1e-3): 0.07,
+    Term("own", 1e-2): 0.06,
+    Term("own", 1e-4): 0.03,
+    Term("across", 1e-6): 0.1,
+    Term("across"): 0.5,
+}
+_MAIN_TERMS = tuple(_TERMS)[:2]
+
+
+def fit_stack(sample: Sample) -> Stack:
+    terms = _affordable(sample.n_sources, sample.n_classes)
+    source, kind, places = columns(terms, sample.n_sources, sample.n_classes)
+    whole = sample.thinned(max(_MOST_CELLS // places.size, 1000))
+    rough = whole.thinned(_SEARCH_ROWS)
+    problem = _problem(rough, terms)
+    # From here on, by weight and not by feature.
+    column = np.empty(places.max() + 1, np.intp)
+    column[places] = np.arange(places.shape[1])
+    source, kind = source[column], kind[column]
+    usual = np.array([*(_TERMS[term] for term in terms), _OFFSET_SCALE])[kind]
+    is_main = np.isin(kind, [number for number, term in enumerate(terms) if term in _MAIN_TERMS])
+    usual[is_main] *= max(1, _USUAL_SOURCES / sample.n_sources) ** 0.5  # few must each carry more
+    by_source, by_kind = np.ones(sample.n_sources + 1), np.ones(len(terms) + 1)
+    weights, scale = np.zeros(len(column)), usual
+    for update in range(_UPDATES):
+        weights, hessian = problem.solve(weights, Penalty(scale**-2), steps=2 if update else 60)
+        determined = np.clip(1 - np.diag(inv(hessian, check_finite=False)) / scale**2, 0, 1)
+        by_source = _scales(weights / (usual * by_kind[kind]), determined, source, _SOURCE_FAITH)
+        by_kind = _scales(weights / (usual * by_source[source]), determined, kind, _KIND_FAITH)
+        scale = usual * by_source[source] * by_kind[kind]
+    weights, _ = (problem if rough is whole else _problem(whole, terms)).solve(
+        weights, Penalty(scale**-2)
+    )
+    return Stack(np.arange(sample.n_sources), sample.known, terms, weights[places], sample.prior)
+
+
+def fit_best_alone(sample: Sample, metric: Metric) -> Stack:
+    """The recalibration of the source that is best once recalibrated."""
+    source = _best_source(sample.thinned(_RANKING_ROWS), metric)
+    stack = fit_stack(_alone(sample, source)[0])
+    return replace(stack, selected=np.array([source]), prior=sample.prior)
+
+
+def _alone(sample: Sample, source: int) -> tuple[Sample, Ints]:
+    """One source on the rows that it is present in, and those rows."""
+    scores = sample.scores[:, [source]]
+    rows = np.flatnonzero(~np.isnan(scores[:, 0, 0]))
+    if len(rows) == 0:  # with nothing to go by, a constant score gives the prior
+        scores, rows = np.zeros_like(scores), np.arange(len(sample))
+    return replace(sample, scores=scores, known=sample.known[[source]]).take(rows), rows
+
+
+def _best_source(sample: Sample, metric: Metric) -> int:
+    if sample.n_sources == 1:
+        return 0
+    metrics = [LOG_LOSS] if metric.on_labels else [LOG_LOSS, metric]
+    losses = []
+    for source in range(sample.n_sources):
+        alone, rows = _alone(sample, source)
+        proba = np.tile(sample.prior, (len(sample), 1))
+        proba[rows] = _quickly_recalibrated(alone)
+        losses.append(
+            [each.loss(sample.y, proba, sample.weight, sample.positive) for each in metrics]
+        )
+    table = np.array(losses)
+    # A recalibration can flatter a poor source by chance, so the best as given has a head start.
+    table[ranked_sources(sample, LOG_LOSS)[0], 0] -= _HEAD_START / len(sample)
+    return int(np.lexsort(table.round(12).T)[0])
+
+
+def _quickly_recalibrated(sample: Sample) -> Floats:
+    """The training probabilities of a fit with a few weights, by which sources can be ranked."""
+    problem = _problem(sample, _MAIN_TERMS)
+    start = np.zeros(problem.places.max() + 1)
+    return problem.proba(problem.solve(start, Penalty(np.full(len(start), 0.25)))[0]).T
+
+
+def _scales(relative: Floats, determined: Floats, group: Ints, faith: float) -> Floats:
+    """MacKay's update for each group, drawn towards 1. The last group's scale stays 1."""
+    scales = np.sqrt(
+        (np.bincount(group, relative**2) + faith) / (np.bincount(group, determined) + faith)
+    )
+    scales[-1] = 1
+    return scales
+
+
+def _affordable(n_sources: int, n_classes: int) -> tuple[Term, ...]:
+    """The kinds of feature, in order of worth, that keep Newton's method quick."""
+    terms, others = list(_TERMS)[:1], list(_TERMS)[1:]
+    for term in others:
+        is_redundant = term.role == "across" and n_classes == 2
+        size = columns((*terms, term), n_sources, n_classes)[2].max() + 1
+        if not is_redundant and size - n_classes <= _MOST_WEIGHTS:
+            terms.append(term)
+    return tuple(terms)
+
+
+def _problem(sample: Sample, terms: tuple[Term, ...]) -> Regression:
+    places = columns(terms, sample.n_sources, sample.n_classes)[2]
+    design = np.empty((*places.shape, len(sample)))
+    for rows in row_runs(len(sample), max(64, CELLS_IN_CACHE // places.size)):
+        design[:, :, rows] = features(sample.scores[rows], sample.known, terms)
+    return regression(design.swapaxes(1, 2), places, sample.y, sample.weight)

@@ -1,0 +1,122 @@
+"""A softmax over features of the sources' probabilities."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Annotated, Literal
+
+import numpy as np
+
+from fusewise.methods._explanation import Reason
+from fusewise.methods._model import Model
+from fusewise.methods._table import register
+from fusewise.runtime._arrays import Bools, Floats, Ints, Labels, Shaped
+from fusewise.runtime._threads import row_runs
+
+CELLS_IN_CACHE = 100_000
+
+
+@dataclass(frozen=True)
+class Term:
+    """A kind of feature: p itself, log(p + softening), or that less log(p + against).
+
+    Its weights are "shared" by the classes or each class's "own". Read "across" classes, it is
+    averaged over the sources, and each class weighs that of every class.
+    """
+
+    role: Literal["shared", "own", "across"]
+    softening: Annotated[float, Shaped("", 1e-300, 1)] | None = None
+    against: Annotated[float, Shaped("", 1e-300, 1)] | None = None
+
+    def of(self, p: Floats) -> Floats:
+        if self.softening is None:
+            return p
+        soft = p + self.softening
+        return np.log(soft if self.against is None else soft / (p + self.against))
+
+
+@register("stacking")
+@dataclass(frozen=True, eq=False)
+class Stack(Model):
+    """For each class, the weights of the `selected` sources' features, and last an offset.
+
+    A stack of one source gives the `prior` where that source is absent.
+    """
+
+    selected: Annotated[Ints, Shaped("used", 0, "sources")]
+    known: Annotated[Bools, Shaped("used classes")]
+    terms: tuple[Term, ...]
+    weights: Annotated[Floats, Shaped("classes features", -1e6, 1e6)]
+    prior: Annotated[Floats, Shaped("classes", 0, 1)]
+
+    def __post_init__(self) -> None:
+        width = len(columns(self.terms, *self.known.shape)[0])
+        if (
+            width != self.weights.shape[1]
+            or not len(self.known)
+            or not self.known.any(axis=1).all()
+        ):
+            raise ValueError("the stack's weights do not fit its terms")
+
+    @property
+    def _takes_columns(self) -> bool:
+        return True
+
+    def predict(self, scores: Floats) -> Floats:
+        proba = np.empty((len(scores), scores.shape[2]))
+        for rows in row_runs(len(scores), max(64, CELLS_IN_CACHE // self.weights.size)):
+            # Not BLAS, whose rounding depends on where a row stands among the others.
+            proba[rows] = softmax_by_row(reduce(np.add, self._parts(scores[rows]).swapaxes(0, 1))).T
+        if len(self.selected) == 1:
+            proba[np.isnan(scores[:, self.selected[0], 0])] = self.prior
+        return proba
+
+    def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
+        parts, source = self._parts(scores), columns(self.terms, *self.known.shape)[0]
+        pulls = np.zeros_like(scores)
+        for place, selected in enumerate(self.selected):
+            pulls[:, selected] = parts[:, source == place].sum(axis=1).T
+        pulls = np.nan_to_num(pulls - pulls.mean(axis=2, keepdims=True))
+        meaning = "how far each source's own terms move each class's log probability"
+        return {"pull": Reason(pulls, meaning, ("source", "class"))}
+
+    def _parts(self, scores: Floats) -> Floats:
+        used = scores.take(self.selected, axis=1)
+        return features(used, self.known, self.terms) * self.weights[:, :, None]
+
+
+def softmax_by_row(logits: Floats) -> Floats:
+    """Probabilities from logits, both as classes × rows."""
+    odds = np.exp(logits - logits.max(axis=0))
+    return odds / sum(odds)  # in a fixed order, however many rows there are
+
+
+def columns(terms: tuple[Term, ...], n_sources: int, n_classes: int) -> tuple[Ints, Ints, Ints]:
+    """Each feature's source and term, one past the last for none, and its weight's places."""
+    source, number, shared = [], [], []
+    for place, term in enumerate(terms):
+        sources = [n_sources] * n_classes if term.role == "across" else list(range(n_sources))
+        source += sources
+        number += [place] * len(sources)
+        shared += [term.role == "shared"] * len(sources)
+    is_own = ~np.array([*shared, False])
+    counts = np.where(is_own, n_classes, 1)
+    places = np.cumsum(counts) - counts + is_own * np.arange(n_classes)[:, None]
+    return np.array([*source, n_sources]), np.array([*number, len(terms)]), places
+
+
+def features(scores: Floats, known: Bools, terms: tuple[Term, ...]) -> Floats:
+    """Classes × features × rows. A class that a source does not know gets its row's mean."""
+    layout = np.ascontiguousarray(scores.T)
+    parts = []
+    for term in terms:
+        values = term.of(layout)
+        if term.role == "across":
+            values = values.mean(axis=1)
+            values = np.broadcast_to(
+                values - sum(values) / len(values), (len(values), *values.shape)
+            )
+        elif not known.all():
+            speaks = known.T[:, :, None]
+            values = np.where(speaks, values, sum(values * speaks) / speaks.sum(axis=0))
+        parts.append(values)
+    return np.concatenate([*parts, np.ones((len(layout), 1, len(scores)))], axis=1)

@@ -1,0 +1,164 @@
+"""A comparison as sentences and rows of text, and as plain text made of those."""
+
+import textwrap
+from dataclasses import dataclass
+
+from fusewise.evaluation._comparison import Comparison, Verdict
+from fusewise.evaluation._intervals import sign_among
+from fusewise.evaluation._results import Result, SourceAnalysis
+from fusewise.evaluation._verdict import Grounds
+from fusewise.report._words import (
+    BASELINE_NAMES,
+    BASELINE_PHRASES,
+    HEADLINES,
+    decimals,
+    interval,
+    metric_title,
+    signed,
+)
+from fusewise.runtime._printable import counted, listed, printable
+
+SOURCES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Row:
+    """A result with the name that it is shown under, and its role: judged, baseline or other."""
+
+    label: str
+    result: Result
+    role: str = "other"
+
+
+def sections(comparison: Comparison, limit: int | None = SOURCES_SHOWN) -> dict[str, list[Row]]:
+    """The rows of the table of gains under their headings, with the best `limit` sources."""
+
+    def row(result: Result, label: str, special: str, role: str) -> Row:
+        return Row(label, result, role if result.name == special else "other")
+
+    sources = comparison.sources[:limit]
+    cut = len(sources) < len(comparison.sources)
+    return {
+        "Fusion": [
+            row(result, printable(result.name), comparison.method, "judged")
+            for result in comparison.methods
+        ],
+        "No fusion": [
+            row(result, BASELINE_NAMES[result.name], comparison.baseline, "baseline")
+            for result in comparison.baselines
+        ],
+        f"Best {len(sources)} of {len(comparison.sources)} sources" if cut else "Sources": [
+            Row(printable(result.name), result) for result in sources
+        ],
+    }
+
+
+def table(comparison: Comparison) -> list[tuple[str, list[str]]]:
+    """The table of gains as (role, cells), where the roles "header" and "heading" also occur."""
+    places = decimals(comparison.gain)
+    lines = [("header", ["", metric_title(comparison.metric), "gain", "95% interval"])]
+    for heading, rows in sections(comparison).items():
+        lines.append(("heading", [heading, "", "", ""]))
+        for row in rows:
+            gain = row.result.gain
+            cells = [signed(gain.estimate, places), interval(gain, places)]
+            cells = ["baseline", ""] if row.role == "baseline" else cells
+            name, score = f"  {printable(row.label, 32)}", f"{row.result.score:.{places}f}"
+            lines.append((row.role, [name, score, *cells]))
+    return lines
+
+
+def sentence(
+    verdict: Verdict,
+    grounds: Grounds,
+    method: Result,
+    baseline: Result,
+    metric: str,
+    why: str | None,
+) -> str:
+    """The verdict in words. `why` says what is too few, or why nothing was fused."""
+    ending = {
+        "too_few": f"but {why}",
+        "loss": "a loss too large to put down to chance",
+        "not_fused": f"and {why}",
+        "chance": "a difference that chance could explain",
+        "as_given": "but the best source does about as well left as it is",
+        "gain": "a gain too large to put down to chance",
+    }[grounds]
+    places = decimals(method.gain)
+    return (
+        f"{HEADLINES[verdict]}: {metric_title(metric)} is {method.score:.{places}f} with "
+        f"{printable(method.name)} and {baseline.score:.{places}f} with "
+        f"{BASELINE_PHRASES[baseline.name]}, {ending}."
+    )
+
+
+def setting(comparison: Comparison) -> str:
+    better = "Higher" if comparison.greater_is_better else "Lower"
+    return (
+        f"{counted(comparison.rows, 'row')} in {comparison.folds}. "
+        f"{better} {metric_title(comparison.metric)} is better; a positive gain is an improvement "
+        f"on {BASELINE_PHRASES[comparison.baseline]}."
+    )
+
+
+def recalibration(comparison: Comparison) -> str:
+    """What the best source gains with no fusion at all."""
+    _, recalibrated, _ = comparison.baselines
+    # Not the score of the baseline "as given", in which other sources stand in for an absent one.
+    rise = comparison.recalibration_gain.estimate
+    before = recalibrated.score - (rise if comparison.greater_is_better else -rise)
+    places = decimals(comparison.gain)
+    remark = {1: "a clear gain", 0: "which is within noise", -1: "a clear loss"}
+    return (
+        f"Recalibration alone takes the best source from {max(0.0, before):.{places}f} to "
+        f"{recalibrated.score:.{places}f}, {remark[comparison.recalibration_gain.sign]}."
+    )
+
+
+def advice(analysis: SourceAnalysis) -> list[str]:
+    """Which sources to keep, in a few sentences."""
+    values, subset = analysis.sources, analysis.subset
+    if len(subset) == len(values):
+        lines = ["Keep every source: each smaller blend did worse."]
+    else:
+        together = "on its own it comes" if len(subset) == 1 else "together they come"
+        whole = "both" if len(values) == 2 else f"all {len(values)}"
+        lines = [f"Keep {listed(subset)}: {together} within noise of {whole} sources."]
+    signs = {value.name: sign_among(value.loss_when_removed, len(values)) for value in values}
+    if len(subset) > 1 and (needed := [name for name, sign in signs.items() if sign > 0]):
+        which = "" if len(needed) == 1 else "any one of "
+        lines.append(f"The blend is clearly worse without {which}{listed(needed)}.")
+    if harmful := [name for name, sign in signs.items() if sign < 0]:
+        which = "" if len(harmful) == 1 else "any one of "
+        lines.append(f"The blend is clearly better without {which}{listed(harmful)}.")
+    copies = [(value.name, value.duplicate_of) for value in values if value.duplicate_of]
+    if len(copies) > 2:
+        lines.append(f"{listed([name for name, _ in copies], 4)} nearly duplicate other sources.")
+    else:
+        lines += [f"{listed([name])} nearly duplicates {listed([of])}." for name, of in copies]
+    return lines
+
+
+def remarks(comparison: Comparison) -> list[str]:
+    """The skipped methods and the notes."""
+    skipped = [f"Skipped {method.name}: {method.reason}" for method in comparison.skipped]
+    return [printable(line) for line in skipped + comparison.notes]
+
+
+def as_text(comparison: Comparison) -> str:
+    rows = [cells for _, cells in table(comparison)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligned = [
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
+        for name, *cells in rows
+    ]
+    analysis = comparison.source_analysis
+    warnings = [f"Warning: {warning}" for warning in comparison.warnings]
+    before = [comparison.sentence, recalibration(comparison), *warnings]
+    after = [setting(comparison), *(advice(analysis) if analysis else []), *remarks(comparison)]
+    return "\n".join([*map(_wrapped, before), "", *aligned, "", *map(_wrapped, after)])
+
+
+def _wrapped(paragraph: str) -> str:
+    return textwrap.fill(paragraph, 88, break_on_hyphens=False)

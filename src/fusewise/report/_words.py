@@ -1,0 +1,37 @@
+"""The words and numbers that the text, the terminal and the page share."""
+
+import math
+
+from fusewise.evaluation._results import Gain
+from fusewise.runtime._printable import printable
+from fusewise.scoring._metrics import METRICS
+
+HEADLINES = {
+    "fusion_helps": "Fusing helps",
+    "no_clear_gain": "No clear gain from fusing",
+    "single_is_better": "Better not to fuse",
+}
+BASELINE_NAMES = {
+    "best-single": "best source as given",
+    "recalibrated": "best source, recalibrated",
+    "prior": "class prior",
+}
+BASELINE_PHRASES = {"recalibrated": "the recalibrated best source", "prior": "the class prior"}
+
+
+def metric_title(name: str) -> str:
+    return printable(METRICS[name].title if name in METRICS else name)
+
+
+def decimals(gain: Gain) -> int:
+    """Enough decimals, from 4 to 6, to show the size of this gain and its interval."""
+    size = max(abs(gain.low), abs(gain.high))
+    return min(max(4, 1 - math.floor(math.log10(size))), 6) if size else 4
+
+
+def signed(value: float, places: int) -> str:
+    return f"{value:+.{places}f}" if round(value, places) else f"{0:.{places}f}"
+
+
+def interval(gain: Gain, places: int) -> str:
+    return f"{signed(gain.low, places)} to {signed(gain.high, places)}"

@@ -1,0 +1,202 @@
+"""`Metric`: what a fusion is judged by, with general ways to its intervals and thresholds."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._errors import InputError, check_choice
+
+Needs = Literal["probabilities", "ranking", "labels"]
+
+_BLOCKS = 64  # left out in turn for an interval
+_THRESHOLDS_TRIED = 200
+_FEWEST_DRAWS, _MOST_DRAWS = 1000, 20_000
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A function to judge by, its direction, and the answers that it needs.
+
+    Parameters
+    ----------
+    function : callable
+        `function(y, answer)`, with `sample_weight` if it can, as in `sklearn.metrics`. Classes are
+        numbered from 0, and of two the positive one is 1. `answer` is rows × classes, or for two
+        classes the positive one's column, unless the metric needs labels.
+    greater_is_better : bool
+    needs : {"probabilities", "ranking", "labels"}, default="probabilities"
+        With "ranking" only the order of the rows counts. For "labels", thresholds are tuned.
+    name, title : str, optional
+        Its key in results, by default the function's name, and what sentences call it.
+
+    Examples
+    --------
+    >>> from sklearn.metrics import cohen_kappa_score
+    >>> Metric(cohen_kappa_score, greater_is_better=True, needs="labels").name
+    'cohen_kappa_score'
+    """
+
+    function: Callable[..., Any]
+    _: KW_ONLY
+    greater_is_better: bool
+    needs: Needs = "probabilities"
+    name: str = ""
+    title: str = ""
+
+    def __post_init__(self) -> None:
+        check_choice("needs", self.needs, get_args(Needs))
+        named = getattr(self.function, "func", self.function)  # a partial has no name
+        name = self.name or getattr(named, "__name__", "metric").replace("<lambda>", "metric")
+        vars(self).update(name=name, title=self.title or name)
+
+    @property
+    def on_labels(self) -> bool:
+        return self.needs == "labels"
+
+    @cached_property
+    def takes_weights(self) -> bool:
+        with suppress(TypeError, ValueError):
+            return "sample_weight" in inspect.signature(self.function).parameters
+        return False
+
+    def score(
+        self, y: Ints, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
+    ) -> float:
+        """The metric of probabilities, or for a metric on labels also of decided class codes.
+
+        With codes of more than two classes, give -1 as `positive`.
+        """
+        if answer.ndim == 2:
+            positive = positive if answer.shape[1] == 2 else -1
+            answer = answer.argmax(axis=1) if self.on_labels else answer
+        return self._value(y, answer, np.ones(len(y)) if weight is None else weight, positive)
+
+    def loss(
+        self, y: Ints, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
+    ) -> float:
+        """The score, negated where need be so that lower is better."""
+        score = self.score(y, answer, weight, positive)
+        return -score if self.greater_is_better else score
+
+    def influences(
+        self,
+        y: Ints,
+        answer: np.ndarray,
+        weight: Floats,
+        positive: int,
+        clusterings: Sequence[Ints],
+    ) -> list[Floats]:
+        """For the rows, then each clustering of them: terms whose squares sum to the variance.
+
+        They come from the jackknife, which leaves out a block of whole clusters at a time.
+        """
+        whole, found = self.score(y, answer, weight, positive), []
+        for units in (np.arange(len(y)), *clusterings):
+            block = units % _BLOCKS
+            without = np.full(block.max() + 1, whole)
+            for number in range(len(without)):
+                kept = block != number
+                with suppress(InputError):  # as where the block held all of a class
+                    without[number] = self.score(y[kept], answer[kept], weight[kept], positive)
+            found.append((without.mean() - without) * (1 - 1 / len(without)))
+        return found
+
+    def merit_of_table(self, confusion: Floats, positive: int) -> float:
+        """Of a table of true × decided classes; higher is better."""
+        y, decided = np.nonzero(confusion > 0)
+        return -self.loss(y, decided, confusion[y, decided], positive)
+
+    def merits_of_cuts(
+        self, hits: Floats, alarms: Floats, missed: Floats, cleared: Floats
+    ) -> tuple[Floats, float]:
+        """Each threshold's merit, and the threshold that theory gives, or NaN."""
+        merit, passed = np.full(len(hits), -np.inf), hits + alarms
+        # Evenly among the rows and among the positive ones, which may all lie at the top.
+        along = np.linspace(0, 2, _THRESHOLDS_TRIED)
+        progress = 2 - passed / passed[0] - hits / hits[0]
+        for cut in np.unique(np.searchsorted(progress, along).clip(max=len(hits) - 1)):
+            table = np.array([[cleared[cut], alarms[cut]], [missed[cut], hits[cut]]])
+            with suppress(InputError):  # as a precision where nothing passes
+                merit[cut] = self.merit_of_table(table, 1)
+        return merit, np.nan
+
+    def _value(self, y: Ints, answer: np.ndarray, weight: Floats, positive: int) -> float:
+        if positive >= 0:
+            y = (y == positive).astype(np.intp)
+            if self.on_labels:
+                answer = (answer == positive).astype(np.intp)
+            else:
+                answer = answer[:, positive if self._takes_column else [1 - positive, positive]]
+        options = {"sample_weight": weight} if self.takes_weights else {}
+        if not self.takes_weights and np.ptp(weight) > 0:
+            rows = _drawn(weight)
+            y, answer = y[rows], answer[rows]
+        try:
+            with warnings.catch_warnings(action="ignore"):  # of the extremes that a search tries
+                value = float(self.function(y.copy(), answer.copy(), **options))
+        except Exception as error:
+            raise InputError(
+                f'The metric "{self.name}" failed with {type(error).__name__}: {error}'
+            ) from error
+        if not np.isfinite(value):
+            raise InputError(f'The metric "{self.name}" gave {value}. Let it give a finite number.')
+        return value
+
+    @cached_property
+    def _takes_column(self) -> bool:
+        """Whether two classes come as one column; a function that cannot take it gets both."""
+        y, proba = trial_answers(2)[:2]
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            return bool(np.isfinite(float(self.function(y, proba[:, 1]))))
+        return False
+
+
+def _drawn(weight: Floats) -> Ints:
+    """Rows in proportion to their weights, for a function that takes none."""
+    count = int(np.clip(weight.sum(), _FEWEST_DRAWS, max(len(weight), _MOST_DRAWS)))
+    return np.searchsorted(np.cumsum(weight), (np.arange(count) + 0.5) * weight.sum() / count)
+
+
+def trial_answers(n_classes: int) -> tuple[Ints, Floats, Floats]:
+    """Labels, with probabilities that are mostly right and others that are mostly wrong."""
+    rows = np.arange(11 * n_classes)
+    y, sure = rows % n_classes, np.linspace(0.55, 0.95, len(rows))[:, None]
+    is_exception = (rows // n_classes) % 5 == 2
+    good, bad = (
+        np.eye(n_classes)[(y + wrong) % n_classes] * sure + (1 - sure) / n_classes
+        for wrong in (is_exception, ~is_exception)
+    )
+    return y, good, bad
+
+
+def tried_out(function: Callable[..., Any], n_classes: int) -> Metric:
+    """A plain function as a `Metric`: good and bad answers show its direction and its needs."""
+    y, good, bad = trial_answers(n_classes)
+    fault = "It gave good and bad answers the same score."
+    needs: Needs
+    for needs in ("probabilities", "labels"):
+        metric = Metric(function, greater_is_better=True, needs=needs)
+        try:
+            high, low, same_order = (
+                metric.score(y, p) for p in (good, bad, 0.9 * good + 0.1 / n_classes)
+            )
+        except InputError as error:
+            fault = str(error)
+            continue
+        if high != low:
+            if high == same_order and needs == "probabilities":
+                # Only the order counts, or only the most probable class.
+                coarse = np.eye(n_classes)[good.argmax(axis=1)] * 0.9 + 0.1 / n_classes
+                needs = "probabilities" if metric.score(y, coarse) == high else "ranking"
+            return Metric(function, greater_is_better=high > low, needs=needs)
+    raise InputError(
+        f"Cannot judge by this function. {fault.rstrip('.')}. Give a function(y, answer), or "
+        "describe it with fusewise.Metric(function, greater_is_better=..., needs=...)."
+    )

@@ -1,0 +1,32 @@
+"""What metrics and their influences are made of: each row's loss, and the levels of a score."""
+
+import numpy as np
+
+from fusewise.runtime._arrays import Bools, Floats, Ints
+
+# One certain mistake would otherwise make the log loss infinite.
+PROBABILITY_FLOOR = 1e-6
+
+
+def row_log_losses(y: Ints, proba: Floats) -> Floats:
+    return -np.log(np.clip(proba[np.arange(len(y)), y], PROBABILITY_FLOOR, 1.0))
+
+
+def row_brier_scores(y: Ints, proba: Floats) -> Floats:
+    """Squared error over the classes, halved for two classes as is the custom."""
+    squares = np.einsum("nc,nc->n", proba, proba) - 2 * proba[np.arange(len(y)), y] + 1
+    return squares / 2 if proba.shape[1] == 2 else squares
+
+
+def judged_classes(y: Ints, n_classes: int, positive: int) -> Ints:
+    """The classes that are set against the rest: the positive one of two, or all that occur."""
+    return np.array([positive]) if n_classes == 2 and positive >= 0 else np.unique(y)
+
+
+def score_levels(member: Bools, score: Floats, weight: Floats) -> tuple[Ints, Floats, Floats]:
+    """Each row's place among the distinct scores, highest first, and the weights at each."""
+    level = np.unique(-score, return_inverse=True)[1]
+    inside, outside = (
+        np.bincount(level, weight * side).astype(float) for side in (member, ~member)
+    )
+    return level, inside, outside

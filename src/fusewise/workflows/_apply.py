@@ -1,0 +1,82 @@
+"""`apply`: a saved model on new prediction files, a part at a time."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, TextIO
+
+import polars as pl
+
+from fusewise.files._results import ResultFormat, Write, check_evidence_columns, result_table
+from fusewise.files.model._opening import open_model
+from fusewise.files.sources._matching import training_format, with_classes
+from fusewise.files.sources._streaming import Stream, ahead
+from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
+from fusewise.files.tables._writing import check_table_name, write_parts
+from fusewise.runtime._progress import task
+from fusewise.workflows._outputs import prepare_outputs, read_options, teller
+
+_READING = (
+    "id",
+    "scale",
+    "columns",
+    "ignore",
+    "allow_absent",
+    "confidence",
+    "pair",
+    "sample_submission",
+)
+
+
+def apply(
+    model: Any,
+    files: PathLike | Iterable[PathLike],
+    *,
+    output: PathLike,
+    write: Write = "probabilities",
+    evidence_columns: bool = False,
+    log: TextIO | None = None,
+    **reading: Any,
+) -> int:
+    """Fuse new prediction files of any length, as `fusewise apply` does.
+
+    Parameters
+    ----------
+    model : path or fitted combiner
+    files : path, pattern or several of them
+        The model's sources: a file for each, or one wide file.
+    output : path
+        Where to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.
+    write : {"probabilities", "labels"}, default="probabilities"
+    evidence_columns : bool, default=False
+        Add ignorance, conflict and the plausible classes.
+    log : text stream, optional
+        Where to say what the command says, such as `sys.stdout`.
+    **reading
+        The command's options for reading files, such as `id` and `allow_absent`.
+
+    Returns
+    -------
+    int
+        The number of rows written.
+    """
+    options, say = read_options("apply", reading, _READING), teller(log)
+    paths, output = expand(files), at_home(output)
+    stored = None if hasattr(model, "fit") else one_file(model)
+    check_table_name(output)
+    prepare_outputs([output], [stored, *paths, options.sample_submission])
+    fusion = model._as_fusion() if stored is None else open_model(stored)[0]
+    check_evidence_columns(fusion.model._evidence is not None, evidence_columns)
+    training = training_format(fusion.layout, fusion.reading)
+    stream = Stream(paths, training, options, fusion.model._takes_columns)
+    form = ResultFormat(stream.id_name, training.target, write, evidence_columns)
+    say(*stream.lines)
+
+    with task("Fusing rows") as advance:
+
+        def results() -> Iterator[pl.DataFrame]:
+            for ids, scores in stream:
+                yield result_table(fusion, with_classes(scores, fusion.layout.classes), ids, form)
+                advance(len(scores))
+
+        n_rows = write_parts(ahead(results()), output)
+    say(f"Wrote {n_rows:,} rows to {output}.")
+    return n_rows

@@ -1,0 +1,80 @@
+"""What `fusewise benchmark` does: methods × tables, with ranks and tests of significance."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, TextIO, Unpack
+
+import polars as pl
+from rich.console import Console
+
+from fusewise.evaluation._benchmark import Benchmark, Problem, run_benchmark
+from fusewise.evaluation._setup import named_rules
+from fusewise.files._datasets import dataset_name, read_dataset
+from fusewise.files.tables._paths import PathLike, at_home, expand
+from fusewise.files.tables._writing import atomic_write, write_table
+from fusewise.learners._pools import make_pool
+from fusewise.methods._rules import make_combiner
+from fusewise.report._ranks import print_benchmark
+from fusewise.runtime._jobs import JobOptions
+from fusewise.scoring._metrics import check_metric
+from fusewise.workflows._outputs import prepare_outputs, teller
+
+_USUAL = ["auto", "evidence", "monotone", "greedy", "mean", "best-single"]
+
+
+def benchmark(
+    tables: Iterable[PathLike],
+    *,
+    methods: Any,
+    metric: Any,
+    pool: str,
+    splits: int,
+    folds: int,
+    target: str | None,
+    group: str | None,
+    ignore: Sequence[str],
+    output: PathLike,
+    seed: int,
+    log: TextIO,
+    **jobs: Unpack[JobOptions],
+) -> None:
+    check_metric(metric)
+    combiners = {
+        name: make_combiner(rule, metric=metric, random_state=seed)
+        for name, rule in named_rules(methods or _USUAL).items()
+    }
+    inputs = expand(tables)
+    paths = [at_home(output) / name for name in ("scores.csv", "tests.csv", "ranks.png")]
+    prepare_outputs(paths, inputs)
+    names, problems = [dataset_name(path) for path in inputs], {}
+    for name, path in zip(names, inputs, strict=True):
+        data = read_dataset(path, target, group=group, ignore=ignore)
+        problems[name if names.count(name) == 1 else str(path)] = Problem(
+            data.X, data.y, data.groups
+        )
+    members = make_pool(pool, random_state=seed)
+    found = run_benchmark(
+        problems,
+        members,
+        combiners,
+        metric=metric,
+        n_splits=splits,
+        cv=folds,
+        random_state=seed,
+        **jobs,
+    )
+    print_benchmark(found, Console(file=log))
+    teller(log)(f"Wrote {', '.join(map(str, _write(found, *paths)))}.")
+
+
+def _write(found: Benchmark, scores: Path, tests: Path, plot: Path) -> list[Path]:
+    from fusewise.report._critical import plot_ranks  # loads Matplotlib
+
+    write_table(pl.DataFrame(found.records()), scores)
+    if found.ranking is None:
+        return [scores]
+    write_table(pl.DataFrame(found.ranking.records()), tests)
+    figure: Any = plot_ranks(found.ranking).figure
+    with atomic_write(plot) as file:
+        figure.savefig(file, format="png", dpi=150)
+    return [scores, tests, plot]

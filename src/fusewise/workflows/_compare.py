@@ -1,0 +1,188 @@
+"""`compare`: every method and every source on the same folds, and whether fusing helped."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fusewise.evaluation._comparison import Comparison
+from fusewise.evaluation._contestants import Trials, recalibrated_answers, try_methods
+from fusewise.evaluation._diagnostics import diagnose
+from fusewise.evaluation._results import Skipped
+from fusewise.evaluation._setup import checked_rows, chosen_methods, one_seed
+from fusewise.evaluation._sources import analyse_sources, rows_to_analyse
+from fusewise.evaluation._splits import outer_splits
+from fusewise.evaluation._standings import standings
+from fusewise.evaluation._study import Study
+from fusewise.evaluation._verdict import judge
+from fusewise.evaluation._warnings import doubts, nothing_fused, too_few_rows
+from fusewise.methods._rules import rule_name
+from fusewise.predictions._layout import resolve
+from fusewise.predictions._names import warn_of_indexes
+from fusewise.report._text import sentence
+from fusewise.report._words import BASELINE_NAMES
+from fusewise.runtime._errors import InputError
+from fusewise.runtime._jobs import JobOptions
+from fusewise.runtime._printable import listed
+from fusewise.scoring._metrics import check_metric, get_metric
+
+
+def compare(
+    scores: Any,
+    y: Any,
+    *,
+    methods: Sequence[Any] | Mapping[str, Any] | None = None,
+    method: Any = None,
+    metric: Any = "log_loss",
+    cv: Any = 5,
+    groups: Any = None,
+    folds: Any = None,
+    times: Any = None,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    monotone: bool = False,
+    details: bool = True,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    scheduler: str | None = None,
+    resume: str | Path | None = None,
+) -> Comparison:
+    """Cross-validate methods and sources on the same folds, and say whether fusing helps.
+
+    All tuning, and the choice of the best source, happen inside the folds. The verdict sets
+    `method` against the better of the recalibrated best source and the class prior. The result
+    does not depend on the order of the rows.
+
+    Parameters
+    ----------
+    scores : Predictions, dict, array or data frame
+        Out-of-fold scores, in any form that a combiner takes.
+    y : array of rows
+    methods : list, or dict by names of your own, optional
+        Names of methods, combiners, functions or scikit-learn classifiers. By default every
+        method. One that fails or does not apply is listed in `skipped`.
+    method : str, optional
+        The method that the verdict is about; it is an error if this one fails. By default "auto"
+        if that is among `methods`, and else the first of them that works.
+    metric : str, function or Metric, default="log_loss"
+        Or "brier", "roc_auc", "average_precision", "accuracy", "balanced_accuracy", "f1" or "mcc".
+        For the last four, every method, source and baseline gets a tuned threshold.
+    cv : int, splitter or list of (train, test) rows, default=5
+        The number of folds, or the folds themselves, which must test no row twice.
+    groups : array of rows, optional
+        Rows of one group stay in one fold, and count as one observation in the intervals.
+    folds : array of rows, optional
+        Each row's fold.
+    times : array of rows, optional
+        Numbers, dates or ISO 8601 text. Each fold is then tested on all the rows before it.
+    sample_weight : array of rows, optional
+    pos_label : label, optional
+        The class that a lone column scores; by default the second.
+    monotone : bool, default=False
+        Of the methods given by name, run those that keep the monotone guarantee.
+    details : bool, default=True
+        Also find which sources matter, and the points of the report's plots.
+    random_state : int, default=0
+        Seeds the folds and the methods.
+    n_jobs : int, optional
+        The number of fits at a time; -1 for one on every core.
+    scheduler : str, optional
+        The address of a Dask scheduler to run the fits on.
+    resume : path, optional
+        A folder that keeps finished fits, so that a second run does only the rest.
+
+    Returns
+    -------
+    Comparison
+    """
+    check_metric(metric)
+    random_state = one_seed(random_state)
+    warn_of_indexes(
+        scores=scores, y=y, sample_weight=sample_weight, groups=groups, folds=folds, times=times
+    )
+    given, codes, layout = resolve(scores, y, pos_label)
+    if codes is None:
+        raise InputError("A comparison needs labels, but y is None. Give each row's class.")
+    judged_by = get_metric(metric, len(layout.classes))
+    if sample_weight is not None and not judged_by.takes_weights:
+        raise InputError(
+            f'The metric "{judged_by.name}" takes no sample_weight. Give it that parameter, or '
+            "leave the weights out."
+        )
+    combiners, skipped = chosen_methods(
+        methods, method, monotone, metric=metric, random_state=random_state
+    )
+    sample, changes = checked_rows(given, codes, layout, sample_weight, groups, monotone)
+    study = Study(sample, layout, outer_splits(sample, cv, folds, times, random_state), judged_by)
+
+    jobs = JobOptions(n_jobs=n_jobs, scheduler=scheduler, resume=resume)
+    trials = try_methods(study, given, combiners, jobs)
+    skipped += [Skipped(name, reason) for name, reason in trials.failures.items()]
+    method = _to_judge(None if method is None else rule_name(method), trials, skipped)
+    recalibrated = recalibrated_answers(study, given, jobs)
+    table = standings(study, trials.answers, recalibrated)
+    judged, baseline = table.methods[method], table.baselines[table.baseline]
+    not_fused, too_few = nothing_fused(sample, combiners[method]), too_few_rows(study)
+    verdict, grounds = judge(table, method, not not_fused, not too_few)
+
+    notes, analysis, diagnostics = _notes(study), None, None
+    if details:
+        part = study.thinned(rows_to_analyse(sample.n_sources, sample.n_classes))
+        if sample.n_sources > 1:
+            analysis = analyse_sources(part, jobs)
+            if part is not study:
+                notes.append(f"The sources were weighed on a sample of {len(part.sample):,} rows.")
+        curves = {
+            method: trials.answers[method],
+            BASELINE_NAMES["recalibrated"]: recalibrated,
+            BASELINE_NAMES["best-single"]: table.best_source,
+        }
+        areas = [each.metrics["roc_auc"] for each in table.sources]
+        strongest = np.argsort(np.negative(areas), kind="stable")
+        diagnostics = diagnose(study, curves, strongest.tolist())
+    return Comparison(
+        verdict=verdict,
+        sentence=sentence(verdict, grounds, judged, baseline, judged_by.name, too_few or not_fused),
+        method=method,
+        metric=judged_by.name,
+        greater_is_better=judged_by.greater_is_better,
+        score=judged.score,
+        gain=judged.gain,
+        baseline=table.baseline,
+        recalibration_gain=table.recalibration_gain,
+        methods=sorted(table.methods.values(), key=lambda each: -each.gain.estimate),
+        baselines=list(table.baselines.values()),
+        sources=sorted(table.sources, key=lambda each: -each.gain.estimate),
+        skipped=skipped,
+        rows=len(sample),
+        tested_rows=len(study.tested),
+        classes=[str(name) for name in layout.classes.tolist()],
+        folds=study.splits.description,
+        warnings=[*doubts(study), *study.splits.warnings, *changes],
+        notes=notes,
+        source_analysis=analysis,
+        diagnostics=diagnostics,
+    )
+
+
+def _to_judge(method: str | None, trials: Trials, skipped: list[Skipped]) -> str:
+    if method in trials.failures:
+        raise InputError(f"The method {listed([method])} cannot be used. {trials.failures[method]}")
+    if not trials.answers:
+        raise InputError(f"No method can be used. {listed([skipped[0].name])}: {skipped[0].reason}")
+    return next(iter(trials.answers))
+
+
+def _notes(study: Study) -> list[str]:
+    notes = []
+    if len(study.tested) < len(study.sample):
+        notes.append(f"The folds test {len(study.tested):,} of the {len(study.sample):,} rows.")
+    if np.isnan(study.sample.scores[:, :, 0]).any():
+        notes.append(
+            "A source on its own answers with the class prior where it is absent, but in "
+            f'"{BASELINE_NAMES["best-single"]}" the next best stands in.'
+        )
+    if study.metric.on_labels:
+        notes.append("Every method, source and baseline has its threshold tuned inside the folds.")
+    return notes

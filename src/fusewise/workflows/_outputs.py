@@ -1,0 +1,47 @@
+"""What every command does about its options and outputs before any work."""
+
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+from fusewise.files.sources._options import ReadOptions
+from fusewise.files.tables._paths import PathLike
+from fusewise.files.tables._writing import check_outputs, is_stream, nearest_folder
+from fusewise.runtime._errors import quoted
+from fusewise.runtime._printable import printable
+
+
+def prepare_outputs(outputs: Sequence[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
+    """Check the outputs. Where no temporary folder is writable, let an output's folder serve.
+
+    Call it before importing anything that draws.
+    """
+    check_outputs(outputs, inputs)
+    files = [Path(path) for path in outputs if path and not is_stream(Path(path))]
+    try:
+        tempfile.gettempdir()
+    except FileNotFoundError:  # Matplotlib will not start without one
+        if files:
+            tempfile.tempdir = str(nearest_folder(files[0]))
+
+
+def read_options(function: str, given: Mapping[str, Any], known: Collection[str]) -> ReadOptions:
+    """From the further keywords of a workflow."""
+    if unknown := [name for name in given if name not in known]:
+        raise TypeError(
+            f"{function}() has no option {quoted(unknown)}. Those for reading files are "
+            f"{quoted(known, 30)}."
+        )
+    positive = {} if given.get("positive") is None else {"positive": str(given["positive"])}
+    return ReadOptions(**{**given, **positive})
+
+
+def teller(log: TextIO | None) -> Callable[..., None]:
+    """A function that writes its lines to `log`, if there is one."""
+
+    def say(*lines: str) -> None:
+        if log is not None and lines:
+            print(*map(printable, lines), sep="\n", file=log, flush=True)
+
+    return say

@@ -1,0 +1,126 @@
+"""The promises that every method in the table keeps."""
+
+import pickle
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+import fusewise
+from fusewise import InputError, Predictions
+from fusewise.methods._rules import make_combiner
+from fusewise.methods._table import METHODS
+from tests.samples import make_scores
+
+pytestmark = [
+    pytest.mark.parametrize("method", METHODS),
+    pytest.mark.parametrize("n_classes", [2, 3]),
+]
+
+
+@cache
+def case(method, n_classes):
+    scores, y = make_scores(90, 3, n_classes)
+    new = make_scores(40, 3, n_classes, seed=1)[0]
+    fitted = make_combiner(method).fit(scores, y)
+    return scores, y, new, fitted, fitted.predict_proba(new)
+
+
+def test_probabilities_sum_to_one_and_predict_is_their_arg_max(method, n_classes):
+    _, _, new, fitted, proba = case(method, n_classes)
+    assert proba.min() >= 0
+    assert_allclose(proba.sum(axis=1), 1)
+    assert_array_equal(fitted.predict(new), proba.argmax(axis=1))
+
+
+def test_the_order_of_training_rows_does_not_matter(method, n_classes):
+    scores, y, new, _, proba = case(method, n_classes)
+    order = np.random.default_rng(0).permutation(len(y))
+    assert_array_equal(make_combiner(method).fit(scores[order], y[order]).predict_proba(new), proba)
+
+
+def test_a_row_does_not_depend_on_the_others(method, n_classes):
+    _, _, new, fitted, proba = case(method, n_classes)
+    for rows in (slice(0, 1), slice(17, 18), slice(3, 30), slice(None, None, -1), slice(0)):
+        assert_array_equal(fitted.predict_proba(new[rows]), proba[rows])
+
+
+def test_classes_renamed_in_the_same_order_change_nothing(method, n_classes):
+    scores, y, new, _, proba = case(method, n_classes)
+    names = np.array(["ant", "bee", "cat"])
+    renamed = make_combiner(method).fit(scores, names[y])
+    assert_array_equal(renamed.predict_proba(new), proba)
+    assert_array_equal(renamed.predict(new), names[proba.argmax(axis=1)])
+
+
+def test_the_order_of_sources_does_not_matter(method, n_classes):
+    scores, y, new, _, proba = case(method, n_classes)
+    reordered = make_combiner(method).fit(scores[:, [2, 0, 1]], y)
+    assert_allclose(reordered.predict_proba(new[:, [2, 0, 1]]), proba, atol=1e-5)
+
+
+def test_rows_of_zero_weight_are_as_if_left_out(method, n_classes):
+    scores, y, new, _, proba = case(method, n_classes)
+    more, labels = np.concatenate([scores, new]), np.concatenate([y, np.zeros(len(new), int)])
+    weighted = make_combiner(method).fit(more, labels, np.arange(len(labels)) < len(y))
+    assert_array_equal(weighted.predict_proba(new), proba)
+
+
+def test_clones_start_afresh_and_copies_answer_alike(method, n_classes, tmp_path):
+    _, _, new, fitted, proba = case(method, n_classes)
+    assert clone(fitted).get_params() == fitted.get_params()
+    with pytest.raises(NotFittedError):
+        clone(fitted).predict(new)
+    assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict_proba(new), proba)
+    fusewise.save(fitted, tmp_path / "model.json")
+    assert_array_equal(fusewise.load(tmp_path / "model.json").predict_proba(new), proba)
+
+
+def test_sets_decisions_and_reasons_agree_with_the_prediction(method, n_classes):
+    _, _, new, fitted, proba = case(method, n_classes)
+    codes = proba.argmax(axis=1)
+    assert fitted.predict_set(new)[np.arange(len(new)), codes].all()
+    assert_array_equal(fitted.decide(new), codes)
+    explanation = fitted.explain(new[:4])
+    assert_array_equal(explanation["probability"], proba[:4])
+    assert explanation.to_table()["prediction"].to_list() == codes[:4].tolist()
+    assert "Row 2" in str(explanation)
+
+
+@pytest.mark.filterwarnings("ignore::fusewise.FusewiseWarning")
+def test_certain_sources_that_contradict_each_other_give_no_nan(method, n_classes):
+    rng = np.random.default_rng(0)
+    hard, y = np.eye(n_classes)[rng.integers(n_classes, size=(60, 3))], np.arange(60) % n_classes
+    hard[:, 0] = np.eye(n_classes)[y]
+    proba = make_combiner(method).fit(hard, y).predict_proba(hard[:, ::-1])
+    assert_allclose(proba.sum(axis=1), 1)
+
+
+def test_an_absent_source_is_handled_or_refused_with_the_remedy(method, n_classes):
+    _, _, new, fitted, proba = case(method, n_classes)
+    gapped = new.copy()
+    gapped[0], gapped[1, 0] = np.nan, np.nan
+    if not fitted.takes().absent:
+        with pytest.raises(InputError, match='"evidence"'):
+            fitted.predict_proba(gapped)
+        return
+    found = fitted.predict_proba(gapped)
+    assert_allclose(found[0], fitted.class_prior_)
+    assert_allclose(found[1].sum(), 1)
+    assert_array_equal(found[2:], proba[2:])
+
+
+def test_a_class_that_a_source_does_not_know_is_no_veto(method, n_classes):
+    scores, y = make_scores(300, 3, n_classes + 1)
+    known = ~np.eye(3, n_classes + 1, dtype=bool)
+    scores = scores * known
+    partial = Predictions(scores / scores.sum(axis=2, keepdims=True), known=known)
+    combiner = make_combiner(method)
+    if not combiner.takes().partial:
+        with pytest.raises(InputError, match='"evidence"'):
+            combiner.fit(partial, y)
+        return
+    assert (combiner.fit(partial, y).predict(partial) == y).mean() > 1.2 / (n_classes + 1)

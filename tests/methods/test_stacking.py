@@ -1,0 +1,73 @@
+import numpy as np
+from numpy.testing import assert_allclose
+from scipy.optimize import approx_fprime
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from fusewise import StackedFusion
+from fusewise.methods._softmax import Penalty, Regression, TwoClassRegression
+from tests.samples import log_loss, make_scores
+
+
+def test_derivatives_agree_with_finite_differences():
+    rng = np.random.default_rng(0)
+    places = np.array([[0, 1], [0, 2], [0, 3]])
+    problem = Regression(
+        rng.normal(size=(3, 30, 2)), places, rng.integers(3, size=30), rng.random(30)
+    )
+    at = rng.normal(size=4)
+    gradient, hessian = problem.derivatives(problem.proba(at))
+    assert_allclose(
+        gradient, approx_fprime(at, lambda w: problem.loss(w, Penalty(np.zeros(4)))[0]), atol=1e-5
+    )
+    assert_allclose(
+        hessian, approx_fprime(at, lambda w: problem.derivatives(problem.proba(w))[0]), atol=1e-5
+    )
+
+
+def test_the_two_class_form_agrees_with_the_general_one():
+    rng = np.random.default_rng(0)
+    places = np.array([[0, 1, 2], [0, 3, 4]])
+    given = rng.normal(size=(2, 5000, 3)), places, rng.integers(2, size=5000), rng.random(5000)
+    fast, general, at = TwoClassRegression(*given), Regression(*given), rng.normal(size=5)
+    proba = general.proba(at)
+    assert_allclose(fast.proba(at), proba)
+    for found, expected in zip(fast.derivatives(proba), general.derivatives(proba), strict=True):
+        assert_allclose(found, expected)
+
+
+def test_newton_finds_scikit_learns_ridge_solution():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(80, 4)), rng.integers(3, size=80)
+    problem = Regression(np.stack([X] * 3), np.arange(12).reshape(3, 4), y, np.ones(80))
+    expected = LogisticRegression(fit_intercept=False, tol=1e-10).fit(X, y).coef_
+    assert_allclose(
+        problem.solve(np.zeros(12), Penalty(np.ones(12)))[0], expected.ravel(), atol=1e-3
+    )
+
+
+def test_the_baseline_is_the_source_that_is_best_once_recalibrated():
+    rng = np.random.default_rng(0)
+    z = 2 * rng.normal(size=3000)
+    y = (rng.random(3000) < expit(z)).astype(int)
+    scores = expit(np.column_stack([z + rng.normal(size=3000), z / 2 + 3]))
+    fitted = StackedFusion(single=True).fit(scores, y)
+    assert fitted.selected_.tolist() == [1]
+    assert np.abs(fitted.predict_proba(scores)[:, 1] - expit(z)).mean() < 0.02
+
+
+def test_useless_sources_cost_little():
+    scores, y = make_scores(4400, 2)
+    noisy = np.column_stack([scores[:, :, 1], np.random.default_rng(1).random((4400, 30))])
+    clean, cluttered = (
+        log_loss(y[400:], StackedFusion().fit(each[:400], y[:400]).predict_proba(each[400:]))
+        for each in (scores, noisy)
+    )
+    assert cluttered < 1.08 * clean
+
+
+def test_many_sources_or_classes_use_fewer_features():
+    for shape in ((300, 200, 2), (600, 3, 100)):
+        scores, y = make_scores(*shape)
+        fitted = StackedFusion().fit(scores, y)
+        assert log_loss(y, fitted.predict_proba(scores)) < log_loss(y, scores[:, 0])
