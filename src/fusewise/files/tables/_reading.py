@@ -17,9 +17,7 @@ from fusewise.files.tables._paths import PathLike, one_file
 from fusewise.files.tables._typed import excel_parts, is_npz, npz_parts, numpy_parts, parquet_parts
 from fusewise.runtime._errors import InputError
 
-__all__ = ["PathLike", "Table", "read_table", "require_file", "stream_table"]
-
-require_file = one_file
+__all__ = ["PathLike", "Table", "read_table", "stream_table"]
 
 _PART_BYTES, _SMALLEST_PART = 39 * 2**20, 2**20
 _FORMATS = {b"PAR1": "Parquet", b"\x93NUMPY": "NumPy", b"PK\3\4": "Excel", b"\xd0\xcf\x11": "Excel"}
