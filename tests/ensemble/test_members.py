@@ -142,6 +142,18 @@ def test_the_ensemble_can_decline_weights_and_keeps_that_when_cloned(routing):
     assert clone(model).fit(X, Y, sample_weight=WEIGHT)[-1].estimators_[0].weight_ is None
 
 
+@pytest.mark.parametrize("name", ["y", "sample_weight", "groups", "m0__note"])
+def test_an_index_in_another_order_is_warned_of(name):
+    table = pd.DataFrame(X, index=ROWS + 1000)
+    columns = {"y": Y, "sample_weight": WEIGHT, "groups": GROUPS, "m0__note": ROWS}
+    given = {key: pd.Series(value, table.index) for key, value in columns.items()}
+    model = fusion(Witness()).fit(table, **given)
+    with pytest.warns(FusewiseWarning, match=f"X and {name} .* by position"):
+        model.fit(table, **given | {name: given[name][::-1]})
+    with pytest.warns(FusewiseWarning, match="X and y .* by position"):
+        model.conformalize(table[:50], given["y"][:50][::-1])
+
+
 def search(cv):
     return GridSearchCV(GaussianNB(), {"var_smoothing": [1e-9, 1.0]}, cv=cv)
 

@@ -22,6 +22,7 @@ from fusewise.ensemble._members import (
     blame,
     count_rows,
     input_tags,
+    is_by_row,
     is_frozen,
     unfitted_copy,
 )
@@ -35,7 +36,7 @@ from fusewise.ensemble._out_of_fold import (
 from fusewise.methods._combiner import Combiner
 from fusewise.methods._explanation import Explanation
 from fusewise.methods._rules import make_combiner
-from fusewise.predictions._names import check_distinct, encode_labels
+from fusewise.predictions._names import check_distinct, encode_labels, warn_of_indexes
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
@@ -104,6 +105,8 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
         """
         members, combiner = self._members(), self._combiner()
         data = self._training(X, y, sample_weight, groups)
+        by_row = {key: value for key, value in params.items() if is_by_row(key, value, len(data.y))}
+        warn_of_indexes(X=X, y=y, sample_weight=sample_weight, groups=groups, **by_row)
         given = {"sample_weight": data.weight, "groups": data.groups, **params}
         data = replace(data, arguments=member_arguments(self._pairs(), given))
         split = OuterSplit(np.arange(len(data.y)), NO_ROWS, self._folds(members, data))
@@ -147,6 +150,7 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
     def conformalize(self, X: Any, y: Any) -> Self:
         """Calibrate `predict_set(coverage=...)` on labelled rows that `fit` did not see."""
         scores = self.predict_members(X)
+        warn_of_indexes(X=X, y=y)
         self.combiner_.conformalize(scores, y)
         return self
 
