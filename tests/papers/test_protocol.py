@@ -102,7 +102,7 @@ def test_cells_hold_the_mean_the_spread_and_the_published_figure():
         ({"a": 0.9, "b": 0.9}, {}, "held"),
         ({"a": 0.9, "b": 0.7}, {}, "not held"),
         ({"a": 0.9, "b": 0.7}, {"exceptions": 1}, "held"),
-        ({"a": 0.9, "b": 0.8001}, {}, "not held"),
+        ({"a": 0.9, "b": 0.8001}, {}, "inconclusive"),
         ({"a": 0.9, "b": 0.7999}, {"ties_count": True}, "held"),
         ({"a": 0.9, "b": [0.8, 0.9, 0.85]}, {}, "inconclusive"),
         ({"a": 0.9, "b": [0.8, 0.7, 0.75]}, {}, "inconclusive"),

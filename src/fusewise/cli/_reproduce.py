@@ -1,12 +1,12 @@
 """`fusewise reproduce`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from fusewise.cli._options import Running, Seed
-from fusewise.runtime._printable import printable
 
 
 def reproduce(
@@ -42,25 +42,17 @@ def reproduce(
     output
         The folder for the tables, each split's figures and the plots.
     """
-    from fusewise.workflows._outputs import prepare_outputs
+    from fusewise.workflows._reproduce import reproduce as run
 
-    prepare_outputs([output / f"{paper}.md", output / f"{paper}.csv"], [])
-
-    from rich.console import Console
-
-    from fusewise.papers import _reproduce
-    from fusewise.papers._output import print_tables, write_files
-
-    found = _reproduce.reproduce(
+    run(
         paper,
         data_dir=data_dir,
         datasets=datasets,
         splits=splits,
         folds=folds,
         max_rows=max_rows,
+        output=output,
         seed=seed,
+        log=sys.stdout,
         **(running or Running()).options(),
     )
-    write_files(found, output)
-    print_tables(found.tables, Console())
-    print(printable(f"Wrote the tables, each split's figures and the plots to {output}"))

@@ -83,8 +83,8 @@ class Claim:
     def _holds(self, gain: Floats) -> bool | None:
         """None where the interval spans zero. It is rounded as printed, so a reader can check."""
         mean, half = round(float(gain.mean()), 3), round(margin(gain), 3)
-        if mean == half == 0:
-            return self.ties_count
+        if self.ties_count and mean == half == 0:
+            return True
         return mean > 0 if abs(mean) > half else None
 
 

@@ -2,17 +2,37 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import polars as pl
+import sklearn
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from fusewise import __version__
+from fusewise.files._datasets import Dataset
 from fusewise.files.tables._writing import atomic_write, write_table
 from fusewise.papers._findings import Results, ResultTable
-from fusewise.papers._reproduce import Reproduction
+from fusewise.papers._members import Settings
 from fusewise.runtime._printable import printable
+
+
+def overview(runs: list[tuple[Dataset, Settings]]) -> ResultTable:
+    rows = [
+        [data.name, *(f"{n:,}" for n in (*data.X.shape, min(len(data.y), s.max_rows), s.splits))]
+        for data, s in runs
+    ]
+    return ResultTable(
+        "Data",
+        ["Set", "Rows", "Features", "Rows in a split", "Splits"],
+        rows,
+        f"Splits are stratified, 70% to 30%, and out-of-fold scores come from {runs[0][1].folds} "
+        "folds. Cells below give the mean, ± the standard deviation between splits, and the "
+        f"published figure in brackets. Made with seed {runs[0][1].seed}, "
+        f"Fusewise {__version__} and scikit-learn {sklearn.__version__}.",
+    )
 
 
 def print_tables(tables: list[ResultTable], console: Console) -> None:
@@ -29,14 +49,16 @@ def print_tables(tables: list[ResultTable], console: Console) -> None:
         console.print(Text(f"{table.note}\n" if table.note else "", "dim"))
 
 
-def write_files(reproduction: Reproduction, folder: Path) -> None:
+def write_files(
+    folder: Path, paper: str, results: Results, tables: list[ResultTable], plots: dict[str, Any]
+) -> None:
     """The tables as Markdown, every split's figures as CSV, and the plots."""
-    text = "\n\n".join([f"# {reproduction.paper}", *map(markdown, reproduction.tables)])
-    with atomic_write(folder / f"{reproduction.paper}.md") as file:
+    text = "\n\n".join([f"# {paper}", *map(markdown, tables)])
+    with atomic_write(folder / f"{paper}.md") as file:
         file.write(f"{text}\n".encode())
-    write_table(_long_form(reproduction.results), folder / f"{reproduction.paper}.csv")
-    for stem, figure in reproduction.plots.items():
-        with atomic_write(folder / f"{stem}.png") as file:
+    write_table(_long_form(results), folder / f"{paper}.csv")
+    for stem, figure in plots.items():
+        with atomic_write(folder / f"{paper}-{stem}.png") as file:
             figure.savefig(file, format="png", dpi=100)
 
 

@@ -1,0 +1,71 @@
+"""`predict-oof`: from a table to the prediction files that `blend` reads."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TextIO, Unpack
+
+import numpy as np
+
+from fusewise.ensemble._out_of_fold import predict_splits
+from fusewise.files._datasets import Dataset, read_dataset, read_features
+from fusewise.files._member_files import member_paths, write_members
+from fusewise.files.tables._paths import at_home, one_file
+from fusewise.learners._pools import make_pool
+from fusewise.runtime._jobs import JobOptions
+from fusewise.workflows._outputs import prepare_outputs, teller
+
+
+def predict_oof(
+    table: Path,
+    *,
+    output: Path,
+    target: str | None,
+    test: Path | None,
+    pool: str,
+    folds: int,
+    id: str | None,
+    group: str | None,
+    ignore: Sequence[str],
+    seed: int,
+    log: TextIO | None,
+    **jobs: Unpack[JobOptions],
+) -> None:
+    table, test, output = one_file(table), one_file(test) if test else None, at_home(output)
+    members, say = make_pool(pool, random_state=seed), teller(log)
+    names = [name for name, _ in members]
+    known_paths, new_paths = (member_paths(output, prefix, names) for prefix in ("oof", "pred"))
+    prepare_outputs([*known_paths, *(new_paths if test else [])], [table, test])
+    data = read_dataset(table, target, id_column=id, group=group, ignore=ignore, by_name=True)
+    features, new_ids = read_features(test, data) if test else (None, None)
+    say(_description(data))
+
+    X = data.X if features is None else data.X.vstack(features)
+    y = np.resize(data.y, len(X))  # the labels of test rows are never read
+    train, new = np.split(np.arange(len(X)), [len(data.y)])
+    (found,) = predict_splits(
+        members, X, y, [(train, new)], cv=folds, groups=data.groups, random_state=seed, **jobs
+    )
+
+    leading = {"id": _ids(data.ids, len(train)), "target": data.y}
+    leading |= {"group": data.groups} if group else {}
+    write_members(known_paths, found.out_of_fold, leading)
+    folder = shlex.quote(str(output))
+    command = f"fusewise blend --train {folder}/oof_*.csv" + " --group group" * bool(group)
+    if found.test is not None:
+        write_members(new_paths, found.test, {"id": _ids(new_ids, len(new))})
+        command += f" --test {folder}/pred_*.csv -o fused.csv"
+    say(f"Wrote the predictions of {', '.join(names)} to {output}. Next:", f"  {command}")
+
+
+def _ids(given: Any, n_rows: int) -> Any:
+    return range(1, n_rows + 1) if given is None else given
+
+
+def _description(data: Dataset) -> str:
+    text = sum(not column.dtype.is_numeric() for column in data.X)
+    ids = "rows numbered from 1" if data.ids is None else f'ids from "{data.ids.name}"'
+    return (
+        f"{data.name}: {len(data.y):,} rows, {data.X.width:,} features ({text:,} of text), "
+        f'{len(set(data.y)):,} classes in "{data.target}", {ids}'
+    )
