@@ -1,6 +1,6 @@
 """Time the monotone engine beside its baselines, after compilation.
 
-python benchmarks/monotone_speed.py [targets | shapes | scaling IMAGE | compile]
+python benchmarks/monotone_speed.py [targets | shapes | scaling IMAGE | compile | against CHECKOUT]
 """
 
 import argparse
@@ -11,12 +11,14 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 from scipy.special import expit
 
+import fusewise
 from fusewise import IsotonicRegressor, MonotoneClassifier
 
 
@@ -91,8 +93,12 @@ def measure(fit, n_rows, n_columns):
     """Seconds, result, and the peak megabytes of this process."""
     warm_up()
     seconds, result = timed(fit, *workload(n_rows, n_columns), repeats=3 if n_rows < 20_000 else 1)
+    return seconds, result, peak_megabytes()
+
+
+def peak_megabytes():
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, result, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return peak * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def in_new_process(function, *arguments):
@@ -142,6 +148,37 @@ def targets():
     print(
         f"Isotonic fit, 100,000 × 5: {ours:.2f} s, {ours / baseline:.2f} of the baseline (target 1)"
     )
+
+
+def fitted(model, n_rows, n_columns, repeats):
+    """Where the package lies, seconds, the training rows' results, and peak megabytes."""
+    warm_up()
+    X, y = workload(n_rows, n_columns)
+    seconds, fit = timed(getattr(fusewise, model)().fit, X, y, repeats=repeats)
+    peak = peak_megabytes()
+    return fusewise.__file__, seconds, fit.predict(X[:50_000]), peak
+
+
+def against(checkout):
+    """Time both fits beside those of another checkout, each in a process of its own."""
+    source = Path(checkout, "src").resolve()
+    for *job, target in (
+        ("MonotoneClassifier", 50_000, 8, 15, "1.5"),
+        ("IsotonicRegressor", 1_000_000, 5, 1, "2, in 600 MB"),
+    ):
+        sys.path.insert(0, str(source))  # a new process starts with this one's path
+        used, before, expected, peak_before = in_new_process(fitted, *job)
+        del sys.path[0]
+        if not Path(used).is_relative_to(source):
+            sys.exit(f"{checkout} is not a checkout of Fusewise.")
+        _, seconds, results, peak = in_new_process(fitted, *job)
+        assert np.array_equal(results, expected)
+        print(
+            f"{job[0]}, {job[1]:,} × {job[2]}: {seconds:.3f} s in {peak:.0f} MB, against "
+            f"{before:.3f} s in {peak_before:.0f} MB; {before / seconds:.2f} times as fast "
+            f"(target {target})",
+            flush=True,
+        )
 
 
 def shapes(n_rows=50_000):
@@ -201,9 +238,14 @@ def compilation():
 
 
 if __name__ == "__main__":
-    jobs = {"targets": targets, "shapes": shapes, "scaling": scaling, "compile": compilation}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", nargs="?", default="targets", choices=jobs)
-    parser.add_argument("image", nargs="?", default="monotone-scaling.png")
-    options = parser.parse_args()
-    jobs[options.job](*[options.image] * (options.job == "scaling"))
+    parser.set_defaults(job=targets)
+    jobs = parser.add_subparsers()
+    for name, job in {"targets": targets, "shapes": shapes, "compile": compilation}.items():
+        jobs.add_parser(name).set_defaults(job=job)
+    for job, argument in {scaling: "image", against: "checkout"}.items():
+        command = jobs.add_parser(job.__name__)
+        command.add_argument(argument)
+        command.set_defaults(job=job)
+    options = vars(parser.parse_args())
+    options.pop("job")(**options)

@@ -63,19 +63,10 @@ class IsotonicRegressor(RegressorMixin, BaseEstimator):
         points, y = training_data(self, X, y, y_numeric=True)
         if y.dtype.kind not in "biuf" or not np.isfinite(y).all():
             raise InputError("y holds values that are not finite numbers. Give numeric targets.")
-        weights = check_weights(sample_weight, len(y))
-        # Powers of two scale exactly, and keep every sum and product in range.
-        weights = np.ldexp(weights, -np.frexp(weights.max())[1])
-        rows = np.flatnonzero(weights > 0)
-        y = y[rows].astype(np.float64)
-        exponent = np.frexp(np.abs(y).max())[1]
-        ranks = column_ranks(points[rows])
-        distinct, means, totals = merge_equal(ranks, np.ldexp(y, -exponent), weights[rows])
-        ranks = ranks[distinct]
-        values = isotonic_values(ranks, means, totals, np.array([0, len(ranks)]))
-        values = np.ldexp(values, exponent)
+        rows, ranks, means, totals, exponent = _distinct_rows(points, y, sample_weight)
+        values = np.ldexp(isotonic_values(ranks, means, totals, np.array([0, len(rows)])), exponent)
         corners = corner_rows(ranks, values)
-        self.levels_, self._cases = np.unique(values), np.append(rows[distinct[corners]], -1)
+        self.levels_, self._cases = np.unique(values), np.append(rows[corners], -1)
         self._envelope = Envelope(points[self._cases[:-1]], values[corners])
         return self
 
@@ -97,3 +88,22 @@ class IsotonicRegressor(RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True  # on data that do not follow the directions
         return tags
+
+
+def _distinct_rows(
+    points: Floats, y: Floats, sample_weight: Any
+) -> tuple[Ints, Ints, Floats, Floats, int]:
+    """One of each set of equal rows, its ranks, the set's mean and weight, and the means' scale.
+
+    Weights and means are scaled by powers of two, which is exact and keeps every sum in range.
+    """
+    weights = check_weights(sample_weight, len(y))
+    weights = np.ldexp(weights, -np.frexp(weights.max())[1])
+    rows = np.flatnonzero(weights > 0)
+    if len(rows) < len(y):
+        points, y, weights = points[rows], y[rows], weights[rows]
+    y = y.astype(np.float64)
+    exponent = np.frexp(np.abs(y).max())[1]
+    ranks = column_ranks(points)
+    distinct, means, totals = merge_equal(ranks, np.ldexp(y, -exponent, out=y), weights)
+    return rows[distinct], ranks[distinct], means, totals, exponent

@@ -1,4 +1,4 @@
-"""A bound on the cross-validated error of the exact classifier, after Vorontsov (2004)."""
+"""Counts of dominating rows, and the bound on the error that Vorontsov (2004) draws from them."""
 
 from numbers import Integral, Real
 
@@ -14,20 +14,25 @@ from fusewise.runtime._threads import row_runs
 _BITS, _ROWS = 2048, 2048  # rows compared at once, chosen to stay in the processor's cache
 
 
-def count_dominating(ranks: Ints) -> Ints:
-    """For each row, the number of other rows that are at least as high in every column."""
-    counts = np.full(len(ranks), -1)
-    with task("Counting wedges", len(ranks)) as advance:
-        for start in range(0, len(ranks), _BITS):
-            tables = [_at_least(column[start : start + _BITS], column) for column in ranks.T]
+def count_dominating(ranks: Ints, others: Ints) -> Ints:
+    """For each row, the number of `others` that are at least as high in every column."""
+    counts = np.zeros(len(ranks), np.int64)
+    with task("Comparing rows", len(others)) as advance:
+        for run in row_runs(len(others), _BITS):
+            tables = list(map(_at_least, others[run].T, ranks.T))
             for part in row_runs(len(ranks), _ROWS):
                 sets = (bits.take(places[part], axis=0) for bits, places in tables)
                 common = next(sets)
                 for other in sets:
                     common &= other
                 counts[part] += np.bitwise_count(common).sum(axis=1, dtype=np.int64)
-            advance(min(_BITS, len(ranks) - start))
+            advance(len(others[run]))
     return counts
+
+
+def count_defect_pairs(ranks: Ints, positive: Bools) -> int:
+    """The pairs of a positive row and a negative one that is at least as high in every column."""
+    return int(count_dominating(ranks[positive], ranks[~positive]).sum())
 
 
 def _at_least(members: Ints, ranks: Ints) -> tuple[Ints, Ints]:
@@ -35,7 +40,7 @@ def _at_least(members: Ints, ranks: Ints) -> tuple[Ints, Ints]:
     order = np.argsort(members)
     bits = np.zeros((len(members) + 1, _BITS // 64), np.uint64)
     bits[np.arange(len(members)), order // 64] = np.uint64(1) << (order % 64).astype(np.uint64)
-    lower = np.cumsum(np.bincount(members + 1, minlength=ranks.max() + 1))
+    lower = np.cumsum(np.bincount(members + 1, minlength=ranks.max(initial=0) + 1))
     return np.bitwise_or.accumulate(bits[::-1])[::-1].copy(), lower[ranks]
 
 
@@ -53,8 +58,8 @@ def error_bound(points: Floats, positive: Bools, n_errors: int, train_size: floa
             f"leaves some of the {n_rows:,} rows for training and some for testing."
         )
     ranks = column_ranks(points)
-    mirrored = ranks.max(axis=0) - ranks[positive]
-    wedges = np.concatenate([count_dominating(ranks[~positive]), count_dominating(mirrored)])
+    sides = ranks[~positive], ranks.max(axis=0) - ranks[positive]
+    wedges = np.concatenate([count_dominating(side, side) - 1 for side in sides])
     sizes, counts = np.unique(wedges, return_counts=True)
     chances = hypergeom.cdf(n_errors, n_rows - 1, sizes, n_train)
     return float((chances * counts).sum() / n_rows)

@@ -7,8 +7,9 @@ import numpy as np
 from fusewise.order._boundary import Boundary
 from fusewise.order._cut import minimum_cut, weight_exponent, whole_weights
 from fusewise.order._extremes import minimal_rows
-from fusewise.order._ranks import dense_ranks
+from fusewise.order._ranks import dense_ranks, row_numbers
 from fusewise.runtime._arrays import Bools, Floats, Ints
+from fusewise.runtime._threads import on_threads
 
 
 class Certificate(NamedTuple):
@@ -49,11 +50,14 @@ class RankedPoints:
     def __init__(self, points: Floats, rescale: bool) -> None:
         self.points = points
         self.ranks, self.rates = np.empty(points.shape, np.int32), np.ones(points.shape[1])
-        for column in range(points.shape[1]):
+
+        def rank(column: int) -> None:
             self.ranks[:, column], distinct = dense_ranks(points[:, column])
             if rescale and len(distinct) > 1:
                 size = max(-distinct[0], distinct[-1])
                 self.rates[column] = 1 / max((distinct / size).std() * size, np.finfo(float).tiny)
+
+        on_threads(points.size, rank, range(points.shape[1]))
 
     def cut(self, positive: Bools, weights: Floats) -> ExactFit:
         """Fit the labels, whose weights are positive. Of equally good fits, take the lowest."""
@@ -62,15 +66,15 @@ class RankedPoints:
         capacities *= 2 * positive.view(np.int8) - 1
         upper, pairs, flow = minimum_cut(self.ranks, capacities)
         # An overruled row is matched to one that is further out, so it never shapes a boundary.
-        rows = BoundaryRows(
-            self._in_order(minimal_rows(self.ranks, np.flatnonzero(upper & positive))),
-            self._in_order(minimal_rows(-self.ranks, np.flatnonzero(~(upper | positive)))),
-        )
+        sides = (self.ranks, upper & positive), (-self.ranks, ~(upper | positive))
+        rows = BoundaryRows(*on_threads(self.ranks.size, self._extremes, sides))
         boundary = Boundary(self.points[rows.upper], self.points[rows.lower], self.rates)
         return ExactFit(upper, boundary, rows, pairs, np.ldexp(flow, -exponent))
 
-    def _in_order(self, rows: Ints) -> Ints:
-        return rows[np.lexsort(self.ranks[rows].T[::-1])]
+    def _extremes(self, side: tuple[Ints, Bools]) -> Ints:
+        """The rows of a side that are minimal under its ranks, in dictionary order."""
+        rows = minimal_rows(side[0], np.flatnonzero(side[1]))
+        return rows[np.argsort(row_numbers(self.ranks[rows]))]
 
 
 def certificate(fits: list[ExactFit], rows: Ints) -> Certificate:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fusewise.order._index import Index, sift
 from fusewise.order._layout import kd_sort
-from fusewise.order._search import sift
 from fusewise.runtime._arrays import Ints
 from fusewise.runtime._compile import kernel
 from fusewise.runtime._threads import interruptible
@@ -26,8 +26,9 @@ def minimal_rows(ranks: Ints, rows: Ints, bounds: Ints | None = None) -> Ints:
     height = np.einsum("ij->i", points, dtype=np.int64)
     block = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
     order = np.argsort(block * (np.ptp(height) + 1) + height)
-    minimal = np.ones(len(rows), bool)
-    interruptible(points.size, sift, points, order, bounds, minimal)
+    index = Index.of(points, np.ones(len(rows), np.int32), bounds)
+    minimal = np.zeros(len(rows), bool)
+    interruptible(points.size, sift, index, order, bounds, minimal)
     return rows[minimal]
 
 

@@ -8,24 +8,24 @@ from typing import Annotated
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from fusewise.order._cut import weight_exponent, whole_weights
+from fusewise.order._cut import Network, weight_exponent, whole_weights
 from fusewise.order._extremes import minimal_rows
-from fusewise.order._flow import Network
 from fusewise.order._nearest import PointIndex
 from fusewise.order._ranks import row_numbers
-from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
+from fusewise.runtime._arrays import Floats, Ints, Shaped
 from fusewise.runtime._progress import task
-from fusewise.runtime._threads import N_THREADS, on_threads
+from fusewise.runtime._threads import on_threads
 
-_FEWEST_TO_SHARE = 20_000
+_BATCH_ROWS = 10_000  # small blocks are cut together, in batches that fit the processor's cache
+_LARGEST_TO_SHARE = 200_000  # larger blocks are cut one at a time, to spare memory
 
 
 def merge_equal(ranks: Ints, y: Floats, weights: Floats) -> tuple[Ints, Floats, Floats]:
     """One of each set of equal rows, in dictionary order, with the set's mean and weight."""
-    numbers = row_numbers(ranks)
+    numbers = row_numbers(ranks).astype(np.int32)
     # Sums run in an order that the data fix, so that the order of rows cannot change a bit.
     order = np.lexsort((weights, y, numbers))
-    starts = np.flatnonzero(np.diff(numbers[order], prepend=-1))
+    starts = np.flatnonzero(np.diff(numbers[order], prepend=np.int32(-1)))
     means, totals = _means(y[order], weights[order], starts)
     return order[starts], means, totals
 
@@ -42,56 +42,69 @@ def isotonic_values(ranks: Ints, y: Floats, weights: Floats, bounds: Ints) -> Fl
         for part in map(slice, bounds[:-1], bounds[1:]):
             values[part] = isotonic_regression(y[part], weights=weights[part]).x
         return values
-    rows, sizes = np.arange(len(y)), np.diff(bounds)
+    rows, sizes = np.arange(len(y), dtype=np.int32), np.diff(bounds)
     floor, ceiling = np.full(len(sizes), -np.inf), np.full(len(sizes), np.inf)
     with task("Fitting the isotonic regression", len(y)) as advance:
         while len(rows):
             bounds = np.append(0, np.cumsum(sizes))
-            block = np.repeat(np.arange(len(sizes)), sizes)
             # Rounding must not carry a mean past that of a block it was split from.
             means = np.clip(_means(y[rows], weights[rows], bounds[:-1])[0], floor, ceiling)
-            values[rows] = means[block]
-            residuals = weights[rows] * (y[rows] - means[block])
-            exponent = weight_exponent(np.maximum.reduceat(np.abs(residuals), bounds[:-1]))
-            capacities = whole_weights(residuals, exponent[block])
-            half = 2 * block + _upper_sets(ranks.take(rows, axis=0), capacities, bounds)
-            sizes = np.bincount(half, minlength=2 * len(sizes)).reshape(-1, 2)
-            split = sizes.min(axis=1) > 0
-            going_on = split[block]
-            advance(len(rows) - int(going_on.sum()))
-            rows = rows[going_on][np.argsort(half[going_on], kind="stable")]
-            sizes = sizes[split].ravel()
+            halves = _split(ranks, y, weights, rows, bounds, means)
+            split = halves.min(axis=1) > 0
+            going_on = np.repeat(split, sizes)
+            values[rows[~going_on]] = np.repeat(means[~split], sizes[~split])
+            advance(int(sizes[~split].sum()))
+            rows, sizes = rows[going_on], halves[split].ravel()
             floor = np.column_stack([floor, means])[split].ravel()
             ceiling = np.column_stack([means, ceiling])[split].ravel()
     return values
 
 
-def _upper_sets(ranks: Ints, capacities: Ints, bounds: Ints) -> Bools:
-    """Each block's least heaviest upper set. It is unique, so threads may share out the blocks."""
+def _split(
+    ranks: Ints, y: Floats, weights: Floats, rows: Ints, bounds: Ints, means: Floats
+) -> Ints:
+    """Move each block's least heaviest upper set to the end of its `rows`; give both parts' sizes.
 
-    def cut(blocks: tuple[int, int]) -> Bools:
-        own = bounds[blocks[0] : blocks[1] + 1]
-        network = Network(ranks[own[0] : own[-1]], capacities[own[0] : own[-1]], own - own[0])
-        network.saturate()
-        return network.reached()
+    That set is unique, so it does not matter how the blocks are shared out to threads.
+    """
 
-    n_shares = N_THREADS if len(ranks) >= _FEWEST_TO_SHARE else 1
-    even = np.linspace(0, len(ranks), n_shares + 1)
-    edges = np.unique(np.abs(bounds - even[:, None]).argmin(axis=1))
-    return np.concatenate(on_threads(ranks.size, cut, pairwise(edges)))
+    def network(batch: Ints, own: Ints, centres: Floats) -> Network:
+        residuals = weights[batch] * (y[batch] - np.repeat(centres, np.diff(own)))
+        exponent = weight_exponent(np.maximum.reduceat(np.abs(residuals), own[:-1]))
+        capacities = whole_weights(residuals, np.repeat(exponent, np.diff(own)))
+        del residuals
+        return Network(ranks.take(batch, axis=0), capacities, own)
+
+    def split(blocks: tuple[int, int]) -> Ints:
+        first, last = blocks
+        batch, own = rows[bounds[first] : bounds[last]], bounds[first : last + 1] - bounds[first]
+        upper = network(batch, own, means[first:last]).cut()
+        half = np.repeat(2 * np.arange(last - first), np.diff(own)) + upper
+        batch[:] = batch[np.argsort(half, kind="stable")]
+        return np.bincount(half, minlength=2 * (last - first)).reshape(-1, 2)
+
+    firsts = np.flatnonzero(np.diff(bounds[:-1] // _BATCH_ROWS, prepend=-1))
+    batches = pairwise([*firsts, len(bounds) - 1])
+    if np.diff(bounds).max() > _LARGEST_TO_SHARE:
+        return np.concatenate([split(batch) for batch in batches])
+    return np.concatenate(on_threads(len(rows) * ranks.shape[1], split, batches))
 
 
 def _means(y: Floats, weights: Floats, starts: Ints) -> tuple[Floats, Floats]:
-    totals = np.add.reduceat(weights, starts)
-    means = np.add.reduceat(weights * y, starts) / totals
-    return np.clip(means, np.minimum.reduceat(y, starts), np.maximum.reduceat(y, starts)), totals
+    means, totals = np.add.reduceat(weights * y, starts), np.add.reduceat(weights, starts)
+    means /= totals
+    np.maximum(means, np.minimum.reduceat(y, starts), out=means)
+    return np.minimum(means, np.maximum.reduceat(y, starts), out=means), totals
 
 
 def corner_rows(ranks: Ints, values: Floats) -> Ints:
     """The rows that are minimal or maximal among those of their value, which bound all others."""
     rows = np.argsort(values, kind="stable")
     bounds = np.append(np.flatnonzero(np.diff(values[rows], prepend=-np.inf)), len(rows))
-    return np.union1d(minimal_rows(ranks, rows, bounds), minimal_rows(-ranks, rows, bounds))
+    is_corner = np.zeros(len(rows), bool)
+    for side in (ranks, -ranks):
+        is_corner[minimal_rows(side, rows, bounds)] = True
+    return np.flatnonzero(is_corner)
 
 
 @dataclass(frozen=True, eq=False)

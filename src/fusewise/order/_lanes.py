@@ -65,6 +65,24 @@ def is_set(_: Any, flags: Any) -> Any:
 
 
 @intrinsic
+def borrowed(_: Any, arrays: Any) -> Any:
+    """A tuple's arrays without reference counts, which every call of a kernel would else update.
+
+    The tuple must be an argument from Python, which keeps the arrays alive meanwhile.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        views = []
+        for kind, array in zip(arrays, cgutils.unpack_tuple(builder, arguments[0]), strict=True):
+            view = context.make_array(kind)(context, builder, array)
+            view.meminfo = view.meminfo.type(None)
+            views.append(view._getvalue())
+        return context.make_tuple(builder, arrays, views)
+
+    return arrays(arrays), generate
+
+
+@intrinsic
 def meeting(_: Any, tree: Any, node: Any, points: Any, row: Any) -> Any:
     """A bit for each lane where `tree[node, :, lane] + points[row] >= 0` in every column."""
 

@@ -1,4 +1,4 @@
-"""The k-d order, which puts rows that lie close together under the same nodes of a wide tree."""
+"""Orders of rows. The k-d order puts rows that lie close under the same nodes of a wide tree."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from fusewise.runtime._compile import kernel
 
 _ROW_BITS = 2**32 - 1
 _SAMPLED_ROWS = 16
+_HEIGHTS = 256
 
 
 @kernel
@@ -72,3 +73,27 @@ def kd_sort(points: Ints, items: Ints, bounds: Ints) -> None:
             depth += 4
     for place in range(len(items)):
         items[place] &= _ROW_BITS
+
+
+@kernel
+def by_height(points: Ints, bounds: Ints, order: Ints) -> None:
+    """List each run of rows roughly by their sums. Rows of like sums stay near their neighbours."""
+    height, starts = np.empty(len(points), np.int64), np.empty(_HEIGHTS + 1, np.int64)
+    for run in range(len(bounds) - 1):
+        start, stop = bounds[run], bounds[run + 1]
+        low, high, n_heights = 2**62, -(2**62), min(stop - start, _HEIGHTS)
+        for row in range(start, stop):
+            total = 0
+            for column in range(points.shape[1]):
+                total += points[row, column]
+            height[row], low, high = total, min(low, total), max(high, total)
+        for step in range(n_heights + 1):
+            starts[step] = 0
+        for row in range(start, stop):
+            height[row] = (height[row] - low) * n_heights // (high - low + 1)
+            starts[height[row] + 1] += 1
+        for step in range(n_heights):
+            starts[step + 1] += starts[step]
+        for row in range(start, stop):
+            order[start + starts[height[row]]] = row
+            starts[height[row]] += 1
