@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import multiprocessing
+import os
 import signal
 import sys
 import warnings
@@ -43,6 +45,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         _say("Interrupted", "no file was left half written.")
+        if arguments is None:  # Python would wait for threads whose results nobody wants
+            for worker in multiprocessing.active_children():
+                worker.terminate()
+            sys.stdout.flush()
+            os._exit(130)
         return 130
     return 0
 

@@ -40,7 +40,7 @@ def fit_maps(sample: Sample, own: Bools, takes: Takes) -> tuple[ScaleMap, ...]:
 
 def _fit_map(sample: Sample, source: int, may_fall: bool) -> ScaleMap:
     """Logistic regression on the score, or on its normal scores if those fit better."""
-    values = lone_score(sample.scores[:, source], sample.positive).clip(-1e150, 1e150)
+    values = lone_score(sample.scores[:, source], sample.positive).clip(-1e300, 1e300)
     present = ~np.isnan(values)
     values, weight = values[present], sample.weight[present]
     y = (sample.y[present] == sample.positive).astype(np.intp)

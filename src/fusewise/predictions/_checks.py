@@ -20,6 +20,8 @@ def as_probabilities(predictions: Predictions) -> Floats:
     high = np.fmax.reduce(scores, axis=None, initial=1.0)
     if low < -ROUNDING or high > 1 + ROUNDING:
         _, source, code = np.argwhere(outside(scores))[-1]
+        if scores.shape[2] == 2 and outside(scores[:, source, predictions._positive]).any():
+            code = predictions._positive  # the number that the user gave, not 1 less it
         row = int(outside(scores[:, source, code]).argmax())
         raise InputError(
             f"The score of {predictions._place(row, source)} is "

@@ -25,6 +25,7 @@ class Stacked(NamedTuple):
     classes: Labels | None = None
     known: Bools | None = None
     scales: tuple[Scale | None, ...] | None = None  # those that the scores were converted from
+    numbered: Bools | None = None  # the sources that are frames with the columns 0, 1, 2, …
 
 
 def stack(scores: Any) -> Stacked:
@@ -77,7 +78,8 @@ def _from_mapping(scores: Mapping[Any, Any]) -> Stacked:
     for source, (name, block) in enumerate(blocks.items()):
         places = _places(name, block.shape[1], columns[name], classes, width)
         stacked[:, source, places], known[source, places] = block, True
-    return Stacked(stacked, lone, list(given), classes, known)
+    numbered = [hasattr(given[name], "columns") and not columns[name] for name in given] & ~lone
+    return Stacked(stacked, lone, list(given), classes, known, numbered=numbered)
 
 
 def _places(

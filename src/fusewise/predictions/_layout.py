@@ -1,6 +1,7 @@
 """The sources and classes that a combiner was fitted on, and matching new scores to them."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ from fusewise.predictions._names import as_labels, class_key, class_keys, encode
 from fusewise.predictions._predictions import Predictions
 from fusewise.predictions._scales import SourceScale, is_within, outside
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
-from fusewise.runtime._errors import InputError, quoted
+from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
-_FEWEST_ROWS_TO_TELL = 3
+_FEWEST_ROWS_TO_TELL, _ROWS_TO_TELL = 3, 200
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Layout:
     """`positive` is the place in `classes` of the class that a lone column scores.
 
     If it `insists`, lone columns score that class however their own classes are named.
+    `by_number` says whether a frame's columns 0, 1, 2, … name classes, where training showed it.
     """
 
     sources: tuple[str, ...]
@@ -28,12 +30,24 @@ class Layout:
     positive: int
     scales: tuple[SourceScale, ...]
     insists: bool
+    by_number: bool | None = None
 
     def arrange(self, predictions: Predictions) -> Predictions:
         """The same scores with this layout's sources and classes, in its order."""
         given = self._with_sources(predictions)
         if self.insists and given._lone.any():
             given = _lone_as(given, self.classes[self.positive])
+        renumbered = _renumbered(given, self.classes)
+        if renumbered is not None and self.by_number is None:
+            warnings.warn(
+                "The frames have the columns 0, 1, 2, …, and the classes are those numbers as "
+                f"text, which sorts as {quoted(self.classes, 4)}. The columns are taken in that "
+                "order, as predict_proba gives them. If they name the classes, use "
+                "frame.rename(columns=str).",
+                FusewiseWarning,
+                stacklevel=5,
+            )
+        given = renumbered if renumbered is not None and self.by_number else given
         scores, known = _by_class(given, self.classes, self.positive)
         if (self.known & ~known).any():
             source, code = np.argwhere(self.known & ~known)[0]
@@ -50,7 +64,8 @@ class Layout:
         arranged = given.take(slice(None))
         arranged.scores, arranged.classes, arranged.known = scores, self.classes, self.known
         arranged.sources, arranged._named = self.sources, self.named
-        arranged._lone = np.zeros(len(self.sources), bool)
+        arranged._positive = self.positive
+        arranged._lone, arranged._numbered = np.zeros(len(self.sources), bool), None
         return arranged
 
     def encode(self, y: Any, n_rows: int) -> Ints:
@@ -86,7 +101,7 @@ def resolve(scores: Any, y: Any, pos_label: Any = None) -> tuple[Predictions, In
     given = as_predictions(scores)
     if len(given) == 0:
         raise InputError("The scores have no rows. Give at least one.")
-    _refuse_one_model(given)
+    _check_lone_columns(given)
     labels, codes = (None, None) if y is None else encode_labels(y, len(given))
     classes = _classes(given, labels)
     positive = _positive(given, classes, pos_label)
@@ -96,7 +111,26 @@ def resolve(scores: Any, y: Any, pos_label: Any = None) -> tuple[Predictions, In
     )
     if labels is not None:
         codes = _places(labels, classes, "The labels hold")[codes]
+        if (renumbered := _renumbered(given, classes)) is not None:
+            # pandas numbers unnamed columns too, so only the labels can tell which is meant.
+            named, placed = (_by_class(each, classes, positive)[0] for each in (renumbered, given))
+            lead = np.nansum((named - placed)[np.arange(len(given)), :, codes])
+            layout = replace(layout, by_number=bool(lead >= 0))
     return layout.arrange(given), codes, layout
+
+
+def _renumbered(given: Predictions, classes: Labels) -> Predictions | None:
+    """With column i of numbered frames as the class "i", if that is not where it stands."""
+    if given._numbered is None or not given._numbered.any():
+        return None
+    keys = class_keys(classes if given.classes is None else given.classes)
+    numbers = class_keys(range(given.shape[2]))
+    if keys == numbers or sorted(keys) != sorted(numbers):
+        return None
+    moved, places = given.take(slice(None)), list(map(int, keys))
+    moved.scores = np.where(given._numbered[:, None], given.scores[:, :, places], given.scores)
+    moved.known = np.where(given._numbered[:, None], given.known[:, places], given.known)
+    return moved
 
 
 def _scales(given: Predictions) -> tuple[SourceScale, ...]:
@@ -122,7 +156,8 @@ def _classes(given: Predictions, labels: Labels | None) -> Labels:
         if given._lone.all():
             raise InputError(
                 f"The labels have {len(labels)} classes, but each source has one column, which "
-                "serves two. Give a dict from source name to its predict_proba output."
+                "serves two. Give a dict from source name to its predict_proba output, or "
+                "np.stack(outputs, axis=1) in place of np.hstack."
             )
         raise InputError(
             f"The scores have {given.shape[2]} classes, but the labels have {len(labels)}: "
@@ -198,12 +233,28 @@ def _places(labels: Any, classes: Labels, subject: str) -> Ints:
     return np.array([place[key] for key in keys], dtype=np.intp)
 
 
-def _refuse_one_model(given: Predictions) -> None:
-    if given.shape[1] != 2 or not given._lone.all() or len(given) < _FEWEST_ROWS_TO_TELL:
+def _check_lone_columns(given: Predictions) -> None:
+    """Neighbouring columns that always sum to 1 are one model's classes, and not its sources."""
+    if not given._lone.all() or len(given) < _FEWEST_ROWS_TO_TELL:
         return
-    first, second = given.scores[:, :, 1].T
-    if np.allclose(first + second, 1, rtol=0, atol=1e-6) and np.ptp(first) > 0:
-        raise InputError(
-            "The two columns always sum to 1, so they are one model's predict_proba output, not "
-            'two sources. Give a dict such as {"forest": proba}, or one column for each model.'
+    values = given.scores[:: -(-len(given) // _ROWS_TO_TELL), :, 1]
+    sums = np.cumsum(np.column_stack([np.zeros(len(values)), np.clip(values, -1, 2)]), axis=1)
+    is_whole = given.shape[1] == 2
+    for start in range(given.shape[1] - 1) if is_whole or (values % 1 > 0).any() else ():
+        stop = start + 2 + int(np.abs(sums[0, start + 2 :] - sums[0, start] - 1).argmin())
+        gaps = np.abs(sums[:, stop] - sums[:, start] - 1)
+        if not (gaps <= 2e-3).all() or np.ptp(values[:, start]) <= 2e-3:
+            continue
+        if is_whole and np.allclose(given.scores[:, :, 1].sum(axis=1), 1, rtol=0, atol=1e-6):
+            raise InputError(
+                "The two columns always sum to 1, so they are one model's predict_proba output, "
+                'not two sources. Give a dict such as {"forest": proba}, or one column a model.'
+            )
+        warnings.warn(
+            f"The columns {quoted(given.sources[start:stop])} always sum to 1, as one model's "
+            "predict_proba does, but each is taken as a source that scores the positive class. "
+            'Give a dict such as {"forest": proba}, or np.stack(outputs, axis=1) for np.hstack.',
+            FusewiseWarning,
+            stacklevel=5,
         )
+        return

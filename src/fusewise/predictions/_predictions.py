@@ -46,6 +46,8 @@ class Predictions:
     _named: bool  # whether the user named the sources
     _lone: Bools  # the sources that were given as one column
     _scales: tuple[Scale | None, ...] = ()  # as declared; empty if none was
+    _numbered: Bools | None = None  # the frames whose columns are 0, 1, 2, …
+    _positive: int = 1  # of two classes, the one that a lone column scored
     _index: Labels | None = None  # that the scores came with
 
     def __init__(
@@ -62,7 +64,13 @@ class Predictions:
             ids = scores.ids if ids is None else ids
             names = list(scores.sources) if scores._named else None
             form = Stacked(
-                scores.scores, scores._lone, names, scores.classes, scores.known, scores._scales
+                scores.scores,
+                scores._lone,
+                names,
+                scores.classes,
+                scores.known,
+                scores._scales,
+                scores._numbered,
             )
         else:
             form = stack(scores)
@@ -73,7 +81,7 @@ class Predictions:
                 "source and two classes; lone scores of the positive class go in rows × sources."
             )
         self.scores: Floats = form.scores
-        self._lone = form.lone
+        self._lone, self._numbered = form.lone, form.numbered if classes is None else None
         self.ids: Labels | None = None if ids is None else _checked_ids(ids, n_rows)
         self._index = row_index(scores)
         names = _names("source", sources, form.sources, n_sources)
@@ -128,6 +136,7 @@ class Predictions:
         part = copy.copy(self)
         part.scores, part.sources = self.scores.take(places, axis=1), tuple(sources)
         part.known, part._lone = self.known[places], self._lone[places]
+        part._numbered = None if self._numbered is None else self._numbered[places]
         part._scales = tuple(map(self.scale.get, sources))
         return part
 

@@ -1,15 +1,14 @@
 """Progress of long work: reported from anywhere, shown only inside `show_progress`."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-_SECONDS_BETWEEN_LINES = 3.0
+_SECONDS_TO_FIRST_LINE, _SECONDS_BETWEEN_LINES = 1.0, 3.0
 
 _display: ContextVar[Progress | None] = ContextVar("display", default=None)
 
@@ -26,10 +25,13 @@ def show_progress() -> Iterator[None]:
         transient=True,
         redirect_stdout=False,
     )
-    token = _display.set(display)
+    token, over = _display.set(display), threading.Event()
+    if not display.console.is_interactive:
+        threading.Thread(target=_write_lines, args=(display, over), daemon=True).start()
     try:
         yield
     finally:
+        over.set()
         _display.reset(token)
 
 
@@ -43,37 +45,24 @@ def task(description: str, total: int | None = None) -> Iterator[Callable[..., N
     if display is None:
         yield lambda steps=1: None
         return
-    token = _display.set(None)
+    token, bar = _display.set(None), display.add_task(description, total=total)
     try:
-        shown = _bar if display.console.is_interactive else _lines
-        with shown(display, description, total) as advance:
-            yield advance
-    finally:
-        _display.reset(token)
-
-
-@contextmanager
-def _bar(display: Progress, description: str, total: int | None) -> Iterator[Callable[..., None]]:
-    bar = display.add_task(description, total=total)
-    try:
-        with display:
+        with display if display.console.is_interactive else nullcontext():
             yield lambda steps=1: display.advance(bar, steps)
     finally:
         display.remove_task(bar)
+        _display.reset(token)
 
 
-@contextmanager
-def _lines(display: Progress, description: str, total: int | None) -> Iterator[Callable[..., None]]:
-    """A log file gets an occasional plain line in place of a bar."""
-    done, last_line, lock = 0, time.monotonic(), threading.Lock()
-
-    def advance(steps: int = 1) -> None:
-        nonlocal done, last_line
-        with lock:
-            done += steps
-            if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
-                last_line = time.monotonic()
-                count = f"{done:,} of {total:,}" if total else f"{done:,}"
-                display.console.out(f"{description}: {count}", highlight=False)
-
-    yield advance
+def _write_lines(display: Progress, over: threading.Event) -> None:
+    """A log file gets an occasional plain line in place of a bar, however long a step takes."""
+    pause = _SECONDS_TO_FIRST_LINE
+    while not over.wait(pause):
+        pause = 0.1
+        for running in display.tasks[:1]:
+            done, total = f"{running.completed:,.0f}", running.total
+            count = (
+                f": {done} of {total:,.0f}" if total else f": {done}" if running.completed else "…"
+            )
+            display.console.out(running.description + count, highlight=False)
+            pause = _SECONDS_BETWEEN_LINES

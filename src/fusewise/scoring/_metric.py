@@ -17,7 +17,7 @@ Needs = Literal["probabilities", "ranking", "labels"]
 
 _BLOCKS = 64  # left out in turn for an interval
 _THRESHOLDS_TRIED = 200
-_FEWEST_DRAWS, _MOST_DRAWS = 1000, 20_000
+_FEWEST_DRAWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ class Metric:
 
 def _drawn(weight: Floats) -> Ints:
     """Rows in proportion to their weights, for a function that takes none."""
-    count = int(np.clip(weight.sum(), _FEWEST_DRAWS, max(len(weight), _MOST_DRAWS)))
+    count = max(2 * len(weight), _FEWEST_DRAWS)
     return np.searchsorted(np.cumsum(weight), (np.arange(count) + 0.5) * weight.sum() / count)
 
 

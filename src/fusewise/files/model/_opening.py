@@ -73,6 +73,7 @@ def restored(file: ModelFile) -> Fusion:
         file.positive,
         tuple(file.scales),
         file.insists,
+        file.by_number,
     )
     lengths = {"sources": len(file.sources), "classes": len(classes)}
     reading = file.reading and file.reading.model_dump()

@@ -50,6 +50,7 @@ class ModelFile(_Part):
     positive: int
     known: list[list[bool]]
     insists: bool
+    by_number: bool | None = None
     scales: list[SourceScale]
     reading: StoredReading | None
     state: dict[str, Any]

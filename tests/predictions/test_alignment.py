@@ -1,0 +1,81 @@
+"""Rows and classes line up by name, or the user is told."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from fusewise import FusewiseWarning, PoolFusion, Predictions, StackedFusion, compare
+from tests.samples import make_scores, saved_and_loaded
+
+SCORES, Y = make_scores(60)
+FRAME = pd.DataFrame(SCORES[:, :, 1], columns=list("abc"))
+SHUFFLED = np.random.default_rng(0).permutation(60)
+NAMES = np.array([f"case {n}" for n in range(60)])
+
+pytestmark = pytest.mark.filterwarnings("error::fusewise.FusewiseWarning")
+
+
+@pytest.mark.parametrize("name", ["y", "sample_weight", "groups"])
+@pytest.mark.parametrize("form", [lambda x: x, Predictions, lambda x: dict(x.items())])
+def test_an_index_in_another_order_is_pointed_out(name, form):
+    given = {"y": Y, name: pd.Series(1 + Y if name != "y" else Y)[SHUFFLED]}
+    with pytest.warns(FusewiseWarning, match=f"scores and {name}.*by position"):
+        PoolFusion().fit(form(FRAME), **given)
+
+
+def test_ids_folds_and_calibration_rows_are_compared_too():
+    y = pd.Series(Y, NAMES).iloc[SHUFFLED]
+    with pytest.warns(FusewiseWarning, match="by position"):
+        PoolFusion().fit(Predictions(SCORES, ids=NAMES), y)
+    with pytest.warns(FusewiseWarning, match="by position"):
+        PoolFusion().fit(SCORES).conformalize(FRAME.set_axis(NAMES), y)
+    with pytest.warns(FusewiseWarning, match="scores and folds"):
+        compare(FRAME, Y, folds=pd.Series(SHUFFLED % 3, SHUFFLED), methods=["mean"], details=False)
+
+
+def test_indexes_that_agree_or_say_nothing_draw_no_warning():
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        PoolFusion().fit(FRAME.iloc[SHUFFLED], pd.Series(Y)[SHUFFLED])
+        PoolFusion().fit(FRAME, pd.Series(Y, 3 * SHUFFLED))  # as after train_test_split
+        PoolFusion().fit(Predictions(SCORES, ids=SHUFFLED), pd.Series(Y))
+    assert [w for w in caught if "by position" in str(w.message)] == []
+
+
+@pytest.mark.parametrize("by_name", [True, False])
+def test_numbered_columns_follow_the_labels(by_name):
+    scores, y = make_scores(240, 2, 12)
+    as_sorted = np.argsort(np.arange(12).astype(str))
+    given = scores if by_name else scores[:, :, as_sorted]
+    frames = {name: pd.DataFrame(given[:, k]) for k, name in enumerate("ab")}
+    fusion = PoolFusion().fit(frames, y.astype(str))
+    for each in (fusion, saved_and_loaded(fusion)):
+        assert_allclose(each.predict_proba(frames), scores.mean(axis=1)[:, as_sorted])
+
+
+def test_numbered_columns_that_training_did_not_settle_get_a_warning():
+    scores, y = make_scores(240, 1, 12)
+    as_sorted = np.argsort(np.arange(12).astype(str))
+    fusion = PoolFusion().fit(scores[:, :, as_sorted], y.astype(str))
+    with pytest.warns(FusewiseWarning, match="rename"):
+        fusion.predict({"a": pd.DataFrame(scores[:, 0])})
+
+
+@pytest.mark.parametrize(
+    "flat",
+    [
+        np.hstack([SCORES[:, 0], SCORES[:, 1]]),
+        np.hstack([SCORES[:, 0, 1:], SCORES[:, 1]]).round(4),
+        make_scores(60, 2, 3)[0].reshape(60, 6).astype(np.float32),
+    ],
+)
+def test_probabilities_side_by_side_are_pointed_out(flat):
+    with pytest.warns(FusewiseWarning, match=r"always sum to 1.*np\.stack"):
+        PoolFusion().fit(flat)
+
+
+def test_hard_votes_are_not_taken_for_one_models_classes():
+    votes = np.array([[1, 0, 1], [0, 1, 0], [1, 0, 1], [0, 1, 1]])
+    assert StackedFusion().fit(votes, [1, 0, 1, 0]).n_features_in_ == 3
