@@ -116,7 +116,9 @@ def _score(
     try:
         with blaming("It"):
             fitted = clone(combiner)._fit_for(known, y, None, groups, metric)
-            answers = Answers(*fitted._fusion.answers(fitted._scores(new)))
+            answers = Answers(
+                *fitted._fusion.answers(fitted._scores(new), fitted._fusion.context(new))
+            )
         return metric.score(truth, answers.judged_by(metric), None, 1 if new.shape[2] == 2 else -1)
     except InputError as error:
         return str(error)

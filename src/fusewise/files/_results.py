@@ -43,13 +43,14 @@ def result_table(
     *title: Title,
 ) -> pl.DataFrame:
     scores, positive = fusion.scores(fusion.arranged(predictions), *title), fusion.layout.positive
+    context = fusion.context(predictions)
     classes = [class_text(label) for label in fusion.layout.classes]
     codes = {name: classes.index(name) for name in in_order(classes)}
     columns = [] if ids is None else [ids.alias(form.id_name or "id")]
     if form.write == "labels":
-        proba, decided = fusion.answers(scores)
+        proba, decided = fusion.answers(scores, context)
         columns.append(pl.Series(form.target or "label", classes).gather(decided))
-    elif (proba := fusion.proba(scores)).shape[1] == 2:
+    elif (proba := fusion.proba(scores, context)).shape[1] == 2:
         columns.append(pl.Series(form.target or f"prob_{classes[positive]}", proba[:, positive]))
     else:
         columns += [pl.Series(name, proba[:, code]) for name, code in codes.items()]

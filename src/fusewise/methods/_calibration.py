@@ -104,7 +104,7 @@ def map_warnings(maps: Sequence[ScaleMap], sample: Sample, layout: Layout) -> li
 def tuned(fusion: Fusion, sample: Sample, metric: Metric, calibrated: bool) -> Fusion:
     """With the threshold that is best for `metric`. The tuning trusts calibrated probabilities."""
     part = sample.thinned(_MOST_ROWS)
-    proba = expected = fusion.proba(part.scores)
+    proba = expected = fusion.proba(part.scores, part.context)
     if not calibrated:
         features = np.stack([np.log(proba.T + 1e-3), proba.T])
         problem = shared_slopes(features, part.y, part.weight)

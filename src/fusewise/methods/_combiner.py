@@ -16,6 +16,7 @@ from fusewise.methods._explanation import Explanation
 from fusewise.methods._fusion import Fusion, usable
 from fusewise.methods._model import Model, Takes
 from fusewise.methods._sample import Sample, make_sample, row_hashes
+from fusewise.predictions._context import coded_context, learn_columns
 from fusewise.predictions._layout import Layout, as_predictions, resolve
 from fusewise.predictions._names import warn_of_indexes
 from fusewise.predictions._scales import mapped
@@ -79,8 +80,9 @@ class Combiner(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, scores: Any) -> Floats:
         """The fused probabilities, as rows × classes in the order of `classes_`."""
-        checked = self._scores(scores)
-        return self._fusion.proba(checked)
+        given = as_predictions(scores)
+        checked = self._scores(given)
+        return self._fusion.proba(checked, self._fusion.context(given))
 
     def predict(self, scores: Any) -> Labels:
         """The most probable class; a tie goes to the first."""
@@ -143,7 +145,7 @@ class Combiner(ClassifierMixin, BaseEstimator):
         checked = self._scores(given)
         if len(checked) == 0:
             raise InputError("There are no rows to explain. Give at least one.")
-        return self._fusion.explanation(checked, given.ids)
+        return self._fusion.explanation(checked, given.ids, self._fusion.context(given))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fusion")
@@ -172,6 +174,10 @@ class Combiner(ClassifierMixin, BaseEstimator):
             return {}, []
         return {"threshold": threshold}, [f"The tuned threshold is {threshold:.3g}."]
 
+    def _takes_context(self) -> bool:
+        """Whether `learn` reads `sample.context`, and gives a Model with a `_predict_in`."""
+        return False
+
     def _uses_one_source(self) -> bool:
         return False
 
@@ -190,6 +196,15 @@ class Combiner(ClassifierMixin, BaseEstimator):
         warn_of_indexes(scores=scores, y=y, sample_weight=sample_weight, groups=groups)
         predictions, codes, layout = resolve(scores, y, self.pos_label)
         n_rows = len(predictions)
+        if self._takes_context():
+            layout = replace(layout, context=learn_columns(predictions.context, codes))
+        elif predictions.context:
+            warnings.warn(
+                f"{self._title()} does not use the context {quoted(predictions.context)}. Leave "
+                'it out, or use "auto" without monotone.',
+                FusewiseWarning,
+                stacklevel=3,
+            )
         sample = make_sample(
             usable(predictions, takes, on_own_scale(layout, codes is not None), self._title),
             codes,
@@ -198,6 +213,8 @@ class Combiner(ClassifierMixin, BaseEstimator):
             layout.known,
             layout.positive,
             predictions.ids,
+            coded_context(predictions.context, layout.context, n_rows),
+            layout.context,
         )
         if np.count_nonzero(sample.prior) < 2:
             raise InputError(

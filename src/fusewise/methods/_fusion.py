@@ -12,6 +12,7 @@ from fusewise.decisions._thresholds import Cut
 from fusewise.methods._explanation import Explanation, Reason
 from fusewise.methods._model import Model, Takes
 from fusewise.predictions import _checks
+from fusewise.predictions._context import coded_context
 from fusewise.predictions._layout import Layout, as_predictions
 from fusewise.predictions._predictions import Predictions
 from fusewise.predictions._scales import ScaleMap, mapped
@@ -60,26 +61,34 @@ class Fusion:
         own[[each.source for each in self.maps]] = True
         return mapped(usable(arranged, self.takes, own, title), self.maps, self.layout.positive)
 
-    def proba(self, scores: Floats) -> Floats:
+    def context(self, given: Predictions) -> Floats:
+        """Rows × the columns of context that the model takes, which may be none."""
+        return coded_context(given.context, self.layout.context, len(given))
+
+    def proba(self, scores: Floats, context: Floats | None = None) -> Floats:
         if len(scores) == 0:
             return np.empty((0, scores.shape[2]))
-        return _as_distributions(self.model.predict(scores), (len(scores), scores.shape[2]))
+        if context is None:  # which is refused, if the model takes any
+            context = coded_context(None, self.layout.context, len(scores))
+        answer = self.model._predict_in(scores, context)
+        return _as_distributions(answer, (len(scores), scores.shape[2]))
 
     def decided(self, proba: Floats) -> Ints:
         """The class codes under the tuned threshold, if there is one."""
         return self.cut.decided(proba, self.layout.positive)
 
-    def answers(self, scores: Floats) -> tuple[Floats, Ints]:
+    def answers(self, scores: Floats, context: Floats | None = None) -> tuple[Floats, Ints]:
         """The probabilities and the decided class codes."""
-        proba, own = self.proba(scores), self.model._own_decisions(scores)
+        proba, own = self.proba(scores, context), self.model._own_decisions(scores)
         return proba, self.decided(proba) if own is None else own
 
     def masses(self, scores: Floats) -> Masses:
         assert self.model._evidence is not None
         return self.model._evidence.masses(scores)
 
-    def explanation(self, scores: Floats, ids: Any) -> Explanation:
-        proba, rows, classes = self.proba(scores), np.arange(len(scores)), self.layout.classes
+    def explanation(self, scores: Floats, ids: Any, context: Floats | None = None) -> Explanation:
+        proba = self.proba(scores, context)
+        rows, classes = np.arange(len(scores)), self.layout.classes
         codes = proba.argmax(axis=1)
         scale = ", as a probability" if self.maps else ""
         reasons = {

@@ -50,6 +50,10 @@ class Model:
         """From rows × sources × classes to rows × classes. No row may depend on the others."""
         raise NotImplementedError(f"{type(self).__name__} has no predict(scores).")
 
+    def _predict_in(self, scores: Floats, context: Floats) -> Floats:
+        """`predict`, given each row's coded context; see `Combiner._takes_context`."""
+        return self.predict(scores)
+
     def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
         """What `explain` gives beside the result."""
         return {}

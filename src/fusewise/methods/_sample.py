@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import PredefinedSplit, check_cv
 
+from fusewise.predictions._context import ContextColumn
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.scoring._folds import Fold, stratified_folds
 
@@ -28,6 +29,8 @@ class Sample:
     positive: int  # the code of the positive class, for two classes
     given_ids: Labels | None  # indexed by `position`
     given_rows: int
+    context: Floats  # rows × columns, as `ContextColumn.coded` gives them
+    context_columns: tuple[ContextColumn, ...]
     labelled: bool = True
 
     def __len__(self) -> int:
@@ -70,6 +73,7 @@ class Sample:
             given_weight=self.given_weight[rows],
             groups=None if self.groups is None else self.groups[rows],
             position=self.position[rows],
+            context=self.context[rows],
         )
 
     def thinned(self, most: int) -> "Sample":
@@ -116,14 +120,17 @@ def make_sample(
     known: Bools,
     positive: int,
     ids: Labels | None = None,
+    context: Floats | None = None,
+    context_columns: tuple[ContextColumn, ...] = (),
 ) -> Sample:
+    context = np.empty((len(scores), 0)) if context is None else context
     y = np.zeros(len(scores), np.intp) if labels is None else labels
     # The first hash is blind to the order of the sources, so that order cannot move a fold.
     blind, seeing = row_hashes(scores, y)
     keys = [seeing, weight, blind] if groups is None else [groups, seeing, weight, blind]
     order = np.argsort(blind)
     if (np.diff(blind[order]) == 0).any():
-        order = np.lexsort(keys)
+        order = np.lexsort([*context.T, *keys])
         # Copies of a row would lie together; spread them, or a thinned sample takes all or none.
         first = np.searchsorted(blind[order], blind[order])
         copy = (np.arange(len(y)) - first).astype(np.uint64)
@@ -139,6 +146,8 @@ def make_sample(
         positive,
         ids,
         len(y),
+        context,
+        context_columns,
         labels is not None,
     )
     return whole.take(order)

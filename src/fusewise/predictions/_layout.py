@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fusewise.predictions._context import ContextColumn
 from fusewise.predictions._names import as_labels, class_key, class_keys, encode_labels
 from fusewise.predictions._predictions import Predictions
 from fusewise.predictions._scales import SourceScale, is_within, outside
@@ -31,6 +32,7 @@ class Layout:
     scales: tuple[SourceScale, ...]
     insists: bool
     by_number: bool | None = None
+    context: tuple[ContextColumn, ...] = ()  # the columns that the model takes
 
     def arrange(self, predictions: Predictions) -> Predictions:
         """The same scores with this layout's sources and classes, in its order."""

@@ -6,8 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from fusewise.predictions._context import Context, as_context
 from fusewise.predictions._forms import Stacked, stack
-from fusewise.predictions._names import as_labels, check_distinct, class_keys, row_index
+from fusewise.predictions._names import (
+    as_labels,
+    check_distinct,
+    class_keys,
+    row_index,
+    warn_of_indexes,
+)
 from fusewise.predictions._scales import SCALES, Scale, from_logits, from_ranks, is_within
 from fusewise.runtime._arrays import Bools, Floats, Labels
 from fusewise.runtime._errors import InputError, check_choice, quoted
@@ -31,6 +38,8 @@ class Predictions:
     scale : {"probabilities", "logits", "ranks"} or dict, optional
         What the scores are: of all sources, or by source name. Logits, and ranks among these rows,
         are turned into probabilities. Other scales of two classes are learned in `fit`.
+    context : data frame, dict of columns or array, optional
+        Numbers or categories for each row, such as a site, that say where each source is good.
 
     Attributes
     ----------
@@ -40,9 +49,11 @@ class Predictions:
     known : boolean array of sources × classes
     scale : dict
         The declared scales, by source.
+    context : dict of arrays or None
     """
 
     sources: tuple[str, ...]
+    context: Context | None = None
     _named: bool  # whether the user named the sources
     _lone: Bools  # the sources that were given as one column
     _scales: tuple[Scale | None, ...] = ()  # as declared; empty if none was
@@ -59,8 +70,11 @@ class Predictions:
         classes: Any = None,
         known: Any = None,
         scale: Scale | Mapping[str, Scale] | None = None,
+        context: Any = None,
     ) -> None:
+        warn_of_indexes(scores=scores, context=context)
         if isinstance(scores, Predictions):
+            context = scores.context if context is None else context
             ids = scores.ids if ids is None else ids
             names = list(scores.sources) if scores._named else None
             form = Stacked(
@@ -84,6 +98,7 @@ class Predictions:
         self._lone, self._numbered = form.lone, form.numbered if classes is None else None
         self.ids: Labels | None = None if ids is None else _checked_ids(ids, n_rows)
         self._index = row_index(scores)
+        self.context = as_context(context, n_rows)
         names = _names("source", sources, form.sources, n_sources)
         self._named = names is not None
         self.sources = tuple(map(str, names or (f"source {k + 1}" for k in range(n_sources))))
@@ -123,6 +138,7 @@ class Predictions:
         part = copy.copy(self)
         part.scores = self.scores[rows]
         part.ids = None if self.ids is None else self.ids[rows]
+        part.context = self.context and {name: own[rows] for name, own in self.context.items()}
         part._index = None if self._index is None else self._index[rows]
         return part
 

@@ -16,9 +16,9 @@ def explain_row(
     fusion = open_model(model)[0]
     stream = Stream(files, training_format(fusion.layout, fusion.reading), options)
     found = with_classes(stream.find(row), fusion.layout.classes)
-    scores = fusion.scores(fusion.arranged(found))
-    lines = [*stream.lines, "", str(fusion.explanation(scores, found.ids))]
-    proba, decided = fusion.answers(scores)
+    scores, context = fusion.scores(fusion.arranged(found)), fusion.context(found)
+    lines = [*stream.lines, "", str(fusion.explanation(scores, found.ids, context))]
+    proba, decided = fusion.answers(scores, context)
     if decided[0] != proba[0].argmax():
         label = fusion.layout.classes[decided[0]]
         lines += ["", printable(f'Under its tuned threshold the model decides on "{label}".')]

@@ -18,6 +18,7 @@ from fusewise.files.tables._paths import PathLike, one_file
 from fusewise.methods._fields import Restorer
 from fusewise.methods._fusion import Fusion
 from fusewise.methods._table import UnknownNameError, find_kind
+from fusewise.predictions._context import ContextColumn
 from fusewise.predictions._layout import Layout
 from fusewise.released._version1 import as_version_2
 from fusewise.runtime._errors import InputError
@@ -74,8 +75,12 @@ def restored(file: ModelFile) -> Fusion:
         tuple(file.scales),
         file.insists,
         file.by_number,
+        tuple(
+            ContextColumn(own.name, None if own.categories is None else tuple(own.categories))
+            for own in file.context
+        ),
     )
-    lengths = {"sources": len(file.sources), "classes": len(classes)}
+    lengths = {"sources": len(file.sources), "classes": len(classes), "context": len(file.context)}
     reading = file.reading and file.reading.model_dump()
     restorer = Restorer(partial(find_kind, method=file.method))
     return restorer.dataclass(Fusion, file.state, lengths, "state", layout=layout, reading=reading)

@@ -35,6 +35,11 @@ class StoredReading(_Part):
     context: dict[str, bool] = {}
 
 
+class StoredColumn(_Part):
+    name: str
+    categories: list[str] | None
+
+
 class ModelFile(_Part):
     format: Literal["fusewise-model"]
     version: Literal[2]
@@ -52,6 +57,7 @@ class ModelFile(_Part):
     insists: bool
     by_number: bool | None = None
     scales: list[SourceScale]
+    context: list[StoredColumn] = []
     reading: StoredReading | None
     state: dict[str, Any]
     checksum: str | None = None
