@@ -53,6 +53,13 @@ def test_jobs_are_other_processes_with_the_callers_sklearn_settings():
     assert all(pid != os.getpid() and setting for pid, setting in reports)
 
 
+def test_a_resume_folder_may_be_at_home(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    run_tasks(scaled_sum, five_tasks(), resume="~/kept")
+    assert [path.name for path in tmp_path.iterdir()] == ["kept"]
+
+
 def test_an_interrupted_run_resumes_where_it_stopped(tmp_path):
     STOP_AT.append(3)
     with pytest.raises(KeyboardInterrupt):

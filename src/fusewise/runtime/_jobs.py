@@ -1,5 +1,6 @@
 """Independent tasks, run on this machine's cores or on a Dask cluster, and resumable."""
 
+import os
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -42,7 +43,8 @@ def run_tasks(
         raise InputError("The number of jobs cannot be 0. Give 1 or more, or -1 for every core.")
     pending = dict(enumerate(tasks))
     total = len(pending)
-    folder = None if resume is None else ResumeFolder(Path(resume), function, pending)
+    kept = None if resume is None else Path(os.path.expanduser(resume))  # noqa: PTH111
+    folder = None if kept is None else ResumeFolder(kept, function, pending)
     results: dict[int, Result] = {} if folder is None else folder.load()
     pending = {index: arguments for index, arguments in pending.items() if index not in results}
     if pending:

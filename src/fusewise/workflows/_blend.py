@@ -153,7 +153,7 @@ def blend(
 
     comparison = None
     if known and not no_verdict:
-        settings |= {"n_jobs": jobs, "scheduler": scheduler, "resume": resume and at_home(resume)}
+        settings |= {"n_jobs": jobs, "scheduler": scheduler, "resume": resume}
         others = {key: rule for key, rule in others.items() if key != name}
         rules = {name: combiner if source_weights else method, **others}
         comparison = _compared(known, rules, monotone=monotone, details=bool(report), **settings)
