@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import multiprocessing
 import os
 import signal
@@ -29,9 +30,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Collecting among the libraries' many lasting objects is a third of a short run.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a code page may lack users' letters
     try:
         with _plain_warnings(), _stopping_cleanly(), show_progress():
-            _app()(arguments)
+            _app()(list(map(_at_home, sys.argv[1:] if arguments is None else arguments)))
     except (InputError, CycloptsError) as error:
         _say("Error", error)
         return 2
@@ -71,6 +74,12 @@ def _app() -> App:
         command = getattr(import_module(f"fusewise.cli._{function}"), function)
         app.command(command, name=name, sort_key=place)
     return app
+
+
+def _at_home(argument: str) -> str:
+    """Expand ~ as a shell does; those of Windows do not, and none does after --output=."""
+    start = argument.find("=") + 1 if argument.startswith("--") else 0
+    return argument[:start] + os.path.expanduser(argument[start:])  # noqa: PTH111
 
 
 def _say(kind: str, message: object) -> None:

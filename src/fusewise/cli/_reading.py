@@ -1,6 +1,7 @@
 """The options for reading prediction files and writing results, which commands share."""
 
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
@@ -16,6 +17,7 @@ Write = Annotated[
 EvidenceColumns = Annotated[
     bool, Parameter(help="Add ignorance, conflict and the plausible classes (evidence models).")
 ]
+Several = Annotated[tuple[str, ...], Parameter(show_default=False, consume_multiple=True)]
 
 
 @Parameter(name="*", group=_READING)
@@ -35,6 +37,12 @@ class Reading:
         Columns to leave out; repeat the option for each.
     allow_absent
         Read an empty cell, or an id missing from one file, as an absent source.
+    confidence
+        A column that holds the confidence in the predicted label beside it.
+    pair
+        TRAIN=TEST: the test file, column or source that goes with a source of training.
+    sample_submission
+        A file that gives the results their ids, column names and order of rows.
     """
 
     id: str | None = None
@@ -42,6 +50,9 @@ class Reading:
     columns: Columns | None = None
     ignore: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
     allow_absent: bool = False
+    confidence: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    pair: Several = ()
+    sample_submission: Path | None = None
 
     def options(self) -> ReadOptions:
         return ReadOptions(**{field.name: getattr(self, field.name) for field in fields(self)})

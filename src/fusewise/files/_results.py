@@ -1,5 +1,6 @@
 """The table of fused results, which `blend` and `apply` both write."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -7,6 +8,7 @@ import polars as pl
 
 from fusewise.decisions._sets import utility_sets
 from fusewise.files.sources._classes import class_text, in_order
+from fusewise.files.sources._submission import Submission
 from fusewise.methods._fusion import Fusion, Title
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError, check_choice
@@ -22,9 +24,20 @@ class ResultFormat:
     target: str | None
     write: Write = "probabilities"
     evidence_columns: bool = False
+    submission: Submission | None = None
 
     def __post_init__(self) -> None:
         check_choice("write", self.write, get_args(Write))
+
+    def results(self, classes: Sequence[str], positive: str | None) -> dict[str, str]:
+        """The class whose probability goes in each column; for labels, the one column."""
+        if self.submission:
+            return self.submission.results(classes, positive, self.write)
+        if self.write == "labels":
+            return {self.target or "label": ""}
+        if positive is not None:
+            return {self.target or f"prob_{positive}": positive}
+        return {name: name for name in in_order(classes)}
 
 
 def check_evidence_columns(has_masses: bool, wanted: bool) -> None:
@@ -46,14 +59,17 @@ def result_table(
     context = fusion.context(predictions)
     classes = [class_text(label) for label in fusion.layout.classes]
     codes = {name: classes.index(name) for name in in_order(classes)}
+    named = form.results(classes, classes[positive] if len(classes) == 2 else None)
     columns = [] if ids is None else [ids.alias(form.id_name or "id")]
     if form.write == "labels":
         proba, decided = fusion.answers(scores, context)
-        columns.append(pl.Series(form.target or "label", classes).gather(decided))
-    elif (proba := fusion.proba(scores, context)).shape[1] == 2:
-        columns.append(pl.Series(form.target or f"prob_{classes[positive]}", proba[:, positive]))
+        columns += [pl.Series(column, classes).gather(decided) for column in named]
     else:
-        columns += [pl.Series(name, proba[:, code]) for name, code in codes.items()]
+        proba = fusion.proba(scores, context)
+        columns += [pl.Series(column, proba[:, codes[name]]) for column, name in named.items()]
+    if form.submission:
+        made = {column.name: column for column in columns}
+        columns = [made[name] for name in form.submission.columns]
     if form.evidence_columns:
         masses, sets = fusion.masses(scores), utility_sets(proba)
         members = [pl.when(pl.Series(sets[:, c])).then(pl.lit(name)) for name, c in codes.items()]

@@ -67,7 +67,7 @@ def apply(
     check_evidence_columns(fusion.model._evidence is not None, evidence_columns)
     training = training_format(fusion.layout, fusion.reading)
     stream = Stream(paths, training, options, fusion.model._takes_columns)
-    form = ResultFormat(stream.id_name, training.target, write, evidence_columns)
+    form = ResultFormat(stream.id_name, training.target, write, evidence_columns, stream.submission)
     say(*stream.lines)
 
     with task("Fusing rows") as advance:

@@ -139,6 +139,8 @@ def blend(
         known, new = read_blend_input(train, labels, test, options)
     say(*(line for rows in (known, new) if rows for line in rows.lines), "")
     first: Any = known or new
+    if new and new.submission:  # refuse one that cannot take the results before the long part
+        new.submission.results(new.format.classes, new.format.positive, write)
     with nullcontext() if is_built_in(combiner) else blaming(f'The method "{name}"'):
         fitted = _fitted(combiner, first, metric)
         table = _fused(fitted, new, write, evidence_columns) if new else None
@@ -205,7 +207,7 @@ def _fitted(combiner: Combiner, rows: FileSet, metric: Any) -> Combiner:
 
 def _fused(combiner: Combiner, rows: FileSet, write: Write, evidence_columns: bool) -> pl.DataFrame:
     ids = rows.predictions.ids
-    form = ResultFormat(rows.id_name, rows.format.target, write, evidence_columns)
+    form = ResultFormat(rows.id_name, rows.format.target, write, evidence_columns, rows.submission)
     cells = None if ids is None else pl.Series(ids, dtype=pl.String)
     with task("Fusing the test rows"):
         return result_table(combiner._fusion, rows.predictions, cells, form, combiner._title)
