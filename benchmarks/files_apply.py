@@ -32,14 +32,15 @@ def rows(start, count):
     return frame.select(ids.alias("id"), pl.all(), target=y)
 
 
-def measure(command):
+def measure(command, code=0):
     """Seconds, and peak resident megabytes."""
     # A child starts with its parent's peak, so a small process stands between.
     launcher = (
         "import os, subprocess, sys, time; start = time.perf_counter();"
         "child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL);"
         "_, status, usage = os.wait4(child.pid, 0);"
-        "print(time.perf_counter() - start, usage.ru_maxrss); sys.exit(status != 0)"
+        "print(time.perf_counter() - start, usage.ru_maxrss); "
+        f"sys.exit(os.waitstatus_to_exitcode(status) != {code})"
     )
     printed = subprocess.check_output([sys.executable, "-c", launcher, *map(str, command)])
     seconds, peak = map(float, printed.split())

@@ -1,4 +1,4 @@
-"""Time and peak memory of `fusewise blend` as the rows grow, and the share of reading."""
+"""Time and peak memory of `fusewise blend` as the rows grow, of reading, and of a refusal."""
 
 import argparse
 import sys
@@ -20,6 +20,10 @@ def main():
     arguments.add_argument("--methods", nargs="*", default=["evidence", "auto"])
     options = arguments.parse_args()
     print("     rows  job         seconds     MB")
+    options.folder.mkdir(parents=True, exist_ok=True)
+    (wide := options.folder / "wide.csv").write_text("id,p\n" + "1," * 1_499_999 + "1\n")
+    seconds, peak = measure([*FUSEWISE, "blend", "--test", wide], code=2)
+    print(f"{1:9,}  {'too wide':<10}{seconds:9.1f}{peak:7.0f}", flush=True)
     for n_rows in options.rows:
         folder = options.folder / f"blend-{n_rows}"
         folder.mkdir(parents=True, exist_ok=True)

@@ -93,6 +93,13 @@ def test_numbered_files_of_the_same_rows_stay_apart(write, blend):
     assert (NEW["xgb"] == blend(["oof_*"], ["pred_*"])[1].predictions.scores[:, :, 1].T).all()
 
 
+def test_ids_that_are_only_spelled_differently_make_no_folds(write, blend):
+    write("oof_1.csv", "id,target,p | 007,0,.1 | 008,1,.8")
+    write("oof_2.csv", "id,target,p | 7,0,.2 | 8,1,.7")
+    with pytest.raises(InputError, match="spell them alike"):
+        blend(["oof_*"])
+
+
 def test_a_lost_or_overlapping_fold_is_named(write, blend):
     write_folds(write, "oof_{model}_fold{fold}.csv", "pred_{model}_fold{fold}.csv")
     with pytest.warns(FusewiseWarning, match="3 training files but 2 test files"):

@@ -33,6 +33,11 @@ def test_a_confidence_is_pointed_out_and_read_on_request(write, blend):
     assert positive(blend(oof, oof)[1]) == [P.tolist()]
 
 
+def test_a_text_classifiers_default_names_are_class_numbers(write, blend):
+    oof, pred = write("oof.csv", {"label": Y, "p": P}), write("pred.csv", "label,p | LABEL_0,.75")
+    assert positive(blend([oof], [pred], confidence="p")[1]) == [[0.25]]
+
+
 def test_a_confidence_in_training_is_remembered(write, blend):
     oof = [write("oof.csv", "id,target,pred,conf | 1,a,a,.5 | 2,b,c,.75 | 3,c,c,1")]
     with pytest.raises(InputError, match="--confidence"):

@@ -72,16 +72,18 @@ def disjoint(
         # Where sources may be absent, site_1 and site_2 may well be two.
         if not all(file.id for file in own) or (allow_absent and not group.is_worded):
             continue
+        first, second = (_loosely(ids_of(file)) for file in own[:2])
+        if 2 * first.is_in(second.implode()).sum() >= min(len(first), len(second)):
+            continue  # the same rows, however they are spelled
         ids = pl.concat(map(ids_of, own))
-        shared = ids.filter(ids.is_duplicated()).unique(maintain_order=True)
-        if shared.is_empty():
+        if (shared := ids.filter(ids.is_duplicated())).is_empty():
             found.append(group)
-        elif not allow_absent and 2 * len(shared) < min(len(file.table) for file in own):
+        elif not allow_absent:
             for file in own:
                 _refuse_duplicates(file, ids_of(file))
-            first, second, *_ = (file.name for file in own if shared[0] in ids_of(file))
+            one, other, *_ = (file.name for file in own if shared[0] in ids_of(file))
             raise InputError(
-                f"{first} and {second} seem to be folds of one model, but both have the id "
+                f"{one} and {other} seem to be folds of one model, but both have the id "
                 f"{quoted(shared[:1])}. Keep each row in the one fold that did not train on it."
             )
     return found

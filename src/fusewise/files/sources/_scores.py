@@ -145,9 +145,10 @@ def _with_confidence(table: Table, source: Source, votes: Floats, allow_absent: 
 def _one_hot(table: Table, column: str, finder: ClassFinder) -> Floats:
     cells, codes = table.text(column), {}
     for cell in cells.drop_nulls().unique(maintain_order=True):
-        if finder.find(cell) or cell.lower() not in NO_NUMBER:
+        name = finder.find(cell) or finder.find(cell.removeprefix("LABEL_"))  # as in Transformers
+        if name or cell.lower() not in NO_NUMBER:
             subject = f"{table.place(cells.index_of(cell) or 0, column)} holds"
-            codes[cell] = finder.classes.index(finder.require(cell, subject))
+            codes[cell] = finder.classes.index(name or finder.require(cell, subject))
     found = cells.replace_strict(codes, default=-1, return_dtype=pl.Int64).fill_null(-1).to_numpy()
     return np.where(found[:, None] < 0, np.nan, found[:, None] == np.arange(len(finder.classes)))
 

@@ -8,7 +8,12 @@ from pathlib import Path
 
 import charset_normalizer
 
-from fusewise.files.tables._limits import check_expansion, check_unpacked
+from fusewise.files.tables._limits import (
+    MAX_CELL_LENGTH,
+    MAX_COLUMNS,
+    check_expansion,
+    check_unpacked,
+)
 from fusewise.runtime._errors import InputError
 
 MEGABYTE = 2**20
@@ -20,7 +25,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 def utf8_chunks(path: Path, part_bytes: int | None) -> tuple[Iterator[bytes], str]:
     """A file's text and its encoding, which with `part_bytes` is judged on the first megabyte."""
-    chunks = _unpacked(path, part_bytes)
+    chunks = unpacked(path, part_bytes)
     if part_bytes is None:
         held = list(chunks)
         sample = b"".join(held)
@@ -42,7 +47,7 @@ def utf8_chunks(path: Path, part_bytes: int | None) -> tuple[Iterator[bytes], st
     return chunks, match.encoding
 
 
-def _unpacked(path: Path, part_bytes: int | None) -> Iterator[bytes]:
+def unpacked(path: Path, part_bytes: int | None) -> Iterator[bytes]:
     with path.open("rb") as file:
         packed = file.peek(2).startswith(_GZIP_MAGIC)
         stream = gzip.GzipFile(fileobj=file) if packed else file
@@ -51,8 +56,29 @@ def _unpacked(path: Path, part_bytes: int | None) -> Iterator[bytes]:
             check_expansion(str(path), file.tell(), stream.tell())
             if part_bytes is None:
                 check_unpacked(str(path), stream.tell())
+            if (at := _endless_row(chunk)) is not None:
+                before = stream.tell() - len(chunk) + at
+                stream.seek(0)
+                sizes = (min(_BLOCK_BYTES, before - n) for n in range(0, before, _BLOCK_BYTES))
+                line = 1 + sum(stream.read(size).count(b"\n") for size in sizes)
+                raise InputError(
+                    f"{path}, line {line}, has far more columns than the limit of {MAX_COLUMNS:,}. "
+                    "Save it with one row per case and only the columns that are needed."
+                )
             yield chunk
             size = min(part_bytes or _BLOCK_BYTES, _BLOCK_BYTES)
+
+
+def _endless_row(chunk: bytes) -> int | None:
+    """Where a line of far too many cells starts, before any parser spends memory on each."""
+    end = 0
+    for at in range(0, len(chunk), MAX_CELL_LENGTH):
+        if at >= end:
+            start, end = chunk.rfind(b"\n", 0, at) + 1, chunk.find(b"\n", at) + 1 or len(chunk)
+            line = max(chunk[start:end].split(b"\r"), key=len)
+            if max(map(line.count, b",;\t|")) > MAX_CELL_LENGTH + MAX_COLUMNS:
+                return start  # more separators than could lie inside a cell
+    return None
 
 
 def _whole_characters(start: bytes) -> bytes:

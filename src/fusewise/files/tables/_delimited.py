@@ -22,9 +22,7 @@ from fusewise.files.tables._header import (
 )
 from fusewise.files.tables._limits import (
     MAX_CELL_LENGTH,
-    MAX_COLUMNS,
     MAX_LINE_BYTES,
-    check_shape,
 )
 from fusewise.files.tables._records import JSON_START, record_parts
 from fusewise.runtime._arrays import Ints
@@ -54,7 +52,6 @@ def delimited_parts(
         held = blocks if part_bytes else iter([b"".join(blocks)])
         yield from record_parts(path, held, (_NOTES[encoding],) if encoding in _NOTES else ())
         return
-    _refuse_wide(name, first, 1)
     sample = first[: first.find(b"\n", MEGABYTE) + 1 or None].decode(errors="replace")
     separator = find_separator(sample)
     rows, starts = split_rows(sample, separator)
@@ -68,7 +65,6 @@ def delimited_parts(
     notes = [_NOTES[trait] for trait in (separator, encoding) if trait in _NOTES]
     line = starts[header.first_row] + 1
     for block in chain([b"".join(first.split(b"\n", line - 1)[line - 1 :])], blocks):
-        _refuse_wide(name, block, line)
         frame, lines, line = parser.parse(block, line)
         yield Table(
             name,
@@ -110,18 +106,6 @@ def _blocks(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
             yield data[:end]
     if rest:
         yield rest.replace(b"\r", b"\n")
-
-
-def _refuse_wide(name: str, block: bytes, line: int) -> None:
-    """Find a line of far too many cells before any parser spends memory on each of them."""
-    end = 0
-    for at in range(0, len(block), MAX_CELL_LENGTH):
-        if at >= end:
-            start, end = block.rfind(b"\n", 0, at) + 1, block.find(b"\n", at) + 1 or len(block)
-            cells = 1 + max(block.count(mark, start, end) for mark in b",;\t|")
-            if cells > MAX_CELL_LENGTH + MAX_COLUMNS:  # more than could lie inside a cell
-                number = line + block.count(b"\n", 0, start)
-                check_shape(f"{name}, line {number},", 0, cells)
 
 
 def _last_row_end(data: bytes) -> int:

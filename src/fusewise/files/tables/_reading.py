@@ -3,21 +3,23 @@
 import gzip
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import fastexcel
 import polars as pl
 
+from fusewise.files.tables._bytes import unpacked
 from fusewise.files.tables._cells import INDEX, Table, joined, tidy
 from fusewise.files.tables._delimited import delimited_parts
-from fusewise.files.tables._paths import PathLike, one_file
+from fusewise.files.tables._paths import PathLike, expand, one_file
 from fusewise.files.tables._typed import excel_parts, is_npz, npz_parts, numpy_parts, parquet_parts
 from fusewise.runtime._errors import InputError
 
-__all__ = ["PathLike", "Table", "read_table", "stream_table"]
+__all__ = ["PathLike", "Table", "glance", "read_table", "stream_table"]
 
 _PART_BYTES, _SMALLEST_PART = 39 * 2**20, 2**20
 _FORMATS = {b"PAR1": "Parquet", b"\x93NUMPY": "NumPy", b"PK\3\4": "Excel", b"\xd0\xcf\x11": "Excel"}
@@ -52,7 +54,15 @@ def stream_table(path: PathLike, numeric: Collection[str] = (), share: int = 1) 
     return _parts(one_file(path), numeric, max(_SMALLEST_PART, _PART_BYTES // share))
 
 
-def _parts(path: Path, numeric: Collection[str], part_bytes: int | None) -> Iterator[Table]:
+def glance(paths: Iterable[PathLike | None]) -> None:
+    """Refuse at once what the first bytes of files show, before heavy libraries are loaded."""
+    for path in (one_file(found) for given in paths if given for found in expand(given)):
+        if _kind(path) == "text":
+            with _naming_damage(path, "text"):
+                list(islice(unpacked(path, 4 * _SMALLEST_PART), 2))
+
+
+def _kind(path: Path) -> str:
     with path.open("rb") as file:
         start = file.read(8)
     kind = next((kind for magic, kind in _FORMATS.items() if start.startswith(magic)), "text")
@@ -61,8 +71,11 @@ def _parts(path: Path, numeric: Collection[str], part_bytes: int | None) -> Iter
             f"{path} holds pickled Python objects, which could run code and are never read. "
             "Save it again as CSV, Parquet or .npy."
         )
-    if kind == "Excel" and is_npz(path):
-        kind = "NumPy .npz"
+    return "NumPy .npz" if kind == "Excel" and is_npz(path) else kind
+
+
+def _parts(path: Path, numeric: Collection[str], part_bytes: int | None) -> Iterator[Table]:
+    kind = _kind(path)
     parts = {
         "Parquet": parquet_parts(path, part_bytes),
         "NumPy": numpy_parts(path, part_bytes),
