@@ -1,6 +1,8 @@
 """`FusionClassifier`: models in, one classifier out."""
 
+import operator
 import warnings
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from numbers import Integral
@@ -24,6 +26,7 @@ from fusewise.ensemble._members import (
     input_tags,
     is_by_row,
     is_frozen,
+    take_column,
     unfitted_copy,
 )
 from fusewise.ensemble._out_of_fold import (
@@ -36,6 +39,7 @@ from fusewise.ensemble._out_of_fold import (
 from fusewise.methods._combiner import Combiner
 from fusewise.methods._explanation import Explanation
 from fusewise.methods._rules import make_combiner
+from fusewise.predictions._context import Context, as_context
 from fusewise.predictions._names import check_distinct, encode_labels, warn_of_indexes
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
@@ -60,6 +64,9 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
         out. Its parameters are reached as `name__parameter`.
     combiner : str, combiner, function or classifier, default="auto"
         A method's name, an estimator such as `EvidenceFusion(rule="yager")`, or your own rule.
+    context : column or list of columns, optional
+        Columns of `X`, by name or position, that say where each member is good, such as a site.
+        The combiner "auto" gets them beside the scores. Members still get all of `X`.
     cv : int, splitter or list of (train, test) rows, default=5
         A number gives shuffled folds that are stratified and keep groups whole. Rows that no fold
         holds out, as under `TimeSeriesSplit`, do not train the combiner.
@@ -79,18 +86,22 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
     """
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+    context: Any = None  # these two for pickles of a release without them
+    _context: tuple[Any, ...] = ()
 
     def __init__(
         self,
         estimators: Any,
         *,
         combiner: Any = "auto",
+        context: Any = None,
         cv: Any = 5,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.estimators = estimators
         self.combiner = combiner
+        self.context = context
         self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -109,10 +120,14 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
         warn_of_indexes(X=X, y=y, sample_weight=sample_weight, groups=groups, **by_row)
         given = {"sample_weight": data.weight, "groups": data.groups, **params}
         data = replace(data, arguments=member_arguments(self._pairs(), given))
+        columns = self._context_columns()
+        context = _context_of(data.X, columns)
         split = OuterSplit(np.arange(len(data.y)), NO_ROWS, self._folds(members, data))
         (found,) = run_splits(members, data, [split], keep_fitted=True, n_jobs=self.n_jobs)
         held = split.held_out
-        self.oof_predictions_ = Predictions(found.out_of_fold, ids=held)
+        self.oof_predictions_ = Predictions(
+            found.out_of_fold, ids=held, context={k: v[held] for k, v in context.items()}
+        )
         _warn_of_silent(self.oof_predictions_)
         places, weight = _as_repeats(len(held), None if data.weight is None else data.weight[held])
         self.combiner_ = combiner.fit(
@@ -121,16 +136,16 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
             weight,
             None if data.groups is None else data.groups[held[places]],
         )
-        self.classes_, self._fitted = data.classes, found.fitted
+        self.classes_, self._fitted, self._context = data.classes, found.fitted, columns
         self.estimators_ = [member.estimator for member in found.fitted]
         self.named_estimators_ = Bunch(**dict.fromkeys(self.named_estimators, "drop"))
         self.named_estimators_.update({member.name: member.estimator for member in found.fitted})
         return self
 
     def predict_members(self, X: Any) -> Predictions:
-        """Each member's probabilities."""
+        """Each member's probabilities, with the context if there is any."""
         check_is_fitted(self)
-        return as_predictions(self._fitted, X, self.classes_)
+        return as_predictions(self._fitted, X, self.classes_, _context_of(X, self._context))
 
     def predict_proba(self, X: Any) -> Floats:
         """The fused probabilities, as rows × classes."""
@@ -248,7 +263,9 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
                 '("svm", svm)], with at least one that is not "drop".'
             )
         check_distinct("member", (name for name, _ in self._pairs()))
-        reserved = super().get_params(deep=False)
+        reserved = set(super().get_params(deep=False))
+        if self.context is None:  # members had this name before the parameter did
+            reserved.discard("context")
         if taken := [name for name, _ in members if name in reserved or "__" in name]:
             raise InputError(
                 f'The member name {quoted(taken)} holds "__" or is that of a parameter. Rename it.'
@@ -257,6 +274,13 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
 
     def _combiner(self) -> Combiner:
         return make_combiner(self.combiner, random_state=self.random_state)
+
+    def _context_columns(self) -> tuple[Any, ...]:
+        given = np.array([] if self.context is None else self.context, object)
+        are_values = given.ndim > 1 or len(set(map(str, given.flat))) < given.size
+        if are_values or any(isinstance(each, bool | np.bool_) for each in given.flat):
+            raise InputError('context names columns of X, as in context=["site"] or context=[0].')
+        return tuple(given.flat)
 
     def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:
         if y is None:
@@ -290,6 +314,20 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
             return make_folds(data.y, rows, n_folds, groups, self.random_state)
         splits = check_cv(self.cv, data.y, classifier=True).split(data.X, data.y, groups)
         return [(rows[train], rows[held]) for train, held in splits]
+
+
+def _context_of(X: Any, columns: Sequence[Any]) -> Context:
+    found = {}
+    for column in columns:
+        try:
+            name = column if isinstance(column, str) else f"column {operator.index(column)}"
+            found[name] = take_column(X, column)
+        except (LookupError, TypeError, ValueError):
+            raise InputError(
+                f"context names {column!r}, which is no column of X. Give the names of a data "
+                "frame's columns, or positions counted from 0."
+            ) from None
+    return (as_context(found, count_rows(X)) or {}) if found else {}
 
 
 def _warn_of_silent(predictions: Predictions) -> None:

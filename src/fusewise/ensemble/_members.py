@@ -1,5 +1,6 @@
 """One member of an ensemble: fitted on the user's own labels, and read class by class."""
 
+import operator
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -223,6 +224,17 @@ def take_rows(X: Any, rows: Ints) -> Any:
     if sparse.issparse(X) and X.format in ("csr", "csc"):
         return X[rows]
     return indexable(X)[0][rows]
+
+
+def take_column(X: Any, column: Any) -> Any:
+    """A column by its name or position. That of a data frame keeps its type."""
+    if hasattr(X, "iloc"):
+        return X[column] if isinstance(column, str) else X.iloc[:, column]
+    if (names := getattr(X, "column_names", getattr(X, "columns", None))) is not None:
+        return X[names[names.index(column) if isinstance(column, str) else column]]
+    if sparse.issparse(X):
+        return X.tocsr()[:, [operator.index(column)]].toarray().ravel()
+    return np.asarray(X, None if hasattr(X, "dtype") else object)[:, column]
 
 
 def count_rows(X: Any) -> int:

@@ -118,7 +118,9 @@ def run_splits(
     ]
 
 
-def as_predictions(fitted: Sequence[FittedMember], X: Any, classes: Labels) -> Predictions:
+def as_predictions(
+    fitted: Sequence[FittedMember], X: Any, classes: Labels, context: Any
+) -> Predictions:
     """The fitted members' probabilities for new rows."""
     scores = []
     for member in fitted:
@@ -129,6 +131,7 @@ def as_predictions(fitted: Sequence[FittedMember], X: Any, classes: Labels) -> P
         sources=[member.name for member in fitted],
         classes=classes,
         known=_known([member.columns for member in fitted], classes),
+        context=context,
     )
 
 
