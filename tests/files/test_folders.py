@@ -283,9 +283,11 @@ def test_context_follows_its_rows_and_keeps_its_types(write, blend):
     pred.append(write("more.csv", "id,site,size,note | v,7,,a | u,8,2.5,b"))
     train, test = blend(["oof.csv"], pred, "y.csv", **options)
     assert train.predictions.shape == test.predictions.shape == (2, 1, 2)
-    assert train.context.rows() == [(3, None), (None, "7")]
+    np.testing.assert_equal(train.predictions.context, {"size": [3, np.nan], "site": ["", "7"]})
     assert train.by.rows() == [("f",), ("m",)]
-    ((_, _, context),) = Stream(pred, train.format, ReadOptions()).batches()
-    assert test.context.rows() == context.rows() == [(2.5, "8"), (None, "7")]
+    ((_, batch),) = Stream(pred, train.format, ReadOptions())
+    alike = read_predictions(pred, like=train.predictions, ignore="sex")
+    for found in (test.predictions, batch, alike):
+        np.testing.assert_equal(found.context, {"size": [2.5, np.nan], "site": ["8", "7"]})
     with pytest.raises(InputError, match='No file has the column "size" of --context'):
         blend(["oof.csv"], pred[:1], "y.csv", **options)

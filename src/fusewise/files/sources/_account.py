@@ -32,8 +32,12 @@ def account(
         lines.append(f"  the positive class is {quoted([plan.positive])}")
     for number, file in enumerate(files):
         used = {c for part in plan.parts if part.file == number for c in part.columns}
-        unused = [c for c in (*file.ignored, *file.scores) if c not in used and file.scores]
+        unused = [
+            c for c in dict.fromkeys(file.ignored + file.scores) if c not in used and file.scores
+        ]
         notes = list(file.table.notes)
+        if context := [column for name, column in file.carried.items() if name in plan.context]:
+            notes.append(f"context from {quoted(context)}")
         if file.is_sample:
             notes.append("gives the rows and the columns of the results")
         if unused := [column for column in unused if not column.startswith("(column ")]:

@@ -46,7 +46,6 @@ class FileSet:
     lines: list[str]  # how the files were read
     labels: Labels | None = None
     extras: dict[str, np.ndarray] = field(default_factory=dict)  # group, fold, time, weight
-    context: pl.DataFrame | None = None
     by: pl.DataFrame | None = None
     submission: Submission | None = None
     n_files: tuple[int, ...] = ()  # that each source came in
@@ -87,7 +86,6 @@ def read_alone(
     predictions = _with_ids(plan, files, rows)
     plan = plan.with_own_scales(predictions.scores)
     doubt_confidence(plan, files, has_truth=y is not None)
-    context = read_carried(files, rows, dict.fromkeys(options.context), "--context")
     others = [c for f in files for c in (*f.extras.values(), *f.carried.values()) if c != f.id]
     training = TrainingFormat(
         tuple(format_of(source) for source in plan.sources if source),
@@ -99,7 +97,7 @@ def read_alone(
         ignore=(*options.ignore, *dict.fromkeys(others)),
         allow_absent=options.allow_absent,
         aliases=plan.finder.aliases,
-        context={} if context is None else {own.name: own.dtype != pl.String for own in context},
+        context={name: own.dtype.kind == "f" for name, own in (predictions.context or {}).items()},
     )
     found = FileSet(
         predictions,
@@ -107,7 +105,6 @@ def read_alone(
         training,
         account(title, files, plan, rows.n_rows, stacks),
         extras=read_extras(files, rows, options),
-        context=context,
         by=read_carried(files, rows, dict.fromkeys(options.by), "--by"),
         submission=submission_of(files),
         n_files=_n_files(plan),
@@ -142,7 +139,6 @@ def read_following(
         id_name(files),
         training,
         account("Test files", files, plan, rows.n_rows, stacks),
-        context=read_carried(files, rows, training.context, "--context"),
         submission=submission_of(files),
         n_files=_n_files(plan),
     )
@@ -220,7 +216,6 @@ def _with_labels(found: FileSet, y: pl.Series, holder: File) -> FileSet:
             predictions=found.predictions.take(scored),
             lines=[*found.lines, f"  left out {unscored:,} row(s) that no source scores"],
             extras={role: values[scored] for role, values in found.extras.items()},
-            context=None if found.context is None else found.context[scored],
             by=None if found.by is None else found.by[scored],
         )
     lines = [*found.lines, _label_line(y, holder)]

@@ -132,6 +132,9 @@ def read_carried(
 
 
 def _amounts(table: Table, column: str) -> pl.Series:
+    cells = table.frame[column]
+    if cells.dtype == pl.String and cells.str.contains("(?i)^(true|false)$").all():
+        return (cells.str.to_lowercase() == "true").cast(pl.Float64)  # as a fit in Python took them
     return pl.Series(table.numbers(column), nan_to_null=True)
 
 

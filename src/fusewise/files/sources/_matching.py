@@ -36,10 +36,12 @@ def training_format(layout: Layout, reading: Mapping[str, Any] | None) -> Traini
         SourceFormat(name, scale=scale, **more)
         for name, scale, more in zip(layout.sources, layout.scales, own, strict=True)
     )
+    context = {column.name: column.is_number for column in layout.context}
     if not reading:
-        return replace(bare, sources=sources)
+        return replace(bare, sources=sources, context=context)
     settled = {
         "sources": sources,
+        "context": context,
         "classes": in_order(bare.classes),
         "ignore": tuple(reading["ignore"]),
     }
@@ -52,7 +54,8 @@ def stored_format(training: TrainingFormat, layout: Layout) -> dict[str, Any]:
     sources = [
         {"kind": by_name[name].kind, "column": by_name[name].column} for name in layout.sources
     ]
-    kept = {k: v for k, v in vars(training).items() if k not in ("classes", "positive", "named")}
+    said = ("classes", "positive", "named", "context")
+    kept = {key: value for key, value in vars(training).items() if key not in said}
     return kept | {"sources": sources, "ignore": list(training.ignore)}
 
 
@@ -101,7 +104,7 @@ def matching_plan(files: Sequence[File], training: TrainingFormat, options: Read
     sources = tuple(by_place.get(n) for n in range(len(training.sources)))
     names = tuple(source.name for source in training.sources)
     converted = frozenset(s.name for s in training.sources if s.scale in ("logits", "ranks"))
-    plan = Plan(names, sources, finder, options, converted)
+    plan = Plan(names, sources, finder, options, converted, training.context)
     doubt_confidence(plan, files)
     return plan
 

@@ -1,8 +1,8 @@
 """`Plan`: what a set of prediction files holds, settled once from their first rows."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from fusewise.files.sources._classes import (
 from fusewise.files.sources._folds import FoldFiles, fold_files, merged
 from fusewise.files.sources._grouping import Source, find_sources, hard_classes
 from fusewise.files.sources._join import Join, disjoint
+from fusewise.files.sources._labels import read_carried
 from fusewise.files.sources._options import Columns, ReadOptions, SourceFormat
 from fusewise.files.sources._pairing import name_sources
 from fusewise.files.sources._roles import File
@@ -38,6 +39,9 @@ class Plan:
     finder: ClassFinder
     options: ReadOptions
     converted: frozenset[str] = frozenset()  # the sources that were logits or ranks in training
+    context: Mapping[str, bool | None] = field(
+        default_factory=dict
+    )  # True for numbers, None if open
 
     @property
     def positive(self) -> str | None:
@@ -62,7 +66,8 @@ class Plan:
         # As with lone columns, a combiner then takes the last class for the positive one.
         lone = np.full(len(self.names), len(classes) == 2)
         form = Stacked(scores, lone, scales=tuple(map(self._declared, self.names, self.sources)))
-        return Predictions(form, sources=self.names, classes=classes, known=known)
+        context = read_carried(files, join, self.context, "--context")
+        return Predictions(form, sources=self.names, classes=classes, known=known, context=context)
 
     def _declared(self, name: str, source: Source | None) -> Scale | None:
         """The scale that a source is known to have come on."""
@@ -127,9 +132,8 @@ def make_plan(
     sources = name_sources(merged(sources, folds, files), files)
     sources = with_scales(sources, files, options.scale)
     names = tuple(source.name for source in sources)
-    return Plan(
-        names, tuple(sources), ClassFinder(classes, finder.aliases if finder else {}), options
-    )
+    finder = ClassFinder(classes, finder.aliases if finder else {})
+    return Plan(names, tuple(sources), finder, options, context=dict.fromkeys(options.context))
 
 
 def _hint(

@@ -66,6 +66,7 @@ def read_predictions(
     confidence: Sequence[str] = (),
     pair: Mapping[str, str] | Sequence[str] = (),
     sample_submission: PathLike | None = None,
+    context: Sequence[str] = (),
 ) -> Any:
     """Read prediction files as the command does, joined by id, with ids and classes as text.
 
@@ -98,6 +99,8 @@ def read_predictions(
         With `like`, the file, column or source here that goes with a source there.
     sample_submission : path, optional
         A file that gives the ids and the order of the rows.
+    context : sequence of str
+        Columns that say where each source is good. With `like`, its own are read.
 
     Returns
     -------
@@ -106,6 +109,7 @@ def read_predictions(
         Only with `return_labels`.
     """
     lists: dict[str, Any] = {"ignore": ignore, "confidence": confidence, "pair": pair}
+    lists["context"] = context
     options = ReadOptions(
         id=id,
         target=target,
@@ -146,6 +150,8 @@ def _read_like(
     if isinstance(like, Predictions):
         classes = np.arange(like.shape[2]) if like.classes is None else like.classes
         training, own = bare_format(like.sources, classes, 1, like._named), like.classes
+        context = {name: cells.dtype.kind == "f" for name, cells in (like.context or {}).items()}
+        training = replace(training, context=context)
     elif fusion := getattr(like, "_fusion", None):
         training, own = training_format(fusion.layout, fusion.reading), fusion.layout.classes
     else:

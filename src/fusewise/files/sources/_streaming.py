@@ -18,7 +18,6 @@ from fusewise.files.sources._filesets import (
     with_sample,
 )
 from fusewise.files.sources._join import Join, check_positions, duplicate_error, ids_of, join
-from fusewise.files.sources._labels import read_carried
 from fusewise.files.sources._matching import inherited, matching_plan
 from fusewise.files.sources._options import ReadOptions, TrainingFormat
 from fusewise.files.sources._plan import id_name
@@ -34,7 +33,7 @@ _BATCH_SCORES = 2**19
 _LEAN = 3  # parts are this many times smaller where the heavy libraries take memory
 _HASH_BYTES = 16 * 2**20  # beyond which they go to a temporary file
 
-Batch = tuple[pl.Series | None, Predictions, pl.DataFrame | None]
+Batch = tuple[pl.Series | None, Predictions]
 Item = TypeVar("Item")
 
 
@@ -54,7 +53,6 @@ class Stream:
         quick: bool = False,
     ) -> None:
         self._paths = with_sample(expand(paths), options)
-        self._context = training.context
         self._quick = quick
         heads = [next(stream_table(path, share=_LEAN * len(self._paths))) for path in self._paths]
         check_named_columns(heads, options)
@@ -66,12 +64,8 @@ class Stream:
         self.lines = account("Files", self._files, self._plan, None, ())
         self._files = [replace(file, table=file.table.slice(0, 0)) for file in self._files]
 
-    def __iter__(self) -> Iterator[tuple[pl.Series | None, Predictions]]:
+    def __iter__(self) -> Iterator[Batch]:
         """Batches of ids and their scores."""
-        return ((ids, scores) for ids, scores, _ in self.batches())
-
-    def batches(self) -> Iterator[Batch]:
-        """Batches of ids, their scores and their context."""
         with SpooledTemporaryFile(_HASH_BYTES) as spill:
             hashes = IdHashes(spill)
             for files, rows in ahead(self._joined_parts()):
@@ -90,7 +84,6 @@ class Stream:
         planar = self._quick and len(self._plan.finder.classes) == 2
         in_step = all(places is None for places in rows.places) and not self._has_ranks()
         whole = None if in_step else self._plan.read(files, rows)
-        context = read_carried(files, rows, self._context, "--context")
         for start in range(0, rows.n_rows, step):
             ids = None if rows.ids is None else rows.ids.slice(start, step)
             if whole is None:
@@ -98,7 +91,7 @@ class Stream:
                 scores = self._plan.read(part, Join(len(part[0].table), None, rows.places), planar)
             else:
                 scores = whole.take(slice(start, start + step))
-            yield ids, scores, None if context is None else context.slice(start, step)
+            yield ids, scores
 
     def find(self, row: str) -> Predictions:
         """The row with this id or, without ids, this number. All rows are checked on the way."""
