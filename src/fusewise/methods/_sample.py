@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import PredefinedSplit, check_cv
 
+from fusewise.methods._copies import find_copies, joined
 from fusewise.predictions._context import ContextColumn
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
-from fusewise.scoring._folds import Fold, stratified_folds
+from fusewise.scoring._folds import Fold, folds_of, stratified_folds
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Sample:
     context: Floats  # rows × columns, as `ContextColumn.coded` gives them
     context_columns: tuple[ContextColumn, ...]
     labelled: bool = True
+    copies: Ints | None = None  # a number that copies of one row share; None without copies
 
     def __len__(self) -> int:
         return len(self.y)
@@ -65,6 +67,13 @@ class Sample:
             return np.full(self.n_classes, 1 / self.n_classes)
         return np.bincount(self.y, self.weight, self.n_classes) / self.weight.sum()
 
+    @cached_property
+    def units(self) -> Ints | None:
+        """What counts as one observation: a group, or a row with its copies. None for each row."""
+        if self.copies is None or np.ptp(self.copies) == 0:
+            return self.groups
+        return self.copies if self.groups is None else joined(self.groups, self.copies)
+
     def take(self, rows: Any) -> "Sample":
         return replace(
             self,
@@ -74,6 +83,7 @@ class Sample:
             groups=None if self.groups is None else self.groups[rows],
             position=self.position[rows],
             context=self.context[rows],
+            copies=None if self.copies is None else self.copies[rows],
         )
 
     def thinned(self, most: int) -> "Sample":
@@ -91,10 +101,28 @@ class Sample:
         return replace(part, given_weight=part.given_weight * counts[part.y] / quota[part.y])
 
     def folds(self, cv: Any, random_state: Any) -> list[Fold]:
-        """Folds from a number, a scikit-learn splitter or pairs of rows of the input."""
+        """Folds from a number, a splitter or pairs of rows of the input. Copies stay together."""
         if cv is None or isinstance(cv, Integral | float | str):
             n_folds: Any = 5 if cv is None else cv
-            return stratified_folds(self.y, n_folds, groups=self.groups, random_state=random_state)
+            return stratified_folds(self.y, n_folds, groups=self.units, random_state=random_state)
+        return self.with_copies_together(self.given_folds(cv))
+
+    def with_copies_together(self, folds: list[Fold]) -> list[Fold]:
+        """Copies move to the fold of one of them. Where rows cannot move, they go untested."""
+        if self.copies is None:
+            return folds
+        number = np.full(len(self), -1)
+        for place, (train, test) in enumerate(folds):
+            number[test] = place if len(train) + len(test) == len(self) else -1
+        if number.min() >= 0 and sum(len(test) for _, test in folds) == len(self):
+            _, unit, size = np.unique(self.copies, return_inverse=True, return_counts=True)
+            chosen = np.cumsum(size) - 1 - np.arange(len(size)) % size
+            folds = folds_of(number[np.lexsort([number, unit])][chosen][unit])
+        else:
+            folds = [(a, b[~np.isin(self.copies[b], self.copies[a])]) for a, b in folds]
+        return [(train, test) for train, test in folds if len(train) and len(test)]
+
+    def given_folds(self, cv: Any) -> list[Fold]:
         as_given = np.argsort(self.position)
         if isinstance(cv, PredefinedSplit):  # it counts the rows of the input, whatever it is given
             cv = list(cv.split())
@@ -129,7 +157,7 @@ def make_sample(
     blind, seeing = row_hashes(scores, y)
     keys = [seeing, weight, blind] if groups is None else [groups, seeing, weight, blind]
     order = np.argsort(blind)
-    if (np.diff(blind[order]) == 0).any():
+    if repeats := (np.diff(blind[order]) == 0).any():
         order = np.lexsort([*context.T, *keys])
         # Copies of a row would lie together; spread them, or a thinned sample takes all or none.
         first = np.searchsorted(blind[order], blind[order])
@@ -150,7 +178,10 @@ def make_sample(
         context_columns,
         labels is not None,
     )
-    return whole.take(order)
+    sample = whole.take(order)
+    if repeats and labels is not None:
+        return replace(sample, copies=find_copies(sample.scores, sample.y, seeing[order]))
+    return sample
 
 
 def row_hashes(scores: Floats, y: Ints) -> tuple[np.ndarray, np.ndarray]:
