@@ -1,36 +1,20 @@
 """A comparison as one HTML page that needs no network and runs no script."""
 
-import base64
-import html
-import io
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib.resources import files
 
-import matplotlib.style
-from jinja2 import Environment, StrictUndefined
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._results import Gain
 from fusewise.report import _plots, _source_plots, _text, _words
+from fusewise.report._page import in_frame, picture, render
 from fusewise.report._scale import gain_range
 from fusewise.report._words import HEADLINES
-from fusewise.runtime._printable import counted, printable
 from fusewise.runtime._progress import task
 
 Plot = Callable[[Comparison, Axes], Axes]
-
-_STYLE = {
-    "svg.fonttype": "none",  # the browser has fonts for every script; Matplotlib does not
-    "svg.hashsalt": "fusewise",
-    "font.size": 9.5,
-    "font.sans-serif": ["DejaVu Sans", "Verdana"],
-    "axes.edgecolor": "#737b85",
-}
 
 
 @dataclass(frozen=True)
@@ -60,15 +44,9 @@ def to_html(comparison: Comparison) -> str:
     low, high = gain_range(
         [row.result.gain for rows in sections.values() for row in rows], comparison.gain
     )
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["name"], environment.globals["counted"] = printable, counted
-    folder = files("fusewise.report")
-    page = environment.from_string(folder.joinpath("page.html").read_text("utf-8"))
-    return page.render(
+    return render(
+        "page.html",
         comparison=comparison,
-        css=folder.joinpath("page.css").read_text("utf-8"),
         headline=HEADLINES[comparison.verdict],
         sections=sections,
         bar=partial(_bar, low=low, high=high),
@@ -80,11 +58,7 @@ def to_html(comparison: Comparison) -> str:
 
 
 def notebook_frame(comparison: Comparison) -> str:
-    """The page in a frame, so that its styles and the notebook's do not meet."""
-    return (
-        f'<iframe srcdoc="{html.escape(to_html(comparison))}" title="Fusewise report" sandbox '
-        'style="width: 100%; height: 720px; border: 0; resize: vertical"></iframe>'
-    )
+    return in_frame(to_html(comparison))
 
 
 def _bar(gain: Gain, low: float, high: float) -> _Bar:
@@ -112,17 +86,6 @@ def _pictures(comparison: Comparison) -> dict[str, str]:
     pictures = {}
     with task("Drawing the report", len(plots)) as advance:
         for name, plot in plots.items():
-            pictures[name] = _picture(plot, comparison)
+            pictures[name] = picture(partial(plot, comparison))
             advance()
     return pictures
-
-
-def _picture(plot: Plot, comparison: Comparison) -> str:
-    """The plot as the address of an inline SVG image."""
-    stream = io.BytesIO()
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure((4.5, 3.4), layout="constrained")
-        plot(comparison, figure.add_subplot())
-        figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(stream.getvalue()).decode()}"
