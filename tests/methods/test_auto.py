@@ -54,7 +54,7 @@ def test_the_threshold_moves_decide_but_not_predict_and_is_saved(metric, score, 
 
 
 @pytest.mark.parametrize("n_rows", [3000, 24_000])
-def test_sources_that_interact_get_the_multivariate_fit(n_rows):
+def test_sources_that_interact_are_corrected(n_rows):
     rng = np.random.default_rng(0)
     z = 1.5 * rng.normal(size=(n_rows + 4000, 4))
     truth = expit(3 * np.maximum(z[:, :2].min(axis=1), z[:, 2:].min(axis=1)))

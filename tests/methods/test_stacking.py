@@ -1,11 +1,14 @@
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from fusewise import StackedFusion
+from fusewise.methods._sample import make_sample
 from fusewise.methods._softmax import Penalty, Regression, TwoClassRegression
+from fusewise.methods.stacking._fit import StackSearch
 from tests.samples import log_loss, make_scores
 
 
@@ -71,3 +74,15 @@ def test_many_sources_or_classes_use_fewer_features():
         scores, y = make_scores(*shape)
         fitted = StackedFusion().fit(scores, y)
         assert log_loss(y, fitted.predict_proba(scores)) < log_loss(y, scores[:, 0])
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_one_step_for_each_fold_comes_near_a_fit_to_its_rows(n_classes):
+    scores, y = make_scores(400, 3, n_classes)
+    search = StackSearch(
+        make_sample(scores, y, np.ones(400), None, np.ones((3, n_classes), bool), 1)
+    )
+    train, problem = np.arange(400) >= 80, search._problem
+    exact = problem.proba(problem.take(train).solve(search._weights, search._penalty)[0])
+    error = np.abs(search.by_fold(train[None])[0] - exact).mean()
+    assert error < 0.1 * np.abs(problem.proba(search._weights) - exact).mean()

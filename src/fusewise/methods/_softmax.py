@@ -13,7 +13,7 @@ from scipy.optimize import nnls
 from scipy.special import expit
 
 from fusewise.methods.stacking._model import softmax_by_row
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._threads import row_runs
 
 _ROWS_IN_CACHE = 2048
@@ -48,6 +48,10 @@ class Regression:
     places: Ints  # classes × features
     y: Ints
     weight: Floats
+
+    def take(self, rows: Bools) -> "Regression":
+        design = self.design.swapaxes(1, 2).compress(rows, axis=2).swapaxes(1, 2)
+        return type(self)(design, self.places, self.y[rows], self.weight[rows])
 
     def proba(self, weights: Floats) -> Floats:
         return softmax_by_row((self.design @ weights[self.places][:, :, None])[:, :, 0])

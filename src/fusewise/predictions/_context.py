@@ -163,15 +163,10 @@ def _common(texts: Labels) -> tuple[str, ...]:
 
 def _gives_away(codes: Floats, y: Ints, is_number: bool) -> bool:
     """Whether rows that are neighbours in this column all but always have the same label."""
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(codes)))
+    rows = np.random.default_rng(0).permutation(len(y))
     rows = rows[np.argsort(codes[rows], kind="stable")]
     are_neighbours = (np.diff(codes[rows]) == 0) | is_number
-    disagreements = np.count_nonzero(np.diff(y[rows])[are_neighbours])
-    by_chance = are_neighbours.sum() * (
-        1 - np.square(np.bincount(y[rows]) / max(len(rows), 1)).sum()
-    )
-    # Along a number, each class has to end somewhere.
-    borders = is_number * (len(np.unique(y[rows])) - 1)
-    return bool(
-        by_chance >= _FEWEST_TO_TELL + borders and disagreements - borders <= _GIVEAWAY * by_chance
-    )
+    by_chance = are_neighbours.sum() * (1 - np.square(np.bincount(y) / len(y)).sum())
+    borders = is_number * (len(np.unique(y)) - 1)  # along a number, each class ends somewhere
+    disagreements = np.count_nonzero(np.diff(y[rows])[are_neighbours]) - borders
+    return bool(by_chance >= _FEWEST_TO_TELL + borders and disagreements <= _GIVEAWAY * by_chance)

@@ -1,4 +1,4 @@
-"""A weighted average of models."""
+"""A weighted average of models, and its corrections."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -8,8 +8,12 @@ import numpy as np
 from fusewise.methods._explanation import Reason
 from fusewise.methods._model import Model
 from fusewise.methods._table import register
+from fusewise.methods.auto._corrections import Correction, Gate, Kernel, Standard
 from fusewise.methods.evidence._model import Evidence
-from fusewise.runtime._arrays import Floats, Labels, Shaped
+from fusewise.runtime._arrays import Bools, Floats, Labels, Shaped
+from fusewise.runtime._threads import row_runs
+
+_ROWS_IN_CACHE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,3 +80,52 @@ class Average(Model):
         for name, reason in self._evidence._reasons(scores, classes).items():
             reasons[name] = reason._replace(meaning=f"by tempered evidence, {reason.meaning}")
         return reasons
+
+
+@register("auto.corrected")
+@dataclass(frozen=True, eq=False)
+class Corrected(Model):
+    """The `base`, corrected by each of the `gates` and then by the `kernel`.
+
+    They have learned nothing about the absence of a source, unless it is one that `may_lack`.
+    """
+
+    base: Average
+    standard: Standard
+    may_lack: Annotated[Bools, Shaped("sources")]
+    gates: tuple[Gate, ...] = ()
+    kernel: Kernel | None = None
+
+    @property
+    def corrections(self) -> tuple[Correction, ...]:
+        return self.gates if self.kernel is None else (*self.gates, self.kernel)
+
+    @property
+    def _evidence(self) -> Evidence | None:
+        return self.base._evidence
+
+    def predict(self, scores: Floats) -> Floats:
+        if self.gates:
+            raise TypeError("This model needs the rows' context.")
+        return self._predict_in(scores, np.empty((len(scores), 0)))
+
+    def _predict_in(self, scores: Floats, context: Floats) -> Floats:
+        proba = self.base.predict(scores)
+        places = np.flatnonzero(covered(scores, self.may_lack))
+        for run in row_runs(len(places), _ROWS_IN_CACHE):
+            rows = places[run]
+            odds = self.standard.of(scores[rows])
+            for correction in self.corrections:
+                proba[rows] = correction.applied(proba[rows], odds, context[rows])
+        return proba
+
+    def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
+        meaning = "the probabilities before their correction; the other reasons are for these"
+        uncorrected = Reason(self.base.predict(scores), meaning, ("class",))
+        return {"uncorrected": uncorrected, **self.base._reasons(scores, classes)}
+
+
+def covered(scores: Floats, may_lack: Bools) -> Bools:
+    """The rows that corrections apply to: they have a source, and lack only those that may."""
+    absent = np.isnan(scores[:, :, 0])
+    return ~(absent & ~may_lack).any(axis=1) & ~absent.all(axis=1)

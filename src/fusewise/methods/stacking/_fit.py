@@ -14,7 +14,7 @@ from fusewise.methods._sample import Sample
 from fusewise.methods._softmax import Penalty, Regression, regression
 from fusewise.methods.pools._fit import ranked_sources
 from fusewise.methods.stacking._model import CELLS_IN_CACHE, Stack, Term, columns, features
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._threads import row_runs
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._metrics import LOG_LOSS
@@ -44,31 +44,67 @@ _TERMS = {
 _MAIN_TERMS = tuple(_TERMS)[:2]
 
 
+class StackSearch:
+    """The prior scales and the weights that suit some rows, and fits that start from them."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._terms = terms = _affordable(sample.n_sources, sample.n_classes)
+        self._problem = problem = _problem(sample, terms)
+        source, kind, places = columns(terms, sample.n_sources, sample.n_classes)
+        # From here on, by weight and not by feature.
+        column = np.empty(places.max() + 1, np.intp)
+        column[places] = np.arange(places.shape[1])
+        source, kind = source[column], kind[column]
+        usual = np.array([*(_TERMS[term] for term in terms), _OFFSET_SCALE])[kind]
+        is_main = np.isin(kind, [place for place, term in enumerate(terms) if term in _MAIN_TERMS])
+        usual[is_main] *= max(1, _USUAL_SOURCES / sample.n_sources) ** 0.5  # few must carry more
+        by_source, by_kind = np.ones(sample.n_sources + 1), np.ones(len(terms) + 1)
+        weights, scale = np.zeros(len(column)), usual
+        for update in range(_UPDATES):
+            weights, hessian = problem.solve(weights, Penalty(scale**-2), steps=2 if update else 60)
+            determined = np.clip(1 - np.diag(inv(hessian, check_finite=False)) / scale**2, 0, 1)
+            relative = weights / usual
+            by_source = _scales(relative / by_kind[kind], determined, source, _SOURCE_FAITH)
+            by_kind = _scales(relative / by_source[source], determined, kind, _KIND_FAITH)
+            scale = usual * by_source[source] * by_kind[kind]
+        self._penalty = Penalty(scale**-2)
+        self._weights = problem.solve(weights, self._penalty)[0]
+
+    def stack(self, sample: Sample) -> Stack:
+        """The fit to the rows of the search, or to a `sample` that those were drawn from."""
+        weights, places = self._weights, self._problem.places
+        whole = sample.thinned(_most_rows(sample))
+        if len(whole) > len(self._problem.y):
+            weights = _problem(whole, self._terms).solve(weights, self._penalty)[0]
+        sources = np.arange(sample.n_sources)
+        return Stack(sources, sample.known, self._terms, weights[places], sample.prior)
+
+    def by_fold(self, trains: Bools) -> Floats:
+        """Folds × classes × rows: what a fit to each fold's training rows says of every row.
+
+        One Newton step from the fit to all rows comes as near to that fit as a choice needs.
+        """
+        problem, proba = self._problem, self._problem.proba(self._weights)
+        found = np.empty((len(trains), *proba.shape), np.float32)
+        gradient, hessian = problem.penalised(self._weights, proba, self._penalty)
+        for fold, left_out in enumerate(~trains):
+            slope, curvature = problem.take(left_out).derivatives(proba[:, left_out])
+            step = self._penalty.newton_step(self._weights, gradient - slope, hessian - curvature)
+            found[fold] = problem.proba(self._weights - step)
+        return found
+
+
 def fit_stack(sample: Sample) -> Stack:
-    terms = _affordable(sample.n_sources, sample.n_classes)
-    source, kind, places = columns(terms, sample.n_sources, sample.n_classes)
-    whole = sample.thinned(max(_MOST_CELLS // places.size, 1000))
-    rough = whole.thinned(_SEARCH_ROWS)
-    problem = _problem(rough, terms)
-    # From here on, by weight and not by feature.
-    column = np.empty(places.max() + 1, np.intp)
-    column[places] = np.arange(places.shape[1])
-    source, kind = source[column], kind[column]
-    usual = np.array([*(_TERMS[term] for term in terms), _OFFSET_SCALE])[kind]
-    is_main = np.isin(kind, [number for number, term in enumerate(terms) if term in _MAIN_TERMS])
-    usual[is_main] *= max(1, _USUAL_SOURCES / sample.n_sources) ** 0.5  # few must each carry more
-    by_source, by_kind = np.ones(sample.n_sources + 1), np.ones(len(terms) + 1)
-    weights, scale = np.zeros(len(column)), usual
-    for update in range(_UPDATES):
-        weights, hessian = problem.solve(weights, Penalty(scale**-2), steps=2 if update else 60)
-        determined = np.clip(1 - np.diag(inv(hessian, check_finite=False)) / scale**2, 0, 1)
-        by_source = _scales(weights / (usual * by_kind[kind]), determined, source, _SOURCE_FAITH)
-        by_kind = _scales(weights / (usual * by_source[source]), determined, kind, _KIND_FAITH)
-        scale = usual * by_source[source] * by_kind[kind]
-    weights, _ = (problem if rough is whole else _problem(whole, terms)).solve(
-        weights, Penalty(scale**-2)
-    )
-    return Stack(np.arange(sample.n_sources), sample.known, terms, weights[places], sample.prior)
+    return StackSearch(search_rows(sample)).stack(sample)
+
+
+def search_rows(sample: Sample) -> Sample:
+    return sample.thinned(min(_most_rows(sample), _SEARCH_ROWS))
+
+
+def _most_rows(sample: Sample) -> int:
+    shape = sample.n_sources, sample.n_classes
+    return max(_MOST_CELLS // columns(_affordable(*shape), *shape)[2].size, 1000)
 
 
 def fit_best_alone(sample: Sample, metric: Metric) -> Stack:

@@ -1,0 +1,204 @@
+"""Fit corrections one after another, and keep those that the folds show to help."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fusewise.methods._model import Model
+from fusewise.methods._sample import Sample
+from fusewise.methods.auto._corrections import (
+    Correction,
+    Gate,
+    Kernel,
+    Standard,
+    as_points,
+    bumps,
+    levels,
+    squared_distances,
+)
+from fusewise.methods.auto._model import Average, Corrected, covered
+from fusewise.methods.auto._ridge import Ridge, as_logs
+from fusewise.methods.auto._trial import Trial
+from fusewise.runtime._arrays import Floats
+
+_LEAST_GAIN = np.log(1000)  # the held-out labels must become this many times as likely
+_PENALTIES = 10 / np.sqrt(10) ** np.arange(7)
+_FINAL_CELLS = 15_000_000
+_FEWEST_ABSENCES = 30
+_SOFTENING = 1e-6
+_LEAST_SPREAD = 0.01
+
+_MOST_CENTRES = 300
+_MOST_WEIGHTS = 30_000
+_ROWS_A_CENTRE = 3
+_LEAST_NEED = 0.1
+_WIDTH = 0.2  # of the median distance between centres
+_JITTER = 1e-3
+
+_MOST_DISTINCT = 32
+_QUANTILES = np.linspace(0, 1, 9)
+_GATE_ROUGHNESS = 10.0
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A sample with its standard log odds, and its probabilities so far as rows × classes."""
+
+    sample: Sample
+    odds: Floats
+    proba: Floats
+
+    def after(self, correction: Correction) -> "Rows":
+        return replace(self, proba=correction.applied(self.proba, self.odds, self.sample.context))
+
+
+@dataclass(frozen=True)
+class Form:
+    """A correction that lacks only its weights. See `Ridge` for `basis` and `roughness`."""
+
+    basis: Callable[[Rows], Floats]
+    roughness: Floats
+    is_gated: bool
+    with_weights: Callable[[Floats], Correction]
+
+    def ridge(self, rows: Rows) -> Ridge:
+        gated = np.nan_to_num(rows.odds if self.is_gated else rows.odds[:, :0]).transpose(1, 2, 0)
+        y, weight = rows.sample.y, rows.sample.weight
+        return Ridge(self.basis(rows), gated, self.roughness, y, weight, rows.proba.T)
+
+
+def corrected(
+    base: Average, by_fold: Floats, trial: Trial, sample: Sample, random: np.random.RandomState
+) -> Model:
+    """`base` with the corrections that help. `by_fold` is its probabilities in the `trial`."""
+    may_lack = np.isnan(trial.sample.scores[:, :, 0]).sum(axis=0) >= _FEWEST_ABSENCES
+    is_covered = covered(trial.sample.scores, may_lack)
+    if not trial.tests[:, is_covered].any():
+        return base
+    is_thinned = len(trial.sample) < len(sample)
+    trial, by_fold = trial.take(is_covered), by_fold.compress(is_covered, axis=2)
+    model = Corrected(base, _standard(trial.sample.scores), may_lack)
+    rows = _rows(model, trial.sample)
+    makers = [partial(_gate, column) for column in range(len(sample.context_columns))]
+    for make in [*makers, partial(_kernel, random)]:
+        if (form := make(rows)) is None:
+            continue
+        ridge = form.ridge(rows)
+        best = max(_path(ridge, by_fold, trial), key=lambda step: step[0], default=None)
+        if best is None or best[0] < _LEAST_GAIN:
+            continue
+        _, penalty, weights = best
+        shifted = ridge.proba(weights, as_logs(by_fold))
+        share = trial.share(trial.right(by_fold), trial.right(shifted))
+        by_fold += share * (shifted - by_fold)
+        final = rows
+        if is_thinned:
+            more = sample.thinned(_FINAL_CELLS // (len(form.roughness) + sample.scores[0].size))
+            final = _rows(model, more.take(covered(more.scores, may_lack)))
+            ridge = form.ridge(final)
+        every_row = np.ones((1, len(final.proba)), bool)
+        start = weights.mean(axis=0, keepdims=True)
+        weights = ridge.solve(start, penalty, as_logs(final.proba.T[None]), every_row)
+        correction = replace(form.with_weights(weights[0]), share=share)
+        if isinstance(correction, Gate):
+            model, rows = replace(model, gates=(*model.gates, correction)), rows.after(correction)
+        elif isinstance(correction, Kernel):
+            model = replace(model, kernel=correction)
+    return model if model.gates or model.kernel else base
+
+
+def _path(ridge: Ridge, by_fold: Floats, trial: Trial) -> Iterator[tuple[float, float, Floats]]:
+    """The gain, penalty and weights for ever weaker penalties, as long as the gain rises."""
+    logs, old = as_logs(by_fold), trial.right(by_fold)
+    weights, last = ridge.zeros(len(logs)), 0.0
+    for penalty in _PENALTIES:
+        weights = ridge.solve(weights, penalty, logs, trial.trains)
+        gain = trial.gain(old, trial.right(ridge.proba(weights, logs)))
+        if not gain > last:
+            return
+        yield (last := gain), penalty, weights
+
+
+def _rows(model: Corrected, sample: Sample) -> Rows:
+    proba = model._predict_in(sample.scores, sample.context)
+    return Rows(sample, model.standard.of(sample.scores), proba)
+
+
+def _standard(scores: Floats) -> Standard:
+    n_sources, n_classes = scores.shape[1:]
+    logs = Standard(np.zeros((n_sources, n_classes)), np.ones(n_sources), _SOFTENING).of(scores)
+    present = np.maximum((~np.isnan(logs[:, :, 0])).sum(axis=0), 1)
+    usual = np.nansum(logs, axis=0) / present[:, None]
+    variance = np.nansum((logs - usual) ** 2, axis=(0, 2)) / present / n_classes
+    return Standard(usual, np.maximum(np.sqrt(variance), _LEAST_SPREAD), _SOFTENING)
+
+
+def _gate(column: int, rows: Rows) -> Form | None:
+    about, values = rows.sample.context_columns[column], rows.sample.context[:, column]
+    values = values[~np.isnan(values)]
+    knots = np.unique(values)
+    if about.is_number and len(knots) > _MOST_DISTINCT:
+        knots = np.unique(np.quantile(values, _QUANTILES, method="nearest"))
+    if len(knots) == 0:
+        return None
+
+    def with_weights(weights: Floats) -> Gate:
+        offsets, trust = np.split(weights, [rows.sample.n_classes])
+        is_number, name = about.is_number, about.name
+        return Gate(
+            name=name, column=column, is_number=is_number, knots=knots, offsets=offsets, trust=trust
+        )
+
+    return Form(
+        lambda rows: levels(rows.sample.context[:, column], knots, about.is_number),
+        _GATE_ROUGHNESS * np.eye(len(knots) + 1),
+        True,
+        with_weights,
+    )
+
+
+def _kernel(random: np.random.RandomState, rows: Rows) -> Form | None:
+    centres = _centres(rows, random)
+    if len(centres) < 2:
+        return None
+    between = squared_distances(centres, centres, centres @ centres.T)
+    width = _WIDTH * float(np.sqrt(np.median(between[np.triu_indices(len(centres), 1)])))
+    width = max(width, _LEAST_SPREAD)
+
+    def basis(rows: Rows) -> Floats:
+        return bumps(_squares(as_points(rows.odds) / width, centres / width))
+
+    shaped = centres.reshape(-1, *rows.odds.shape[1:])
+    return Form(
+        basis,
+        bumps(between / width**2) + _JITTER * np.eye(len(centres)),
+        False,
+        lambda weights: Kernel(centres=shaped, width=width, weights=weights),
+    )
+
+
+def _centres(rows: Rows, random: np.random.RandomState) -> Floats:
+    """Rows are drawn where the model errs, and then moved to the mean of the rows around them."""
+    sample, points = rows.sample, as_points(rows.odds)
+    count = min(_MOST_CENTRES, len(sample) // _ROWS_A_CENTRE, _MOST_WEIGHTS // sample.n_classes)
+    if count < 2:
+        return points[:0]
+    need = sample.weight * (_LEAST_NEED + 1 - rows.proba[np.arange(len(sample)), sample.y])
+    drawn = np.argsort(random.exponential(size=len(need)) / need)[:count]
+    squares = _squares(points[drawn], points)
+    members = squares == squares.min(axis=0)
+    # Each takes in another row at least, so that a stored model holds nobody's own scores.
+    squares[np.arange(count), drawn] = np.inf
+    members[np.arange(count), drawn] = members[np.arange(count), squares.argmin(axis=1)] = True
+    pulls = members * need.astype(np.float32)
+    centres = (pulls @ points.astype(np.float32) / pulls.sum(axis=1, keepdims=True)).astype(float)
+    centres = centres.round(3)  # which shortens the file
+    return centres[np.sort(np.unique(centres, axis=0, return_index=True)[1])]
+
+
+def _squares(points: Floats, centres: Floats) -> Floats:
+    """Squared distances, quickly and in single precision."""
+    points, centres = points.astype(np.float32), centres.astype(np.float32)
+    return squared_distances(points, centres, points @ centres.T)

@@ -1,0 +1,88 @@
+"""The default's fit: stacking, drawn towards a weighted mean, and then corrected."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from fusewise.methods._model import Model
+from fusewise.methods._sample import Sample
+from fusewise.methods.auto._correcting import corrected
+from fusewise.methods.auto._model import Average, Part
+from fusewise.methods.auto._trial import Trial
+from fusewise.methods.evidence._estimator import EvidenceFusion
+from fusewise.methods.pools._model import Mean
+from fusewise.methods.stacking._fit import StackSearch, search_rows
+from fusewise.runtime._arrays import Bools, Floats
+from fusewise.runtime._progress import task
+
+_COMPLETE_SHARE = 0.5
+_SPARE_ROWS = 20_000
+_MEAN_ROUNDS = 100
+_PRIOR_ROWS = 0.1  # that each source is given, so that none has a weight of 0
+
+
+def fit_auto(sample: Sample, cv: Any, random_state: Any) -> Model:
+    with task("Fitting the fusion", 3) as advance:
+        trial = Trial.of(search_rows(sample), cv, random_state)
+        is_complete = _is_complete(sample)
+        # Where no training row lacks a source, evidence is only a spare.
+        evidence = EvidenceFusion().learn(
+            sample.thinned(_SPARE_ROWS) if is_complete.all() else sample
+        )
+        advance()
+        searched = trial.sample
+        inside = _is_complete(searched)
+        if not _stand_for_all(searched, inside):
+            inside[:] = False
+        by_fold = np.empty((len(trial.trains), sample.n_classes, len(searched)), np.float32)
+        parts = [Part("evidence", float(not inside.any()), evidence)]
+        if not inside.all():
+            # With so few parameters, it does about as well on rows that it has not seen.
+            by_fold[:, :, ~inside] = evidence.predict(searched.scores[~inside]).T
+        if inside.any():
+            complete = sample if is_complete.all() else sample.take(is_complete)
+            averaged, by_fold[:, :, inside] = _stack_and_mean(trial.take(inside), complete)
+            parts = [*averaged, *parts]
+        advance()
+        base = Average(tuple(parts), sample.prior)
+        return corrected(base, by_fold, trial, sample, check_random_state(random_state))
+
+
+def mixture_weights(right: Floats, weights: Floats) -> Floats:
+    """The likeliest weights of a mean of sources, by EM, for each row of row `weights`.
+
+    `right` is rows × sources: the probability that each gave to the true class.
+    """
+    right = np.maximum(right, 1e-6)
+    shares = np.full((len(weights), right.shape[1]), 1 / right.shape[1])
+    for _ in range(_MEAN_ROUNDS):
+        shares = shares * ((weights / (shares @ right.T)) @ right) + _PRIOR_ROWS
+        shares /= shares.sum(axis=1, keepdims=True)
+    return shares
+
+
+def _stack_and_mean(trial: Trial, sample: Sample) -> tuple[list[Part], Floats]:
+    """The two with their shares, heaviest first, and their mixture's probabilities by fold."""
+    rows = trial.sample
+    search = StackSearch(rows)
+    stacked = search.by_fold(trial.trains)
+    right = rows.scores[np.arange(len(rows)), :, rows.y]
+    weights = mixture_weights(right, np.vstack([rows.weight, rows.weight * trial.trains]))
+    averaged = np.tensordot(weights[1:], rows.scores.T, (1, 1)).astype(np.float32)
+    share = trial.share(trial.right(stacked), trial.right(averaged))
+    parts = [
+        Part("stacking", round(1 - share, 2), search.stack(sample)),
+        Part("weighted-mean", share, Mean(prior=sample.prior, weights=weights[0])),
+    ]
+    stacked += share * (averaged - stacked)
+    return sorted((part for part in parts if part.weight), key=lambda part: -part.weight), stacked
+
+
+def _is_complete(sample: Sample) -> Bools:
+    return ~np.isnan(sample.scores[:, :, 0]).any(axis=1)
+
+
+def _stand_for_all(sample: Sample, rows: Bools) -> bool:
+    has_every_class = len(np.unique(sample.y[rows])) == np.count_nonzero(sample.prior)
+    return has_every_class and rows.mean() >= _COMPLETE_SHARE
