@@ -131,6 +131,7 @@ REFUSED = {
     "line 1: this is not one whole JSON": lambda: FRAME.write_json().encode(),
     "one JSON object of columns": lambda: b'{"id": {"0": "a"}, "p": {"0": 0.5}}',
     "line 2: the row has 3 cells": lambda: b'"id","score"\n"a",0,5\n"b",0,25\n',
+    "line 1, has far more columns": lambda: b"1 " * 1_500_000,
     "line 3, has far more columns": lambda: b"id,p\na,0.5\n" + b"1," * 1_499_999 + b"1\nb,0.1\n",
     "limit is 10,000": lambda: b",".join(b"c%d" % n for n in range(10_001)) + b"\n",
     "limit of 100,000 bytes": lambda: b"id,score\n" + b"x" * 100_001 + b",0.5\n",

@@ -19,6 +19,7 @@ from fusewise.runtime._errors import InputError
 MEGABYTE = 2**20
 
 _BLOCK_BYTES = 8 * MEGABYTE
+_MOST_MARKS = MAX_CELL_LENGTH + MAX_COLUMNS  # separators in a line, some of them inside a cell
 _GZIP_MAGIC = b"\x1f\x8b"
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
@@ -76,8 +77,8 @@ def _endless_row(chunk: bytes) -> int | None:
         if at >= end:
             start, end = chunk.rfind(b"\n", 0, at) + 1, chunk.find(b"\n", at) + 1 or len(chunk)
             line = max(chunk[start:end].split(b"\r"), key=len)
-            if max(map(line.count, b",;\t|")) > MAX_CELL_LENGTH + MAX_COLUMNS:
-                return start  # more separators than could lie inside a cell
+            if max(*map(line.count, b",;\t|"), len(line.split(None, _MOST_MARKS))) > _MOST_MARKS:
+                return start
     return None
 
 
