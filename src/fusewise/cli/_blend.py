@@ -69,7 +69,10 @@ def blend(
         Print the outcome as one JSON object, and all else to standard error.
     """
     with task("Starting"):
+        from fusewise.files.tables._reading import glance
         from fusewise.files.tables._writing import is_stream, print_table
+
+        glance([*(train or ()), labels, *(test or ())])
         from fusewise.workflows._blend import blend as run
 
     prints_rows = not (train or output or save or json)

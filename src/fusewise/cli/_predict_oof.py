@@ -45,6 +45,9 @@ def predict_oof(
     ignore
         Columns that are no features; repeat the option for each.
     """
+    from fusewise.files.tables._reading import glance
+
+    glance([table, test])
     from fusewise.workflows._predict_oof import predict_oof as run
 
     run(

@@ -77,6 +77,8 @@ class TrainingReading(Reading):
         A column of numbers or year-first dates, so that rows are judged by earlier ones only.
     weight
         A column of row weights.
+    context
+        Columns, such as a site or a text's length, that say where each source is good.
     """
 
     target: str | None = None
@@ -85,3 +87,4 @@ class TrainingReading(Reading):
     fold: str | None = None
     time: str | None = None
     weight: str | None = None
+    context: Several = ()

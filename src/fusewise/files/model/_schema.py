@@ -32,7 +32,6 @@ class StoredReading(_Part):
     ignore: list[str]
     allow_absent: bool
     aliases: dict[str, str]
-    context: dict[str, bool] = {}
 
 
 class StoredColumn(_Part):
