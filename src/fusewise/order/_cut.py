@@ -1,5 +1,6 @@
 """The monotone labelling whose errors weigh least, as a minimum cut."""
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,12 @@ from fusewise.order._sweep import sweep_cut
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._compile import kernel
 from fusewise.runtime._progress import task
-from fusewise.runtime._threads import interruptible, on_threads
+from fusewise.runtime._threads import Item, Result, interruptible, on_threads
 
 # No flow exceeds one row's weight, so only single weights need to fit in 64 bits.
 _WEIGHT_BITS = 62
 _FIRST_QUOTA = 4  # pairs that a row lists at first, for each partner that its weight needs
+_LARGEST_TO_SHARE = 200_000
 
 
 class MinimumCut(NamedTuple):
@@ -36,13 +38,20 @@ def whole_weights(weights: Floats, exponent: Ints) -> Ints:
     return np.copysign(np.ceil(np.ldexp(np.abs(weights), exponent)), weights).astype(np.int64)
 
 
+def shared_out(
+    most_rows: int, cells: int, function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
+    """On threads, unless an item has so many rows that several at once would fill the memory."""
+    return on_threads(cells * (most_rows <= _LARGEST_TO_SHARE), function, items)
+
+
 def minimum_cut(ranks: Ints, weights: Ints) -> MinimumCut:
     """Find the upper set of the greatest signed weight; among several, the one inside all."""
     if ranks.shape[1] <= 2:
         return MinimumCut(*sweep_cut(ranks, weights))
     network = Network(ranks, weights, np.array([0, len(ranks)]))
     # One thread for all the rounds, whose data then stay in one processor's cache.
-    (upper,) = on_threads(ranks.size, Network.cut, [network])
+    (upper,) = shared_out(len(ranks), ranks.size, Network.cut, [network])
     return MinimumCut(upper, *network.flow(weights))
 
 

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fusewise.order._boundary import Boundary
-from fusewise.order._cut import minimum_cut, weight_exponent, whole_weights
+from fusewise.order._cut import minimum_cut, shared_out, weight_exponent, whole_weights
 from fusewise.order._extremes import minimal_rows
 from fusewise.order._ranks import dense_ranks, row_numbers
 from fusewise.runtime._arrays import Bools, Floats, Ints
-from fusewise.runtime._threads import on_threads
 
 
 class Certificate(NamedTuple):
@@ -57,7 +56,7 @@ class RankedPoints:
                 size = max(-distinct[0], distinct[-1])
                 self.rates[column] = 1 / max((distinct / size).std() * size, np.finfo(float).tiny)
 
-        on_threads(points.size, rank, range(points.shape[1]))
+        shared_out(len(points), points.size, rank, range(points.shape[1]))
 
     def cut(self, positive: Bools, weights: Floats) -> ExactFit:
         """Fit the labels, whose weights are positive. Of equally good fits, take the lowest."""
@@ -66,14 +65,14 @@ class RankedPoints:
         capacities *= 2 * positive.view(np.int8) - 1
         upper, pairs, flow = minimum_cut(self.ranks, capacities)
         # An overruled row is matched to one that is further out, so it never shapes a boundary.
-        sides = (self.ranks, upper & positive), (-self.ranks, ~(upper | positive))
-        rows = BoundaryRows(*on_threads(self.ranks.size, self._extremes, sides))
+        sides = (1, upper & positive), (-1, ~(upper | positive))
+        rows = BoundaryRows(*shared_out(len(upper), self.ranks.size, self._extremes, sides))
         boundary = Boundary(self.points[rows.upper], self.points[rows.lower], self.rates)
         return ExactFit(upper, boundary, rows, pairs, np.ldexp(flow, -exponent))
 
-    def _extremes(self, side: tuple[Ints, Bools]) -> Ints:
-        """The rows of a side that are minimal under its ranks, in dictionary order."""
-        rows = minimal_rows(side[0], np.flatnonzero(side[1]))
+    def _extremes(self, side: tuple[int, Bools]) -> Ints:
+        """The rows of a side that are minimal under ranks of its sign, in dictionary order."""
+        rows = minimal_rows(side[0] * self.ranks, np.flatnonzero(side[1]))
         return rows[np.argsort(row_numbers(self.ranks[rows]))]
 
 

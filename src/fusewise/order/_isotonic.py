@@ -8,16 +8,14 @@ from typing import Annotated
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from fusewise.order._cut import Network, weight_exponent, whole_weights
+from fusewise.order._cut import Network, shared_out, weight_exponent, whole_weights
 from fusewise.order._extremes import minimal_rows
 from fusewise.order._nearest import PointIndex
 from fusewise.order._ranks import row_numbers
 from fusewise.runtime._arrays import Floats, Ints, Shaped
 from fusewise.runtime._progress import task
-from fusewise.runtime._threads import on_threads
 
 _BATCH_ROWS = 10_000  # small blocks are cut together, in batches that fit the processor's cache
-_LARGEST_TO_SHARE = 200_000  # larger blocks are cut one at a time, to spare memory
 
 
 def merge_equal(ranks: Ints, y: Floats, weights: Floats) -> tuple[Ints, Floats, Floats]:
@@ -85,9 +83,8 @@ def _split(
 
     firsts = np.flatnonzero(np.diff(bounds[:-1] // _BATCH_ROWS, prepend=-1))
     batches = pairwise([*firsts, len(bounds) - 1])
-    if np.diff(bounds).max() > _LARGEST_TO_SHARE:
-        return np.concatenate([split(batch) for batch in batches])
-    return np.concatenate(on_threads(len(rows) * ranks.shape[1], split, batches))
+    cells = len(rows) * ranks.shape[1]
+    return np.concatenate(shared_out(np.diff(bounds).max(), cells, split, batches))
 
 
 def _means(y: Floats, weights: Floats, starts: Ints) -> tuple[Floats, Floats]:
