@@ -1,0 +1,1 @@
+"""A monotone scorecard: a curve for each source, and a few pairs."""

@@ -1,0 +1,219 @@
+"""`Scorecard`: log odds as a sum of points that no better score can lower, not even by one ulp."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple, Self
+
+import numpy as np
+
+from fusewise.methods._model import Model
+from fusewise.methods._table import register
+from fusewise.order._rising import rising_exp
+from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
+from fusewise.runtime._threads import row_runs
+
+_LARGEST = 1e6
+_CELLS_AT_ONCE = 60_000
+
+
+@dataclass(frozen=True, eq=False)
+class SourceCurve:
+    """A source's points and place, which run straight between its knots and flat beyond them.
+
+    Pairs see the source as ramps. Ramp i rises from 0 to 1 as the place goes from i to i + 1, and
+    has its mean where the source is absent. The last one is `absence` there, and else 0.
+    """
+
+    rises: bool
+    knots: Annotated[
+        Floats, Shaped("knots", -1e200, 1e200)
+    ]  # of the score, negated unless it rises
+    points: Annotated[Floats, Shaped("knots", -_LARGEST, _LARGEST)]
+    places: Annotated[Floats, Shaped("knots", 0, _LARGEST)]
+    absent_points: Annotated[float, Shaped("", -_LARGEST, _LARGEST)]
+    absence: Annotated[float, Shaped("", 0, 1)] = 1.0
+
+    def __post_init__(self) -> None:
+        falls = (np.diff(self.points) < 0) | (np.diff(self.places) < 0)
+        if len(self.knots) == 0 or (falls | (np.diff(self.knots) <= 0)).any():
+            raise ValueError("a curve does not rise")
+
+
+class Curve(NamedTuple):
+    """A source's points at some of its scores, and when absent, with all others average."""
+
+    scores: Floats
+    points: Floats
+    absent: float
+
+
+@register("scorecard")
+@dataclass(frozen=True, eq=False)
+class Scorecard(Model):
+    """The log odds are an intercept, each source's curve, and products of two sources' ramps.
+
+    A positive weight is on a·b, "both are high", and a negative one on (1 - a)·(1 - b), "neither
+    is". So every term rises with every score.
+    """
+
+    positive: Annotated[int, Shaped("", 0, "classes")]
+    intercept: Annotated[float, Shaped("", -_LARGEST, _LARGEST)]
+    source_curves: tuple[SourceCurve, ...]
+    ramp_means: Annotated[Floats, Shaped("sources ramps", 0, 1)]
+    product_sources: Annotated[Ints, Shaped("factors products", 0, "sources")]
+    product_ramps: Annotated[Ints, Shaped("factors products", 0, "ramps")]
+    product_weights: Annotated[Floats, Shaped("products", -_LARGEST, _LARGEST)]
+    prior: Annotated[Floats, Shaped("classes", 0, 1)]
+
+    def __post_init__(self) -> None:
+        shape = len(self.prior), len(self.product_sources), len(self.source_curves)
+        if shape != (2, 2, len(self.ramp_means)) or self.ramp_means.size == 0:
+            raise ValueError("the scorecard does not fit the sources and classes")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}  # not the caches
+
+    def predict(self, scores: Floats) -> Floats:
+        odds = rising_exp(self.log_odds(scores[:, :, self.positive]))
+        proba = np.empty((len(scores), 2))
+        proba[:, self.positive], proba[:, 1 - self.positive] = 1 / (1 + 1 / odds), 1 / (1 + odds)
+        return proba
+
+    def _points(self, scores: Floats) -> tuple[Floats, Floats]:
+        is_positive = np.arange(2) == self.positive
+        own = scores[:, :, self.positive]
+        base = np.where(self._is_silent(own), self.prior_log_odds, self._average_log_odds)
+        return self.points(own)[:, :, None] * is_positive, base[:, None] * is_positive
+
+    def _beyond_range(self, scores: Floats) -> Bools:
+        turned = scores[:, :, self.positive] * self._table.signs
+        return (turned < self._table.lowest) | (turned > self._table.highest)
+
+    def log_odds(self, scores: Floats) -> Floats:
+        """From rows × sources."""
+        log_odds = np.empty(len(scores))
+        for rows in self._runs(scores):
+            points, (first, second) = self._parts(scores[rows])
+            products = self.product_weights[:, None] * first * second
+            log_odds[rows] = self.intercept + _running_sum(np.vstack([points, products]))[-1]
+        return np.where(self._is_silent(scores), self.prior_log_odds, log_odds)
+
+    def points(self, scores: Floats) -> Floats:
+        """Rows × sources. The two sources of a product share it by their Shapley values."""
+        shared, (order, ends) = np.empty(scores.shape), self._by_source
+        means = self._factor_means[:, :, None]
+        for rows in self._runs(scores):
+            points, factors = self._parts(scores[rows])
+            halves = self.product_weights[:, None] / 2 * (factors - means) * (factors + means)[::-1]
+            totals = _running_sum(np.vstack([points, *halves])[order])[ends]
+            totals[1:] -= totals[:-1].copy()
+            shared[rows] = totals.T
+        return shared
+
+    @cached_property
+    def prior_log_odds(self) -> float:
+        negative, positive = self.prior[[1 - self.positive, self.positive]].clip(1e-300)
+        return float(np.log(positive / negative))
+
+    @cached_property
+    def heeds_absence(self) -> bool:
+        """If it does not, a row without any source gets the prior."""
+        return any(curve.absent_points for curve in self.source_curves)
+
+    def _is_silent(self, scores: Floats) -> Bools:
+        return np.zeros(len(scores), bool) if self.heeds_absence else np.isnan(scores).all(axis=1)
+
+    @cached_property
+    def _average_log_odds(self) -> float:
+        """An average case is one whose every curve and ramp has its mean."""
+        return self.intercept + float(np.sum(self.product_weights * self._factor_means.prod(0)))
+
+    @property
+    def pairs(self) -> Ints:
+        """Pairs × their two sources."""
+        return np.unique(self.product_sources.T, axis=0)
+
+    def curves(self) -> list[Curve]:
+        curves, sources = [], np.arange(len(self.source_curves))
+        for source, curve in enumerate(self.source_curves):
+            scores = np.full((len(curve.knots) + 1, len(sources)), np.nan)
+            scores[:-1, source] = curve.knots if curve.rises else 0 - curve.knots[::-1]
+            points = self.without(sources != source).points(scores)[:, source]
+            curves.append(Curve(scores[:-1, source], points[:-1], float(points[-1])))
+        return curves
+
+    def without(self, left_out: Bools) -> Self:
+        """The same scorecard, except that the absence of these sources is worth no points."""
+        curves = tuple(
+            replace(curve, absent_points=0.0, absence=float(means[-1])) if is_out else curve
+            for curve, means, is_out in zip(
+                self.source_curves, self.ramp_means, left_out, strict=True
+            )
+        )
+        return replace(self, source_curves=curves)
+
+    def _runs(self, scores: Floats) -> list[slice]:
+        cells = len(self.product_weights) + self.ramp_means.size
+        return row_runs(len(scores), max(_CELLS_AT_ONCE // cells, 64))
+
+    def _parts(self, scores: Floats) -> tuple[Floats, Floats]:
+        """The curves' points as sources × rows, and the factors as 2 × products × rows."""
+        table = self._table
+        turned = np.minimum(np.maximum(scores * table.signs, table.lowest), table.highest).T
+        left = np.empty(turned.shape, np.intp)
+        for source, curve in enumerate(self.source_curves):
+            left[source] = curve.knots.searchsorted(turned[source], "right")
+        left += table.before
+        along = (turned - table.knots.take(left)) / table.widths.take(left)
+        low, high = table.heights.take(left, axis=1), table.next_heights.take(left, axis=1)
+        # Held below the next knot, so that rounding cannot make it fall there.
+        points, places = np.minimum(low + along * (high - low), high)
+        is_absent = np.isnan(turned)
+        sources = self.product_sources
+        ramps = np.minimum(np.maximum(places[sources] - table.ramp_starts, 0), 1)
+        if is_absent.any():
+            points = np.where(is_absent, table.absent_points, points)
+            ramps = np.where(is_absent[sources], table.absent_ramps, ramps)
+        return points, np.abs(table.is_neither - ramps)
+
+    @cached_property
+    def _table(self) -> "_Table":
+        return _Table(self)
+
+    @cached_property
+    def _factor_means(self) -> Floats:
+        means = self.ramp_means[self.product_sources, self.product_ramps]
+        return np.where(self.product_weights < 0, 1 - means, means)
+
+    @cached_property
+    def _by_source(self) -> tuple[Ints, Ints]:
+        """The order that groups the curves and the halves of products by source; each last one."""
+        owners = np.append(np.arange(len(self.source_curves)), self.product_sources)
+        return np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners)) - 1
+
+
+class _Table:
+    """All curves end to end, so that one row takes few calls however many sources there are."""
+
+    def __init__(self, card: Scorecard) -> None:
+        curves = card.source_curves
+        self.signs = np.array([1.0 if curve.rises else -1.0 for curve in curves])
+        self.lowest, self.highest = np.array([curve.knots[[0, -1]] for curve in curves]).T
+        self.before = np.cumsum([-1] + [len(curve.knots) for curve in curves[:-1]])[:, None]
+        self.knots = np.concatenate([curve.knots for curve in curves])
+        self.widths = np.concatenate([np.append(np.diff(curve.knots), 1) for curve in curves])
+        heights = [np.array([curve.points, curve.places]) for curve in curves]
+        self.heights = np.hstack(heights)
+        self.next_heights = np.hstack([np.hstack([h[:, 1:], h[:, -1:]]) for h in heights])
+        self.absent_points = np.array([[curve.absent_points] for curve in curves])
+        absent_ramps = card.ramp_means.copy()
+        absent_ramps[:, -1] = [curve.absence for curve in curves]
+        self.absent_ramps = absent_ramps[card.product_sources, card.product_ramps, None]
+        is_last = card.product_ramps == card.ramp_means.shape[1] - 1
+        self.ramp_starts = np.where(is_last, np.inf, card.product_ramps)[:, :, None]
+        self.is_neither = (card.product_weights < 0)[:, None] * 1.0
+
+
+def _running_sum(terms: Floats) -> Floats:
+    """Unlike `sum`, it adds in the same order for one row as for many."""
+    return np.add.accumulate(terms, axis=0)
