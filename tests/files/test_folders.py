@@ -48,6 +48,7 @@ def streamed(paths, training, **options):
         ("STAGE_{model}_fold_{fold}_seed_42.csv", "pred_{fold}"),
         ("{model}_f{fold}_{score:.2f}_STAGE.csv", "{model}_fold{fold}"),
         ("STAGE_{model}_{fold}.csv", "p"),
+        ("STAGE_{model}_fold{fold}of3_2024-03-1{fold}_18-30.csv", "p"),
         ("{model}/fold{fold}/STAGE.csv", "p"),
     ],
 )

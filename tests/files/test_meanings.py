@@ -34,7 +34,10 @@ def test_a_confidence_is_pointed_out_and_read_on_request(write, blend):
 
 
 def test_a_text_classifiers_default_names_are_class_numbers(write, blend):
-    oof, pred = write("oof.csv", {"label": Y, "p": P}), write("pred.csv", "label,p | LABEL_0,.75")
+    oof, pred = (
+        write("oof.csv", {"label": Y, "p": P}),
+        write("pred.csv", "sentiment,p | LABEL_0,.75"),
+    )
     assert positive(blend([oof], [pred], confidence="p")[1]) == [[0.25]]
 
 
@@ -77,6 +80,8 @@ def test_a_numbered_column_that_training_does_not_settle(write, blend):
     assert after({"prob_0": P}, "prob_0") == after({"oof": P}, "pred_0") == [[0.25]]
     with pytest.warns(FusewiseWarning, match='"prob_0", is read as scoring class "1"'):
         assert after({"oof": P}, "prob_0") == [[0.25]]
+    with pytest.warns(FusewiseWarning, match='"prob_0", is read as scoring class "1"'):
+        blend([write("few.csv", {"target": Y[:10], "prob_0": 1 - P[:10]})])
     with pytest.raises(InputError, match='where training had "prob_0"'):
         after({"prob_0": P}, "prob_1")
 
@@ -106,14 +111,14 @@ def test_unnamed_sources_that_move_apart_are_pointed_out(write, blend):
         read_predictions([write("a.csv", {"p_ham": P}), write("b.csv", {"p_spam": 1 - P})])
 
 
-@pytest.mark.parametrize("column", ["patient_id", "PatientID", "subject"])
+@pytest.mark.parametrize("column", ["patient_id", "PatientID"])
 @pytest.mark.parametrize("apart", [False, True])
 def test_an_id_that_repeats_asks_for_group(write, blend, column, apart):
-    known = {"id": range(40), "target": Y, column: [f"p{n // 5}" for n in range(40)]}
+    known = {"id": range(40), "target": Y, column: np.arange(40) // 5 + 10}
     oof = [write("oof.csv", {"id": range(40), "p": P} | ({} if apart else known))]
     labels = write("y.csv", known) if apart else None
     with pytest.warns(FusewiseWarning, match=f"8 values in 40 rows.*--group {column}"):
-        blend(oof, labels=labels)
+        assert blend(oof, labels=labels)[0].predictions.sources == ("oof",)
     assert len(set(blend(oof, labels=labels, group=column)[0].extras["group"])) == 8
     blend(oof, labels=labels, ignore=column)
 

@@ -30,6 +30,7 @@ def account(
         lines.append(f"  and {len(plan.names) - _SOURCES_LISTED:,} more sources")
     if plan.positive and not any(source and source.kind == "lone" for source in plan.sources):
         lines.append(f"  the positive class is {quoted([plan.positive])}")
+    said = []
     for number, file in enumerate(files):
         used = {c for part in plan.parts if part.file == number for c in part.columns}
         unused = [
@@ -46,7 +47,9 @@ def account(
             notes.append("no ids, so joined by position")
         if file.id is None and len(skipped_rows(file)):
             notes.append("skipped empty rows")
-        if notes:
+        is_later_fold = any(part.file == number for s in plan.sources if s for part in s.folds)
+        if notes and not (is_later_fold and notes in said):
+            said.append(notes)
             lines.append(f"  {file.name}: {'; '.join(notes)}")
     return [printable(line) for line in lines]
 

@@ -12,10 +12,11 @@ from fusewise.files.sources._roles import File
 from fusewise.files.tables._cells import name_key
 from fusewise.runtime._errors import InputError, quoted
 
-_NUMBER = r"(\d{1,3})(?!\.?\d)"
+_NUMBER = r"(\d{1,3})(?:[ _-]?of[ _-]?\d+)?(?!\.?\d)"
 _FOLD = re.compile(rf"[ _.-]?(?:k?fold|(?<![a-z])(?:split|cv|f))[ _.-]?{_NUMBER}", re.IGNORECASE)
 _LAST_NUMBER = re.compile(rf"[ _-]?(?<![\dv.]){_NUMBER}(?=\D*$)", re.IGNORECASE)
-_SCORE = re.compile(r"[ _-]?\d+\.\d+")  # each fold's name may boast its own
+# Each fold's name may carry its own score or time.
+_STAMP = re.compile(r"[ _-]?(\d+\.\d+|(\d{8,}|\d{4}-\d\d-\d\d)([_T-]\d\d+)*)")
 
 
 class FoldFiles(NamedTuple):
@@ -30,10 +31,10 @@ class FoldFiles(NamedTuple):
 def fold_files(files: Sequence[File]) -> list[FoldFiles]:
     free = {n: file.name for n, file in enumerate(files) if file.scores}
     found = []
-    for scored, pattern in product((True, False), (_FOLD, _LAST_NUMBER)):
+    for stamped, pattern in product((True, False), (_FOLD, _LAST_NUMBER)):
         alike = defaultdict(list)
         for n, name in free.items():
-            plain = _SCORE.sub("", name) if scored else name
+            plain = _STAMP.sub("", name) if stamped else name
             if numbers := pattern.findall(plain):
                 alike[pattern.sub("", plain)].append((int(numbers[-1]), n))
         for name, members in alike.items():

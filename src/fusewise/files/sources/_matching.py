@@ -223,7 +223,8 @@ def _check_pairs(
         raise InputError(
             f"The source {quoted(missing)} of training does not clearly pair with "
             f"{quoted([source.name for source in spare])} in {files[spare[0].file].name}. "
-            f"Say which goes with which, as in --pair {example}."
+            f"Say which goes with which, as in --pair {example}; a * on the right averages "
+            "several."
         )
     if missing and not allow_absent:
         raise InputError(

@@ -49,7 +49,7 @@ def name_sources(sources: Sequence[Source], files: Sequence[File]) -> list[Sourc
 
 def _names(source: Source, file: File, alone: bool) -> list[str]:
     path = Path(source.path or file.name)
-    stem = _SUFFIX.sub("", path.name)
+    stem = _SUFFIX.sub("", path.name) or "model"  # as of fold0.csv and fold1.csv
     core, folder = _without(f"{_STAGES}|probs?|probas?|logits", stem), path.parent.name
     own = source.name if file.table.has_header else f"column {source.name}"
     if alone:

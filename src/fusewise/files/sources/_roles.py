@@ -14,7 +14,7 @@ from fusewise.runtime._errors import InputError, quoted
 LABEL_NAMES = ("target", "label")
 GROUP_NAMES = re.compile(r"(groups?|patient|subject|user|customer)(_?id)?")
 _FOLD = re.compile(r"(k_?|cv_)?fold(_?id)?")
-_ID_NAMES = (r"(?i)id", r"(?i).+[\s_.-]id", r".*[a-z](Id|ID)|(?i:id[\s_].+)")
+_ID_NAMES = (r"(?i)id", r"(?i).+[\s_.-]id", r".*[a-z](Id|ID)|(?i:id[\s_].+|ids)")
 _PREDICTED = re.compile(r"(y_?)?(pred(icted|iction)?|hat)(_?(label|class))?|label|class")
 _ROW_COUNTERS = ("index", "level_0")  # what pandas' reset_index leaves
 _ONES = ("1", "1.0", "1,0", "true")
@@ -127,6 +127,8 @@ def _confident(
         others = [other for other in others if other != truth]
     # Beside "prediction", a "label" is the truth.
     found = sorted(predicted_columns(table, others), key=lambda other: name_key(other) == "label")
+    if not found and len(others) == 1 and name_key(others[0]) not in ("target", options.target):
+        found = [other for other in others if not has_fractions(table, other)]
     return (found[0], column) if found else ()
 
 
@@ -139,6 +141,7 @@ def may_tie_rows(column: str) -> bool:
 
 def _is_bookkeeping(table: Table, column: str) -> bool:
     named_so = column in _ROW_COUNTERS or any(re.fullmatch(p, column) for p in _ID_NAMES[:2])
+    named_so |= column.endswith(("Id", "ID")) and bool(GROUP_NAMES.fullmatch(column.lower()))
     unused = column.startswith("(column ") and table.frame[column].null_count() == len(table)
     return unused or (named_so and not has_fractions(table, column))
 

@@ -133,7 +133,7 @@ def side_as_trained(
 
 
 def doubt_side(source: Source, files: Sequence[File], finder: ClassFinder) -> None:
-    """Warn where prob_0 is read as the score of class 1, and no labels bear that out."""
+    """Warn if a column such as prob_0 is read as the score of class 1."""
     rest, name = finder.split(source.columns[0]) or ("", "")
     is_open = source.kind == "lone" and not source.classes and _OF_CLASS.fullmatch(rest)
     if is_open and name == finder.classes[0] and _may_be(name, source, files):

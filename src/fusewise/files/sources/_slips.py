@@ -17,6 +17,7 @@ from fusewise.files.sources._roles import (
     may_tie_rows,
     predicted_columns,
 )
+from fusewise.files.sources._sides import doubt_side
 from fusewise.files.tables._cells import name_key
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Labels
@@ -49,6 +50,8 @@ def check_against_labels(
     truth = y[rows, None] == np.array(plan.finder.classes)
     for number, source in enumerate(plan.sources):
         scores, doubt = predictions.scores[rows, number], None
+        if source and source.kind == "lone" and _points_away(scores[:, 1], truth[:, 1], 0):
+            doubt_side(source, files, plan.finder)  # with its name against it, any sign will do
         if source is None or source.scale == "own" or len(scores) < 30:
             continue
         if source.kind == "labels" and (scores == truth).all():
@@ -123,12 +126,12 @@ def doubt_groups(plan: Plan, files: Sequence[File]) -> None:
                 return
 
 
-def _points_away(scores: np.ndarray, positive: np.ndarray) -> bool:
+def _points_away(scores: np.ndarray, positive: np.ndarray, errors: float = 4) -> bool:
     present = ~(np.isnan(scores) | np.isnan(positive))
     scores, positive = np.clip(scores[present], -1e6, 1e6), positive[present]
     if len(scores) < 2 or not scores.std() or not positive.std():
         return False
-    return bool(np.corrcoef(scores, positive)[0, 1] < -4 / np.sqrt(len(scores)))
+    return bool(np.corrcoef(scores, positive)[0, 1] < -errors / np.sqrt(len(scores)))
 
 
 def _warn(message: str) -> None:
