@@ -4,18 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Floats, Ints
 
 _TIE = 1e-12
 
 
-def source_accuracies(scores: Floats, y: Ints, weight: Floats) -> Floats:
-    """Each source's weighted accuracy where it is present; chance if it never is."""
-    present = ~np.isnan(scores[:, :, 0])
-    right = (scores.argmax(axis=2) == y[:, None]) & present
-    seen = weight @ present
-    chance = np.full(len(seen), 1 / scores.shape[2])
-    return np.divide(weight @ right, seen, out=chance, where=seen > 0)
+def source_accuracies(votes: Votes, y: Ints, weight: Floats) -> Floats:
+    """Each source's weighted accuracy where it votes; chance if it never does."""
+    _, n_sources, n_classes = votes.shape
+    each = weight[votes.item]
+    right = np.bincount(votes.source, each * (votes.label == y[votes.item]), n_sources)
+    seen = np.bincount(votes.source, each, n_sources)
+    return np.divide(right, seen, out=np.full(n_sources, 1 / n_classes), where=seen > 0)
 
 
 def _rescaled(accuracy: Floats, n_classes: int, _: int) -> Floats:

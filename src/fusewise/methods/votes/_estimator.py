@@ -1,24 +1,28 @@
 """`VoteFusion`: hard and soft weighted votes."""
 
 import warnings
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
-from fusewise.methods._combiner import Combiner
 from fusewise.methods._fusion import Fusion
 from fusewise.methods._model import Takes
 from fusewise.methods._sample import Sample
 from fusewise.methods.votes._authority import AUTHORITIES, source_accuracies
+from fusewise.methods.votes._counting import VoteCounter
 from fusewise.methods.votes._model import Vote
+from fusewise.predictions.votes._votes import Votes
+from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import FusewiseWarning, InputError, check_choice
+from fusewise.scoring._weights import check_weights
 
 
-class VoteFusion(Combiner):
+class VoteFusion(VoteCounter):
     """A vote among the sources, weighted by their accuracy.
 
     The result is each class's share of the vote, which is not a calibrated probability. An absent
-    source does not vote, and a row without votes gets the class prior.
+    source does not vote, and a row without votes gets the class prior. It also takes `Votes`, with
+    labels for some of the ids; a source that is new then gets the average authority.
 
     Parameters
     ----------
@@ -60,9 +64,30 @@ class VoteFusion(Combiner):
             raise InputError('use_prior needs weighting="weighted-majority". Change one of them.')
         return Takes(absent=True, unlabelled=self.weighting == "plurality")
 
+    def fit(
+        self, scores: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """Learn from out-of-fold scores, or from `Votes` and gold labels for some of their ids."""
+        if not isinstance(scores, Votes):
+            return super().fit(scores, y, sample_weight, groups)
+        votes, gold = self._training_votes(scores, y)
+        weight = check_weights(sample_weight, len(votes))[gold.rows]
+        if not weight.any() and not self.takes().unlabelled:
+            raise InputError(
+                f"{self._title()} learns from labels, and has none. Give gold labels, or use "
+                "ConsensusFusion, which needs none."
+            )
+        # One more label of each class, so that a few gold labels rule none out.
+        prior = np.bincount(gold.y, weight, len(gold.classes)) + (weight.max(initial=0) or 1)
+        model = self._weighed(votes.take(gold.rows), gold.y, weight, prior / prior.sum())
+        return self._adopt_votes(votes, gold, model.prior, model)
+
     def learn(self, sample: Sample) -> Vote:
-        accuracy = source_accuracies(sample.scores, sample.y, sample.weight)
-        authority = AUTHORITIES[self.weighting](accuracy, sample.n_classes, len(sample))
+        return self._weighed(Votes._of_scores(sample.scores), sample.y, sample.weight, sample.prior)
+
+    def _weighed(self, votes: Votes, y: Ints, weight: Floats, prior: Floats) -> Vote:
+        accuracy = source_accuracies(votes, y, weight)
+        authority = AUTHORITIES[self.weighting](accuracy, len(prior), len(y))
         if authority.max() < 1e-12:
             warnings.warn(
                 "No source is better than chance, so all get equal votes. Check that the scores "
@@ -70,8 +95,8 @@ class VoteFusion(Combiner):
                 FusewiseWarning,
                 stacklevel=5,
             )
-            authority = np.ones(sample.n_sources)
-        return Vote(authority, bool(self.soft), bool(self.use_prior), sample.prior)
+            authority = np.ones(len(authority))
+        return Vote(authority, bool(self.soft), bool(self.use_prior), prior)
 
     def _attributes(self, fusion: Fusion) -> dict[str, Any]:
         return {"weights_": cast(Vote, fusion.model).weights}

@@ -9,6 +9,7 @@ from fusewise.methods._explanation import Reason
 from fusewise.methods._model import Model
 from fusewise.methods._shares import TIE, shares, tally
 from fusewise.methods._table import register
+from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Floats, Labels, Shaped
 
 
@@ -29,19 +30,30 @@ class Vote(Model):
     def weights(self) -> Floats:
         return self.authority / self.authority.sum()
 
-    def predict(self, scores: Floats) -> Floats:
-        support = tally(ballots(scores, self.soft), self.authority)
+    def predict(self, scores: Floats | Votes) -> Floats:
+        if isinstance(scores, Votes):
+            support = scores.counts(self._authority_among(scores)[scores.source])
+        else:
+            support = tally(ballots(scores, self.soft), self.authority)
         if self.use_prior:
             support = np.where(self.prior > 0, support, -np.inf)
             support = self.prior * np.exp(support - support.max(axis=1, keepdims=True))
         return shares(support, self.prior, self.tie)
 
-    def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
-        absent = np.isnan(scores[:, :, 0])
-        votes = np.ma.MaskedArray(classes[scores.argmax(axis=2)], mask=absent)
+    def _authority_among(self, votes: Votes) -> Floats:
+        """A source that the fit did not have gets the average."""
+        new = len(votes.sources) - len(self.authority)
+        return np.append(self.authority, np.full(new, self.authority.mean()))
+
+    def _reasons(self, scores: Floats | Votes, classes: Labels) -> dict[str, Reason]:
+        votes = scores if isinstance(scores, Votes) else Votes._of_scores(scores)
+        cast, weights = (
+            votes._by_source(classes),
+            self._authority_among(votes) / self.authority.sum(),
+        )
         return {
-            "vote": Reason(votes, "each source's best class", ("source",)),
-            "weight": Reason(self.weights * ~absent, "the weight of its vote", ("source",)),
+            "vote": Reason(cast, "each source's best class", ("source",)),
+            "weight": Reason(weights * ~cast.mask, "the weight of its vote", ("source",)),
         }
 
 

@@ -21,11 +21,13 @@ class Gold(NamedTuple):
     classes: Labels
 
 
-def match_gold(votes: Votes, gold: Any) -> Gold:
+def match_gold(votes: Votes, gold: Any, may_add_classes: bool = True) -> Gold:
     """Gold is a dict, Series or table by id, or a label for every item, with None for unknown."""
     if gold is None:
         return Gold(np.zeros(0, np.intp), np.zeros(0, np.intp), votes.classes)
     ids, (codes, labels) = _columns(gold)
+    if hasattr(gold, "iloc") and ids is not None:
+        ids = _unless_counting(ids, votes)
     places = places_among(labels, votes.classes)
     unknown = gaps_among(labels) | (np.array(class_keys(labels), str) == "-1")
     has_label = np.append((places >= 0) | ~unknown, False)[codes]
@@ -36,7 +38,7 @@ def match_gold(votes: Votes, gold: Any) -> Gold:
         )
     rows = np.flatnonzero(has_label) if ids is None else _rows(votes, ids[has_label])
     rows, codes = rows[rows >= 0], codes[has_label][rows >= 0]
-    classes = _with_unvoted(votes.classes, labels[np.unique(codes)])
+    classes = _with_unvoted(votes.classes, labels[np.unique(codes)], may_add_classes)
     pairs = np.unique(rows * len(classes) + places_among(labels, classes)[codes])
     rows, y = np.divmod(pairs, len(classes))
     if (twice := np.flatnonzero(np.diff(rows) == 0)).size:
@@ -47,8 +49,23 @@ def match_gold(votes: Votes, gold: Any) -> Gold:
     return Gold(rows, y, classes)
 
 
-def is_by_id(gold: Any) -> bool:
-    return hasattr(gold, "keys") or hasattr(gold, "columns")
+def labelled_part(votes: Votes, gold: Any) -> tuple[Votes, Labels]:
+    """The items that have gold, and their labels."""
+    rows, y, classes = match_gold(votes, gold)
+    return votes._arranged(votes.sources, classes).take(rows), classes[y]
+
+
+def _unless_counting(ids: Labels, votes: Votes) -> Labels | None:
+    """pandas' default index, on a label for every item, need not be ids at all."""
+    if ids.dtype.kind != "i" or not np.array_equal(ids, np.arange(len(votes))):
+        return ids
+    shared = len(set(class_keys(ids)) & set(class_keys(votes.ids)))
+    if 0 < shared < len(ids):
+        raise InputError(
+            f"The gold's index counts from 0, but the ids of the votes are {quoted(votes.ids, 3)}. "
+            "Index it by id, or pass gold.to_numpy() if it is in the order of the items."
+        )
+    return ids if shared else None
 
 
 def _columns(gold: Any) -> tuple[Labels | None, Coded]:
@@ -96,12 +113,12 @@ def _rows(votes: Votes, ids: Labels) -> Ints:
     return rows
 
 
-def _with_unvoted(classes: Labels, labels: Labels) -> Labels:
+def _with_unvoted(classes: Labels, labels: Labels, may_add: bool) -> Labels:
     is_new = places_among(labels, classes) < 0
     new = list({loose_key(label): label for label in labels[is_new].tolist()}.values())
     if not new:
         return classes
-    if is_new.all() or len(new) > len(classes):
+    if not may_add or is_new.all() or len(new) > len(classes):
         raise InputError(
             f"The gold holds {quoted(new, 4)}, but the votes are for {quoted(classes)}. Spell each "
             "class the same way in both."

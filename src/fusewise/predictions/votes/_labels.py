@@ -53,10 +53,12 @@ def as_classes(names: list[Any]) -> Labels:
     return np.sort(np.array([" ".join(class_key(name).split()) for name in names]))
 
 
-def settle_classes(cells: Cells, abstain: Any, classes: Any) -> tuple[Labels, Ints]:
+def settle_classes(
+    cells: Cells, abstain: tuple[str, ...] | None, classes: Any
+) -> tuple[Labels, Ints]:
     """The classes, and each cell's place among them: -1 where it holds no vote."""
     codes, labels = cells.label
-    silent = _abstentions(labels, abstain)
+    silent = _abstentions(labels, abstain or ())
     if classes is None:
         silent |= gaps_among(labels)
         if abstain is None:
@@ -67,7 +69,7 @@ def settle_classes(cells: Cells, abstain: Any, classes: Any) -> tuple[Labels, In
         names = as_classes(list(classes))
         check_distinct("class", class_keys(names))
     places = np.where(silent, -1, places_among(labels, names))
-    silent |= gaps_among(labels) | (_abstentions(labels, -1) & (abstain is None))
+    silent |= gaps_among(labels) | (_abstentions(labels, ("-1",)) & (abstain is None))
     if (strangers := (places < 0) & ~silent).any():
         raise InputError(
             f"The votes hold {quoted(labels[strangers])}, but the classes are {quoted(names)}. "
@@ -82,10 +84,13 @@ def settle_classes(cells: Cells, abstain: Any, classes: Any) -> tuple[Labels, In
     return names, voted
 
 
-def _abstentions(labels: Labels, abstain: Any) -> Bools:
+def abstain_marks(abstain: Any) -> tuple[str, ...]:
     marks = [abstain] if np.ndim(abstain) == 0 and not isinstance(abstain, set) else abstain
-    keys = {loose_key(mark) for mark in marks if mark is not None}
-    return np.array([loose_key(label) in keys for label in labels], bool)
+    return tuple(map(loose_key, marks))
+
+
+def _abstentions(labels: Labels, marks: tuple[str, ...]) -> Bools:
+    return np.array([loose_key(label) in marks for label in labels], bool)
 
 
 def _snorkel_gaps(labels: Labels, silent: Bools, is_wide: bool) -> Bools:
@@ -103,7 +108,7 @@ def _snorkel_gaps(labels: Labels, silent: Bools, is_wide: bool) -> Bools:
             f"-1 is read as a class. Confirm that with {_OPTIONS}, or if it means no vote, give "
             "abstain=-1 (--abstain=-1)."
         )
-    return _abstentions(labels, -1) & is_wide
+    return _abstentions(labels, ("-1",)) & is_wide
 
 
 def _found_classes(labels: Labels, counts: Ints) -> Labels:

@@ -1,6 +1,7 @@
 """`Votes`: the class labels that several sources gave to some of the items each."""
 
 import copy
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any, Self
@@ -9,9 +10,11 @@ import numpy as np
 
 from fusewise.predictions._names import check_distinct, class_key
 from fusewise.predictions.votes._forms import Cells, Coded, cells_of, coded
-from fusewise.predictions.votes._labels import places_among, settle_classes
-from fusewise.runtime._arrays import Floats, Ints, Labels
+from fusewise.predictions.votes._labels import abstain_marks, places_among, settle_classes
+from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+
+_MOST_SCORES = 100_000_000
 
 
 class Votes:
@@ -50,6 +53,8 @@ class Votes:
     item: Ints
     source: Ints
     label: Ints
+    _abstain: tuple[str, ...] = ()
+    _columns: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -65,7 +70,9 @@ class Votes:
         self.ids = _renamed("id", cells.item.values, ids)
         names = coded([str(n).strip() for n in _renamed("source", cells.source.values, sources)])
         self.sources = tuple(names.values.tolist())
-        self.classes, label = settle_classes(cells, abstain, classes)
+        marks = None if abstain is None else abstain_marks(abstain)
+        self._abstain, self._columns = marks or (), tuple(columns or ())
+        self.classes, label = settle_classes(cells, marks, classes)
         cast = label >= 0
         self._store(cells.item.codes[cast], names.codes[cells.source.codes[cast]], label[cast])
         self._drop_repeats()
@@ -110,8 +117,35 @@ class Votes:
         counts = np.bincount(self.item * n_classes + self.label, each, n_items * n_classes)
         return counts.reshape(n_items, n_classes).astype(float, copy=False)
 
+    @classmethod
+    def _of_scores(cls, scores: Floats) -> Self:
+        """Each source votes for its best class. Items, sources and classes are only numbered."""
+        votes = cls.__new__(cls)
+        votes.ids, votes.classes = np.arange(len(scores)), np.arange(scores.shape[2])
+        votes.sources = tuple(map(str, range(scores.shape[1])))
+        votes.item, votes.source = np.nonzero(~np.isnan(scores[:, :, 0]))
+        votes.label = scores.argmax(axis=2)[votes.item, votes.source]
+        return votes
+
+    def _with(self, kept: Bools) -> Self:
+        """Some of the votes, on all of the items."""
+        part = copy.copy(self)
+        part.item, part.source, part.label = self.item[kept], self.source[kept], self.label[kept]
+        return part
+
+    def _by_source(self, classes: Labels) -> np.ma.MaskedArray:
+        """The labels as items × sources, masked where there is no vote."""
+        codes = np.full(self.shape[:2], -1)
+        codes[self.item, self.source] = self.label
+        return np.ma.MaskedArray(classes[codes], mask=codes < 0)
+
     def _one_hot(self) -> Floats:
         """As scores of items × sources × classes, with NaN where a source did not vote."""
+        if math.prod(self.shape) > _MOST_SCORES:
+            raise InputError(
+                "As scores, these votes would take {:,} items × {:,} sources × {:,} classes. Use "
+                "ConsensusFusion or VoteFusion, or fewer items.".format(*self.shape)
+            )
         scores = np.full(self.shape, np.nan)
         scores[self.item, self.source] = 0
         scores[self.item, self.source, self.label] = 1
@@ -120,7 +154,7 @@ class Votes:
     def _arranged(self, sources: Sequence[str], classes: Labels) -> Self:
         """The same votes with these classes, and with these sources before any others."""
         places = places_among(self.classes, classes)
-        if (strangers := np.unique(self.label[places[self.label] < 0])).size:
+        if (places < 0).any() and (strangers := np.unique(self.label[places[self.label] < 0])).size:
             raise InputError(
                 f"The votes hold {quoted(self.classes[strangers])}, but the classes of the fit are "
                 f"{quoted(classes)}. Spell them alike, give them as abstain=, or fit again."
@@ -169,10 +203,6 @@ class Votes:
         self.item, self.source, self.label = (
             np.delete(column, again) for column in (self.item, self.source, self.label)
         )
-
-
-def as_votes(votes: Any, classes: Labels | None = None) -> Votes:
-    return votes if isinstance(votes, Votes) else Votes(votes, classes=classes)
 
 
 def _renamed(what: str, own: Labels, given: Any) -> Labels:

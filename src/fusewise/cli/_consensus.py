@@ -1,0 +1,79 @@
+"""`fusewise consensus`: from votes to labels, confidences and a verdict."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from fusewise.cli._options import Seed
+
+Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+
+
+def consensus(
+    votes: Path,
+    /,
+    *,
+    gold: Path | None = None,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    rules: Names = None,
+    abstain: Names = None,
+    classes: Names = None,
+    columns: Names = None,
+    probabilities: bool = False,
+    save: Path | None = None,
+    report: Path | None = None,
+    json: bool = False,
+    seed: Seed = 0,
+) -> None:
+    """Fuse the labels of judges, workers or rules, with few true labels or none.
+
+    Parameters
+    ----------
+    votes
+        One vote a row, in the columns id, source and label; or a column for each source.
+    gold
+        True labels for some of the ids, best drawn at random. Without them nothing is verified.
+    output
+        Where to write each item's label and confidence: .csv, .tsv, .csv.gz, .parquet or .xlsx.
+    rules
+        The sources that are labelling rules; patterns such as "lf_*" will do.
+    abstain
+        Labels that mean no vote, such as -1.
+    classes
+        All the classes; any other label is refused.
+    columns
+        The id, source and label columns, if they are called something else.
+    probabilities
+        Also write the probability of every class.
+    save
+        Where to write the model, for `apply` and `explain`.
+    report
+        Where to write the HTML report.
+    json
+        Print the outcome as one JSON object, and all else to standard error.
+    """
+    from fusewise.files.tables._writing import is_stream
+    from fusewise.workflows._consensus import consensus as run
+
+    is_taken = json or any(path and is_stream(path) for path in (output, save, report))
+    log = sys.stderr if is_taken else sys.stdout
+    result = run(
+        votes,
+        gold=gold,
+        output=output,
+        rules=rules,
+        abstain=abstain,
+        classes=classes,
+        columns=columns,
+        probabilities=probabilities,
+        save=save,
+        report=report,
+        seed=seed,
+        log=log,
+    )
+    if json:
+        print(result.summary.to_json())
+    elif not output:
+        print("The labels were not written; add -o labels.csv for that.", file=log)

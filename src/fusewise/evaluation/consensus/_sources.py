@@ -1,0 +1,94 @@
+"""What each source of a consensus does, and which ones copy each other."""
+
+import numpy as np
+from scipy import sparse
+
+from fusewise.evaluation.consensus._results import Confusion, NearCopy, Voter
+from fusewise.predictions.votes._gold import Gold
+from fusewise.predictions.votes._votes import Votes
+from fusewise.runtime._arrays import Bools, Floats, Ints
+
+_GOLD_VOTES_PER_CLASS = 10  # with fewer, a source's confusions are against the consensus
+_MOST_CONFUSIONS = 64
+_MOST_TO_PAIR = 200
+_FEWEST_SHARED = 30
+_MOST_DISAGREEMENT = 0.05
+_OF_USUAL_DISAGREEMENT = 0.25
+
+
+def voters(
+    votes: Votes, decided: Ints, gold: Gold, reliability: Floats, is_rule: Bools
+) -> list[Voter]:
+    """Busiest first, and of equally busy sources the more reliable."""
+    n_items, n_sources, n_classes = votes.shape
+    truth = np.full(n_items, -1)
+    truth[gold.rows] = gold.y
+    truth = truth[votes.item]
+    cast = np.bincount(votes.source, minlength=n_sources)
+    checked = np.bincount(votes.source[truth >= 0], minlength=n_sources)
+    right = np.bincount(votes.source[truth == votes.label], minlength=n_sources)
+    on_gold = (checked >= np.minimum(cast, _GOLD_VOTES_PER_CLASS * n_classes)) & (checked > 0)
+    truth = np.where(on_gold[votes.source] | (truth >= 0), truth, decided[votes.item])
+    confusions = _confusions(votes, truth)
+    return [
+        Voter(
+            votes.sources[m],
+            bool(is_rule[m]),
+            int(cast[m]),
+            float(cast[m] / n_items),
+            float(reliability[m]),
+            int(checked[m]),
+            float(right[m] / checked[m]) if checked[m] else None,
+            bool(on_gold[m]),
+            confusions[m],
+        )
+        for m in np.lexsort((-reliability, -cast))
+    ]
+
+
+def _confusions(votes: Votes, truth: Ints) -> list[list[Confusion]]:
+    _, n_sources, n_classes = votes.shape
+    shape, known = (n_sources, n_classes, n_classes), truth >= 0
+    cells = np.ravel_multi_index((votes.source[known], truth[known], votes.label[known]), shape)
+    cells, counts = np.unique(cells, return_counts=True)
+    source, true, vote = np.unravel_index(cells, shape)
+    if n_classes**2 > _MOST_CONFUSIONS:  # no room for the whole table: keep the mistakes
+        counts = counts * (true != vote)
+    names = [str(name) for name in votes.classes]
+    found: list[list[Confusion]] = [[] for _ in range(n_sources)]
+    for at in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
+        if len(own := found[source[at]]) < _MOST_CONFUSIONS:
+            own.append(Confusion(names[true[at]], names[vote[at]], int(counts[at])))
+    return found
+
+
+def near_copies(votes: Votes, is_rule: Bools) -> list[NearCopy]:
+    """Among the busiest sources, those that agree with an earlier one far more than is usual.
+
+    Judges are compared on the items that both voted on, and rules wherever either fired.
+    """
+    n_items, n_sources, n_classes = votes.shape
+    cast = np.bincount(votes.source, minlength=n_sources)
+    busiest = np.argsort(-cast, kind="stable")[:_MOST_TO_PAIR]
+
+    def together(rows: Ints, n_rows: int) -> Floats:
+        marks = (np.ones(len(rows)), (rows, votes.source))
+        chosen = sparse.csc_array(marks, (n_rows, n_sources))[:, busiest]
+        return (chosen.T @ chosen).toarray()
+
+    both = together(votes.item, n_items)
+    same = together(votes.item * n_classes + votes.label, n_items * n_classes)
+    either = cast[busiest, None] + cast[busiest] - both
+    items = np.where(is_rule[busiest, None] | is_rule[busiest], either, both)
+    differ = 1 - same / np.maximum(items, 1)
+    pairs = np.tril(items >= _FEWEST_SHARED, -1)
+    if not pairs.any():
+        return []
+    limit = min(_MOST_DISAGREEMENT, _OF_USUAL_DISAGREEMENT * differ[pairs].mean())
+    differ[~pairs] = np.inf
+    names = [votes.sources[source] for source in busiest]
+    return [
+        NearCopy(names[m], names[other], float(1 - differ[m, other]), int(items[m, other]))
+        for m, other in enumerate(differ.argmin(axis=1))
+        if differ[m, other] <= limit
+    ]

@@ -1,0 +1,163 @@
+"""Votes and gold labels from files, and the table of a consensus's results."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import polars as pl
+
+from fusewise.files.sources._classes import check_class_count, class_text
+from fusewise.files.tables._cells import INDEX, Table
+from fusewise.files.tables._paths import PathLike
+from fusewise.files.tables._reading import read_table
+from fusewise.methods._fusion import Fusion
+from fusewise.methods.consensus._model import ConsensusModel
+from fusewise.methods.votes._answers import arranged_votes
+from fusewise.predictions.votes._forms import GOLD_NAMES, ID_NAMES, long_columns, named
+from fusewise.predictions.votes._gold import Gold
+from fusewise.predictions.votes._votes import Votes
+from fusewise.runtime._arrays import Floats
+from fusewise.runtime._errors import InputError, quoted
+
+
+class VoteFile(NamedTuple):
+    """`gold` is there if the file has a column of true labels; `account` says how it was read."""
+
+    votes: Votes
+    gold: pl.DataFrame | None
+    id_name: str
+    account: str
+
+
+def read_votes(
+    path: PathLike,
+    *,
+    abstain: Any = None,
+    classes: Sequence[Any] | None = None,
+    columns: Sequence[str] | None = None,
+) -> VoteFile:
+    """A long table of votes, or a wide one, whose rows count from 1 if they have no ids."""
+    return _votes_in(read_table(path), abstain, classes, columns)
+
+
+def reads_votes(fusion: Fusion) -> bool:
+    """Whether new files for this model hold votes, not scores."""
+    return isinstance(fusion.model, ConsensusModel) and fusion.model.reading is not None
+
+
+def read_new_votes(fusion: Fusion, paths: Sequence[PathLike]) -> VoteFile:
+    """For a model that `reads_votes`: read as in training, and arranged."""
+    if len(paths) > 1:
+        raise InputError("This model fuses votes. Give them all in one file, as in training.")
+    table, reading = read_table(paths[0]), cast(Any, fusion.model).reading
+    classes, columns = fusion.layout.classes.tolist(), reading.columns_in(table.columns)
+    found = _votes_in(table, reading.abstain or None, classes, columns)
+    return found._replace(votes=arranged_votes(fusion, found.votes))
+
+
+def _votes_in(table: Table, abstain: Any, classes: Any, columns: Sequence[str] | None) -> VoteFile:
+    cells = {column: table.text(column) for column in table.columns}
+    if columns is not None:
+        columns = [table.require(name, "--columns") for name in columns]
+    with _naming(table):
+        roles = long_columns(cells, columns)
+    gold_names = named(GOLD_NAMES, [name for name in cells if name not in roles])[:1]
+    if roles:
+        id_name, ids = roles[0], _ids(table, roles[0])
+        given = {roles[0]: ids, roles[1]: _ids(table, roles[1]), roles[2]: _labels(cells[roles[2]])}
+        form = f"one vote a row in {quoted(roles)}"
+    else:
+        id_name, ids = _wide_ids(table)
+        sources = [name for name in cells if name not in (id_name, *gold_names)]
+        given = {"id": ids, **{name: _labels(cells[name]) for name in sources}}
+        form = "a column for each source"
+    with _naming(table):
+        classes = None if classes is None else [class_text(name) for name in classes]
+        votes = Votes(given, abstain=abstain, classes=classes, columns=roles or None)
+    check_class_count(table.name, len(votes.classes))
+    gold = None
+    if gold_names:
+        gold = pl.DataFrame({"id": ids, "label": _labels(cells[gold_names[0]])})
+        form += f"; true labels in {quoted(gold_names)}"
+    account = (
+        f"{table.name}: {len(votes.item):,} votes on {len(votes):,} items from "
+        f"{len(votes.sources):,} sources ({'; '.join([form, *table.notes])}). "
+        f"Classes: {quoted(votes.classes)}."
+    )
+    return VoteFile(votes, gold, id_name, account)
+
+
+def read_gold(path: PathLike, id_name: str) -> pl.DataFrame:
+    """The columns id and label. A row with an empty label is an item not yet labelled."""
+    table = read_table(path)
+    ids = [table.find(id_name) or next(iter(named(ID_NAMES, table.columns)), INDEX)]
+    rest = [column for column in table.columns if column not in ids]
+    labels = rest if len(rest) == 1 else named(GOLD_NAMES, rest)
+    # In a table of results that someone has filled in, "label" is the consensus.
+    labels = [name for name in labels if name not in named("label", labels)] or labels
+    if labels == ["label"] and {"confidence", "votes"} <= set(rest):
+        raise InputError(
+            f"{table.name} holds a consensus's own labels, which cannot check it. Put the true "
+            'labels in a column "gold".'
+        )
+    if ids[0] not in table.frame.columns or len(labels) != 1:
+        raise InputError(
+            f"{table.name} has the columns {quoted(table.columns, 12)}. Give the gold a header, "
+            f'with the ids under "{id_name}" and the true labels under "label".'
+        )
+    gold = pl.DataFrame({"id": _ids(table, ids[0]), "label": _labels(table.text(labels[0]))})
+    if gold["label"].is_null().all():
+        raise InputError(f'{table.name} has no label under "{labels[0]}". Fill some in.')
+    return gold
+
+
+def consensus_table(
+    votes: Votes, proba: Floats, id_name: str, by_class: bool, gold: Gold | None = None
+) -> pl.DataFrame:
+    """Each item's label, confidence, number of votes and gold; `by_class` adds probabilities."""
+    classes = [class_text(name) for name in votes.classes]
+    columns = {
+        "label": pl.Series(classes).gather(proba.argmax(axis=1)),
+        "confidence": proba.max(axis=1),
+        "votes": votes.sizes,
+    }
+    if gold is not None and len(gold.rows):
+        known = pl.Series(classes).gather(gold.y)
+        columns["gold"] = known.clear(len(votes)).scatter(gold.rows, known)
+    if by_class:
+        columns |= {f"prob_{name}": proba[:, code] for code, name in enumerate(classes)}
+    ids = pl.Series([str(name) for name in votes.ids.tolist()])
+    return pl.DataFrame({"id" if id_name in columns else id_name: ids, **columns})
+
+
+def _wide_ids(table: Table) -> tuple[str, pl.Series]:
+    found = named(ID_NAMES, table.columns)
+    if found or INDEX in table.frame.columns:
+        return (found or ["id"])[0], _ids(table, (found or [INDEX])[0])
+    return "id", pl.Series(np.arange(1, len(table) + 1)).cast(pl.String)
+
+
+def _ids(table: Table, column: str) -> pl.Series:
+    cells = table.text(column)
+    if cells.has_nulls():
+        raise InputError(
+            f"{table.place(cells.is_null().arg_max() or 0, column)}: the cell is empty. Fill it "
+            "in, or remove the row."
+        )
+    return cells
+
+
+def _labels(cells: pl.Series) -> pl.Series:
+    spellings = cells.drop_nulls().unique()
+    return cells.replace(
+        spellings, pl.Series([class_text(text) for text in spellings], dtype=pl.String)
+    )
+
+
+@contextmanager
+def _naming(table: Table) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{table.name}: {error}") from None

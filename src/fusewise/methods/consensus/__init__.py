@@ -1,0 +1,1 @@
+"""Fusing votes with few true labels or none."""

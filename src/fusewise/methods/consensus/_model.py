@@ -1,0 +1,159 @@
+"""What a consensus keeps, and how it scores votes.
+
+Arrays along "seats" have an entry for each source, and a last one that serves any new source.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Annotated, Any
+
+import numpy as np
+
+from fusewise.methods._explanation import Reason
+from fusewise.methods._model import Model
+from fusewise.methods._table import register
+from fusewise.methods.consensus._shares import Survey
+from fusewise.predictions.votes._votes import Votes
+from fusewise.runtime._arrays import Bools, Floats, Ints, Labels, Shaped
+
+Distribution = Annotated[Floats, Shaped("classes", 0, 1 + 1e-9)]
+Tables = Annotated[Floats, Shaped("seats classes classes", -1e6, 1e6)]
+
+
+@register("consensus.confusions")
+@dataclass(frozen=True, eq=False)
+class ConfusionPanel(Model):
+    """`evidence[source, vote, class]` adds up; n votes count as n / (1 + (n - 1)·dependence)."""
+
+    prior: Annotated[Floats, Shaped("classes", 1e-300, 1)]
+    evidence: Tables
+    dependence: Annotated[float, Shaped("", 0, 1 + 1e-9)]
+
+    def predict(self, votes: Any) -> Floats:
+        logits = np.log(self.prior) + summed(votes, self.evidence)
+        others = np.maximum(votes.sizes - 1, 0)
+        return softmax(logits / (1 + others * self.dependence)[:, None])
+
+
+@register("consensus.weights")
+@dataclass(frozen=True, eq=False)
+class WeightedPanel(Model):
+    """Where the votes cannot fill tables: the shares of a weighted vote, with one for the prior."""
+
+    prior: Annotated[Floats, Shaped("classes", 1e-300, 1)]
+    weights: Annotated[Floats, Shaped("seats", 0, 1e6)]
+
+    def predict(self, votes: Any) -> Floats:
+        support = votes.counts(self.weights[seats(votes, self.weights)])
+        support += self.prior
+        support /= support.sum(axis=1, keepdims=True)
+        return support
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """What gold teaches: new logits from the panel's probabilities p and an item's n votes.
+
+    They are sharpness·ln p + bias + Σ (trust·[class = vote] + tables[vote, class]) / √n.
+    An item without votes gets the probabilities `silent`.
+    """
+
+    unvoted: Distribution
+    sharpness: Annotated[float, Shaped("", 0, 1e6)]
+    bias: Annotated[Floats, Shaped("classes", -1e6, 1e6)]
+    trust: Annotated[Floats, Shaped("seats", -1e6, 1e6)]
+    tables: Tables | None
+    silent: Distribution
+
+    def proba(self, votes: Votes, panel: Floats) -> Floats:
+        logits = log_proba(panel, self.unvoted)
+        logits *= self.sharpness
+        logits += self.bias
+        roots = np.sqrt(np.maximum(votes.sizes, 1))
+        logits += votes.counts(self.trust[seats(votes, self.trust)] / roots[votes.item])
+        if self.tables is not None:
+            logits += summed(votes, self.tables) / roots[:, None]
+        proba = softmax(logits)
+        proba[votes.sizes == 0] = self.silent
+        return proba
+
+
+@dataclass(frozen=True)
+class VoteReading:
+    """What was given to `Votes` in training, for reading new tables alike."""
+
+    abstain: tuple[str, ...]
+    columns: tuple[str, ...]
+
+    def columns_in(self, names: Iterable[str]) -> tuple[str, ...] | None:
+        return self.columns if self.columns and set(self.columns) <= set(names) else None
+
+
+@register("consensus")
+@dataclass(frozen=True, eq=False)
+class ConsensusModel(Model):
+    """The `panel` has seen no gold. A fit on scores, not votes, has no `reading`."""
+
+    panel: ConfusionPanel | WeightedPanel
+    correction: Correction | None
+    survey: Survey | None
+    is_rule: Annotated[Bools, Shaped("sources")]
+    reliability: Annotated[Floats, Shaped("sources", 0, 1 + 1e-9)]
+    reading: VoteReading | None = None
+
+    def predict(self, scores: Floats | Votes) -> Floats:
+        votes = scores if isinstance(scores, Votes) else Votes._of_scores(scores)
+        proba = self.panel.predict(votes)
+        return proba if self.correction is None else self.correction.proba(votes, proba)
+
+    def _reasons(self, scores: Floats | Votes, classes: Labels) -> dict[str, Reason]:
+        votes = scores if isinstance(scores, Votes) else Votes._of_scores(scores)
+        proba = self.predict(votes)
+        chosen, effect = proba.argmax(axis=1), np.zeros(votes.shape[:2])
+        turn = np.arange(len(votes.item)) - np.searchsorted(votes.item, votes.item)
+        for left_out in range(votes.sizes.max()):
+            change = proba - self.predict(votes._with(turn != left_out))
+            item, source = votes.item[turn == left_out], votes.source[turn == left_out]
+            effect[item, source] = change[item, chosen[item]]
+        meaning = "what its vote adds to the probability of the prediction"
+        return {
+            "vote": Reason(votes._by_source(classes), "each source's vote", ("source",)),
+            "effect": Reason(effect, meaning, ("source",)),
+        }
+
+
+def log_proba(panel: Floats, unvoted: Floats) -> Floats:
+    """A class that nobody voted for starts from its share of the gold."""
+    logits = panel * (1 - unvoted.sum())
+    logits += np.maximum(unvoted, 1e-300)
+    return np.log(logits, out=logits)
+
+
+def seats(votes: Votes, by_source: Floats) -> Ints:
+    """Each vote's place in an array by source."""
+    return np.minimum(votes.source, len(by_source) - 1)
+
+
+def summed(votes: Votes, tables: Floats) -> Floats:
+    """Σ tables[source, vote] over each item's votes, always in the order of the sources."""
+    n_classes = tables.shape[2]
+    cells = seats(votes, tables) * n_classes + votes.label
+    total = np.empty((len(votes), n_classes))
+    for code, column in enumerate(tables.reshape(-1, n_classes).T):
+        total[:, code] = np.bincount(votes.item, np.ascontiguousarray(column)[cells], len(votes))
+    return total
+
+
+def softmax(logits: Floats) -> Floats:
+    """In place."""
+    logits -= _across(np.maximum, logits)
+    np.exp(logits, out=logits)
+    logits /= _across(np.add, logits)
+    return logits
+
+
+def _across(operation: np.ufunc, table: Floats) -> Floats:
+    if table.shape[1] > 16:
+        return operation.reduce(table, axis=1, keepdims=True)
+    return reduce(operation, table.T)[:, None]  # NumPy is slow along a short axis

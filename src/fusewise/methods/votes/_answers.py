@@ -1,0 +1,45 @@
+"""New `Votes` for a fitted `Fusion`. It needs only NumPy."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from fusewise.methods._explanation import Explanation, Reason
+from fusewise.methods._fusion import Fusion
+from fusewise.predictions.votes._votes import Votes
+from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+
+_MOST_EXPLAINED = 30_000_000
+
+
+def arranged_votes(fusion: Fusion, votes: Votes) -> Votes:
+    """In the order of the fit's classes and sources, with new sources last."""
+    sources = fusion.layout.sources
+    if len(votes.item) and set(sources).isdisjoint(votes.sources):
+        warnings.warn(
+            f"None of the sources {quoted(votes.sources, 3)} was in the fit, so each counts as an "
+            f"average one. If they are {quoted(sources, 3)}, name them so.",
+            FusewiseWarning,
+            stacklevel=5,
+        )
+    return votes._arranged(sources, fusion.layout.classes)
+
+
+def explain_votes(fusion: Fusion, votes: Any) -> Explanation:
+    """Of arranged votes. The sources that cast none of them are left out."""
+    n_items, n_sources, _ = votes.shape
+    if not 0 < n_items * n_sources <= _MOST_EXPLAINED:
+        raise InputError(
+            f"There are {n_items:,} items × {n_sources:,} sources to explain. Give at least one "
+            f"item and at most {_MOST_EXPLAINED // n_sources:,}, as with votes.take(rows)."
+        )
+    proba, classes = fusion.model.predict(votes), fusion.layout.classes
+    reasons = {
+        "prediction": Reason(classes[proba.argmax(axis=1)], "the most probable class"),
+        "probability": Reason(proba, "the fused probability of each class", ("class",)),
+    }
+    voters = np.unique(votes.source)
+    for name, reason in fusion.model._reasons(votes, classes).items():
+        reasons[name] = reason._replace(values=reason.values[:, voters])
+    return Explanation(reasons, votes.ids, [votes.sources[m] for m in voters], classes)

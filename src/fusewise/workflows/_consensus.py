@@ -1,0 +1,148 @@
+"""`consensus`: from votes to labels, a model and a verdict."""
+
+import io
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Any, TextIO
+
+import polars as pl
+from rich.console import Console
+
+from fusewise.evaluation.consensus._results import ConsensusSummary
+from fusewise.evaluation.consensus._summary import summarise_consensus
+from fusewise.files._votes import consensus_table, read_gold, read_votes
+from fusewise.files.model._saving import save as save_model
+from fusewise.files.tables._paths import PathLike, at_home, one_file
+from fusewise.files.tables._writing import atomic_write, check_table_name, write_table
+from fusewise.methods.consensus._estimator import ConsensusFusion
+from fusewise.predictions.votes._votes import Votes
+from fusewise.report._consensus_page import consensus_page
+from fusewise.report._consensus_text import print_consensus, sentence
+from fusewise.report._page import in_frame
+from fusewise.runtime._progress import task
+from fusewise.workflows._outputs import prepare_outputs, teller
+
+
+@dataclass(frozen=True, repr=False)
+class ConsensusResult:
+    """What `consensus` made. It prints as the command does, and displays as the report.
+
+    Attributes
+    ----------
+    fusion : fitted ConsensusFusion
+    votes : Votes
+    table : Polars data frame
+        Each item's label and confidence, as `output` holds them.
+    summary : ConsensusSummary
+        `verdict`, `sentence` and all that the report shows; `to_dict()` is what `--json` prints.
+    """
+
+    fusion: ConsensusFusion
+    votes: Votes
+    table: pl.DataFrame
+    summary: ConsensusSummary
+
+    def __repr__(self) -> str:
+        text = io.StringIO()
+        print_consensus(self.summary, Console(file=text, force_jupyter=False, color_system=None))
+        return text.getvalue().rstrip()
+
+    def _repr_html_(self) -> str:
+        return in_frame(consensus_page(self.summary))
+
+
+def consensus(
+    votes: Any,
+    *,
+    gold: Any = None,
+    output: PathLike | None = None,
+    rules: Sequence[str] | bool | None = None,
+    abstain: Any = None,
+    classes: Sequence[Any] | None = None,
+    columns: Sequence[str] | None = None,
+    probabilities: bool = False,
+    save: PathLike | None = None,
+    report: PathLike | None = None,
+    seed: int = 0,
+    log: TextIO | None = None,
+) -> ConsensusResult:
+    """Fuse votes and say whether that beat a majority vote, as `fusewise consensus` does.
+
+    Parameters
+    ----------
+    votes : path, Votes, or a table that Votes takes
+    gold : path, dict, Series or table, optional
+        True labels by id, best of items drawn at random. By default a file's column "gold".
+    output, save, report : path, optional
+        Where to write the labels, the model and the HTML report.
+    rules : list of source names or patterns, or bool, optional
+        As for `ConsensusFusion`.
+    abstain, classes, columns : optional
+        As for `Votes`.
+    probabilities : bool, default=False
+        Add every class's probability to the table.
+    seed : int, default=0
+        Fixes the folds of the gold.
+    log : text stream, optional
+        Where to say what the command says, such as `sys.stdout`.
+
+    Returns
+    -------
+    ConsensusResult
+        With `fusion`, `votes`, `table` and `summary`.
+    """
+    say = teller(log)
+    votes_path, gold_path = (
+        one_file(given) if isinstance(given, str | os.PathLike) else None for given in (votes, gold)
+    )
+    output, save, report = (path and at_home(path) for path in (output, save, report))
+    check_table_name(output)
+    prepare_outputs([output, save, report], [votes_path, gold_path])
+
+    reading: dict[str, Any] = {"abstain": abstain, "classes": classes, "columns": columns}
+    id_name = "id"
+    if votes_path:
+        with task("Reading the votes"):
+            votes, own_gold, id_name, account = read_votes(votes_path, **reading)
+        gold = own_gold if gold is None else gold
+        say(account)
+    elif not isinstance(votes, Votes) or any(each is not None for each in reading.values()):
+        votes = Votes(votes, **reading)
+    if gold_path:
+        gold = read_gold(gold_path, id_name)
+
+    fusion = ConsensusFusion(rules=_expanded(rules, votes.sources))
+    with task("Fitting the consensus"):
+        votes, known, proba = fusion._fit_votes(votes, gold)
+    table = consensus_table(votes, proba, id_name, probabilities, known)
+    if output:
+        write_table(table, output)
+        say(f"Wrote {len(table):,} rows to {output}.")
+    if save:
+        save_model(fusion, save)
+        say(f"Saved the model to {save}.")
+    model: Any = fusion._fusion.model
+    summary = summarise_consensus(model, votes, proba, known, seed)
+    summary = replace(summary, sentence=sentence(summary))
+    if report:
+        page = consensus_page(summary)
+        with atomic_write(report) as file:
+            file.write(page.encode())
+        say(f"Wrote the report to {report}.")
+    if log is not None:
+        say("")
+        print_consensus(summary, Console(file=log))
+    return ConsensusResult(fusion, votes, table, summary)
+
+
+def _expanded(rules: Any, sources: Sequence[str]) -> Any:
+    """Patterns as the sources that they match. One that matches none stays, to be refused."""
+    if rules is None or isinstance(rules, bool):
+        return rules
+    names = []
+    for pattern in map(str, [rules] if isinstance(rules, str) else rules):
+        matches = [] if pattern in sources else [n for n in sources if fnmatchcase(n, pattern)]
+        names += matches or [pattern]
+    return names
