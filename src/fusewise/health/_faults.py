@@ -1,0 +1,221 @@
+"""Which sources have failed in a batch of rows, and how.
+
+Each source is held against what the others foretell for it, never against training alone: a new
+mix of classes moves them all together. A fault must be both large and beyond chance.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fusewise.health._cells import count_groups, is_hard, spread, to_cells
+from fusewise.health._kinds import Agreement, Kinds, agreement, posterior, present_mix
+from fusewise.health._summary import FEWEST_ROWS, Summary
+from fusewise.runtime._arrays import Floats, Ints
+
+Cause = Literal[
+    "absent", "stuck", "hard", "shrunk", "moved", "reversed", "swapped", "unrelated", "weaker"
+]
+
+_LEFT = 0.4  # a source that keeps less than this share of its agreement or spread has failed
+_WEAKER = 0.6  # and one that keeps less than this is worth a word
+_ERRORS = 3.0  # standard errors, beyond which a difference is not chance
+_LEAST_AGREEMENT = 0.02  # in nats a row; refitting a model can undo less
+_CLEAR_LEAD = 2.0  # the log odds by which one culprit must beat another
+
+
+class Finding(NamedTuple):
+    cause: Cause
+    sure: bool = True  # or else the fault may be another source's
+
+
+def find_faults(summary: Summary, scores: Floats, positive: int) -> dict[int, Finding]:
+    """By source. Faults that show in a source itself come first, so that it accuses no other."""
+    batch = _Batch(summary, scores, positive)
+    found = {k: Finding("absent") for k in range(scores.shape[1]) if batch.is_gone(k)}
+    enough = np.minimum(batch.cells.present.sum(axis=0), summary.counts[:-1].sum(axis=1))
+    trusted = [k for k in np.flatnonzero(enough >= FEWEST_ROWS).tolist() if k not in found]
+    outvoted: list[int] = []
+    while views := batch.views(trusted):
+        new = {k: Finding(cause) for k, view in views.items() if (cause := view.own_fault())}
+        if not new:
+            culprits = _culprits(batch, views)
+            if not culprits:
+                return found | {k: Finding("weaker") for k, v in views.items() if v.weaker}
+            new = {k: Finding(views[k].quarrel(), len(culprits) == 1) for k in culprits}
+            if len(culprits) == len(trusted):  # no two agree, so those outvoted may have been right
+                found |= {k: found[k]._replace(sure=False) for k in outvoted}
+            outvoted += culprits
+        found |= new
+        trusted = [k for k in trusted if k not in new]
+    return found
+
+
+def _culprits(batch: "_Batch", views: dict[int, "_View"]) -> list[int]:
+    """The source whose failure best explains the disagreement, and any that do as well."""
+    accused = [k for k, view in views.items() if len(views) > 1 and (view.lost or view.moved)]
+    if not accused or len(views) == 2:
+        return list(views) if accused else []
+    first = max(accused, key=lambda k: views[k].surprise)
+    culprits = [first]
+    for rival in accused:
+        if rival != first and views[rival].surprise > views[first].surprise - _CLEAR_LEAD:
+            alone = batch.views([k for k in views if k != rival])[first]
+            if not (alone.lost or alone.moved):
+                culprits.append(rival)
+    return culprits
+
+
+def too_few(found: float, expected: float, share: float) -> bool:
+    """Whether a count is under this share of the expected one, and not by chance."""
+    deviance = 2 * (expected - found + found * np.log((found + 1e-9) / (expected + 1e-9)))
+    return bool(found < share * expected and deviance > (_ERRORS + 1) ** 2)
+
+
+class _Batch:
+    def __init__(self, summary: Summary, scores: Floats, positive: int) -> None:
+        self.summary, self.scores, self.positive = summary, scores, positive
+        self.cells = to_cells(scores, summary.edges, positive)
+        self.kinds = Kinds.from_counts(summary.by_kind)
+        self._evidence = self.kinds.evidence(self.cells)
+
+    @cached_property
+    def narrowed(self) -> Floats:
+        """By source, the spread of its leads as a share of that in training."""
+        leads = zip(self.cells.lead.T, self.cells.present.T, strict=True)
+        now = [lead[present].std() if present.any() else 0 for lead, present in leads]
+        then = map(spread, self.summary.counts[:-1], self.summary.centres)
+        return (np.array(now) + 1e-12) / (np.array(list(then)) + 1e-12)
+
+    def is_gone(self, source: int) -> bool:
+        present = self.cells.present[:, source]
+        return too_few(present.sum(), (1 - self.summary.absent[source]) * len(present), _WEAKER)
+
+    def views(self, trusted: list[int]) -> dict[int, "_View"]:
+        total = self._evidence[trusted].sum(axis=0)
+        mix = present_mix(total, self.kinds.mix)
+        views = {}
+        for k in trusted:
+            others = (total - self._evidence[k]).compress(self.cells.present[:, k], axis=1)
+            views[k] = _View(self, k, posterior(others, mix), [j for j in trusted if j != k])
+        return views
+
+
+@dataclass(frozen=True)
+class _View:
+    """One source in the rows that have it, with their kinds as the other sources see them."""
+
+    batch: _Batch
+    source: int
+    kinds: Floats
+    others: list[int]
+
+    def own_fault(self) -> Cause | None:
+        summary, lead = self.batch.summary, self._lead
+        _, first, copies = np.unique(lead, return_index=True, return_counts=True)
+        cell = self._cell[first[copies.argmax()]]
+        same = self._expected[cell] * np.sqrt(summary.ties[self.source, cell])
+        if too_few(len(lead) - copies.max(), len(lead) - same, 0.05) and self._one_answer():
+            return "stuck"
+        soft = self._expected @ (1 - summary.hard[self.source])
+        if too_few((~is_hard(lead)).sum(), soft, 0.02):
+            return "hard"
+        return "shrunk" if self._shrunk() else None
+
+    def quarrel(self) -> Cause:
+        if self._mended():
+            return "reversed" if self.batch.scores.shape[2] == 2 else "swapped"
+        return "unrelated" if self.lost else "moved"
+
+    @property
+    def lost(self) -> bool:
+        return self._keeps_under(_LEFT)
+
+    @property
+    def weaker(self) -> bool:
+        return self._keeps_under(_WEAKER)
+
+    @property
+    def moved(self) -> bool:
+        """Whether it is further from what is foretold than it spreads, or favours other classes."""
+        gap = abs(
+            self._centres[self._cell].mean() - np.average(self._centres, weights=self._expected)
+        )
+        width = spread(self.batch.summary.counts[self.source], self._centres)
+        surplus = np.bincount(self._cell, minlength=len(self._expected)) - self._expected
+        by_class = surplus.reshape(count_groups(self.batch.scores.shape[2]), -1).sum(axis=1)
+        misplaced = np.abs(by_class).sum() / 2 - np.sqrt(len(by_class) * len(self._cell))
+        far = gap > max(width, spread(self._expected, self._centres)) + 1e-9
+        return bool(far or misplaced > len(self._cell) / 2)
+
+    @property
+    def surprise(self) -> float:
+        return self._agreement.surprise
+
+    def _keeps_under(self, share: float) -> bool:
+        found, promised = self._agreement.found, self._promised
+        limit = min(share * promised, promised - _ERRORS * self._agreement.error)
+        return promised > _LEAST_AGREEMENT and found < limit
+
+    def _shrunk(self) -> bool:
+        """Whether it alone has narrowed, and never goes where the others often expect it."""
+        low, high, narrowed = self._lead.min(), self._lead.max(), self.batch.narrowed
+        width = spread(self.batch.summary.counts[self.source], self._centres)
+        beyond = np.abs(self._centres - self._centres.clip(low, high)) > width / 2
+        chance = beyond @ self._foretold
+        missed = chance[chance > 0.25].sum()
+        usual = np.median(narrowed[self.others]) if self.others else 1.0
+        return narrowed[self.source] < _LEFT * min(usual, 1) and too_few(0, missed, 1)
+
+    def _one_answer(self) -> bool:
+        """Hard labels of many classes have one lead too, but in several cells."""
+        return np.bincount(self._cell).max() > 0.9 * len(self._cell)
+
+    def _mended(self) -> bool:
+        """Whether another order of its classes brings the agreement back."""
+        batch, rows = self.batch, self.batch.cells.present[:, self.source]
+        own = batch.scores[rows, self.source]
+        order = np.array([1, 0])
+        if own.shape[1] > 2:
+            others = np.nansum(batch.scores[rows], axis=1) - own
+            order = ((others - others.mean(axis=0)).T @ own).argmax(axis=1)
+        edges = batch.summary.edges[self.source, None]
+        cell = to_cells(own[:, None, order], edges, batch.positive).cell[:, 0]
+        mended = agreement(self._foretold, cell)
+        return mended.found > max(_WEAKER * self._promised, self._agreement.found, mended.error)
+
+    @cached_property
+    def _centres(self) -> Floats:
+        """A cell that training left empty takes the nearest score seen."""
+        summary, k = self.batch.summary, self.source
+        edges = np.resize(np.append(summary.edges[k], summary.edges[k, -1]), len(summary.counts[k]))
+        return np.where(summary.counts[k] > 0, summary.centres[k], edges)
+
+    @cached_property
+    def _lead(self) -> Floats:
+        return self.batch.cells.lead[self.batch.cells.present[:, self.source], self.source]
+
+    @cached_property
+    def _cell(self) -> Ints:
+        return self.batch.cells.cell[self.batch.cells.present[:, self.source], self.source]
+
+    @cached_property
+    def _foretold(self) -> Floats:
+        return self.batch.kinds.chance[self.source] @ self.kinds
+
+    @cached_property
+    def _expected(self) -> Floats:
+        """The number of rows foretold for each cell that training filled."""
+        filled = self.batch.summary.counts[self.source] > 0
+        rows = filled * (self.batch.kinds.chance[self.source] @ self.kinds.sum(axis=1))
+        return rows * len(self._cell) / rows.sum()
+
+    @cached_property
+    def _agreement(self) -> Agreement:
+        return agreement(self._foretold, self._cell)
+
+    @property
+    def _promised(self) -> float:
+        return self._agreement.expected - self.batch.summary.optimism[self.source]

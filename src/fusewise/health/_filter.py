@@ -1,0 +1,189 @@
+"""The chance that each source has failed, row by row: a hidden Markov model for each source.
+
+A source is well, or in one of a few states of failure. Each row's evidence about it comes from
+the other sources, each as far as it is still believed.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusewise.health._cells import is_hard, levels_of, to_cells
+from fusewise.health._kinds import Kinds
+from fusewise.health._summary import Summary
+from fusewise.runtime._arrays import Bools, Floats, Ints
+from fusewise.runtime._threads import row_runs
+
+_WELL, _STUCK, _HARD, _ABSENT, _UNRELATED, _CONTRARY, _SHRUNK = range(7)
+_OWN = slice(_STUCK, _UNRELATED)  # these show in the source itself; the rest need witnesses
+_CAUSES = ("well", "stuck", "hard", "absent", *["unrelated"] * 3)
+_N_STATES = len(_CAUSES)
+
+_AT_START = 0.05  # a feed is more often set up wrongly than it fails in any one row
+_FAILS, _RECOVERS = 1e-4, 1e-3  # the chances in a row
+_SHRINKAGE = 4.0  # stands for any large change of scale
+_BLUR = 0.2  # the share of rows in which a fault does not look as it should
+# Real sensors hold a reading, or drop out, for a few rows, so each such row may count only so much.
+_MOST_ODDS, _REPEAT_ODDS = 3.0, 10.0
+_LEAVE_OUT, _TAKE_BACK = 0.99, 0.1
+_LONG_RUN = 50  # of rows, before a doubt about all sources is worth a word
+
+
+class Change(NamedTuple):
+    """A source left out or taken back ("well"), or news of several; see `change_message`."""
+
+    row: int
+    sources: tuple[int, ...]
+    cause: str
+
+
+@dataclass
+class FilterState:
+    """All that is carried from one row to the next."""
+
+    belief: Floats  # sources × states
+    last: Floats  # the last row's scores
+    out: Bools
+    doubted: Bools
+    rows: int = 0
+    repeats: int = 0  # of the whole row
+    quarrels: int = 0  # rows for which a disagreement has had no culprit
+
+    def plain(self) -> dict[str, Any]:
+        values = vars(self) | {"last": np.where(np.isnan(self.last), None, self.last)}  # type: ignore[call-overload]
+        return {name: np.asarray(value).tolist() for name, value in values.items()}
+
+    def resumed(self, plain: dict[str, Any]) -> "FilterState":
+        """The state that `plain` stored, if it has the shapes of this one."""
+        values: dict[str, Any] = {}
+        for name, own in vars(self).items():
+            found = np.array(plain[name], np.asarray(own).dtype)
+            if found.shape != np.shape(own) or (name != "last" and not (found >= 0).all()):
+                raise ValueError(f"{name} does not suit this model")
+            values[name] = found if found.ndim else int(found)
+        if not np.allclose(values["belief"].sum(axis=1), 1):
+            raise ValueError("belief does not sum to 1")
+        return FilterState(**values)
+
+
+@dataclass
+class Filter:
+    summary: Summary
+    n_classes: int
+    positive: int
+    state: FilterState = field(init=False)
+
+    def __post_init__(self) -> None:
+        kinds = Kinds.from_counts(self.summary.by_kind)
+        n_sources = len(kinds.usual)
+        self._mix, self._usual = np.log(kinds.mix), kinds.usual
+        self._odds = _odds_by_state(self.summary, kinds, self.n_classes)
+        self._moves = np.eye(_N_STATES) * (1 - _RECOVERS)
+        self._moves[:, _WELL], self._moves[_WELL] = _RECOVERS, _spread(_FAILS)
+        self.state = FilterState(
+            np.tile(_spread(_AT_START), (n_sources, 1)),
+            np.full((n_sources, self.n_classes), np.nan),
+            np.zeros(n_sources, bool),
+            np.zeros(n_sources, bool),
+        )
+
+    def update(self, scores: Floats) -> tuple[Floats, list[Change]]:
+        """Rows × sources: how far to do without each source. And what changed on the way."""
+        state, chances, changes = self.state, np.empty(scores.shape[:2]), list[Change]()
+        for run in row_runs(len(scores), 1 + 2**20 // self._odds[:, 0].size):
+            odds, repeated = self._row_odds(scores[run])
+            for row, own, is_repeat in zip(range(len(scores))[run], odds, repeated, strict=True):
+                state.rows += 1
+                # A scene that stands still says the same again, which is no further evidence.
+                state.repeats = state.repeats + 1 if is_repeat else 0
+                if not is_repeat:
+                    self._learn(own)
+                chances[row] = self._settle(changes)
+        return chances, changes
+
+    def _row_odds(self, scores: Floats) -> tuple[Floats, Bools]:
+        """Rows × sources × states × kinds: each cell's chance, over its chance in any row."""
+        summary, cells = self.summary, to_cells(scores, self.summary.edges, self.positive)
+        at = np.arange(scores.shape[1]), cells.cell
+        same = (scores == np.concatenate([self.state.last[None], scores[:-1]])).all(axis=2)
+        self.state.last = scores[-1].copy()
+        odds = self._odds[at]
+        stuck = np.minimum(1 / np.maximum(self._usual[at] * summary.ties[at], 1e-9), _REPEAT_ODDS)
+        hard = np.minimum(1 / np.maximum(summary.hard[at], 1e-9), _MOST_ODDS)
+        odds[:, :, _HARD] *= np.where(is_hard(cells.lead), hard, 1e-9)[:, :, None]
+        # A reading that is held says nothing new, unless such a repeat is common anyway.
+        odds[same & (stuck == _REPEAT_ODDS)] = 1
+        odds[:, :, _STUCK] = np.where(same, stuck, 1e-9)[:, :, None]
+        odds[~cells.present] = 1
+        gone = 1 / np.maximum(summary.absent[:-1], 1 / _MOST_ODDS)
+        odds[:, :, _ABSENT] = np.where(cells.present, 1e-9, gone)[:, :, None]
+        return odds, (same | ~cells.present).all(axis=1) & same.any(axis=1)
+
+    def _learn(self, odds: Floats) -> None:
+        belief = (self.state.belief[:, :, None] * self._moves).sum(axis=1)
+        heard = np.log((belief[:, :, None] * odds).sum(axis=1))
+        others = heard.sum(axis=0) + self._mix - heard
+        kinds = np.exp(others - others.max(axis=1, keepdims=True))
+        belief *= (odds * kinds[:, None]).sum(axis=2)
+        self.state.belief = belief / belief.sum(axis=1, keepdims=True)
+
+    def _settle(self, changes: list[Change]) -> Floats:
+        state = self.state
+        failed, own = 1 - state.belief[:, _WELL], state.belief[:, _OWN].sum(axis=1)
+        # It takes two sources that agree to blame a third.
+        has_witnesses = np.count_nonzero(~state.out & (own < 0.5)) > 2
+        chance = failed if has_witnesses else np.where(state.out, failed, own)
+        for source in np.flatnonzero(state.out & (chance < _TAKE_BACK)).tolist():
+            state.out[source] = False
+            changes.append(Change(state.rows, (source,), "well"))
+        worst = int(np.where(state.out, 0, chance).argmax())
+        if chance[worst] > _LEAVE_OUT and not state.out[worst]:
+            state.out[worst] = True
+            cause = _CAUSES[1 + state.belief[worst, 1:].argmax()]
+            changes.append(Change(state.rows, (worst,), cause))
+            if state.out.all():
+                changes.append(Change(state.rows, (), "none left"))
+
+        kept = ~state.out
+        bar = _TAKE_BACK if state.doubted.any() else 0.5
+        blamed = not has_witnesses and kept.sum() == 2 and (failed - own)[kept].max() > bar
+        state.quarrels = state.quarrels + 1 if blamed else 0
+        doubt = max(state.quarrels, state.repeats) >= _LONG_RUN
+        if doubt and not state.doubted.any() and kept.any():
+            cause = "quarrel" if state.quarrels >= _LONG_RUN else "frozen"
+            changes.append(Change(state.rows, tuple(np.flatnonzero(kept).tolist()), cause))
+        state.doubted = kept & doubt
+        return np.where(state.out, 1.0, chance)
+
+
+def _spread(chance: float) -> Floats:
+    return np.array([1 - chance, *[chance / (_N_STATES - 1)] * (_N_STATES - 1)])
+
+
+def _odds_by_state(summary: Summary, kinds: Kinds, n_classes: int) -> Floats:
+    """Sources × cells × states × kinds, from where each fault takes the rows of each cell."""
+    n_sources, n_cells, _ = kinds.chance.shape
+    n_levels, centres, cell = summary.edges.shape[1] + 1, summary.centres[:-1], np.arange(n_cells)
+    usual = kinds.usual[:, :, None]
+
+    def moved(to: Ints) -> Floats:
+        chance = np.zeros(kinds.chance.shape)
+        np.add.at(chance, (np.arange(n_sources)[:, None], to), kinds.chance)
+        return chance
+
+    if n_classes == 2:
+        leads = centres.round(), 1 - centres, centres / _SHRINKAGE
+        hard, contrary, shrunk = (moved(levels_of(lead.T, summary.edges).T) for lead in leads)
+    else:
+        lowest = cell - cell % n_levels
+        hard = moved(lowest + levels_of(np.ones((1, n_sources)), summary.edges).T)
+        shrunk = moved(lowest)
+        steps = range(n_levels, n_cells, n_levels)
+        contrary = np.mean([np.roll(kinds.chance, step, axis=1) for step in steps], axis=0)
+
+    odds = np.ones((n_sources, n_cells, _N_STATES, len(kinds.mix)))
+    odds[:, :, _WELL] = kinds.chance / usual
+    for state, chance in ((_HARD, hard), (_CONTRARY, contrary), (_SHRUNK, shrunk)):
+        odds[:, :, state] = (1 - _BLUR) * chance / usual + _BLUR
+    return odds

@@ -1,0 +1,61 @@
+"""Causes in plain words."""
+
+from collections.abc import Sequence
+
+from fusewise.runtime._errors import quoted
+
+# What follows the source's name. `check` fills in the figures.
+SIGNS = {
+    "absent": "is absent from {absent:.0%} of the rows, against {absent_then:.0%} in training",
+    "stuck": "gives the same answer, {usual:g}, in row after row",
+    "hard": "gives only 0 and 1, where it gave probabilities in training",
+    "shrunk": "keeps between {low:.3g} and {high:.3g}, a far narrower range than in training",
+    "moved": "scores far from what the other sources lead one to expect",
+    "reversed": "says the opposite of the other sources",
+    "swapped": "agrees with the other sources only when its classes are put in another order",
+    "unrelated": "no longer agrees with the other sources",
+    "weaker": "agrees with the other sources much less than in training",
+    "changed": "is spread differently than in training (PSI {psi:.2f})",
+    "constant": "gives the same answer, {usual:g}, in every row",
+}
+LIKELY = {
+    "absent": "Its feed may have stopped, or its ids may not match.",
+    "stuck": "It may be stuck, or be a placeholder such as a sample submission.",
+    "hard": "Hard labels may have been saved in place of probabilities.",
+    "shrunk": "Its scale may have changed.",
+    "moved": "Its scale or its model may have changed.",
+    "reversed": "It may hold the other class's probability.",
+    "swapped": "Its class columns may be swapped.",
+    "unrelated": "Its rows may be in another order, or its scores may be noise.",
+    "weaker": "Some of its rows may be wrong.",
+    "changed": "It shows no fault, so the rows may have changed, or its model been refitted.",
+    "constant": "It may be stuck.",
+}
+NO_SUMMARY = (
+    "This model holds no summary of its training rows: it is of version 1, or was fitted on fewer "
+    "than 30 rows."
+)
+
+
+def cannot_tell(names: Sequence[str]) -> str:
+    return (
+        f"{quoted(names)} disagree with each other, so at least one has failed. Without two "
+        "sources that still agree, the scores alone cannot say which."
+    )
+
+
+def change_message(row: int, names: Sequence[str], cause: str) -> str:
+    """What a Watch says. A few rows cannot tell the kinds of disagreement apart."""
+    whom = quoted(names)
+    text = {
+        "well": f"{whom} has recovered, and is used again.",
+        "stuck": f"{whom} repeats one answer, and is left out. It may be stuck.",
+        "hard": f"{whom} gives only 0 and 1, and is left out. It may be stuck, or give labels.",
+        "absent": f"{whom} has stopped answering, and is left out.",
+        "unrelated": f"{whom} no longer agrees with the other sources, and is left out.",
+        "quarrel": f"{cannot_tell(names)} Both stay in use.",
+        "frozen": f"nothing changes in {whom}. They may all be stuck, or the scene be still; they "
+        "stay in use.",
+        "none left": "every source has failed, so the answer is the class shares of training.",
+    }
+    return f"At row {row:,}, {text[cause]}"

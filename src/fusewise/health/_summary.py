@@ -1,0 +1,104 @@
+"""`Summary`: what the sources, and the fused result, looked like in training. It holds no rows."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from fusewise.health._cells import (
+    Cells,
+    count_cells,
+    count_levels,
+    fit_edges,
+    is_hard,
+    tally,
+    to_cells,
+)
+from fusewise.health._kinds import blurred, first_kinds, fit_counts, optimism
+from fusewise.health._novelty import Novelty
+from fusewise.health._outcomes import outcomes
+from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
+
+SUMMARY_ROWS = 5000  # a random draw of this many is enough
+FEWEST_ROWS = 30  # to summarise, or to judge
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """The columns are the sources and then the result. The last three fields need labels."""
+
+    rows: Annotated[int, Shaped("", 1)]
+    edges: Annotated[Floats, Shaped("columns edges")]
+    counts: Annotated[Floats, Shaped("columns cells", 0, 1e12)]
+    centres: Annotated[Floats, Shaped("columns cells")]  # the mean lead in each cell
+    ties: Annotated[Floats, Shaped("columns cells", 0, 1)]  # the chance that two leads are equal
+    hard: Annotated[Floats, Shaped("columns cells", 0, 1)]  # the share that are exactly 0 or 1
+    by_kind: Annotated[Floats, Shaped("sources cells row_kinds", 0, 1e12)]
+    optimism: Annotated[Floats, Shaped("sources", 0)]
+    novelty: Novelty
+    hits: Annotated[Floats, Shaped("columns cells", 0, 1e12)] | None = None
+    loss: Annotated[Floats, Shaped("columns", 0)] | None = None
+    skill: Annotated[Floats, Shaped("columns")] | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.edges) != len(self.by_kind) + 1 or not self.by_kind.size:
+            raise ValueError("the summary does not cover the sources and the result")
+        if (np.diff(self.edges) < 0).any():
+            raise ValueError("the summary's edges do not rise")
+
+    def suits(self, n_classes: int) -> bool:
+        found = (self.edges.shape[1] + 1, self.counts.shape[1])
+        return found == (count_levels(n_classes), count_cells(n_classes))
+
+    @property
+    def absent(self) -> Floats:
+        """By column, the share of rows without it."""
+        return np.maximum(1 - self.counts.sum(axis=1) / self.rows, 0)
+
+
+def with_result(scores: Floats, proba: Floats) -> Floats:
+    return np.concatenate([scores, proba[:, None]], axis=1)
+
+
+def summarise(
+    scores: Floats, proba: Floats, y: Ints | None, known: Bools, positive: int
+) -> Summary:
+    """Rows must come in random order. `proba` is their fused result."""
+    columns, n_classes = with_result(scores, proba), scores.shape[2]
+    edges = fit_edges(columns, positive)
+    cells = to_cells(columns, edges, positive)
+    n_cells = count_cells(n_classes)
+    counts = tally(cells, n_cells)
+    centres = tally(cells, n_cells, cells.lead) / np.maximum(counts, 1)
+
+    sources = cells.take(np.s_[:, :-1])
+    first, n_kinds = first_kinds(scores, sources)
+    by_kind = fit_counts(sources, first, n_cells, n_kinds)
+    half = len(scores) // 2
+    from_half = fit_counts(sources.take(slice(half)), first[:half], n_cells, n_kinds)
+    found = None if y is None else outcomes(columns, cells, y, n_cells, positive)
+    return Summary(
+        len(scores),
+        edges,
+        counts,
+        centres,
+        ((_equal_pairs(cells, n_cells) + 1) / (counts * (counts - 1) + 1)).round(4),
+        ((tally(cells, n_cells, is_hard(cells.lead)) + 0.1) / (counts + 0.2)).round(4),
+        (blurred(by_kind, centres[:-1]) if n_classes == 2 else by_kind).round(1),
+        optimism(from_half, sources.take(slice(half, None))).round(4),
+        Novelty.fit(scores, known),
+        *(found or ()),
+    )
+
+
+def _equal_pairs(cells: Cells, n_cells: int) -> Floats:
+    pairs: list[np.ndarray] = []
+    for cell, lead, present in zip(*(field.T for field in cells), strict=True):
+        ordered = np.sort(lead[present])
+        if (np.diff(ordered) > 0).all():
+            pairs.append(np.zeros(n_cells))
+            continue
+        value = np.searchsorted(ordered, lead[present])
+        keys, copies = np.unique(value * n_cells + cell[present], return_counts=True)
+        pairs.append(np.bincount(keys % n_cells, copies * (copies - 1.0), n_cells))
+    return np.array(pairs)
