@@ -3,7 +3,8 @@
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from scipy.special import softmax
+import polars as pl
+from scipy.special import expit, softmax
 
 import fusewise
 
@@ -27,3 +28,13 @@ def saved_and_loaded(combiner):
     with TemporaryDirectory() as folder:
         fusewise.save(combiner, f"{folder}/model.json")
         return fusewise.load(f"{folder}/model.json")
+
+
+def make_book(n_rows, seed=0):
+    """A lender's scores and labels. `bureau` falls with risk, and is mostly absent for bad rows."""
+    rng = np.random.default_rng(seed)
+    z = rng.normal(size=(3, n_rows))
+    y = (rng.random(n_rows) < expit(z[0] + 2 * z[1:].min(axis=0))).astype(int)
+    bureau = (600 - 70 * z[0]).round().clip(300, 850)
+    bureau[rng.random(n_rows) < 0.05 + 0.2 * y] = np.nan
+    return pl.DataFrame({"bureau": bureau, "pd": expit(z[1] - 1), "margin": 2 * z[2]}), y

@@ -15,10 +15,10 @@ from fusewise.methods._rules import make_combiner
 from fusewise.methods._table import METHODS
 from tests.samples import make_scores
 
-pytestmark = [
-    pytest.mark.parametrize("method", METHODS),
-    pytest.mark.parametrize("n_classes", [2, 3]),
-]
+pytestmark = pytest.mark.parametrize(
+    ("method", "n_classes"),
+    [(method, n) for method in METHODS for n in (2, 3) if (method, n) != ("scorecard", 3)],
+)
 
 
 @cache

@@ -17,6 +17,7 @@ def apply(
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
     write: Write = "probabilities",
     evidence_columns: EvidenceColumns = False,
+    reasons: int = 0,
     reading: Reading | None = None,
 ) -> None:
     """Fuse new prediction files, of any length, with a saved model.
@@ -29,6 +30,8 @@ def apply(
         The model's sources: a file for each, or one wide file.
     output
         Where to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.
+    reasons
+        Add this many of the sources that push each row most towards the positive class.
     """
     from fusewise.files.tables._writing import is_stream
     from fusewise.workflows._apply import apply as run
@@ -40,6 +43,7 @@ def apply(
         output=output,
         write=write,
         evidence_columns=evidence_columns,
+        reasons=reasons,
         log=log,
         **options,
     )

@@ -26,6 +26,7 @@ def blend(
     method: str | None = None,
     metric: MetricName = "log_loss",
     monotone: bool = False,
+    decreasing: Words = None,
     source_weights: Words = None,
     compare: Words = None,
     no_verdict: bool = False,
@@ -55,6 +56,8 @@ def blend(
         training files.
     monotone
         Guarantee that no better score can lower a result.
+    decreasing
+        Sources whose higher scores make the positive class less likely, such as a credit score.
     source_weights
         Your own weight for each source of a mean, as NAME=WEIGHT.
     compare
@@ -86,6 +89,7 @@ def blend(
         method=method,
         metric=metric,
         monotone=monotone,
+        decreasing=decreasing,
         source_weights=_weights(source_weights or []),
         compare=compare,
         no_verdict=no_verdict,

@@ -20,7 +20,7 @@ from fusewise.predictions._checks import summing_to_one
 from fusewise.predictions._layout import Layout
 from fusewise.predictions._predictions import Predictions
 from fusewise.predictions._scales import mapped, standardised
-from fusewise.runtime._arrays import Ints
+from fusewise.runtime._arrays import Bools, Ints
 from fusewise.runtime._errors import FusewiseWarning, InputError
 from fusewise.runtime._printable import listed
 from fusewise.scoring._weights import check_weights, codes_of
@@ -40,7 +40,13 @@ def one_seed(random_state: Any) -> int:
 
 
 def checked_rows(
-    given: Predictions, y: Ints, layout: Layout, sample_weight: Any, groups: Any, monotone: bool
+    given: Predictions,
+    y: Ints,
+    layout: Layout,
+    sample_weight: Any,
+    groups: Any,
+    monotone: bool,
+    rises: Bools,
 ) -> tuple[Sample, list[str]]:
     """The rows with probabilities for scores, and a warning for each change that this took."""
     sample = make_sample(
@@ -53,15 +59,16 @@ def checked_rows(
         given.ids,
     )
     own = on_own_scale(layout, labelled=True)
-    maps = fit_maps(sample, own, Takes(monotone=monotone))
+    maps = fit_maps(sample, own, Takes(monotone=monotone), rises)
     changes, scores = (
-        map_warnings(maps, sample, layout),
+        map_warnings(maps, sample, layout, rises),
         mapped(given.scores, maps, layout.positive),
     )
     unbounded, scores = (np.array(layout.scales) == "own") & ~own, np.clip(scores, 0, 1)
     for source in np.flatnonzero(unbounded):
         known = layout.known[source]
-        scores[:, source, known] = standardised(given.scores[:, source, known])
+        sign = 1 if rises[source] else -1
+        scores[:, source, known] = standardised(sign * given.scores[:, source, known])
     if unbounded.any():
         changes.append(
             f"The scores of {listed(np.array(layout.sources)[unbounded].tolist())} are not "

@@ -1,9 +1,11 @@
 """The table of fused results, which `blend` and `apply` both write."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Literal, get_args
 
+import numpy as np
 import polars as pl
 
 from fusewise.decisions._sets import utility_sets
@@ -11,6 +13,7 @@ from fusewise.files.sources._classes import class_text, in_order
 from fusewise.files.sources._submission import Submission
 from fusewise.methods._fusion import Fusion, Title
 from fusewise.predictions._predictions import Predictions
+from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, check_choice
 
 Write = Literal["probabilities", "labels"]
@@ -25,6 +28,7 @@ class ResultFormat:
     write: Write = "probabilities"
     evidence_columns: bool = False
     submission: Submission | None = None
+    reasons: int = 0
 
     def __post_init__(self) -> None:
         check_choice("write", self.write, get_args(Write))
@@ -45,6 +49,16 @@ def check_evidence_columns(has_masses: bool, wanted: bool) -> None:
         raise InputError(
             '--evidence-columns needs an evidence model. Fit with --method evidence or a "plain-" '
             "rule, or leave the option out."
+        )
+
+
+def check_reasons(fusion: Fusion, count: object) -> None:
+    if not isinstance(count, Integral) or count < 0:
+        raise InputError(f"--reasons is {count!r}. Give a whole number, such as 3.")
+    if count and fusion.model._points(np.full((1, *fusion.layout.known.shape), 0.5)) is None:
+        raise InputError(
+            "--reasons needs a model whose points add up. Fit with --method scorecard, stacking "
+            "or evidence, or leave the option out."
         )
 
 
@@ -79,7 +93,18 @@ def result_table(
             pl.Series("conflict", masses.conflict),
         ]
         columns.append(plausible.to_series())
+    if form.reasons and (points := fusion.points(scores, proba)) is not None:
+        columns += _strongest(points[0], fusion.layout.sources, form.reasons)
     return pl.DataFrame(_distinctly_named(columns))
+
+
+def _strongest(points: Floats, sources: tuple[str, ...], count: int) -> Iterator[pl.Series]:
+    """The sources with the most points, and those points. A source without any is no reason."""
+    names, rows = pl.Series([*sources, None], dtype=pl.String), np.arange(len(points))
+    for place, source in enumerate(np.argsort(-points, kind="stable").T[:count], 1):
+        own = points[rows, source]
+        yield names.gather(np.where(own > 0, source, len(sources))).alias(f"reason_{place}")
+        yield pl.Series(f"points_{place}", np.where(own > 0, own, np.nan), nan_to_null=True)
 
 
 def _distinctly_named(columns: list[pl.Series]) -> dict[str, pl.Series]:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fusewise.predictions._names import directions
 from fusewise.runtime._arrays import Floats, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted
 
@@ -14,7 +15,8 @@ from fusewise.runtime._errors import InputError, quoted
 def training_data(estimator: Any, X: Any, y: Any, **checks: Any) -> tuple[Floats, Any]:
     """Features turned so that more is higher in each, and targets. Sets `increasing_`."""
     X, y = _validated(estimator, X, y, **checks)
-    estimator.increasing_ = _directions(estimator, estimator.increasing)
+    names = getattr(estimator, "feature_names_in_", range(X.shape[1]))
+    estimator.increasing_ = directions(estimator.increasing, list(names), "feature")
     return _oriented(estimator, X), y
 
 
@@ -41,33 +43,6 @@ def _oriented(estimator: Any, X: Floats) -> Floats:
             "Rows are ordered by finite values only: impute or clip it, or leave the row out."
         )
     return X if estimator.increasing_.all() else X * np.where(estimator.increasing_, 1.0, -1.0)
-
-
-def _directions(estimator: Any, increasing: Any) -> np.ndarray:
-    n_features = estimator.n_features_in_
-    if hasattr(increasing, "items"):
-        names = list(getattr(estimator, "feature_names_in_", range(n_features)))
-        given = dict(increasing.items())
-        if unknown := [name for name in given if name not in names]:
-            raise InputError(
-                f"increasing names {quoted(unknown)}, but the features are {quoted(names)}."
-            )
-        increasing = [given.get(name, True) for name in names]
-    directions = np.array(increasing)
-    # Elsewhere 0 means "unconstrained", so it is refused and not read as False.
-    if directions.dtype.kind in "if" and (np.abs(directions) == 1).all():
-        directions = directions > 0
-    if directions.dtype != bool:
-        raise InputError(
-            f"increasing is {increasing!r}. Every feature needs a direction: give True or 1 for "
-            "one that raises the result, and False or -1 for one that lowers it."
-        )
-    if directions.shape not in ((), (n_features,)):
-        raise InputError(
-            f"increasing has {directions.size} values, but X has {n_features} features. "
-            "Give one for each feature, or one for all."
-        )
-    return np.broadcast_to(directions, n_features).copy()
 
 
 def class_levels(y: Labels, class_order: Any) -> tuple[Labels, Labels, Ints]:

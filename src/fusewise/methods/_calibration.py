@@ -21,6 +21,7 @@ _MOST_ROWS = 100_000
 _KNOT_SHARES = np.concatenate([[0], ndtr(np.linspace(-3, 3, 25)), [1]])
 _WEAK = 0.25  # the precision of a prior on standardised slopes, which only keeps them finite
 _FEW_STRAYS = 0.05
+_RANKED_ROWS, _CLEAR = 20_000, 3.0  # the latter in standard errors
 
 
 def on_own_scale(layout: Layout, labelled: bool) -> Bools:
@@ -29,20 +30,29 @@ def on_own_scale(layout: Layout, labelled: bool) -> Bools:
     return (np.array(layout.scales) == "own") & layout.known.all(axis=1) & can_learn
 
 
-def fit_maps(sample: Sample, own: Bools, takes: Takes) -> tuple[ScaleMap, ...]:
-    """A map for each source in `own`. A method for any scale needs only the falling ones."""
-    if not own.any() or (takes.any_scale and takes.monotone):
+def fit_maps(sample: Sample, own: Bools, takes: Takes, rises: Bools) -> tuple[ScaleMap, ...]:
+    """A map for each source in `own`, and for each that is declared not to rise.
+
+    A method for any scale needs only the falling ones.
+    """
+    if takes.raw:
         return ()
-    part = sample.thinned(_MOST_ROWS)
-    maps = [_fit_map(part, int(source), not takes.monotone) for source in np.flatnonzero(own)]
+    own = own & (not (takes.any_scale and takes.monotone))
+    part = sample.thinned(_MOST_ROWS) if own.any() else sample
+    maps = [
+        _fit_map(part, source, bool(rises[source]), rises[source] and not takes.monotone)
+        if own[source]
+        else ScaleMap(source, False, np.empty(0), np.empty(0))
+        for source in np.flatnonzero(own | ~rises).tolist()
+    ]
     return tuple(each for each in maps if not (takes.any_scale and each.rises))
 
 
-def _fit_map(sample: Sample, source: int, may_fall: bool) -> ScaleMap:
+def _fit_map(sample: Sample, source: int, rises: bool, may_fall: bool) -> ScaleMap:
     """Logistic regression on the score, or on its normal scores if those fit better."""
     values = lone_score(sample.scores[:, source], sample.positive).clip(-1e300, 1e300)
     present = ~np.isnan(values)
-    values, weight = values[present], sample.weight[present]
+    values, weight = values[present] * (1 if rises else -1), sample.weight[present]
     y = (sample.y[present] == sample.positive).astype(np.intp)
     if len(values) == 0 or np.ptp(values) == 0:
         share = np.clip(sample.prior[sample.positive], 1e-6, 1 - 1e-6)
@@ -58,7 +68,7 @@ def _fit_map(sample: Sample, source: int, may_fall: bool) -> ScaleMap:
     ]
     _, knots, log_odds = min(fits, key=lambda fit: round(fit[0], 6))
     if log_odds[-1] >= log_odds[0]:
-        return ScaleMap(source, True, knots, log_odds)
+        return ScaleMap(source, rises, knots, log_odds)
     return ScaleMap(source, False, -knots[::-1], log_odds[::-1].copy())
 
 
@@ -73,10 +83,42 @@ def _fit_line(
     return problem.loss(at, penalty)[0], knots, slope * heights + at[1]
 
 
-def map_warnings(maps: Sequence[ScaleMap], sample: Sample, layout: Layout) -> list[str]:
-    """Which way each map runs. A column on an unknown scale may be no score at all."""
+def direction_warnings(sample: Sample, layout: Layout, rises: Bools) -> list[str]:
+    """For each two-class source whose ranks clearly go against its declared direction."""
+    part, messages = sample.thinned(_RANKED_ROWS), []
+    label, y = quoted([layout.classes[layout.positive]]), part.y == part.positive
+    for source, up in enumerate(rises.tolist() if part.n_classes == 2 else ()):
+        scores, name = part.scores[:, source, part.positive], layout.sources[source]
+        if _clearly_falls(scores if up else -scores, y, part.weight):
+            said, seen, change = (
+                ("more", "less", "add it to") if up else ("less", "more", "take it from")
+            )
+            messages.append(
+                f"Higher scores of {quoted([name])} are taken to make {label} {said} likely, but "
+                f"in the training rows they make it {seen} likely. The direction is kept, so the "
+                "fit flattens the source. To turn it round, give "
+                f"increasing={ {name: not up} }, or {change} --decreasing."
+            )
+    return messages
+
+
+def _clearly_falls(scores: Floats, y: Bools, weight: Floats) -> bool:
+    rows = ~np.isnan(scores)
+    x, weight = scores[rows], weight[rows]
+    if len(x) == 0 or x.min() == x.max():
+        return False
+    ranks = sum(np.sort(x).searchsorted(x, side) for side in ("left", "right"))
+    ranks, labels = (each - np.average(each, weights=weight) for each in (ranks, y[rows]))
+    terms = weight * ranks * labels
+    return bool(terms.sum() < -_CLEAR * np.linalg.norm(terms))
+
+
+def map_warnings(
+    maps: Sequence[ScaleMap], sample: Sample, layout: Layout, rises: Bools
+) -> list[str]:
+    """Which way each map runs. An undeclared column on an unknown scale may be no score at all."""
     messages, label = [], quoted([layout.classes[layout.positive]])
-    for each in maps:
+    for each in (each for each in maps if rises[each.source]):
         name = layout.sources[each.source]
         values = lone_score(sample.scores[:, each.source], layout.positive)
         way, more = ("an increasing", "more") if each.rises else ("a decreasing", "less")

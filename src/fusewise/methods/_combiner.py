@@ -11,14 +11,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from fusewise.decisions._labels import cheapest, cost_matrix
 from fusewise.decisions._sets import conformal_sets, utility_sets
-from fusewise.methods._calibration import fit_maps, map_warnings, on_own_scale, tuned
+from fusewise.methods._calibration import (
+    direction_warnings,
+    fit_maps,
+    map_warnings,
+    on_own_scale,
+    tuned,
+)
 from fusewise.methods._explanation import Explanation
 from fusewise.methods._fusion import Fusion, usable
 from fusewise.methods._model import Model, Takes
 from fusewise.methods._sample import Sample, make_sample, row_hashes
 from fusewise.predictions._context import coded_context, learn_columns
 from fusewise.predictions._layout import Layout, as_predictions, resolve
-from fusewise.predictions._names import warn_of_indexes
+from fusewise.predictions._names import directions, warn_of_indexes
 from fusewise.predictions._scales import mapped
 from fusewise.released._pickles import current_state
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
@@ -225,7 +231,11 @@ class Combiner(ClassifierMixin, BaseEstimator):
             for name in [name for name in vars(self) if name.endswith("_") or name == "_fusion"]:
                 delattr(self, name)
         fusion = self._learned(sample, layout, metric)
-        for message in map_warnings(fusion.maps, sample, layout):
+        rises = self._rises()
+        messages = map_warnings(fusion.maps, sample, layout, rises)
+        if takes.monotone or not rises.all():
+            messages += direction_warnings(sample, layout, rises)
+        for message in messages:
             warnings.warn(message, FusewiseWarning, stacklevel=3)
         trained_on = None if codes is None else _fingerprint(predictions.scores, codes)
         return self._adopt(replace(fusion, trained_on=trained_on))
@@ -234,7 +244,7 @@ class Combiner(ClassifierMixin, BaseEstimator):
         """Scales, model and threshold, from checked rows. `metric` is the one it is judged by."""
         self._set_names(layout, sample.prior)
         takes = self.takes()
-        maps = fit_maps(sample, on_own_scale(layout, sample.labelled), takes)
+        maps = fit_maps(sample, on_own_scale(layout, sample.labelled), takes, self._rises())
         if maps:
             sample = replace(sample, scores=mapped(sample.scores, maps, layout.positive))
         model = self.learn(sample)
@@ -251,6 +261,10 @@ class Combiner(ClassifierMixin, BaseEstimator):
         if metric is not None and metric.on_labels and sample.labelled:
             return tuned(fusion, sample, metric, calibrated=own is not None)
         return fusion
+
+    def _rises(self) -> Bools:
+        """Each source's declared direction, for a combiner that has the option `increasing`."""
+        return directions(getattr(self, "increasing", True), self.sources_, "source")
 
     def _adopt(self, fusion: Fusion) -> Self:
         self._set_names(fusion.layout, fusion.prior)

@@ -40,7 +40,7 @@ class Fusion:
     reading: dict[str, Any] | None = None  # how `blend` read its files
 
     def __post_init__(self) -> None:
-        if len(self.prior) != 2 and (self.maps or self.cut.threshold is not None):
+        if len(self.prior) != 2 and (self._fitted_maps or self.cut.threshold is not None):
             raise ValueError("a threshold or a fitted scale needs two classes")
         if abs(self.prior.sum() - 1) > 1e-6:
             raise ValueError("prior is not a distribution over the classes")
@@ -48,6 +48,17 @@ class Fusion:
             not len(scores) or (np.diff(scores) < 0).any()
         ):
             raise ValueError("conformity is empty or not sorted")
+
+    @property
+    def _fitted_maps(self) -> list[ScaleMap]:
+        return [each for each in self.maps if len(each.knots)]
+
+    @property
+    def on_own_scale(self) -> Bools:
+        """The sources that may give any number, although the method takes probabilities."""
+        own = np.array([self.takes.raw and scale == "own" for scale in self.layout.scales])
+        own[[each.source for each in self._fitted_maps]] = True
+        return own
 
     def arranged(self, scores: Any) -> Predictions:
         """In the order of the fit's sources and classes."""
@@ -57,9 +68,8 @@ class Fusion:
 
     def scores(self, arranged: Predictions, title: Title = lambda: "this model") -> Floats:
         """Checked, and on the scale that the model takes."""
-        own = np.zeros(len(self.layout.sources), bool)
-        own[[each.source for each in self.maps]] = True
-        return mapped(usable(arranged, self.takes, own, title), self.maps, self.layout.positive)
+        scores = usable(arranged, self.takes, self.on_own_scale, title)
+        return mapped(scores, self.maps, self.layout.positive)
 
     def context(self, given: Predictions) -> Floats:
         """Rows × the columns of context that the model takes, which may be none."""
@@ -86,21 +96,50 @@ class Fusion:
         assert self.model._evidence is not None
         return self.model._evidence.masses(scores)
 
+    def points(self, scores: Floats, proba: Floats) -> tuple[Floats, Floats] | None:
+        """Rows × sources and rows, which add up to log odds; None if the model is no such sum.
+
+        They are those of the positive class or, of more than two, the first against the second.
+        """
+        if (logits := self.model._points(scores)) is None:
+            return None
+        (points, base), positive = logits, self.layout.positive
+        if proba.shape[1] == 2:
+            rows, first, second = slice(None), positive, 1 - positive
+        else:
+            rows, (first, second) = np.arange(len(proba)), np.argsort(-proba, kind="stable").T[:2]
+        points = points[rows, :, first] - points[rows, :, second]
+        return points, base[rows, first] - base[rows, second]
+
+    def count_beyond_range(self, given: Predictions) -> Ints:
+        """By source. A model that has a range takes its scores raw."""
+        beyond = self.model._beyond_range(self.layout.arrange(given).scores)
+        return np.zeros(len(self.layout.sources), int) if beyond is None else beyond.sum(axis=0)
+
     def explanation(self, scores: Floats, ids: Any, context: Floats | None = None) -> Explanation:
         proba = self.proba(scores, context)
         rows, classes = np.arange(len(scores)), self.layout.classes
         codes = proba.argmax(axis=1)
-        scale = ", as a probability" if self.maps else ""
+        positive = quoted([classes[self.layout.positive]])
+        shown, meaning = codes, "each source's score for the prediction"
+        if self.takes.raw:
+            shown, meaning = np.full(len(rows), self.layout.positive), "each source's score"
+        elif self.maps:
+            meaning += ", as the model takes it"
         reasons = {
             "prediction": Reason(classes[codes], "the most probable class"),
             "probability": Reason(proba, "the fused probability of each class", ("class",)),
-            "score": Reason(
-                scores[rows, :, codes],
-                f"each source's score for the prediction{scale}",
-                ("source",),
-            ),
-            **self.model._reasons(scores, classes),
+            "score": Reason(scores[rows, :, shown], meaning, ("source",)),
         }
+        if (points := self.points(scores, proba)) is not None:
+            about = positive if len(classes) == 2 else "the prediction against the runner-up"
+            meaning = f"what each source adds to the log odds of {about}, against an average case"
+            reasons["points"] = Reason(points[0], meaning, ("source",))
+            reasons["base_points"] = Reason(points[1], "the log odds before any source's points")
+        if (beyond := self.model._beyond_range(scores)) is not None:
+            meaning = "whether the score lies beyond those in training, and counts as the nearest"
+            reasons["beyond_range"] = Reason(beyond, meaning, ("source",))
+        reasons |= self.model._reasons(scores, classes)
         return Explanation(reasons, rows if ids is None else ids, self.layout.sources, classes)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fusewise.methods._explanation import Reason
-from fusewise.runtime._arrays import Floats, Ints, Labels
+from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 
 if TYPE_CHECKING:
     from fusewise.methods.evidence._model import Evidence
@@ -27,7 +27,9 @@ class Takes:
     unlabelled : bool, default=False
         Nothing is learned from labels, so they may be left out.
     monotone : bool, default=False
-        No better score can lower the result, so no source is turned round.
+        No better score can lower the result, so no source is turned round unasked.
+    raw : bool, default=False
+        Two-class sources on scales of their own come as they are, and none is turned round.
     """
 
     absent: bool = False
@@ -36,6 +38,7 @@ class Takes:
     rescale: bool = True
     unlabelled: bool = False
     monotone: bool = False
+    raw: bool = False
 
 
 class Model:
@@ -57,6 +60,14 @@ class Model:
     def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
         """What `explain` gives beside the result."""
         return {}
+
+    def _points(self, scores: Floats) -> tuple[Floats, Floats] | None:
+        """The logits as a sum: rows × sources × classes, and an average case's rows × classes."""
+        return None
+
+    def _beyond_range(self, scores: Floats) -> Bools | None:
+        """Rows × sources: the scores that count as the nearest one in training."""
+        return None
 
     def _own_decisions(self, scores: Floats) -> Ints | None:
         """Class codes, for a model that does not decide by its probabilities."""

@@ -32,6 +32,7 @@ def make_combiner(
     random_state: Any = 0,
     pos_label: Any = None,
     monotone: bool = False,
+    increasing: Any = True,
 ) -> Combiner:
     """An unfitted combiner from a name, "package.module:name", a function or an estimator.
 
@@ -54,12 +55,12 @@ def make_combiner(
     elif is_class:
         own = rule.get_params(deep=False)
         settings = {"metric": metric, "random_state": random_state, "pos_label": pos_label}
-        settings["monotone"] = monotone
+        settings |= {"monotone": monotone, "increasing": increasing}
         rule.set_params(**{key: value for key, value in settings.items() if key in own})
     if monotone and not rule.takes().monotone:
         raise NotMonotoneError(
-            f'The method "{name}" makes no monotone guarantee. Use "auto", "monotone" or '
-            '"monotone-exact" with it.'
+            f'The method "{name}" makes no monotone guarantee. Use "auto", "scorecard", '
+            '"monotone" or "monotone-exact" with it.'
         )
     return rule
 

@@ -65,6 +65,9 @@ METHODS: dict[str, Method] = {
     "auto": Method(_AUTO, "An average of the strong methods, tuned to the metric."),
     "evidence": Method(_EVIDENCE, "Dempster's rule, with shared evidence counted once."),
     "monotone": Method(_MONOTONE, "No better score can lower it."),
+    "scorecard": Method(
+        _MONOTONE, "Monotone points that add up, for two classes.", {"fit_mode": "scorecard"}
+    ),
     "monotone-exact": Method(
         _MONOTONE, "The monotone rule with the fewest training errors.", {"fit_mode": "exact"}
     ),
@@ -181,6 +184,8 @@ class UnknownNameError(InputError):
 def _load_family(kind: str) -> None:
     if (family := kind.partition(".")[0]) in _LIGHT_FAMILIES:
         import_module(f"fusewise.methods.{family}._model")
+    elif kind == "scorecard":  # apart from its family, which needs Numba
+        import_module("fusewise.methods.monotone.scorecard._model")
 
 
 def _load_installed(name: str) -> None:

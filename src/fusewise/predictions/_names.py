@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fusewise.runtime._arrays import Floats, Ints, Labels
+from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))\.0*")
@@ -131,3 +131,29 @@ def by_source(option: str, given: Any, sources: Sequence[str]) -> Floats:
             "Give one number, or one for each source."
         )
     return np.broadcast_to(values, len(sources)).copy()
+
+
+def directions(increasing: Any, names: Sequence[Any], what: str) -> Bools:
+    """Whether each of `names` raises the result, from one value, a list, or a dict by name."""
+    if hasattr(increasing, "items"):
+        given, keys = {str(name): up for name, up in increasing.items()}, list(map(str, names))
+        if unknown := [name for name in given if name not in keys]:
+            raise InputError(
+                f"increasing names {quoted(unknown)}, but the {what}s are {quoted(names)}."
+            )
+        increasing = [given.get(name, True) for name in keys]
+    rises = np.array(increasing)
+    # Elsewhere 0 means "unconstrained", so it is refused and not read as False.
+    if rises.dtype.kind in "if" and (np.abs(rises) == 1).all():
+        rises = rises > 0
+    if rises.dtype != bool:
+        raise InputError(
+            f"increasing is {increasing!r}. Every {what} needs a direction: give True or 1 for "
+            "one that raises the result, and False or -1 for one that lowers it."
+        )
+    if rises.shape not in ((), (len(names),)):
+        raise InputError(
+            f"increasing has {rises.size} values, but X has {len(names)} {what}s. "
+            f"Give one for each {what}, or one for all."
+        )
+    return np.broadcast_to(rises, len(names)).copy()

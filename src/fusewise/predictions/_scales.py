@@ -80,6 +80,7 @@ class ScaleMap:
     """Takes a two-class source from its own scale to probabilities, never against its direction.
 
     The log odds run straight from knot to knot, and beyond the ends at their mean slope.
+    Without knots it only turns a source round, of any number of classes: a score x becomes 1 - x.
     """
 
     source: Annotated[int, Shaped("", 0, "sources")]
@@ -90,7 +91,7 @@ class ScaleMap:
 
     def __post_init__(self) -> None:
         steps, rises = np.diff(self.knots), np.diff(self.log_odds)
-        if len(steps) == 0 or (steps <= 0).any() or (rises < 0).any():
+        if len(self.knots) == 1 or (steps <= 0).any() or (rises < 0).any():
             raise ValueError("a scale's knots do not rise")
 
     def proba(self, values: Floats) -> Floats:
@@ -107,9 +108,12 @@ class ScaleMap:
 
 
 def mapped(scores: Floats, maps: Sequence[ScaleMap], positive: int) -> Floats:
-    """Rows × sources × 2, with probabilities in place of the sources that have a map."""
+    """Rows × sources × classes, with each map applied to its source."""
     scores = scores.copy() if maps else scores
     for each in maps:
+        if len(each.knots) == 0:
+            scores[:, each.source] = 1 - scores[:, each.source]
+            continue
         proba = each.proba(lone_score(scores[:, each.source], positive))
         scores[:, each.source, positive], scores[:, each.source, 1 - positive] = proba, 1 - proba
     return scores

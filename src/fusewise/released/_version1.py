@@ -73,6 +73,7 @@ def _takes(family: str, options: Plain, state: Plain) -> Plain:
         "rescale": not is_monotone,
         "unlabelled": False,  # only a fit asks
         "monotone": is_monotone,
+        "raw": False,
     }
 
 

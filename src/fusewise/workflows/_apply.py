@@ -3,16 +3,23 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
+import numpy as np
 import polars as pl
 
-from fusewise.files._results import ResultFormat, Write, check_evidence_columns, result_table
+from fusewise.files._results import (
+    ResultFormat,
+    Write,
+    check_evidence_columns,
+    check_reasons,
+    result_table,
+)
 from fusewise.files.model._opening import open_model
 from fusewise.files.sources._matching import training_format, with_classes
 from fusewise.files.sources._streaming import Stream, ahead
 from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
 from fusewise.files.tables._writing import check_table_name, write_parts
 from fusewise.runtime._progress import task
-from fusewise.workflows._outputs import prepare_outputs, read_options, teller
+from fusewise.workflows._outputs import beyond_range_lines, prepare_outputs, read_options, teller
 
 _READING = (
     "id",
@@ -33,6 +40,7 @@ def apply(
     output: PathLike,
     write: Write = "probabilities",
     evidence_columns: bool = False,
+    reasons: int = 0,
     log: TextIO | None = None,
     **reading: Any,
 ) -> int:
@@ -48,6 +56,8 @@ def apply(
     write : {"probabilities", "labels"}, default="probabilities"
     evidence_columns : bool, default=False
         Add ignorance, conflict and the plausible classes.
+    reasons : int, default=0
+        Add this many of the sources that push each row most towards the positive class.
     log : text stream, optional
         Where to say what the command says, such as `sys.stdout`.
     **reading
@@ -65,18 +75,24 @@ def apply(
     prepare_outputs([output], [stored, *paths, options.sample_submission])
     fusion = model._as_fusion() if stored is None else open_model(stored)[0]
     check_evidence_columns(fusion.model._evidence is not None, evidence_columns)
+    check_reasons(fusion, reasons)
     training = training_format(fusion.layout, fusion.reading)
     stream = Stream(paths, training, options, fusion.model._takes_columns)
-    form = ResultFormat(stream.id_name, training.target, write, evidence_columns, stream.submission)
+    form = ResultFormat(
+        stream.id_name, training.target, write, evidence_columns, stream.submission, reasons
+    )
     say(*stream.lines)
+    beyond = np.zeros(len(fusion.layout.sources), int)
 
     with task("Fusing rows") as advance:
 
         def results() -> Iterator[pl.DataFrame]:
             for ids, scores in stream:
-                yield result_table(fusion, with_classes(scores, fusion.layout.classes), ids, form)
+                given = with_classes(scores, fusion.layout.classes)
+                yield result_table(fusion, given, ids, form)
+                beyond[:] += fusion.count_beyond_range(given)
                 advance(len(scores))
 
         n_rows = write_parts(ahead(results()), output)
-    say(f"Wrote {n_rows:,} rows to {output}.")
+    say(*beyond_range_lines(fusion.layout.sources, beyond), f"Wrote {n_rows:,} rows to {output}.")
     return n_rows

@@ -23,11 +23,11 @@ from fusewise.files.tables._writing import atomic_write, check_table_name, write
 from fusewise.methods._combiner import Combiner
 from fusewise.methods._rules import as_it_answers, blaming, is_built_in, make_combiner, rule_name
 from fusewise.report._terminal import print_comparison
-from fusewise.runtime._errors import InputError
+from fusewise.runtime._errors import InputError, check_choice
 from fusewise.runtime._progress import task
 from fusewise.scoring._metrics import check_metric, get_metric
 from fusewise.workflows import _compare
-from fusewise.workflows._outputs import prepare_outputs, read_options, teller
+from fusewise.workflows._outputs import beyond_range_lines, prepare_outputs, read_options, teller
 
 Paths = PathLike | Iterable[PathLike] | None
 
@@ -66,6 +66,7 @@ def blend(
     method: Any = None,
     metric: Any = "log_loss",
     monotone: bool = False,
+    decreasing: str | Sequence[str] | None = None,
     source_weights: Mapping[str, float] | None = None,
     compare: Sequence[Any] | Mapping[str, Any] | None = None,
     no_verdict: bool = False,
@@ -96,6 +97,8 @@ def blend(
     method : str, combiner, function or classifier, optional
         By default "auto", or "mean" with `source_weights` or without training files.
     metric : str, function or Metric, default="log_loss"
+    decreasing : source name or several of them, optional
+        The sources whose higher scores make the positive class less likely.
     source_weights : dict, optional
         Your own weight for each source, for "mean" or "rank".
     compare : list or dict, optional
@@ -116,8 +119,15 @@ def blend(
     output, save, report = (path and at_home(path) for path in (output, save, report))
     if method is None:
         method = "auto" if train and not source_weights else "mean"
-    settings = {"metric": metric, "random_state": seed}
+    falling = [decreasing] if isinstance(decreasing, str) else list(decreasing or ())
+    increasing = dict.fromkeys(falling, False) or True
+    settings = {"metric": metric, "random_state": seed, "increasing": increasing}
     name, combiner = _chosen(method, source_weights, monotone, settings)
+    if falling and getattr(combiner, "increasing", None) != increasing:
+        raise InputError(
+            f'The method "{name}" takes no --decreasing. Use it with the method "scorecard", '
+            '"monotone", "monotone-exact" or "auto", given by name.'
+        )
     others = named_rules(compare or ["mean", "greedy"])
     check_metric(metric)
     for other in others.values():
@@ -141,11 +151,17 @@ def blend(
     first: Any = known or new
     if new and new.submission:  # refuse one that cannot take the results before the long part
         new.submission.results(new.format.classes, new.format.positive, write)
+    for source in falling:
+        check_choice("source in --decreasing,", source, first.predictions.sources)
     with nullcontext() if is_built_in(combiner) else blaming(f'The method "{name}"'):
         fitted = _fitted(combiner, first, metric)
         table = _fused(fitted, new, write, evidence_columns) if new else None
     facts, lines = fitted._facts(len(first.predictions))
     say(*lines if known else [f'Fused by "{name}". Without training files there is no verdict.'])
+    if new:
+        say(
+            *beyond_range_lines(fitted.sources_, fitted._fusion.count_beyond_range(new.predictions))
+        )
     if save:
         save_model(fitted, save)
         say(f"Saved the model to {save}.")

@@ -19,7 +19,7 @@ from fusewise.evaluation._verdict import judge
 from fusewise.evaluation._warnings import doubts, nothing_fused, too_few_rows
 from fusewise.methods._rules import rule_name
 from fusewise.predictions._layout import resolve
-from fusewise.predictions._names import warn_of_indexes
+from fusewise.predictions._names import directions, warn_of_indexes
 from fusewise.report._text import sentence
 from fusewise.report._words import BASELINE_NAMES
 from fusewise.runtime._errors import InputError
@@ -42,6 +42,7 @@ def compare(
     sample_weight: Any = None,
     pos_label: Any = None,
     monotone: bool = False,
+    increasing: Any = True,
     details: bool = True,
     random_state: Any = 0,
     n_jobs: int | None = None,
@@ -81,6 +82,8 @@ def compare(
         The class that a lone column scores; by default the second.
     monotone : bool, default=False
         Of the methods given by name, run those that keep the monotone guarantee.
+    increasing : bool, list or dict, default=True
+        The sources' directions, as for `MonotoneFusion`, for the named methods that take them.
     details : bool, default=True
         Also find which sources matter, and the points of the report's plots.
     random_state : int, default=0
@@ -111,9 +114,10 @@ def compare(
             "leave the weights out."
         )
     combiners, skipped = chosen_methods(
-        methods, method, monotone, metric=metric, random_state=random_state
+        methods, method, monotone, metric=metric, random_state=random_state, increasing=increasing
     )
-    sample, changes = checked_rows(given, codes, layout, sample_weight, groups, monotone)
+    rises = directions(increasing, layout.sources, "source")
+    sample, changes = checked_rows(given, codes, layout, sample_weight, groups, monotone, rises)
     study = Study(sample, layout, outer_splits(sample, cv, folds, times, random_state), judged_by)
 
     jobs = JobOptions(n_jobs=n_jobs, scheduler=scheduler, resume=resume)

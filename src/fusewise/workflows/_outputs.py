@@ -37,6 +37,15 @@ def read_options(function: str, given: Mapping[str, Any], known: Collection[str]
     return ReadOptions(**{**given, **positive})
 
 
+def beyond_range_lines(sources: Sequence[str], counts: Iterable[int]) -> list[str]:
+    return [
+        f"{quoted([name])} lies beyond its training range in {count:,} row(s), and counts there "
+        "as the nearest end of it."
+        for name, count in zip(sources, counts, strict=True)
+        if count
+    ]
+
+
 def teller(log: TextIO | None) -> Callable[..., None]:
     """A function that writes its lines to `log`, if there is one."""
 

@@ -32,6 +32,8 @@ class AutoFusion(Combiner):
         or "mcc". The last four tune the threshold of `decide`; `predict` stays the arg max.
     monotone : bool, default=False
         Keep the guarantee of `MonotoneFusion`, which is then the whole model.
+    increasing : bool, list or dict, default=True
+        The sources' directions, as for `MonotoneFusion`.
     cv : int, splitter or list of (train, test) rows, default=5
         The folds that weigh the parts, on at most 10,000 rows.
     random_state : int, default=0
@@ -63,12 +65,14 @@ class AutoFusion(Combiner):
         *,
         metric: Any = "log_loss",
         monotone: bool = False,
+        increasing: Any = True,
         cv: Any = 5,
         random_state: Any = 0,
         pos_label: Any = None,
     ) -> None:
         self.metric = metric
         self.monotone = monotone
+        self.increasing = increasing
         self.cv = cv
         self.random_state = random_state
         self.pos_label = pos_label

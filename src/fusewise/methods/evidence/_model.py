@@ -87,6 +87,15 @@ class Evidence(Model):
             for name, reason in reasons.items()
         }
 
+    def _points(self, scores: Floats) -> tuple[Floats, Floats] | None:
+        if not isinstance(self.rule, Tempered):
+            return None
+        prepared = self._prepare(scores)
+        points, silent = self.rule.points(prepared), self._silent(prepared)
+        points[silent] = 0
+        base = np.where(silent[:, None], np.log(self.prior.clip(1e-300)), self.rule.offset)
+        return self.widened(points, axis=1), base
+
     def widened(self, values: np.ndarray, axis: int = 0) -> np.ndarray:
         """Values by selected source as values by source, with zeros for the others."""
         shape = (*values.shape[:axis], len(self.selected), *values.shape[axis + 1 :])

@@ -1,17 +1,25 @@
 """`MonotoneFusion`: a fusion whose result no better score can lower."""
 
-from numbers import Real
+from functools import cached_property
+from numbers import Integral, Real
 from typing import Any, cast
+
+from sklearn.utils import check_random_state
 
 from fusewise.methods._combiner import Combiner
 from fusewise.methods._fusion import Fusion
-from fusewise.methods._model import Takes
+from fusewise.methods._model import Model, Takes
 from fusewise.methods._sample import Sample
-from fusewise.methods.monotone._fit import fit_exact, fit_isotonic
-from fusewise.methods.monotone._model import Exact, Isotonic, Monotone
+from fusewise.methods.monotone._fit import fit_exact, fit_isotonic, search_folds
+from fusewise.methods.monotone._model import Exact, Isotonic
+from fusewise.methods.monotone.scorecard._fit import fit_scorecard
+from fusewise.methods.monotone.scorecard._model import Scorecard
+from fusewise.order._bound import count_defect_pairs
 from fusewise.runtime._errors import InputError, check_choice
 
 _WIDENINGS = (0.0, 0.5, 0.85)
+_SCORECARD_FOLDS = 4  # halves are too small to show which pairs help
+_COUNTED_ROWS = 200_000
 
 
 class MonotoneFusion(Combiner):
@@ -22,18 +30,25 @@ class MonotoneFusion(Combiner):
 
     Parameters
     ----------
-    fit_mode : {"isotonic", "exact"}, default="isotonic"
+    fit_mode : {"isotonic", "scorecard", "exact"}, default="isotonic"
+        "scorecard" adds up points from a curve for each source and from the pairs that help. It
+        takes two classes and scores on any scale, and learns what an absence says. It is small,
+        keeps no training row, and exports to SQL and ONNX.
         "isotonic" calibrates each source, blends their log odds with weights that are not
         negative, and mixes in bagged isotonic regressions on all sources at once, which catch
         interactions. It takes probabilities, and sources may be absent.
         "exact" is the composition of Guz (2011). For two classes it makes provably the fewest
         training errors; more classes are fitted one against the rest. It takes scores on any
         scale, tends to overfit, and its probabilities are squashed margins, not calibrated.
+    increasing : bool, list or dict, default=True
+        False for a source whose higher scores lower the result: one value for all, one for each,
+        or a dict by name. The guarantee then runs the other way for that source.
     widen : "auto" or float in [0, 1], default="auto"
         How far the isotonic fits pull each source towards the blend. 0 leaves them free to fit
         any monotone function; 1 makes them a calibration of the blend. "auto" chooses out of fold.
     cv : int, splitter or list of (train, test) rows, default=2
-        The folds that choose `widen_` and `isotonic_share_`. Two folds are drawn twice.
+        The folds that choose `widen_` and `isotonic_share_`, for which two are drawn twice, or a
+        scorecard's penalty and pairs, for which a number counts as at least four.
     random_state : int, default=0
         Seeds the folds and bags. "exact" uses neither this, `widen` nor `cv`.
     pos_label : label, optional
@@ -41,6 +56,11 @@ class MonotoneFusion(Combiner):
 
     Attributes
     ----------
+    curves_ : dict
+        For each source, its `points` at some `scores` and when `absent`, with the other sources
+        average ("scorecard").
+    pairs_ : list of pairs of source names
+        The pairs that were kept ("scorecard").
     weights_ : array of sources
         Each source's weight in the blend ("isotonic").
     widen_, isotonic_share_ : float
@@ -49,6 +69,9 @@ class MonotoneFusion(Combiner):
         The training rows, counted from 0, that get another class than their label ("exact").
     n_errors_, non_monotonicity_ : int, float
         Their number, and their share of the weight of all rows ("exact").
+    n_defect_pairs_ : int
+        The pairs of training rows of which any monotone rule gets one wrong. Counting them takes
+        quadratic time, so it waits until they are asked for ("exact"; not kept in a model file).
     certificate_ : named tuple
         The proof that each cut is optimal, as for `MonotoneClassifier`, with the class's
         position as its `step` if there are more than two ("exact"; not kept in a model file).
@@ -58,38 +81,65 @@ class MonotoneFusion(Combiner):
         self,
         *,
         fit_mode: str = "isotonic",
+        increasing: Any = True,
         widen: str | float = "auto",
         cv: Any = 2,
         random_state: Any = 0,
         pos_label: Any = None,
     ) -> None:
         self.fit_mode = fit_mode
+        self.increasing = increasing
         self.widen = widen
         self.cv = cv
         self.random_state = random_state
         self.pos_label = pos_label
 
     def takes(self) -> Takes:
-        check_choice("fit_mode", self.fit_mode, ("isotonic", "exact"))
+        check_choice("fit_mode", self.fit_mode, ("isotonic", "scorecard", "exact"))
         widen = self.widen
         is_share = (
             isinstance(widen, Real) and not isinstance(widen, bool) and 0 <= float(widen) <= 1
         )
         if not (is_share or (isinstance(widen, str) and widen == "auto")):
             raise InputError(f'widen is {widen!r}. Give "auto" or a number from 0 to 1.')
-        is_exact = self.fit_mode == "exact"
+        is_exact, raw = self.fit_mode == "exact", self.fit_mode == "scorecard"
         # Rescaling a row to sum to 1 rounds, and could turn a rise into a fall.
-        return Takes(absent=not is_exact, any_scale=is_exact, rescale=False, monotone=True)
+        return Takes(absent=not is_exact, any_scale=is_exact, rescale=False, monotone=True, raw=raw)
 
-    def learn(self, sample: Sample) -> Monotone:
+    def learn(self, sample: Sample) -> Model:
+        self.__dict__.pop("_ranked", None)
+        if self.fit_mode == "scorecard":
+            return self._scorecard(sample)
         if self.fit_mode == "exact":
-            model, self.certificate_ = fit_exact(sample)
+            model, self.certificate_, self._ranked = fit_exact(sample)
             return model
         widenings = _WIDENINGS if self.widen == "auto" else [float(self.widen)]
         return fit_isotonic(sample, widenings, self.cv, self.random_state)
 
+    @cached_property
+    def n_defect_pairs_(self) -> int:
+        if not hasattr(self, "_ranked"):
+            raise AttributeError('n_defect_pairs_ needs a fit with fit_mode="exact".')
+        return sum(count_defect_pairs(*each) for each in self._ranked)
+
+    def _scorecard(self, sample: Sample) -> Scorecard:
+        if sample.n_classes != 2:
+            raise InputError(
+                f"A scorecard takes two classes, and the labels have {sample.n_classes}. Use the "
+                'method "monotone" (fit_mode="isotonic").'
+            )
+        is_few = isinstance(self.cv, Integral) and 2 <= int(self.cv) < _SCORECARD_FOLDS
+        cv, random = _SCORECARD_FOLDS if is_few else self.cv, check_random_state(self.random_state)
+        return fit_scorecard(sample, self._rises(), lambda part: search_folds(part, cv, random))
+
     def _attributes(self, fusion: Fusion) -> dict[str, Any]:
-        if isinstance(model := fusion.model, Exact):
+        if isinstance(model := fusion.model, Scorecard):
+            names = fusion.layout.sources
+            return {
+                "curves_": dict(zip(names, model.curves(), strict=True)),
+                "pairs_": [(names[first], names[second]) for first, second in model.pairs],
+            }
+        if isinstance(model, Exact):
             return {
                 "overruled_": model.overruled,
                 "n_errors_": len(model.overruled),
@@ -107,4 +157,11 @@ class MonotoneFusion(Combiner):
         if isinstance(model := self._fusion.model, Exact):
             facts["training_errors"] = errors = len(model.overruled)
             lines.append(f"The exact fit makes {errors:,} errors on {n_rows:,} training rows.")
+            if n_rows <= _COUNTED_ROWS:
+                facts["defect_pairs"] = pairs = self.n_defect_pairs_
+                lines.append(f"They hold {pairs:,} defect pairs, which no source ranks rightly.")
+        elif isinstance(model, Scorecard):
+            facts["pairs"] = pairs = self._attributes(self._fusion)["pairs_"]
+            kept = "; ".join(" with ".join(pair) for pair in pairs) or "none"
+            lines.append(f"The scorecard has a curve for each source. Pairs kept: {kept}.")
         return facts, lines

@@ -10,7 +10,6 @@ from sklearn.utils import check_random_state
 
 from fusewise.methods._sample import Sample
 from fusewise.methods.monotone._bags import (
-    LEAST_SHARE,
     choose_widening,
     fit_bags,
 )
@@ -19,7 +18,7 @@ from fusewise.methods.monotone._blend_fit import fit_blend
 from fusewise.methods.monotone._model import Exact, Isotonic
 from fusewise.methods.monotone._reasons import Cases
 from fusewise.order._exact import Certificate, RankedPoints, certificate
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._progress import task
 from fusewise.scoring._folds import Fold, stratified_folds
@@ -30,15 +29,15 @@ _KEPT_SCORES = 60_000
 _BLEND_ROWS, _BAG_ROWS, _SEARCH_ROWS, _SEARCH_SCORES = 100_000, 40_000, 16_000, 7000
 
 
-def fit_exact(sample: Sample) -> tuple[Exact, Certificate]:
-    """Guz's composition for each scored class, and the proof that each cut is optimal."""
+def fit_exact(sample: Sample) -> tuple[Exact, Certificate, list[tuple[Ints, Bools]]]:
+    """Guz's composition for each scored class, its proof, and the ranks and labels it cut."""
     # Probabilities share one scale, and keep the distances of the paper.
     bounded = bool(sample.scores.min() >= 0 and sample.scores.max() <= 1)
-    weight = sample.given_weight
-    fits = [
-        RankedPoints(sample.scores[:, :, code], not bounded).cut(sample.y == code, weight)
-        for code in sample.scored_classes
-    ]
+    weight, fits, ranked = sample.given_weight, [], []
+    for code in sample.scored_classes:
+        points, is_member = RankedPoints(sample.scores[:, :, code], not bounded), sample.y == code
+        fits.append(points.cut(is_member, weight))
+        ranked.append((points.ranks, is_member))
     model = Exact(
         scored=sample.scored_classes,
         prior=sample.prior,
@@ -54,7 +53,7 @@ def fit_exact(sample: Sample) -> tuple[Exact, Certificate]:
         wrong = model.predict(sample.scores).argmax(axis=1) != sample.y
     share = float(weight[wrong].sum() / weight.sum())
     model = replace(model, overruled=np.sort(sample.position[wrong]), non_monotonicity=share)
-    return model, certificate(fits, sample.position)
+    return model, certificate(fits, sample.position), ranked
 
 
 def _cases(sample: Sample, needed: Ints) -> Cases:
@@ -95,12 +94,6 @@ def fit_isotonic(
     )
 
 
-def sources_interact(sample: Sample, random_state: Any) -> bool:
-    """Whether an isotonic fit on all sources at once earns more than its least share."""
-    blend = fit_blend(*_arrays(sample))
-    return _search(blend, sample, [0.5], 2, check_random_state(random_state))[1] > LEAST_SHARE
-
-
 def _search(
     blend: Blend, sample: Sample, widenings: Sequence[float], cv: Any, random: np.random.RandomState
 ) -> tuple[float, float]:
@@ -109,7 +102,7 @@ def _search(
     rows = max(min(3000, _SEARCH_SCORES // n_scored), 50 * n_scored, len(sample) // 8)
     part = sample.thinned(min(rows, _SEARCH_ROWS))
     scores, y, weight = _arrays(part)
-    folds = _search_folds(part, cv, random)
+    folds = search_folds(part, cv, random)
     return choose_widening(blend, blend.log_odds(scores), y, weight, folds, widenings)
 
 
@@ -119,7 +112,7 @@ def _arrays(sample: Sample) -> tuple[Floats, Ints, Floats]:
     return np.ascontiguousarray(sample.scores[:, :, scored].transpose(1, 2, 0)), y, sample.weight
 
 
-def _search_folds(sample: Sample, cv: Any, random: np.random.RandomState) -> list[Fold]:
+def search_folds(sample: Sample, cv: Any, random: np.random.RandomState) -> list[Fold]:
     """Few folds are repeated, so that a held-out row is judged by a mean of fits, as in use."""
     folds = sample.folds(cv, random)
     if not folds:

@@ -77,7 +77,8 @@ class StackSearch:
         if len(whole) > len(self._problem.y):
             weights = _problem(whole, self._terms).solve(weights, self._penalty)[0]
         sources = np.arange(sample.n_sources)
-        return Stack(sources, sample.known, self._terms, weights[places], sample.prior)
+        usual = np.tensordot(whole.weight, whole.scores, 1) / whole.weight.sum()
+        return Stack(sources, sample.known, self._terms, weights[places], sample.prior, usual)
 
     def by_fold(self, trains: Bools) -> Floats:
         """Folds × classes × rows: what a fit to each fold's training rows says of every row.

@@ -47,6 +47,8 @@ class Stack(Model):
     terms: tuple[Term, ...]
     weights: Annotated[Floats, Shaped("classes features", -1e6, 1e6)]
     prior: Annotated[Floats, Shaped("classes", 0, 1)]
+    # The mean training scores, against which points count. Without them the prior serves.
+    usual: Annotated[Floats, Shaped("used classes", 0, 1 + 1e-9)] | None = None
 
     def __post_init__(self) -> None:
         width = len(columns(self.terms, *self.known.shape)[0])
@@ -78,6 +80,20 @@ class Stack(Model):
         pulls = np.nan_to_num(pulls - pulls.mean(axis=2, keepdims=True))
         meaning = "how far each source's own terms move each class's log probability"
         return {"pull": Reason(pulls, meaning, ("source", "class"))}
+
+    def _points(self, scores: Floats) -> tuple[Floats, Floats]:
+        usual = np.zeros((1, *scores.shape[1:]))
+        usual[0, self.selected] = self.prior if self.usual is None else self.usual
+        # No term mixes sources, so each can be moved alone from its usual scores to its own.
+        base, points = self._logits(usual), np.zeros(scores.shape)
+        for source in self.selected:
+            moved = np.where(np.arange(scores.shape[1])[:, None] == source, scores, usual)
+            points[:, source] = self._logits(moved) - base
+        is_silent = np.isnan(points).any(axis=1)
+        return np.nan_to_num(points), np.where(is_silent, np.log(self.prior.clip(1e-300)), base)
+
+    def _logits(self, scores: Floats) -> Floats:
+        return reduce(np.add, self._parts(scores).swapaxes(0, 1)).T
 
     def _parts(self, scores: Floats) -> Floats:
         used = scores.take(self.selected, axis=1)

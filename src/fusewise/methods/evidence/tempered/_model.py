@@ -65,6 +65,12 @@ class Tempered:
             belief[block] = (np.exp(total - log_scale) * -np.expm1(-total)).T
         return Masses(belief, np.minimum(belief + ignorance[:, None], 1), ignorance, conflict)
 
+    def points(self, scores: Floats) -> Floats:
+        """Each source's evidence less that of its usual scores, or what its absence adds."""
+        absent = np.isnan(scores)
+        own, usual = (self._evidence(x)[0] for x in (scores, np.where(absent, np.nan, self.usual)))
+        return (own - usual).transpose(2, 0, 1) + absent * self.absent_offset
+
     def reasons(self, scores: Floats) -> dict[str, Reason]:
         evidence, offset = self._evidence(scores)
         return {
