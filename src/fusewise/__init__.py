@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fusewise.files.model._saving import load as load
     from fusewise.files.model._saving import save as save
     from fusewise.files.sources._predictions import read_predictions as read_predictions
+    from fusewise.health._health import Health as Health
     from fusewise.learners._isotonic import IsotonicRegressor as IsotonicRegressor
     from fusewise.learners._monotone import MonotoneClassifier as MonotoneClassifier
     from fusewise.methods._combiner import Combiner as Combiner
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from fusewise.methods._model import Model as Model
     from fusewise.methods._model import Takes as Takes
     from fusewise.methods._table import register as register
+    from fusewise.methods._watch import Watch as Watch
     from fusewise.methods.auto._estimator import AutoFusion as AutoFusion
     from fusewise.methods.evidence._estimator import EvidenceFusion as EvidenceFusion
     from fusewise.methods.monotone._estimator import MonotoneFusion as MonotoneFusion
@@ -47,6 +49,7 @@ _HOMES = {
     "Explanation": "methods._explanation",
     "FusewiseWarning": "runtime._errors",
     "FusionClassifier": "ensemble._classifier",
+    "Health": "health._health",
     "InputError": "runtime._errors",
     "IsotonicRegressor": "learners._isotonic",
     "Metric": "scoring._metric",
@@ -58,6 +61,7 @@ _HOMES = {
     "StackedFusion": "methods.stacking._estimator",
     "Takes": "methods._model",
     "VoteFusion": "methods.votes._estimator",
+    "Watch": "methods._watch",
     "apply": "workflows._apply",
     "blend": "workflows._blend",
     "compare": "workflows._compare",

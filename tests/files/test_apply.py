@@ -83,7 +83,7 @@ def test_labels_and_evidence_columns(run, wide):
     _, combiner, lone = wide
     run("apply model.json wide.parquet -o a.parquet --write labels --evidence-columns")
     table, sets = pl.read_parquet("a.parquet"), combiner.predict_set(lone)
-    assert table.columns == ["id", "label", "ignorance", "conflict", "plausible"]
+    assert table.columns == ["id", "label", "ignorance", "conflict", "plausible", "novelty"]
     assert table["label"].to_list() == combiner.decide(lone).tolist()
     assert (table["conflict"].to_numpy() == combiner.predict_mass(lone).conflict).all()
     assert table["plausible"].to_list() == ["|".join(combiner.classes_[row]) for row in sets]

@@ -21,11 +21,21 @@ from fusewise.runtime._errors import InputError
 from fusewise.runtime._printable import printable
 from fusewise.runtime._progress import show_progress
 
-COMMANDS = ("demo", "blend", "apply", "explain", "predict-oof", "benchmark", "reproduce", "methods")
+COMMANDS = (
+    "demo",
+    "blend",
+    "apply",
+    "check",
+    "explain",
+    "predict-oof",
+    "benchmark",
+    "reproduce",
+    "methods",
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command and return its exit code: 2 for bad input, 130 when interrupted."""
+    """Run the command and return its exit code: 1 for a faulty source, 2 for bad input."""
     if arguments is None:  # the process is ours
         # Collecting among the libraries' many lasting objects is a third of a short run.
         gc.set_threshold(100_000)
@@ -34,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a code page may lack users' letters
     try:
         with _plain_warnings(), _stopping_cleanly(), show_progress():
-            _app()(list(map(_at_home, sys.argv[1:] if arguments is None else arguments)))
+            return _app()([*map(_at_home, sys.argv[1:] if arguments is None else arguments)]) or 0
     except (InputError, CycloptsError) as error:
         _say("Error", error)
         return 2
@@ -54,7 +64,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
             os._exit(130)
         return 130
-    return 0
 
 
 def _app() -> App:
@@ -67,7 +76,7 @@ def _app() -> App:
         print_error=False,
         exit_on_error=False,
         suppress_keyboard_interrupt=False,
-        result_action="return_none",
+        result_action="return_value",
     )
     for place, name in enumerate(COMMANDS):
         function = name.replace("-", "_")

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from fusewise.cli._check import OnFault
 from fusewise.cli._reading import EvidenceColumns, Reading, Write
 
 
@@ -18,6 +19,7 @@ def apply(
     write: Write = "probabilities",
     evidence_columns: EvidenceColumns = False,
     reasons: int = 0,
+    on_fault: OnFault = "warn",
     reading: Reading | None = None,
 ) -> None:
     """Fuse new prediction files, of any length, with a saved model.
@@ -44,6 +46,7 @@ def apply(
         write=write,
         evidence_columns=evidence_columns,
         reasons=reasons,
+        on_fault=on_fault,
         log=log,
         **options,
     )

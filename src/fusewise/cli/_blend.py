@@ -8,6 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from fusewise.cli._check import OnFault
 from fusewise.cli._options import MetricName, Running, Seed
 from fusewise.cli._reading import EvidenceColumns, TrainingReading, Write
 from fusewise.runtime._errors import InputError, quoted
@@ -32,6 +33,7 @@ def blend(
     no_verdict: bool = False,
     write: Write = "probabilities",
     evidence_columns: EvidenceColumns = False,
+    on_fault: OnFault = "warn",
     save: Path | None = None,
     report: Path | None = None,
     json: bool = False,
@@ -95,6 +97,7 @@ def blend(
         no_verdict=no_verdict,
         write=write,
         evidence_columns=evidence_columns,
+        on_fault=on_fault,
         save=save,
         report=report,
         seed=seed,

@@ -15,7 +15,8 @@ Write = Annotated[
     Parameter(help="Write the probabilities, or the labels that the model decides on."),
 ]
 EvidenceColumns = Annotated[
-    bool, Parameter(help="Add ignorance, conflict and the plausible classes (evidence models).")
+    bool,
+    Parameter(help="Add ignorance, conflict, plausible classes and novelty (evidence models)."),
 ]
 Several = Annotated[tuple[str, ...], Parameter(show_default=False, consume_multiple=True)]
 

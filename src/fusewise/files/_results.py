@@ -11,6 +11,7 @@ import polars as pl
 from fusewise.decisions._sets import utility_sets
 from fusewise.files.sources._classes import class_text, in_order
 from fusewise.files.sources._submission import Submission
+from fusewise.methods._checking import novelty_of
 from fusewise.methods._fusion import Fusion, Title
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Floats
@@ -93,6 +94,8 @@ def result_table(
             pl.Series("conflict", masses.conflict),
         ]
         columns.append(plausible.to_series())
+        if fusion.summary is not None:
+            columns.append(pl.Series("novelty", novelty_of(fusion, scores)))
     if form.reasons and (points := fusion.points(scores, proba)) is not None:
         columns += _strongest(points[0], fusion.layout.sources, form.reasons)
     return pl.DataFrame(_distinctly_named(columns))

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fusewise.decisions._labels import cheapest, cost_matrix
 from fusewise.decisions._sets import conformal_sets, utility_sets
+from fusewise.health._health import Health
 from fusewise.methods._calibration import (
     direction_warnings,
     fit_maps,
@@ -18,6 +19,7 @@ from fusewise.methods._calibration import (
     on_own_scale,
     tuned,
 )
+from fusewise.methods._checking import Checker, novelty_of, with_summary
 from fusewise.methods._explanation import Explanation
 from fusewise.methods._fusion import Fusion, usable
 from fusewise.methods._model import Model, Takes
@@ -153,6 +155,26 @@ class Combiner(ClassifierMixin, BaseEstimator):
             raise InputError("There are no rows to explain. Give at least one.")
         return self._fusion.explanation(checked, given.ids, self._fusion.context(given))
 
+    def check(self, scores: Any, y: Any = None) -> Health:
+        """Say whether each source is well, shifted or faulty in these rows, and why.
+
+        About 200 rows are enough. With their labels it adds loss and calibration against training.
+        """
+        fusion = self._as_fusion()
+        checker = Checker(fusion, thorough=True)
+        self._scores(scores := as_predictions(scores))  # refuses as `predict_proba` does
+        n_rows = len(checker.add(fusion.arranged(scores)))
+        warn_of_indexes(scores=scores, y=y)
+        return checker.health(None if y is None else fusion.layout.encode(y, n_rows))
+
+    def novelty(self, scores: Any) -> Floats:
+        """From 0 to 1: the share of training rows on which the sources agreed more firmly.
+
+        It is high for rows of a class that no source was trained on, and where a source has failed.
+        """
+        checked = self._scores(scores)
+        return novelty_of(self._fusion, checked)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fusion")
 
@@ -237,6 +259,9 @@ class Combiner(ClassifierMixin, BaseEstimator):
             messages += direction_warnings(sample, layout, rises)
         for message in messages:
             warnings.warn(message, FusewiseWarning, stacklevel=3)
+        if type(fusion.model) is not Model:
+            known = sample.y if sample.labelled else None
+            fusion = with_summary(fusion, sample.scores, sample.context, known)
         trained_on = None if codes is None else _fingerprint(predictions.scores, codes)
         return self._adopt(replace(fusion, trained_on=trained_on))
 
@@ -280,8 +305,8 @@ class Combiner(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         if self._overrides():
             raise InputError(
-                f"{type(self).__name__} has a fit, predict_proba or decide of its own, which a "
-                "file cannot hold. Move the rule into a learn that returns a registered Model."
+                f"{type(self).__name__} has a fit, predict_proba or decide of its own, which "
+                "files and checks would miss. Move the rule into a learn that returns a Model."
             )
         return self._fusion
 

@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 import numpy as np
 
 from fusewise.belief._intervals import Masses
 from fusewise.decisions._thresholds import Cut
+from fusewise.health._summary import Summary
 from fusewise.methods._explanation import Explanation, Reason
 from fusewise.methods._model import Model, Takes
 from fusewise.predictions import _checks
@@ -38,8 +39,12 @@ class Fusion:
     conformity: Annotated[Floats, Shaped("calibrated", 0, 1 + 1e-9)] | None = None  # sorted
     trained_on: int | None = None  # a hash, by which `conformalize` recognises those rows
     reading: dict[str, Any] | None = None  # how `blend` read its files
+    summary: Summary | None = None  # of the training rows, for checking new ones
+    left_out: Annotated[Bools, Shaped("sources")] | None = None  # `scores` makes these absent
 
     def __post_init__(self) -> None:
+        if self.summary is not None and not self.summary.suits(len(self.prior)):
+            raise ValueError("the summary does not suit the classes")
         if len(self.prior) != 2 and (self._fitted_maps or self.cut.threshold is not None):
             raise ValueError("a threshold or a fitted scale needs two classes")
         if abs(self.prior.sum() - 1) > 1e-6:
@@ -69,7 +74,12 @@ class Fusion:
     def scores(self, arranged: Predictions, title: Title = lambda: "this model") -> Floats:
         """Checked, and on the scale that the model takes."""
         scores = usable(arranged, self.takes, self.on_own_scale, title)
-        return mapped(scores, self.maps, self.layout.positive)
+        scores = mapped(scores, self.maps, self.layout.positive)
+        return scores if self.left_out is None else np.where(self.left_out[:, None], np.nan, scores)
+
+    def without(self, left_out: Bools) -> "Fusion":
+        """The fusion that ignores these sources, whatever they say."""
+        return replace(self, model=self.model.without(left_out), left_out=left_out)
 
     def context(self, given: Predictions) -> Floats:
         """Rows × the columns of context that the model takes, which may be none."""

@@ -1,7 +1,7 @@
 """`Model`: what a method learns. `Takes`: the input that it can use."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from fusewise.methods._explanation import Reason
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
@@ -56,6 +56,13 @@ class Model:
     def _predict_in(self, scores: Floats, context: Floats) -> Floats:
         """`predict`, given each row's coded context; see `Combiner._takes_context`."""
         return self.predict(scores)
+
+    def without(self, left_out: Bools) -> Self:
+        """The model for rows from which these sources were removed because they failed.
+
+        Override it if the model learns from absence: a failed source says nothing about the class.
+        """
+        return self
 
     def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
         """What `explain` gives beside the result."""

@@ -18,7 +18,9 @@ from fusewise.files.sources._matching import training_format, with_classes
 from fusewise.files.sources._streaming import Stream, ahead
 from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
 from fusewise.files.tables._writing import check_table_name, write_parts
+from fusewise.methods._checking import Checker
 from fusewise.runtime._progress import task
+from fusewise.workflows._check import OnFault, check_on_fault, health_of, heeded
 from fusewise.workflows._outputs import beyond_range_lines, prepare_outputs, read_options, teller
 
 _READING = (
@@ -41,6 +43,7 @@ def apply(
     write: Write = "probabilities",
     evidence_columns: bool = False,
     reasons: int = 0,
+    on_fault: OnFault = "warn",
     log: TextIO | None = None,
     **reading: Any,
 ) -> int:
@@ -55,7 +58,10 @@ def apply(
         Where to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.
     write : {"probabilities", "labels"}, default="probabilities"
     evidence_columns : bool, default=False
-        Add ignorance, conflict and the plausible classes.
+        Add ignorance, conflict, the plausible classes and novelty.
+    on_fault : {"warn", "drop", "stop"}, default="warn"
+        If a source has failed: only warn, fuse every row without it, or raise and write nothing.
+        The last two read the files twice.
     reasons : int, default=0
         Add this many of the sources that push each row most towards the positive class.
     log : text stream, optional
@@ -76,23 +82,29 @@ def apply(
     fusion = model._as_fusion() if stored is None else open_model(stored)[0]
     check_evidence_columns(fusion.model._evidence is not None, evidence_columns)
     check_reasons(fusion, reasons)
+    check_on_fault(on_fault, fusion.takes)
     training = training_format(fusion.layout, fusion.reading)
     stream = Stream(paths, training, options, fusion.model._takes_columns)
     form = ResultFormat(
         stream.id_name, training.target, write, evidence_columns, stream.submission, reasons
     )
     say(*stream.lines)
+    if on_fault != "warn":
+        fusion = heeded(fusion, health_of(fusion, (part for _, part in stream)), on_fault, say)
+    checker = Checker(fusion)
     beyond = np.zeros(len(fusion.layout.sources), int)
 
     with task("Fusing rows") as advance:
 
         def results() -> Iterator[pl.DataFrame]:
             for ids, scores in stream:
-                given = with_classes(scores, fusion.layout.classes)
-                yield result_table(fusion, given, ids, form)
-                beyond[:] += fusion.count_beyond_range(given)
+                arranged = fusion.arranged(with_classes(scores, fusion.layout.classes))
+                yield result_table(fusion, checker.add(arranged), ids, form)
+                beyond[:] += fusion.count_beyond_range(arranged)
                 advance(len(scores))
 
         n_rows = write_parts(ahead(results()), output)
+    if on_fault == "warn":
+        heeded(fusion, checker.health(), on_fault, say)
     say(*beyond_range_lines(fusion.layout.sources, beyond), f"Wrote {n_rows:,} rows to {output}.")
     return n_rows

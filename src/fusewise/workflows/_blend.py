@@ -20,13 +20,16 @@ from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._predictions import read_blend_input
 from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
 from fusewise.files.tables._writing import atomic_write, check_table_name, write_table
+from fusewise.health._health import Health
 from fusewise.methods._combiner import Combiner
+from fusewise.methods._fusion import Fusion, Title
 from fusewise.methods._rules import as_it_answers, blaming, is_built_in, make_combiner, rule_name
 from fusewise.report._terminal import print_comparison
 from fusewise.runtime._errors import InputError, check_choice
 from fusewise.runtime._progress import task
 from fusewise.scoring._metrics import check_metric, get_metric
 from fusewise.workflows import _compare
+from fusewise.workflows._check import OnFault, check_on_fault, health_of, heeded
 from fusewise.workflows._outputs import beyond_range_lines, prepare_outputs, read_options, teller
 
 Paths = PathLike | Iterable[PathLike] | None
@@ -45,16 +48,20 @@ class BlendResult:
         The verdict; None without training files, or with `no_verdict`.
     table : Polars data frame or None
         The fused test rows, as `output` holds them.
+    health : Health or None
+        The check of the test rows against the training rows.
     """
 
     fusion: Combiner
     comparison: Comparison | None
     table: pl.DataFrame | None
+    health: Health | None
     _facts: dict[str, Any]
 
     def to_dict(self) -> dict[str, Any]:
         """What `fusewise blend --json` prints."""
-        return (self.comparison.to_dict() if self.comparison else {"verdict": None}) | self._facts
+        verdict = self.comparison.to_dict() if self.comparison else {"verdict": None}
+        return verdict | self._facts | ({"health": self.health.to_dict()} if self.health else {})
 
 
 def blend(
@@ -72,6 +79,7 @@ def blend(
     no_verdict: bool = False,
     write: Write = "probabilities",
     evidence_columns: bool = False,
+    on_fault: OnFault = "warn",
     save: PathLike | None = None,
     report: PathLike | None = None,
     seed: int = 0,
@@ -103,6 +111,8 @@ def blend(
         Your own weight for each source, for "mean" or "rank".
     compare : list or dict, optional
         Other methods to show beside it; by default "mean" and "greedy".
+    on_fault : {"warn", "drop", "stop"}, default="warn"
+        If a source has failed in the test rows: only warn, fuse them without it, or raise.
     log : text stream, optional
         Where to say what the command says, such as `sys.stdout`.
     **reading
@@ -139,6 +149,9 @@ def blend(
             f'The method "{name}" learns from labels. Give --train oof_*.csv, or a method that '
             "needs none, such as mean or rank."
         )
+    check_on_fault(on_fault, combiner.takes())
+    if on_fault != "warn" and not (train and test):
+        raise InputError("--on-fault holds test files against training files. Give both.")
     if save:
         check_storable(combiner)
     check_table_name(output)
@@ -155,7 +168,11 @@ def blend(
         check_choice("source in --decreasing,", source, first.predictions.sources)
     with nullcontext() if is_built_in(combiner) else blaming(f'The method "{name}"'):
         fitted = _fitted(combiner, first, metric)
-        table = _fused(fitted, new, write, evidence_columns) if new else None
+        fusion, health = fitted._fusion, None
+        if known and new:
+            health = health_of(fusion, [new.predictions])
+            fusion = heeded(fusion, health, on_fault, say)
+        table = _fused(fusion, new, write, evidence_columns, fitted._title) if new else None
     facts, lines = fitted._facts(len(first.predictions))
     say(*lines if known else [f'Fused by "{name}". Without training files there is no verdict.'])
     if new:
@@ -181,7 +198,7 @@ def blend(
         if report:
             _write_report(comparison, report)
             say(f"Wrote the report to {report}.")
-    return BlendResult(fitted, comparison, table, {"method": name, **facts})
+    return BlendResult(fitted, comparison, table, health, {"method": name, **facts})
 
 
 def _chosen(
@@ -221,12 +238,14 @@ def _fitted(combiner: Combiner, rows: FileSet, metric: Any) -> Combiner:
     return combiner._adopt(replace(fusion, reading=stored_format(rows.format, fusion.layout)))
 
 
-def _fused(combiner: Combiner, rows: FileSet, write: Write, evidence_columns: bool) -> pl.DataFrame:
+def _fused(
+    fusion: Fusion, rows: FileSet, write: Write, evidence_columns: bool, title: Title
+) -> pl.DataFrame:
     ids = rows.predictions.ids
     form = ResultFormat(rows.id_name, rows.format.target, write, evidence_columns, rows.submission)
     cells = None if ids is None else pl.Series(ids, dtype=pl.String)
     with task("Fusing the test rows"):
-        return result_table(combiner._fusion, rows.predictions, cells, form, combiner._title)
+        return result_table(fusion, rows.predictions, cells, form, title)
 
 
 def _compared(known: FileSet, rules: dict[str, Any], **settings: Any) -> Comparison:

@@ -126,11 +126,16 @@ def read_alone(
 
 
 def read_following(
-    paths: Sequence[Path], training: TrainingFormat, options: ReadOptions
+    paths: Sequence[Path],
+    training: TrainingFormat,
+    options: ReadOptions,
+    labels: PathLike | None = None,
 ) -> FileSet:
-    """Read files that hold the sources of training."""
+    """Read files that hold the sources of training, and perhaps a file of their labels."""
     options = inherited(options, training)
     files = new_files([read_table(path) for path in with_sample(paths, options)], options)
+    if labels is not None:
+        files = with_index_as_ids([*files, label_file(read_table(labels), options)])
     plan = matching_plan(files, training, options)
     stacks = plan.stacks(files)
     rows = join(files, options.allow_absent, stacks=stacks)
@@ -139,6 +144,7 @@ def read_following(
         id_name(files),
         training,
         account("Test files", files, plan, rows.n_rows, stacks),
+        labels=None if labels is None else _known_labels(files, rows, plan),
         submission=submission_of(files),
         n_files=_n_files(plan),
     )
@@ -186,6 +192,13 @@ def _files(
         if apart and not file.labels and path.samefile(apart[0].name):
             raise InputError(f"{path} holds the labels, not predictions. Give it to --labels only.")
     return with_index_as_ids([*files, *apart])
+
+
+def _known_labels(files: Sequence[File], rows: Join, plan: Plan) -> Labels:
+    y = read_labels(files, rows)
+    assert y is not None
+    names = {own: plan.finder.require(own, f"{files[-1].name} holds") for own in y.unique()}
+    return y.replace_strict(names).to_numpy().astype(str)
 
 
 def _n_files(plan: Plan) -> tuple[int, ...]:

@@ -1,0 +1,170 @@
+"""`check` and `novelty` on combiners."""
+
+import json
+
+import numpy as np
+import pytest
+
+import fusewise
+from fusewise import EvidenceFusion, InputError, PoolFusion, StackedFusion
+from tests.health.faults import FAULTS, broken, split
+
+
+@pytest.fixture(scope="module", params=[2, 5])
+def fitted(request):
+    oof, y, test, y_test = split(n_classes=request.param)
+    return EvidenceFusion().fit(oof, y), test, y_test
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_names_the_broken_source_and_the_cause(fitted, fault):
+    fusion, test, _ = fitted
+    health = fusion.check(broken(test[:300], 0, fault))
+    cause = "reversed" if (fault, test.shape[2]) == ("swapped", 2) else fault
+    assert (health.faulty, health.suspect) == (("source 1",), ())
+    assert health.sources["source 1"].cause == cause
+    assert health.sources["source 1"].reason in " ".join(str(health).split())
+
+
+def test_clean_rows_are_well(fitted):
+    fusion, test, _ = fitted
+    health = fusion.check(test)
+    assert {own.status for own in (*health.sources.values(), health.result)} == {"well"}
+    assert health.result.psi < 0.1
+
+
+@pytest.mark.parametrize("rows", ["mostly one class", "one class", "sorted"])
+def test_a_new_mix_of_classes_is_no_fault(fitted, rows):
+    fusion, test, y = fitted
+    chosen = {
+        "mostly one class": (y == 0) | (np.arange(len(y)) % 10 == 0),
+        "one class": y == 0,
+        "sorted": np.argsort(y),
+    }
+    health = fusion.check(test[chosen[rows]])
+    assert health.faulty + health.suspect == ()
+    assert health.shifted == (() if rows == "sorted" else fusion.sources_)
+
+
+def test_two_faults_at_once(fitted):
+    fusion, test, _ = fitted
+    health = fusion.check(broken(broken(test, 0, "unrelated"), 1, "swapped"))
+    assert health.faulty == ("source 1", "source 2")
+
+
+def test_a_fault_in_part_of_the_rows_is_placed(fitted):
+    fusion, test, _ = fitted
+    health = fusion.check(np.concatenate([test[:900], broken(test[900:], 1, "stuck")]))
+    assert health.faulty == ("source 2",)
+    assert "rows 901 to 1,200" in health.sources["source 2"].reason
+
+
+def test_every_source_failing(fitted):
+    fusion, test, _ = fitted
+    stuck = fusion.check(broken(test, range(4), "stuck"))
+    assert stuck.faulty == fusion.sources_
+    assert "Every source is faulty" in str(stuck)
+    shuffled = fusion.check(broken(test, range(4), "unrelated"))
+    assert (shuffled.faulty, shuffled.suspect) == ((), fusion.sources_)
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 29])
+def test_too_few_rows(fitted, n_rows):
+    fusion, test, y = fitted
+    health = fusion.check(broken(test, 0, "swapped")[:n_rows], y[:n_rows] if n_rows else None)
+    assert {own.status for own in health.sources.values()} == {"unjudged"}
+    assert "Too few rows" in str(health)
+    assert "could not be judged" in (health.to_html() if n_rows == 0 else str(health))
+
+
+def test_labels_add_loss_and_calibration(fitted):
+    fusion, test, y = fitted
+    scores = broken(test, 0, "swapped")
+    health = fusion.check(scores, y)
+    own, result = health.sources["source 1"], health.result
+    truth = fusion.predict_proba(scores)[np.arange(len(y)), y]
+    assert result.now.log_loss == pytest.approx(-np.log(truth.clip(1e-6)).mean())
+    assert own.now.log_loss > 3 * own.then.log_loss
+    assert own.now.calibration_error > own.then.calibration_error + 0.3
+    assert json.loads(json.dumps(health.to_dict(), allow_nan=False))["faulty"] == ["source 1"]
+
+
+def test_two_sources_that_disagree_need_labels():
+    oof, y, test, y_test = split(n_sources=2)
+    fusion, scores = EvidenceFusion().fit(oof, y), broken(test, 1, "unrelated")
+    health = fusion.check(scores)
+    assert (health.faulty, health.suspect) == ((), fusion.sources_)
+    assert "cannot say which" in " ".join(str(health).split())
+    assert fusion.check(scores, y_test).faulty == ("source 2",)
+    assert fusion.check(broken(test, 1, "stuck")).faulty == ("source 2",)
+
+
+def test_one_source():
+    oof, y, test, _ = split(n_sources=1)
+    fusion = EvidenceFusion().fit(oof, y)
+    assert fusion.check(broken(test, 0, "stuck")).faulty == ("source 1",)
+    health = fusion.check(broken(test, 0, "unrelated"))
+    assert health.faulty == ()
+    assert "no other to be held against" in str(health)
+
+
+@pytest.mark.parametrize("rule", [PoolFusion(), PoolFusion(rule="rank"), StackedFusion()])
+def test_any_combiner_checks_and_keeps_that_in_its_file(rule, tmp_path):
+    oof, y, test, _ = split()
+    fusion = rule.fit(oof, None if rule.takes().unlabelled else y)
+    fusewise.save(fusion, tmp_path / "model.json")
+    loaded, scores = fusewise.load(tmp_path / "model.json"), broken(test, 2, "unrelated")
+    assert fusion.check(scores).faulty == ("source 3",)
+    assert loaded.check(scores) == fusion.check(scores)
+    assert np.array_equal(loaded.novelty(test), fusion.novelty(test))
+
+
+def test_a_source_on_its_own_scale_is_told_of_in_that_scale():
+    oof, y, test, _ = split()
+    oof, test = oof[:, :, 1].copy(), test[:, :, 1].copy()
+    oof[:, 0], test[:, 0] = 850 - 550 * oof[:, 0], 999
+    with pytest.warns(fusewise.FusewiseWarning):
+        fusion = EvidenceFusion().fit(oof, y)
+    assert "the same answer, 999," in fusion.check(test).sources["source 1"].reason
+
+
+def test_many_classes_keep_the_summary_small():
+    oof, y, test, _ = split(n_classes=40)
+    fusion = PoolFusion().fit(oof, y)
+    assert fusion._fusion.summary.by_kind.shape == (4, 36, 24)
+    assert fusion.check(test).faulty == ()
+    assert fusion.check(broken(test, 0, "swapped")).faulty == ("source 1",)
+
+
+def test_a_model_without_a_summary_says_so():
+    oof, y, test, y_test = split()
+    fusion = EvidenceFusion().fit(oof[:20], y[:20])
+    health = fusion.check(broken(test, 0, "stuck"), y_test)
+    assert (health.faulty, health.sources["source 1"].cause) == ((), "constant")
+    assert health.result.now.log_loss > 0
+    assert "no summary" in str(health)
+    with pytest.raises(InputError, match="no summary"):
+        fusion.novelty(test)
+
+
+def test_novelty_is_a_share_of_training_rows_whatever_is_absent():
+    oof, y, test, _ = split(n_classes=5)
+    fusion = EvidenceFusion().fit(oof, y)
+    for absent in ([], [1], [1, 2]):
+        novelty = fusion.novelty(broken(test, absent, "absent"))
+        assert (novelty > 0.95).mean() == pytest.approx(0.05, abs=0.03)
+    assert np.median(fusion.novelty(broken(test, range(4), "unrelated"))) > 0.95
+    assert np.median(fusion.novelty(oof)) == pytest.approx(0.5, abs=0.01)
+    alone = [fusion.novelty(test[[row]])[0] for row in range(20)]
+    assert alone == fusion.novelty(test)[:20].tolist()
+    assert not fusion.novelty(broken(test, range(4), "absent")).any()
+
+
+def test_names_stay_text_in_the_page():
+    oof, y, test, y_test = split(n_sources=3)
+    names = ["<script>x</script>", "$a^$", "b\x1b[2J"]
+    fusion = PoolFusion().fit(dict(zip(names, oof.swapaxes(0, 1), strict=True)), y)
+    health = fusion.check(broken(test, 0, "stuck"), y_test)
+    page = health.to_html()
+    assert (page.count("<img"), "<script>" in page) == (8, False)
+    assert "\x1b" not in page + str(health)
