@@ -2,6 +2,7 @@
 
 import argparse
 from collections import Counter
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
@@ -17,12 +18,32 @@ def noise(rng):
     return rng.random((400, 12)), rng.integers(0, 2, 400)
 
 
-def copies(rng):
+def copies(rng, rows=1000, others=4, shift=0.0):
     """1,000 rows of one calibrated source, and four copies with noise on its log odds."""
-    log_odds = 2 * rng.standard_normal(1000)
-    y = rng.random(1000) < expit(log_odds)
-    added = np.column_stack([np.zeros(1000), rng.standard_normal((1000, 4))])
+    log_odds = 2 * rng.standard_normal(rows) + shift
+    y = rng.random(rows) < expit(log_odds)
+    added = np.column_stack([np.zeros(rows), rng.standard_normal((rows, others))])
     return expit(log_odds[:, None] + added), y
+
+
+def repeated(rng):
+    """300 rows of one calibrated source and two noisy copies, each row five times."""
+    scores, y = copies(rng, 300, 2)
+    return scores.repeat(5, axis=0), y.repeat(5)
+
+
+def oversampled(rng):
+    """600 such rows, of which the positive eighth appear eight times."""
+    scores, y = copies(rng, 600, 2, -3.0)
+    return scores.repeat(1 + 7 * y, axis=0), y.repeat(1 + 7 * y)
+
+
+def context(rng):
+    """1,000 such rows from four sites, whose base rates differ in a way that no source knows."""
+    site, log_odds = rng.integers(0, 4, 1000), 2 * rng.standard_normal(1000)
+    y = rng.random(1000) < expit(log_odds + 1.5 * (site - 1.5))
+    scores = expit(log_odds[:, None] + [0, 1, 1] * rng.standard_normal((1000, 3)))
+    return fusewise.Predictions(scores, context={"site": site.astype(str)}), y
 
 
 def views(rng):
@@ -32,7 +53,18 @@ def views(rng):
     return expit(log_odds[:, None] + rng.standard_normal((3000, 5))), y
 
 
-CASES = {"noise": (noise, 200), "copies": (copies, 200), "views": (views, 20)}
+def rounded(decimals, rng):
+    """The same views as coarse scores or hard votes, whose rows repeat by nature."""
+    scores, y = views(rng)
+    return scores.round(decimals), y
+
+
+CASES = {
+    **{case.__name__: (case, 200) for case in (noise, copies, repeated, oversampled, context)},
+    "views": (views, 20),
+    "coarse": (partial(rounded, 1), 20),
+    "votes": (partial(rounded, 0), 20),
+}
 
 
 def verdict(case, seed, method, metric):
@@ -45,11 +77,11 @@ def main():
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--method", default="auto")
     parser.add_argument("--metric", default="log_loss")
-    parser.add_argument("--runs", type=int, help="of each case; by default 200, 200 and 20")
+    parser.add_argument("--runs", type=int, help="of each case; by default 200, or 20 with a gain")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--resume", help="folder of finished runs; empty it when the code changes")
     options = parser.parse_args()
-    print(f"{'case':8}{'runs':>5}" + "".join(f"{name:>18}" for name in VERDICTS))
+    print(f"{'case':12}{'runs':>5}" + "".join(f"{name:>18}" for name in VERDICTS))
     for case in options.cases:
         runs = options.runs or CASES[case][1]
         tasks = [(case, seed, options.method, options.metric) for seed in range(runs)]
@@ -59,7 +91,7 @@ def main():
                     verdict, tasks, n_jobs=options.jobs, resume=options.resume, description=case
                 )
             )
-        print(f"{case:8}{runs:5}" + "".join(f"{found[name]:18}" for name in VERDICTS), flush=True)
+        print(f"{case:12}{runs:5}" + "".join(f"{found[name]:18}" for name in VERDICTS), flush=True)
 
 
 if __name__ == "__main__":

@@ -137,7 +137,10 @@ def test_recalibration_is_not_blamed_for_the_work_of_stand_ins(metric, direction
     alone, recalibrated = found.sources[0].score, found.baselines[1].score
     assert found.baselines[0].score != pytest.approx(alone)
     assert found.recalibration_gain.estimate == pytest.approx(direction * (recalibrated - alone))
-    assert f"from {alone:.4f} to {recalibrated:.4f}" in " ".join(str(found).split())
+    words = " ".join(str(found).split())
+    assert f"best source, on its own, from {alone:.4f} to {recalibrated:.4f}" in words
+    assert f"best available source {found.baselines[0].score:.4f}" in words
+    assert "as given" not in words
 
 
 def test_a_resumed_comparison_fits_nothing_again(tmp_path):

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from sklearn.model_selection import KFold, PredefinedSplit, ShuffleSplit
 
-from fusewise import InputError
-from fusewise.evaluation._splits import outer_splits
-from fusewise.evaluation._times import moments_of
+from fusewise import InputError, compare
+from fusewise.evaluation._splits import moments_of, outer_splits
 from fusewise.methods._sample import make_sample
 from tests.evaluation.workloads import class_views
 
@@ -32,7 +31,7 @@ def test_groups_stay_whole():
 def test_time_folds_train_on_all_of_the_past_and_nothing_else():
     times = np.random.default_rng(0).permutation(60) // 4
     folds, splits = split(times=times)
-    assert splits.description == "5 folds in time order"
+    assert (len(folds), splits.kind) == (5, "times")
     for train, test in folds:
         assert train == set(ROWS[times < times[list(test)].min()])
 
@@ -50,15 +49,20 @@ def test_given_folds_are_kept(given):
     assert [test for _, test in split(**given)[0]] == [set(part) for part in ROWS.reshape(3, 20)]
 
 
+def warned(y=ROWS % 2, **options):
+    scores = class_views(60, 2, 2)[0]
+    return " ".join(compare(scores, y, methods="mean", details=False, **options).warnings)
+
+
 def test_given_folds_that_part_a_group_are_warned_of():
-    assert "one group in both" in split(folds=ROWS // 20, groups=ROWS % 7)[1].warnings[0]
-    assert split(folds=ROWS // 20, groups=ROWS // 5)[1].warnings == []
+    assert "one group in both" in warned(folds=ROWS // 20, groups=ROWS % 7)
+    assert warned(folds=ROWS // 20, groups=ROWS // 5) == ""
 
 
 def test_a_fold_with_one_class_to_train_on_is_left_out():
-    folds, splits = split(times=ROWS, y=(ROWS > 12) * (ROWS % 2))
-    assert len(folds) == 4
-    assert "1 of 5 folds" in splits.warnings[0]
+    options = {"times": ROWS, "y": (ROWS > 12) * (ROWS % 2)}
+    assert len(split(**options)[0]) == 4
+    assert "1 of 5 folds" in warned(**options)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from fusewise.evaluation._results import Diagnostics, Gain, Result, Skipped, SourceAnalysis
+from fusewise.evaluation._results import Diagnostics, Gain, Region, Result, Skipped, SourceAnalysis
 
 Verdict = Literal["fusion_helps", "no_clear_gain", "single_is_better"]
 
@@ -27,13 +27,14 @@ class Comparison:
         The metric of `method` over all tested rows.
     gain : Gain
         `estimate`, `low` and `high`: the gain of `method` over `baseline`, and its 95% interval.
-    baseline : {"recalibrated", "prior"}
-        The better of the recalibrated best source and the class prior.
+    baseline : {"recalibrated", "in-context", "prior"}
+        The best of the recalibrated best source, one source with the context, and the class prior.
     recalibration_gain : Gain
         What recalibration alone adds to the best source.
     methods, baselines, sources : list of Result
         `name`, `score`, `gain` over `baseline`, and all `metrics`. The methods and the sources
-        come best first; the baselines are "best-single", "recalibrated" and "prior".
+        come best first; the baselines are "best-single", "recalibrated", with context
+        "in-context", and "prior".
     skipped : list of Skipped
         `name` and `reason` of each method that failed or does not apply.
     rows, tested_rows : int
@@ -49,6 +50,12 @@ class Comparison:
         Which sources matter; None without `details` or with one source.
     diagnostics : Diagnostics or None
         The points of the report's plots; None without `details`.
+    stand_ins : bool
+        Some source is absent at times, and in "best-single" the next best stands in for it.
+    context_gain : Gain or None
+        What the context adds to a single source, beyond recalibration.
+    regions : list of Region, or None
+        With context, the best source in each category or range of each column.
     """
 
     verdict: Verdict
@@ -72,6 +79,9 @@ class Comparison:
     notes: list[str]
     source_analysis: SourceAnalysis | None
     diagnostics: Diagnostics | None
+    stand_ins: bool = False
+    context_gain: Gain | None = None
+    regions: list[Region] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Every field, as nested dicts and lists of text and finite numbers."""

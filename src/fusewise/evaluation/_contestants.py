@@ -9,11 +9,12 @@ import numpy as np
 from sklearn.base import clone
 
 from fusewise.decisions._thresholds import tune_cut
-from fusewise.evaluation._probe import Probe, log_features
+from fusewise.evaluation._context import SingleInContext
 from fusewise.evaluation._study import Answers, Study
-from fusewise.methods._calibration import on_own_scale
-from fusewise.methods._combiner import Combiner
-from fusewise.methods._fusion import usable
+from fusewise.methods._calibration import on_own_scale, tuned
+from fusewise.methods._combiner import Combiner, FunctionModel
+from fusewise.methods._fusion import Fusion, usable
+from fusewise.methods._model import Takes
 from fusewise.methods._rules import blaming, is_built_in, make_combiner
 from fusewise.methods._sample import Sample
 from fusewise.predictions._layout import Layout
@@ -25,8 +26,6 @@ from fusewise.runtime._jobs import JobOptions, run_tasks
 from fusewise.scoring._folds import Fold
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._metrics import BUILT_IN, METRICS
-
-_TUNING_ROWS = 100_000
 
 
 @dataclass
@@ -87,18 +86,23 @@ def run_rules(
     return [results[place] for place in range(len(tasks))]
 
 
-def recalibrated_answers(study: Study, given: Predictions, jobs: JobOptions) -> Answers:
-    """The baseline. Its scales are learned inside the folds, as the methods' are."""
+def single_answers(
+    study: Study, given: Predictions, in_context: bool, seed: int, jobs: JobOptions
+) -> dict[str, Answers]:
+    """The baselines that are fitted. They learn scales inside the folds, as the methods do."""
     own, sample, layout = on_own_scale(study.layout, labelled=True), study.sample, study.layout
     if own.any():
         scores = np.where(own[:, None], given.scores[sample.position], sample.scores)
         sample = replace(sample, scores=scores)
-    name = study.metric.name
-    combiner = make_combiner(
-        "recalibrated", metric=name if METRICS.get(name) is study.metric else study.metric
-    )
-    tasks = [(combiner, sample, layout, fold, study.metric) for fold in study.splits.folds]
-    return Answers.joined(run_rules(answer_fold, tasks, "Recalibrating the best source", jobs))
+    metric = study.metric.name if METRICS.get(study.metric.name) is study.metric else study.metric
+    singles = {"recalibrated": make_combiner("recalibrated", metric=metric)}
+    if in_context:
+        singles["in-context"] = SingleInContext(metric=metric, random_state=seed)
+    answers = {}
+    for name, combiner in singles.items():
+        tasks = [(combiner, sample, layout, fold, study.metric) for fold in study.splits.folds]
+        answers[name] = Answers.joined(run_rules(answer_fold, tasks, "Fitting one source", jobs))
+    return answers
 
 
 def answer_fold(
@@ -106,7 +110,8 @@ def answer_fold(
 ) -> Answers:
     """The probabilities and decisions for a fold's test rows, after a fit on the rest."""
     fusion = clone(combiner)._learned(sample.take(fold[0]), layout, metric)
-    return Answers(*fusion.answers(mapped(sample.scores[fold[1]], fusion.maps, layout.positive)))
+    scores = mapped(sample.scores[fold[1]], fusion.maps, layout.positive)
+    return Answers(*fusion.answers(scores, sample.context[fold[1]]))
 
 
 def _try_fold(*arguments: Any) -> Answers | str:
@@ -132,60 +137,48 @@ def prior_answers(study: Study) -> Answers:
 
 
 class Sources:
-    """Iterate for each source's answers; after that, `best()` is the best one of each fold.
+    """Iterate for each source's answers; after that, `best` is the best one of each fold.
 
-    Where a source is absent it answers with the prior. In `best()` the next best stands in for it,
-    and in `best_alone()` none does.
+    Where a source is absent it answers with the prior. In `best` the next best stands in for it,
+    and in `best_alone` none does.
     """
 
     def __init__(self, study: Study) -> None:
         self.study, self.prior = study, prior_answers(study)
-        self._best, self._best_alone = (
+        self.best, self.best_alone = (
             Answers(self.prior.proba.copy(), self.prior.decided.copy()) for _ in range(2)
         )
-        self._best_loss, self._best_alone_loss = np.full((2, len(study.tested)), np.inf)
-        self._tuning = [study.sample.take(t).thinned(_TUNING_ROWS) for t, _ in study.splits.folds]
 
     def __iter__(self) -> Iterator[Answers]:
         sample, folds = self.study.sample, self.study.splits.folds
+        best_loss, best_alone_loss = np.full((2, len(self.study.tested)), np.inf)
         for source in range(sample.n_sources):
-            fits = [
-                self._alone(tuning, source, sample.scores[test, source])
-                for tuning, (_, test) in zip(self._tuning, folds, strict=True)
-            ]
+            alone = replace(sample, scores=sample.scores.take([source], axis=1))
+            fits = [self._fit(alone.take(train), alone.scores[test, 0]) for train, test in folds]
             answers = Answers.joined([answers for answers, _ in fits])
             loss = np.repeat([loss for _, loss in fits], [len(test) for _, test in folds])
             absent = np.isnan(answers.proba[:, 0])
             _copy(self.prior, answers, absent)
-            better = ~absent & (loss < self._best_loss)
-            _copy(answers, self._best, better)
-            self._best_loss[better] = loss[better]
-            _copy(answers, self._best_alone, loss < self._best_alone_loss)
-            np.minimum(self._best_alone_loss, loss, out=self._best_alone_loss)
+            better = ~absent & (loss < best_loss)
+            _copy(answers, self.best, better)
+            best_loss[better] = loss[better]
+            _copy(answers, self.best_alone, loss < best_alone_loss)
+            np.minimum(best_alone_loss, loss, out=best_alone_loss)
             yield answers
 
-    def best(self) -> Answers:
-        return self._best
-
-    def best_alone(self) -> Answers:
-        return self._best_alone
-
-    def _alone(self, train: Sample, source: int, scores: Floats) -> tuple[Answers, float]:
-        """The source's answers for `scores`, and its loss on the training rows."""
-        metric, own = self.study.metric, train.scores[:, source]
-        answer: np.ndarray = np.where(np.isnan(own), train.prior, own)
-        decided = scores.argmax(axis=1)
+    def _fit(self, train: Sample, scores: Floats) -> tuple[Answers, float]:
+        """A source's answers for `scores`, under a cut like a method's, and its training loss."""
+        metric, prior = self.study.metric, train.prior
+        model = FunctionModel(lambda own: np.where(np.isnan(own[:, 0]), prior, own[:, 0]))
+        fusion, answer = (
+            Fusion(self.study.layout, prior, Takes(), model),
+            model.function(train.scores),
+        )
         if metric.on_labels:
-            # The tuning trusts probabilities, so the cut is placed on a calibrated scale.
-            known = train.known[[source]]
-            features = log_features(own[:, None], known)
-            blend = Probe(features, train.y, train.weight).fit([0])
-            proba = blend.proba(features)
-            cut = tune_cut(proba, train.y, train.weight, self.study.metric, train.positive)
-            answer = cut.decided(proba, train.positive)
-            decided = cut.decided(blend.proba(log_features(scores[:, None], known)), train.positive)
+            fusion = tuned(fusion, train, metric, calibrated=False)
+            answer = fusion.decided(answer)
         loss = metric.loss(train.y, answer, train.weight, self.study.positive)
-        return Answers(scores, decided), loss
+        return Answers(scores, fusion.decided(scores)), loss
 
 
 def _prior(sample: Sample, rows: Ints) -> Floats:

@@ -1,5 +1,7 @@
 """The points of the report's plots: calibration, ROC, conflict and the monotone boundary."""
 
+import warnings
+
 import numpy as np
 from scipy.stats import binomtest
 
@@ -7,6 +9,7 @@ from fusewise.evaluation._results import BoundaryGrid, ConflictBin, Curve, Diagn
 from fusewise.evaluation._study import Answers, Study
 from fusewise.methods.monotone._estimator import MonotoneFusion
 from fusewise.runtime._arrays import Bools, Floats, Ints
+from fusewise.runtime._errors import FusewiseWarning
 from fusewise.scoring._rows import score_levels
 
 _MOST_BINS, _ROWS_IN_A_BIN = 10, 20
@@ -103,10 +106,11 @@ def _boundary(study: Study, pair: list[int], focus: int) -> BoundaryGrid | None:
         return None
     x, y = np.linspace(points.min(axis=0), points.max(axis=0), _GRID).T
     grid = np.stack(np.meshgrid(x, y), axis=2).reshape(-1, 2)
-    fitted, exact = (
-        MonotoneFusion(fit_mode=mode).fit(_both_classes(points), 1 * member, sample.weight)
-        for mode in ("isotonic", "exact")
-    )
+    with warnings.catch_warnings(action="ignore", category=FusewiseWarning):  # said under names
+        fitted, exact = (
+            MonotoneFusion(fit_mode=mode).fit(_both_classes(points), 1 * member, sample.weight)
+            for mode in ("isotonic", "exact")
+        )
     label = str(study.layout.classes[focus])
     rest = str(study.layout.classes[1 - focus]) if sample.n_classes == 2 else "other classes"
     probability = fitted.predict_proba(_both_classes(grid))[:, 1]

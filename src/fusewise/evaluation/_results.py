@@ -73,6 +73,25 @@ class SourceAnalysis:
 
 
 @dataclass(frozen=True)
+class Region:
+    """The best source among the rows of one `category` of a context, or one `span` of its numbers.
+
+    With neither, these are the rows with a rare or missing value. `lead` is the gain over the next
+    best source; `score` and `fused` are the `metric` of the source and of the judged method.
+    """
+
+    context: str
+    category: str | None
+    span: list[float] | None
+    rows: int
+    source: str
+    lead: Gain
+    metric: str
+    score: float
+    fused: float
+
+
+@dataclass(frozen=True)
 class Curve:
     """A line through the points (x, y)."""
 

@@ -17,12 +17,12 @@ from fusewise.methods._rules import NotMonotoneError, as_it_answers, make_combin
 from fusewise.methods._sample import Sample, make_sample
 from fusewise.methods._table import method_names
 from fusewise.predictions._checks import summing_to_one
+from fusewise.predictions._context import coded_context
 from fusewise.predictions._layout import Layout
 from fusewise.predictions._predictions import Predictions
 from fusewise.predictions._scales import mapped, standardised
 from fusewise.runtime._arrays import Bools, Ints
 from fusewise.runtime._errors import FusewiseWarning, InputError
-from fusewise.runtime._printable import listed
 from fusewise.scoring._weights import check_weights, codes_of
 
 _BASELINES = ("recalibrated", "best-single")
@@ -40,16 +40,9 @@ def one_seed(random_state: Any) -> int:
 
 
 def checked_rows(
-    given: Predictions,
-    y: Ints,
-    layout: Layout,
-    sample_weight: Any,
-    groups: Any,
-    monotone: bool,
-    rises: Bools,
-) -> tuple[Sample, list[str]]:
-    """The rows with probabilities for scores, and a warning for each change that this took."""
-    sample = make_sample(
+    given: Predictions, y: Ints, layout: Layout, sample_weight: Any, groups: Any
+) -> Sample:
+    return make_sample(
         given.scores,
         y,
         check_weights(sample_weight, len(given)),
@@ -57,27 +50,25 @@ def checked_rows(
         layout.known,
         layout.positive,
         given.ids,
+        coded_context(given.context, layout.context, len(given)),
+        layout.context,
     )
+
+
+def with_probabilities(
+    sample: Sample, given: Predictions, layout: Layout, monotone: bool, rises: Bools
+) -> tuple[Sample, Bools]:
+    """The rows with probabilities for scores, and the sources that had to be standardised."""
     own = on_own_scale(layout, labelled=True)
     maps = fit_maps(sample, own, Takes(monotone=monotone), rises)
-    changes, scores = (
-        map_warnings(maps, sample, layout, rises),
-        mapped(given.scores, maps, layout.positive),
-    )
-    unbounded, scores = (np.array(layout.scales) == "own") & ~own, np.clip(scores, 0, 1)
+    for message in map_warnings(maps, sample, layout, rises):
+        warnings.warn(message, FusewiseWarning, stacklevel=2)
+    scores = np.clip(mapped(given.scores, maps, layout.positive), 0, 1)
+    unbounded = (np.array(layout.scales) == "own") & ~own
     for source in np.flatnonzero(unbounded):
-        known = layout.known[source]
-        sign = 1 if rises[source] else -1
+        known, sign = layout.known[source], 1 if rises[source] else -1
         scores[:, source, known] = standardised(sign * given.scores[:, source, known])
-    if unbounded.any():
-        changes.append(
-            f"The scores of {listed(np.array(layout.sources)[unbounded].tolist())} are not "
-            "probabilities. As sources and baselines they were standardised and read as logits."
-        )
-    with warnings.catch_warnings(record=True, action="always", category=FusewiseWarning) as caught:
-        scores = summing_to_one(scores, given)
-    changes += [str(warning.message) for warning in caught]
-    return replace(sample, scores=scores[sample.position]), changes
+    return replace(sample, scores=summing_to_one(scores, given)[sample.position]), unbounded
 
 
 def named_rules(methods: Any) -> dict[str, Any]:

@@ -1,18 +1,20 @@
 """The outer folds of a comparison: stratified, grouped, in time order or given."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from fusewise.evaluation._times import moments_of
 from fusewise.methods._sample import Sample
 from fusewise.runtime._arrays import Ints
-from fusewise.runtime._errors import InputError
+from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._printable import counted
 from fusewise.scoring._folds import Fold, folds_of, stratified_folds
-from fusewise.scoring._weights import codes_of
+from fusewise.scoring._weights import check_column, codes_of
+
+Kind = Literal["classes", "groups", "times", "given"]
 
 _PERIODS = 20
 _MOST_GIVEN_FOLDS = 100
@@ -23,9 +25,10 @@ class Splits:
     """`clusterings` number the rows that may err together, which the intervals allow for."""
 
     folds: list[Fold]
-    description: str
+    kind: Kind
     clusterings: list[Ints]
-    warnings: list[str] = field(default_factory=list)
+    untested: int  # folds left out, since they had one class to train on
+    parts_groups: bool
 
 
 def outer_splits(sample: Sample, cv: Any, folds: Any, times: Any, random_state: Any) -> Splits:
@@ -36,34 +39,26 @@ def outer_splits(sample: Sample, cv: Any, folds: Any, times: Any, random_state: 
             "The rows can be split by a column of folds, by times or by a splitter in cv, but "
             "not by two of them. Give one."
         )
-    clusterings = [] if sample.groups is None else [sample.groups]
+    clusterings = [each for each in (sample.units, sample.copies) if each is not None]
+    kind: Kind = "given"
     if times is not None:
         moments = moments_of(times, sample.given_rows)[sample.position]
-        pairs, kind = _in_time_order(moments, cv), "in time order"
+        pairs, kind = _in_time_order(moments, cv), "times"
         clusterings.append(_periods(moments, _PERIODS))
     elif folds is not None:
-        pairs, kind = _from_column(sample, folds), "as given"
+        pairs = _from_column(sample, folds)
     elif not is_count:
-        pairs, kind = _from_splitter(sample, cv), "as given"
+        pairs = _from_splitter(sample, cv)
     else:
         ids = None if sample.given_ids is None else sample.ids
         pairs = stratified_folds(
-            sample.y, cv, groups=sample.groups, ids=ids, random_state=random_state
+            sample.y, cv, groups=sample.units, ids=ids, random_state=random_state
         )
-        kind = "stratified by class" if sample.groups is None else "that keep groups whole"
+        kind = "classes" if sample.groups is None else "groups"
+    parts_groups = kind == "given" and _parts_a_group(sample.groups, pairs)
+    pairs = sample.with_copies_together(pairs)
     usable = _with_two_classes(sample.y, pairs)
-    warnings = []
-    if len(usable) < len(pairs):
-        warnings.append(
-            f"{len(pairs) - len(usable)} of {len(pairs)} folds had one class only to train on, "
-            "and went untested."
-        )
-    if kind == "as given" and _parts_a_group(sample.groups, usable):
-        warnings.append(
-            "The given folds put rows of one group in both training and test, which flatters "
-            "flexible methods. Give folds that keep groups whole, or only the groups."
-        )
-    return Splits(usable, f"{counted(len(usable), 'fold')} {kind}", clusterings, warnings)
+    return Splits(usable, kind, clusterings, len(pairs) - len(usable), parts_groups)
 
 
 def _in_time_order(moments: Ints, n_folds: Any) -> list[Fold]:
@@ -104,7 +99,7 @@ def _from_splitter(sample: Sample, cv: Any) -> list[Fold]:
             "each row's fold in folds."
         )
     try:
-        pairs = sample.folds(cv, None)
+        pairs = sample.given_folds(cv)
     except (ValueError, TypeError, IndexError) as error:
         raise InputError(
             f"cv cannot split the rows: {str(error).rstrip('.')}. Give a number of folds, a "
@@ -135,3 +130,32 @@ def _parts_a_group(groups: Ints | None, folds: list[Fold]) -> bool:
     return groups is not None and any(
         np.isin(groups[test], groups[train]).any() for train, test in folds
     )
+
+
+def moments_of(times: Any, n_rows: int) -> Ints:
+    """Number the distinct times from 0, earliest first. Text holds numbers or ISO 8601 dates."""
+    column = check_column("times", times, n_rows)
+    if column.dtype.kind in "OUST":
+        texts, column = np.unique(np.array(column.tolist(), dtype=str), return_inverse=True)
+        column = _parsed([text.strip() for text in texts.tolist()])[column]
+    return np.unique(column, return_inverse=True)[1]
+
+
+def _parsed(texts: list[str]) -> np.ndarray:
+    for number in (np.int64, np.float64):  # integers first: floats would round nanoseconds
+        try:
+            return np.array(texts, dtype=number)
+        except (ValueError, OverflowError):
+            continue
+    return np.array([_date(text) for text in texts], dtype="datetime64[us]")
+
+
+def _date(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(f"{text}-01" if len(text) == len("2024-03") else text)
+    except ValueError:
+        raise InputError(
+            f"Cannot put the time {quoted([text])} in order. Give all the times as numbers, or "
+            "all as dates like 2024-03-31 or 2024-03-31 14:05:00."
+        ) from None
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment

@@ -11,7 +11,7 @@ from fusewise.evaluation._results import Gain
 from fusewise.evaluation._splits import Splits
 from fusewise.methods._sample import Sample
 from fusewise.predictions._layout import Layout
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._rows import judged_classes
 
@@ -46,6 +46,7 @@ class Study:
     layout: Layout
     splits: Splits
     metric: Metric
+    standardised: Bools  # the sources on a scale that no map could be fitted to
 
     @cached_property
     def tested(self) -> Ints:
@@ -68,6 +69,25 @@ class Study:
     def judged_classes(self) -> Ints:
         return judged_classes(self.sample.y, self.sample.n_classes, self.positive)
 
+    @cached_property
+    def varying(self) -> Bools:
+        """Whether each source's scores differ between any two rows."""
+        scores = self.sample.scores
+        return (np.fmax.reduce(scores, axis=0) - np.fmin.reduce(scores, axis=0) > 1e-12).any(axis=1)
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.sample.scores[:, :, 0]).any())
+
+    @cached_property
+    def second_class(self) -> tuple[int, int]:
+        """The second largest class, and its tested rows; copies count once."""
+        copies = self.sample.copies
+        y = self.y if copies is None else self.y[np.unique(copies[self.tested], True)[1]]
+        counts = np.bincount(y, minlength=2)
+        code = int(np.argsort(counts, kind="stable")[-2])
+        return code, int(counts[code])
+
     def score(self, answers: Answers, metric: Metric) -> float:
         return metric.score(self.y, answers.judged_by(metric), self.weight, self.positive)
 
@@ -79,8 +99,13 @@ class Study:
         return Scored(sign * self.score(answers, self.metric), [sign * each for each in units])
 
     def gain(self, ours: Scored, theirs: Scored) -> Gain:
-        trained = np.mean([len(train) for train, _ in self.splits.folds])
-        return paired_gain(ours, theirs, 1 + len(self.tested) / float(trained))
+        return paired_gain(ours, theirs, self._overlap)
+
+    def testing(self, rows: Ints) -> "Study":
+        """The same fits, judged on some of the tested rows."""
+        part = replace(self)
+        vars(part).update(tested=self.tested[rows], _overlap=self._overlap)
+        return part
 
     def thinned(self, most: int) -> "Study":
         """About `most` of the rows, each in the folds it was in."""
@@ -96,6 +121,10 @@ class Study:
             clusterings=[clusters[kept] for clusters in self.splits.clusterings],
         )
         return replace(self, sample=part, splits=splits)
+
+    @cached_property
+    def _overlap(self) -> float:
+        return 1 + len(self.tested) / float(np.mean([len(train) for train, _ in self.splits.folds]))
 
     @cached_property
     def _clusterings(self) -> list[Ints]:

@@ -1,22 +1,101 @@
-"""Whether fusing helped, and on what grounds."""
+"""How every method, source and baseline stands against the best baseline, and the verdict."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from fusewise.evaluation._comparison import Verdict
-from fusewise.evaluation._standings import Standings
+from fusewise.evaluation._contestants import Sources
+from fusewise.evaluation._intervals import Scored
+from fusewise.evaluation._results import Gain, Result
+from fusewise.evaluation._study import Answers, Study
+from fusewise.methods._combiner import Combiner
+from fusewise.runtime._progress import task
+from fusewise.scoring._metrics import BUILT_IN, METRICS
 
-Grounds = Literal["too_few", "loss", "not_fused", "chance", "as_given", "gain"]
+NotFused = Literal["uses_one", "one_source", "one_varies", "none_varies", "all_same"]
+Grounds = Literal["too_few", "loss", "chance", "as_given", "gain"] | NotFused
+
+_FEWEST_ROWS_TO_JUDGE = 5
 
 
-def judge(table: Standings, name: str, is_fused: bool, has_rows: bool) -> tuple[Verdict, Grounds]:
-    """Unless `is_fused`, no gain could be fusion's; unless it `has_rows`, no interval holds."""
+@dataclass(frozen=True)
+class Standings:
+    """`sources` are in the order given, and `baseline` names what all gains are measured from."""
+
+    methods: dict[str, Result]
+    baselines: dict[str, Result]
+    sources: list[Result]
+    baseline: str
+    recalibration_gain: Gain
+    context_gain: Gain | None
+    gains_over_best_source: dict[str, Gain]
+    best_source: Answers
+
+
+def standings(
+    study: Study, methods: Mapping[str, Answers], singles: Mapping[str, Answers]
+) -> Standings:
+    """`singles` are the fitted baselines: "recalibrated", and with context "in-context"."""
+    sources = Sources(study)
+    # The prior differs a little between folds, which a metric on ranks would take for a signal.
+    flat = Answers(
+        np.full_like(sources.prior.proba, 1 / study.sample.n_classes), sources.prior.decided
+    )
+    scored = {name: study.scored(each) for name, each in singles.items()}
+    scored["prior"] = study.scored(flat if study.metric.needs == "ranking" else sources.prior)
+    baseline = max(scored, key=lambda name: round(scored[name].merit, 12))
+    # A registered metric may suit only some problems, so it is shown where it is asked for.
+    shown = {name: METRICS[name] for name in BUILT_IN} | {study.metric.name: study.metric}
+
+    with task("Scoring", len(methods) + study.sample.n_sources + len(scored) + 1) as advance:
+
+        def result(name: str, answers: Answers, own: Scored, ranks: Answers) -> Result:
+            metrics = {
+                key: study.score(ranks if metric.needs == "ranking" else answers, metric)
+                for key, metric in shown.items()
+            }
+            advance()
+            return Result(
+                name, metrics[study.metric.name], study.gain(own, scored[baseline]), metrics
+            )
+
+        alone = [
+            result(name, each, study.scored(each), each)
+            for name, each in zip(study.layout.sources, sources, strict=True)
+        ]
+        as_given, fused, over_best = study.scored(sources.best), {}, {}
+        for name, each in methods.items():
+            own = study.scored(each)
+            fused[name], over_best[name] = result(name, each, own, each), study.gain(own, as_given)
+        baselines = [
+            result("best-single", sources.best, as_given, sources.best),
+            *(result(name, each, scored[name], each) for name, each in singles.items()),
+            result("prior", sources.prior, scored["prior"], flat),
+        ]
+    recalibrated, in_context = scored["recalibrated"], scored.get("in-context")
+    return Standings(
+        methods=fused,
+        baselines={each.name: each for each in baselines},
+        sources=alone,
+        baseline=baseline,
+        recalibration_gain=study.gain(recalibrated, study.scored(sources.best_alone)),
+        context_gain=in_context and study.gain(in_context, recalibrated),
+        gains_over_best_source=over_best,
+        best_source=sources.best,
+    )
+
+
+def judge(study: Study, table: Standings, name: str, combiner: Combiner) -> tuple[Verdict, Grounds]:
     sign = table.methods[name].gain.sign
-    if not has_rows:
+    if study.second_class[1] < _FEWEST_ROWS_TO_JUDGE:
         return "no_clear_gain", "too_few"
     if sign < 0:
         return "single_is_better", "loss"
-    if not is_fused:
-        return "no_clear_gain", "not_fused"
+    if reason := "uses_one" if combiner._uses_one_source() else _nothing_to_fuse(study):
+        return "no_clear_gain", reason
     if sign == 0:
         return "no_clear_gain", "chance"
     # Recalibrating can hurt, and a gain over a baseline that it hurt is not fusion's.
@@ -24,3 +103,14 @@ def judge(table: Standings, name: str, is_fused: bool, has_rows: bool) -> tuple[
     if as_given_is_best and table.gains_over_best_source[name].sign <= 0:
         return "no_clear_gain", "as_given"
     return "fusion_helps", "gain"
+
+
+def _nothing_to_fuse(study: Study) -> NotFused | None:
+    scores, sources = study.sample.scores, np.flatnonzero(study.varying)
+    if study.sample.n_sources == 1:
+        return "one_source"
+    if len(sources) < 2:
+        return "one_varies" if len(sources) else "none_varies"
+    first = scores[:, sources[0]]
+    same = (np.allclose(scores[:, other], first, 0, 1e-9, True) for other in sources[1:])
+    return "all_same" if all(same) else None

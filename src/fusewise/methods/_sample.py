@@ -86,6 +86,9 @@ class Sample:
             copies=None if self.copies is None else self.copies[rows],
         )
 
+    def without_copies(self) -> "Sample":
+        return self if self.copies is None else self.take(np.unique(self.copies, True)[1])
+
     def thinned(self, most: int) -> "Sample":
         """About `most` rows for a search. Rare classes keep more, and weights make up for it."""
         if len(self) <= most:

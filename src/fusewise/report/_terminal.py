@@ -1,19 +1,27 @@
 """A comparison in the terminal."""
 
+from collections.abc import Collection
+
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from fusewise.evaluation._comparison import Comparison
-from fusewise.report._text import advice, recalibration, remarks, setting, table
+from fusewise.report._text import advice, recalibration, remarks, setting, table, where_best
 from fusewise.report._words import HEADLINES
 
 _VERDICT_STYLES = {"fusion_helps": "green", "no_clear_gain": "yellow", "single_is_better": "red"}
 _ROW_STYLES = {"header": "dim", "heading": "dim", "judged": "bold"}
 
 
-def print_comparison(comparison: Comparison, console: Console | None = None) -> None:
-    """Print the table, then the verdict: the last lines are those that stay on the screen."""
+def print_comparison(
+    comparison: Comparison, console: Console | None = None, said: Collection[str] = ()
+) -> None:
+    """Print the table, then the verdict: the last lines are those that stay on the screen.
+
+    Warnings that were `said` already are only pointed to.
+    """
+    doubts = [line for line in comparison.warnings if line not in said]
     console = console or Console()
     analysis = comparison.source_analysis
     verdict = Text(comparison.sentence, "bold")
@@ -26,9 +34,12 @@ def print_comparison(comparison: Comparison, console: Console | None = None) -> 
         Text(),
         verdict,
         Text(recalibration(comparison)),
+        *map(Text, where_best(comparison)),
         *(Text(line) for line in (advice(analysis) if analysis else [])),
-        *(Text.assemble(("Warning: ", "bold yellow"), line) for line in comparison.warnings),
+        *(Text.assemble(("Warning: ", "bold yellow"), line) for line in doubts),
     ]
+    if len(doubts) < len(comparison.warnings):
+        parts.append(Text("Read these figures with the warnings above in mind.", "bold yellow"))
     console.print(Group(*parts), width=min(console.width, 100))
 
 

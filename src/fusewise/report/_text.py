@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from fusewise.evaluation._comparison import Comparison, Verdict
 from fusewise.evaluation._intervals import sign_among
-from fusewise.evaluation._results import Result, SourceAnalysis
+from fusewise.evaluation._results import Region, Result, SourceAnalysis
 from fusewise.evaluation._verdict import Grounds
 from fusewise.report._words import (
-    BASELINE_NAMES,
     BASELINE_PHRASES,
     HEADLINES,
+    baseline_name,
     decimals,
     interval,
     metric_title,
@@ -44,8 +44,13 @@ def sections(comparison: Comparison, limit: int | None = SOURCES_SHOWN) -> dict[
             for result in comparison.methods
         ],
         "No fusion": [
-            row(result, BASELINE_NAMES[result.name], comparison.baseline, "baseline")
-            for result in comparison.baselines
+            row(
+                each,
+                baseline_name(each.name, comparison.stand_ins),
+                comparison.baseline,
+                "baseline",
+            )
+            for each in comparison.baselines
         ],
         f"Best {len(sources)} of {len(comparison.sources)} sources" if cut else "Sources": [
             Row(printable(result.name), result) for result in sources
@@ -74,13 +79,17 @@ def sentence(
     method: Result,
     baseline: Result,
     metric: str,
-    why: str | None,
+    too_few: str,
 ) -> str:
-    """The verdict in words. `why` says what is too few, or why nothing was fused."""
+    """The verdict in words."""
     ending = {
-        "too_few": f"but {why}",
+        "too_few": f"but {too_few}",
         "loss": "a loss too large to put down to chance",
-        "not_fused": f"and {why}",
+        "uses_one": "and this method uses one source only",
+        "one_source": "and there is only one source",
+        "one_varies": "and only one source varies",
+        "none_varies": "and no source varies",
+        "all_same": "and the sources are copies of one another",
         "chance": "a difference that chance could explain",
         "as_given": "but the best source does about as well left as it is",
         "gain": "a gain too large to put down to chance",
@@ -104,16 +113,43 @@ def setting(comparison: Comparison) -> str:
 
 def recalibration(comparison: Comparison) -> str:
     """What the best source gains with no fusion at all."""
-    _, recalibrated, _ = comparison.baselines
-    # Not the score of the baseline "as given", in which other sources stand in for an absent one.
-    rise = comparison.recalibration_gain.estimate
-    before = recalibrated.score - (rise if comparison.greater_is_better else -rise)
+    recalibrated, gain = comparison.baselines[1].score, comparison.recalibration_gain
+    # Not the score of "best-single", in which other sources stand in for an absent one.
+    before = recalibrated - (gain.estimate if comparison.greater_is_better else -gain.estimate)
     places = decimals(comparison.gain)
     remark = {1: "a clear gain", 0: "which is within noise", -1: "a clear loss"}
-    return (
-        f"Recalibration alone takes the best source from {max(0.0, before):.{places}f} to "
-        f"{recalibrated.score:.{places}f}, {remark[comparison.recalibration_gain.sign]}."
+    words = (
+        f"Recalibration alone takes the best source{', on its own,' * comparison.stand_ins} from "
+        f"{before:z.{places}f} to "
+        f"{recalibrated:.{places}f}, {remark[gain.sign]}."
     )
+    if comparison.context_gain is None:
+        return words
+    return (
+        f"{words} The context then takes a single source to "
+        f"{comparison.baselines[2].score:.{places}f}, {remark[comparison.context_gain.sign]}."
+    )
+
+
+def region_name(region: Region) -> str:
+    if region.span is not None:
+        low, high = (f"{end:.6g}" for end in region.span)
+        return low if low == high else f"{low} to {high}"
+    return "other or missing" if region.category is None else region.category or "missing"
+
+
+def where_best(comparison: Comparison) -> list[str]:
+    """A sentence for each column of context."""
+    lines, regions = [], comparison.regions or []
+    for context in dict.fromkeys(region.context for region in regions):
+        leaders: dict[str, list[str]] = {}
+        for region in regions:
+            if region.context == context and region.lead.sign > 0:
+                leaders.setdefault(region.source, []).append(region_name(region))
+        found = [f"{listed([source])} for {listed(names, 4)}" for source, names in leaders.items()]
+        told = f"the clearly best source is {'; '.join(found)}"
+        lines.append(f"By {listed([context])}, {told if found else 'no source is clearly best'}.")
+    return lines
 
 
 def advice(analysis: SourceAnalysis) -> list[str]:
@@ -155,7 +191,7 @@ def as_text(comparison: Comparison) -> str:
     ]
     analysis = comparison.source_analysis
     warnings = [f"Warning: {warning}" for warning in comparison.warnings]
-    before = [comparison.sentence, recalibration(comparison), *warnings]
+    before = [comparison.sentence, recalibration(comparison), *where_best(comparison), *warnings]
     after = [setting(comparison), *(advice(analysis) if analysis else []), *remarks(comparison)]
     return "\n".join([*map(_wrapped, before), "", *aligned, "", *map(_wrapped, after)])
 

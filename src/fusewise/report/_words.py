@@ -14,9 +14,20 @@ HEADLINES = {
 BASELINE_NAMES = {
     "best-single": "best source as given",
     "recalibrated": "best source, recalibrated",
+    "in-context": "best source with context",
     "prior": "class prior",
 }
-BASELINE_PHRASES = {"recalibrated": "the recalibrated best source", "prior": "the class prior"}
+STAND_INS = "best available source"
+BASELINE_PHRASES = {
+    "recalibrated": "the recalibrated best source",
+    "in-context": "the best source given the same context",
+    "prior": "the class prior",
+}
+
+
+def baseline_name(name: str, stand_ins: bool) -> str:
+    """With stand-ins it is no one source, and has another figure than the best one on its own."""
+    return STAND_INS if stand_ins and name == "best-single" else BASELINE_NAMES[name]
 
 
 def metric_title(name: str) -> str:

@@ -1,28 +1,32 @@
 """`compare`: every method and every source on the same folds, and whether fusing helped."""
 
+import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fusewise.evaluation._comparison import Comparison
-from fusewise.evaluation._contestants import Trials, recalibrated_answers, try_methods
+from fusewise.evaluation._contestants import Trials, single_answers, try_methods
+from fusewise.evaluation._context import best_by_region
 from fusewise.evaluation._diagnostics import diagnose
 from fusewise.evaluation._results import Skipped
-from fusewise.evaluation._setup import checked_rows, chosen_methods, one_seed
+from fusewise.evaluation._setup import checked_rows, chosen_methods, one_seed, with_probabilities
 from fusewise.evaluation._sources import analyse_sources, rows_to_analyse
 from fusewise.evaluation._splits import outer_splits
-from fusewise.evaluation._standings import standings
 from fusewise.evaluation._study import Study
-from fusewise.evaluation._verdict import judge
-from fusewise.evaluation._warnings import doubts, nothing_fused, too_few_rows
+from fusewise.evaluation._verdict import judge, standings
 from fusewise.methods._rules import rule_name
+from fusewise.methods._suspicions import suspicions
+from fusewise.predictions._context import learn_columns
 from fusewise.predictions._layout import resolve
 from fusewise.predictions._names import directions, warn_of_indexes
+from fusewise.report._caveats import doubts, fold_words, notes, too_few
 from fusewise.report._text import sentence
-from fusewise.report._words import BASELINE_NAMES
-from fusewise.runtime._errors import InputError
+from fusewise.report._words import baseline_name
+from fusewise.runtime._errors import FusewiseWarning, InputError
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._printable import listed
 from fusewise.scoring._metrics import check_metric, get_metric
@@ -52,8 +56,9 @@ def compare(
     """Cross-validate methods and sources on the same folds, and say whether fusing helps.
 
     All tuning, and the choice of the best source, happen inside the folds. The verdict sets
-    `method` against the better of the recalibrated best source and the class prior. The result
-    does not depend on the order of the rows.
+    `method` against the better of the recalibrated best source and the class prior; if the scores
+    have context, a single source gets it too. Copies of a row stay in one fold and count once.
+    The result does not depend on the order of the rows.
 
     Parameters
     ----------
@@ -117,37 +122,44 @@ def compare(
         methods, method, monotone, metric=metric, random_state=random_state, increasing=increasing
     )
     rises = directions(increasing, layout.sources, "source")
-    sample, changes = checked_rows(given, codes, layout, sample_weight, groups, monotone, rises)
-    study = Study(sample, layout, outer_splits(sample, cv, folds, times, random_state), judged_by)
+    with warnings.catch_warnings(record=True, action="always", category=FusewiseWarning) as caught:
+        layout = replace(layout, context=learn_columns(given.context, codes))
+        sample = checked_rows(given, codes, layout, sample_weight, groups)
+        suspected = suspicions(sample, layout, rises, monotone, wary=True)
+        sample, standardised = with_probabilities(sample, given, layout, monotone, rises)
+    changes = [str(each.message) for each in caught if each.category is FusewiseWarning]
+    splits = outer_splits(sample, cv, folds, times, random_state)
+    study = Study(sample, layout, splits, judged_by, standardised)
 
     jobs = JobOptions(n_jobs=n_jobs, scheduler=scheduler, resume=resume)
     trials = try_methods(study, given, combiners, jobs)
     skipped += [Skipped(name, reason) for name, reason in trials.failures.items()]
     method = _to_judge(None if method is None else rule_name(method), trials, skipped)
-    recalibrated = recalibrated_answers(study, given, jobs)
-    table = standings(study, trials.answers, recalibrated)
+    in_context = bool(layout.context) and any(combiners[n]._takes_context() for n in trials.answers)
+    singles = single_answers(study, given, in_context, random_state, jobs)
+    table = standings(study, trials.answers, singles)
     judged, baseline = table.methods[method], table.baselines[table.baseline]
-    not_fused, too_few = nothing_fused(sample, combiners[method]), too_few_rows(study)
-    verdict, grounds = judge(table, method, not not_fused, not too_few)
+    verdict, grounds = judge(study, table, method, combiners[method])
 
-    notes, analysis, diagnostics = _notes(study), None, None
+    analysed, analysis, diagnostics, regions = study, None, None, None
+    if layout.context and sample.n_sources > 1:
+        regions = list(best_by_region(study, trials.answers[method]))
     if details:
-        part = study.thinned(rows_to_analyse(sample.n_sources, sample.n_classes))
         if sample.n_sources > 1:
-            analysis = analyse_sources(part, jobs)
-            if part is not study:
-                notes.append(f"The sources were weighed on a sample of {len(part.sample):,} rows.")
+            analysed = study.thinned(rows_to_analyse(sample.n_sources, sample.n_classes))
+            analysis = analyse_sources(analysed, jobs)
+        single = "in-context" if table.baseline == "in-context" else "recalibrated"
         curves = {
             method: trials.answers[method],
-            BASELINE_NAMES["recalibrated"]: recalibrated,
-            BASELINE_NAMES["best-single"]: table.best_source,
+            baseline_name(single, study.has_gaps): singles[single],
+            baseline_name("best-single", study.has_gaps): table.best_source,
         }
         areas = [each.metrics["roc_auc"] for each in table.sources]
         strongest = np.argsort(np.negative(areas), kind="stable")
         diagnostics = diagnose(study, curves, strongest.tolist())
     return Comparison(
         verdict=verdict,
-        sentence=sentence(verdict, grounds, judged, baseline, judged_by.name, too_few or not_fused),
+        sentence=sentence(verdict, grounds, judged, baseline, judged_by.name, too_few(study)),
         method=method,
         metric=judged_by.name,
         greater_is_better=judged_by.greater_is_better,
@@ -162,11 +174,14 @@ def compare(
         rows=len(sample),
         tested_rows=len(study.tested),
         classes=[str(name) for name in layout.classes.tolist()],
-        folds=study.splits.description,
-        warnings=[*doubts(study), *study.splits.warnings, *changes],
-        notes=notes,
+        folds=fold_words(study),
+        warnings=[*suspected, *doubts(study), *changes],
+        notes=notes(study, analysed),
         source_analysis=analysis,
         diagnostics=diagnostics,
+        stand_ins=study.has_gaps,
+        context_gain=table.context_gain,
+        regions=regions,
     )
 
 
@@ -176,17 +191,3 @@ def _to_judge(method: str | None, trials: Trials, skipped: list[Skipped]) -> str
     if not trials.answers:
         raise InputError(f"No method can be used. {listed([skipped[0].name])}: {skipped[0].reason}")
     return next(iter(trials.answers))
-
-
-def _notes(study: Study) -> list[str]:
-    notes = []
-    if len(study.tested) < len(study.sample):
-        notes.append(f"The folds test {len(study.tested):,} of the {len(study.sample):,} rows.")
-    if np.isnan(study.sample.scores[:, :, 0]).any():
-        notes.append(
-            "A source on its own answers with the class prior where it is absent, but in "
-            f'"{BASELINE_NAMES["best-single"]}" the next best stands in.'
-        )
-    if study.metric.on_labels:
-        notes.append("Every method, source and baseline has its threshold tuned inside the folds.")
-    return notes
