@@ -1,6 +1,8 @@
 """The promises that every method in the table keeps."""
 
 import pickle
+import warnings
+from copy import deepcopy
 from functools import cache
 
 import numpy as np
@@ -13,7 +15,7 @@ import fusewise
 from fusewise import InputError, Predictions
 from fusewise.methods._rules import make_combiner
 from fusewise.methods._table import METHODS
-from tests.samples import make_scores
+from tests.samples import make_scores, saved_and_loaded
 
 pytestmark = pytest.mark.parametrize(
     ("method", "n_classes"),
@@ -34,6 +36,23 @@ def test_probabilities_sum_to_one_and_predict_is_their_arg_max(method, n_classes
     assert proba.min() >= 0
     assert_allclose(proba.sum(axis=1), 1)
     assert_array_equal(fitted.predict(new), proba.argmax(axis=1))
+
+
+def test_a_cutoff_is_met_and_stored(method, n_classes):
+    _, _, _, fitted, _ = case(method, n_classes)
+    fitted, (held, y) = deepcopy(fitted), make_scores(60, 3, n_classes, seed=2)
+    if n_classes > 2:
+        with pytest.raises(InputError, match="parts two classes"):
+            fitted.set_cutoff(held, y, recall=0.5)
+        return
+    with warnings.catch_warnings(action="ignore"):  # votes tie, so they overshoot
+        decided = fitted.set_cutoff(held, y, recall=0.5).decide(held)
+    assert decided[y == 1].mean() == pytest.approx(fitted.cutoff_.recall.estimate)
+    assert decided[y == 1].mean() >= 0.5
+    loaded = saved_and_loaded(fitted)
+    assert loaded.cutoff_ == fitted.cutoff_
+    assert_array_equal(loaded.decide(held), decided)
+    assert loaded.fit(held, y).cutoff_ is None
 
 
 def test_the_order_of_training_rows_does_not_matter(method, n_classes):

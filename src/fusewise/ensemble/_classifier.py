@@ -162,6 +162,13 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
         scores = self.predict_members(X)
         return self.combiner_.decide(scores, costs, reject_cost)
 
+    def set_cutoff(self, X: Any, y: Any = None, **aim: Any) -> Self:
+        """Set the threshold of `decide`, as the combiner's `set_cutoff` does; see `combiner_`."""
+        scores = self.predict_members(X)
+        warn_of_indexes(X=X, y=y)
+        self.combiner_.set_cutoff(scores, y, **aim)
+        return self
+
     def conformalize(self, X: Any, y: Any) -> Self:
         """Calibrate `predict_set(coverage=...)` on labelled rows that `fit` did not see."""
         scores = self.predict_members(X)

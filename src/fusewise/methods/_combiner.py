@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from fusewise.decisions._cutoffs import AIMS, Cutoff, RatedRows, Thresholds, one_aim
 from fusewise.decisions._labels import cheapest, cost_matrix
 from fusewise.decisions._sets import conformal_sets, utility_sets
 from fusewise.health._health import Health
@@ -48,7 +49,7 @@ class Combiner(ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
-    classes_, sources_, class_prior_
+    classes_, sources_, class_prior_, cutoff_
 
     Examples
     --------
@@ -100,7 +101,7 @@ class Combiner(ClassifierMixin, BaseEstimator):
     def decide(
         self, scores: Any, costs: Any = None, reject_cost: float | None = None
     ) -> np.ma.MaskedArray:
-        """Labels under the tuned threshold, or else of least expected cost; masked if rejected.
+        """Labels under the cut-off or tuned threshold, else of least cost; masked if rejected.
 
         `costs` is a matrix of true class × decided class, or a dict from `(true, decided)` to a
         cost. By default a mistake costs 1. A row is rejected where `reject_cost` is cheaper.
@@ -112,15 +113,56 @@ class Combiner(ClassifierMixin, BaseEstimator):
             codes, rejected = cheapest(proba, cost_matrix(costs, self.classes_), reject_cost)
         return np.ma.MaskedArray(self.classes_[codes], mask=rejected)
 
+    def set_cutoff(
+        self,
+        scores: Any,
+        y: Any = None,
+        *,
+        rate: float | None = None,
+        recall: float | None = None,
+        false_positive_rate: float | None = None,
+        precision: float | None = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Set the threshold of `decide` for one aim, best on rows that `fit` did not see.
+
+        Of these rows it flags at most `rate`, which needs no labels, or keeps to at most
+        `false_positive_rate`, or to at least `recall` or `precision`. `cutoff_` then says what
+        to expect of new rows. Rows of one of the `groups` count as one in its intervals.
+        """
+        targets = zip(AIMS, (rate, recall, false_positive_rate, precision), strict=True)
+        proba = self.predict_proba(scores)
+        aim = one_aim({name: own for name, own in targets if own is not None}, proba.shape[1])
+        if len(proba) == 0:
+            raise InputError("There are no rows to set a cut-off on. Give held-out rows.")
+        warn_of_indexes(scores=scores, y=y, sample_weight=sample_weight, groups=groups)
+        layout, weight = self._fusion.layout, check_weights(sample_weight, len(proba))
+        codes = None if y is None else layout.encode(y, len(proba))
+        rows = RatedRows(
+            proba[:, layout.positive],
+            None if codes is None else codes == layout.positive,
+            weight,
+            [] if groups is None else [codes_of("groups", groups, len(proba))],
+            seen_in_fit=codes is not None and self._was_fitted_on(scores, codes),
+        )
+        cutoff = Thresholds(rows.take(np.flatnonzero(weight))).choose(*aim)
+        return self._adopt(self._fusion.with_cutoff(cutoff))
+
+    @property
+    def cutoff_(self) -> Cutoff | None:
+        """What `set_cutoff` chose: `threshold`, and the four rates with their 95% intervals."""
+        check_is_fitted(self)
+        return self._fusion.cutoff
+
     def conformalize(self, scores: Any, y: Any) -> Self:
         """Calibrate `predict_set(coverage=...)` on labelled rows that `fit` did not see."""
         proba = self.predict_proba(scores)
         if len(proba) == 0:
             raise InputError("There are no rows to conformalize on. Give held-out rows.")
         warn_of_indexes(scores=scores, y=y)
-        layout = self._fusion.layout
-        codes, given = layout.encode(y, len(proba)), layout.arrange(as_predictions(scores))
-        if _fingerprint(given.scores, codes) == self._fusion.trained_on:
+        codes = self._fusion.layout.encode(y, len(proba))
+        if self._was_fitted_on(scores, codes):
             warnings.warn(
                 "These are the rows that fit saw, so the sets may cover less than they promise. "
                 "Conformalize on held-out rows.",
@@ -200,7 +242,9 @@ class Combiner(ClassifierMixin, BaseEstimator):
         """What `blend` says of the fit, as JSON fields and as sentences."""
         if (threshold := self._fusion.cut.threshold) is None:
             return {}, []
-        return {"threshold": threshold}, [f"The tuned threshold is {threshold:.3g}."]
+        return {"threshold": threshold}, [f"The tuned threshold is {threshold:.3g}."] * (
+            not self.cutoff_
+        )
 
     def _takes_context(self) -> bool:
         """Whether `learn` reads `sample.context`, and gives a Model with a `_predict_in`."""
@@ -314,6 +358,10 @@ class Combiner(ClassifierMixin, BaseEstimator):
     def _overrides(cls) -> bool:
         homes = (getattr(cls, name).__module__ for name in ("fit", "predict_proba", "decide"))
         return not all(home.startswith("fusewise.") for home in homes)
+
+    def _was_fitted_on(self, scores: Any, codes: Ints) -> bool:
+        given = self._fusion.layout.arrange(as_predictions(scores))
+        return _fingerprint(given.scores, codes) == self._fusion.trained_on
 
     def _title(self) -> str:
         return " ".join(repr(self).split())

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from fusewise.belief._intervals import Masses
+from fusewise.decisions._cutoffs import Cutoff
 from fusewise.decisions._thresholds import Cut
 from fusewise.health._summary import Summary
 from fusewise.methods._explanation import Explanation, Reason
@@ -41,6 +42,7 @@ class Fusion:
     reading: dict[str, Any] | None = None  # how `blend` read its files
     summary: Summary | None = None  # of the training rows, for checking new ones
     left_out: Annotated[Bools, Shaped("sources")] | None = None  # `scores` makes these absent
+    cutoff: Cutoff | None = None  # what the threshold of `cut` was set for, if by an aim
 
     def __post_init__(self) -> None:
         if self.summary is not None and not self.summary.suits(len(self.prior)):
@@ -93,6 +95,9 @@ class Fusion:
         answer = self.model._predict_in(scores, context)
         return _as_distributions(answer, (len(scores), scores.shape[2]))
 
+    def with_cutoff(self, cutoff: Cutoff) -> "Fusion":
+        return replace(self, cut=Cut(cutoff.threshold), cutoff=cutoff)
+
     def decided(self, proba: Floats) -> Ints:
         """The class codes under the tuned threshold, if there is one."""
         return self.cut.decided(proba, self.layout.positive)
@@ -100,7 +105,7 @@ class Fusion:
     def answers(self, scores: Floats, context: Floats | None = None) -> tuple[Floats, Ints]:
         """The probabilities and the decided class codes."""
         proba, own = self.proba(scores, context), self.model._own_decisions(scores)
-        return proba, self.decided(proba) if own is None else own
+        return proba, self.decided(proba) if own is None or self.cutoff else own
 
     def masses(self, scores: Floats) -> Masses:
         assert self.model._evidence is not None

@@ -111,7 +111,7 @@ class AutoFusion(Combiner):
         causes = ["interaction"] * interaction + ([listed(context)] if context else [])
         if causes:
             summary += f", corrected for {' and for '.join(causes)}"
-        if threshold is not None:
+        if threshold is not None and not fusion.cutoff:
             summary += f", and a threshold of {threshold:.3g} for {self._cut_metric(2).name}"
         if unused := [own.name for own in fusion.layout.context if own.name not in context]:
             summary += f". The folds showed no gain from {listed(unused)}"
