@@ -22,12 +22,14 @@ if TYPE_CHECKING:
     from fusewise.methods._table import register as register
     from fusewise.methods._watch import Watch as Watch
     from fusewise.methods.auto._estimator import AutoFusion as AutoFusion
+    from fusewise.methods.consensus._estimator import ConsensusFusion as ConsensusFusion
     from fusewise.methods.evidence._estimator import EvidenceFusion as EvidenceFusion
     from fusewise.methods.monotone._estimator import MonotoneFusion as MonotoneFusion
     from fusewise.methods.pools._estimator import PoolFusion as PoolFusion
     from fusewise.methods.stacking._estimator import StackedFusion as StackedFusion
     from fusewise.methods.votes._estimator import VoteFusion as VoteFusion
     from fusewise.predictions._predictions import Predictions as Predictions
+    from fusewise.predictions.votes._votes import Votes as Votes
     from fusewise.runtime._errors import FusewiseWarning as FusewiseWarning
     from fusewise.runtime._errors import InputError as InputError
     from fusewise.runtime._progress import show_progress as show_progress
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
     from fusewise.workflows._blend import BlendResult as BlendResult
     from fusewise.workflows._blend import blend as blend
     from fusewise.workflows._compare import compare as compare
+    from fusewise.workflows._consensus import ConsensusResult as ConsensusResult
+    from fusewise.workflows._consensus import consensus as consensus
 
 __version__ = "0.2.0"
 
@@ -45,6 +49,8 @@ _HOMES = {
     "BlendResult": "workflows._blend",
     "Combiner": "methods._combiner",
     "Comparison": "evaluation._comparison",
+    "ConsensusFusion": "methods.consensus._estimator",
+    "ConsensusResult": "workflows._consensus",
     "EvidenceFusion": "methods.evidence._estimator",
     "Explanation": "methods._explanation",
     "FusewiseWarning": "runtime._errors",
@@ -61,10 +67,12 @@ _HOMES = {
     "StackedFusion": "methods.stacking._estimator",
     "Takes": "methods._model",
     "VoteFusion": "methods.votes._estimator",
+    "Votes": "predictions.votes._votes",
     "Watch": "methods._watch",
     "apply": "workflows._apply",
     "blend": "workflows._blend",
     "compare": "workflows._compare",
+    "consensus": "workflows._consensus",
     "load": "files.model._saving",
     "rank_tests": "evaluation._ranks",
     "read_predictions": "files.sources._predictions",

@@ -27,6 +27,7 @@ COMMANDS = (
     "apply",
     "check",
     "explain",
+    "consensus",
     "predict-oof",
     "benchmark",
     "reproduce",

@@ -81,6 +81,9 @@ METHODS: dict[str, Method] = {
     **_pool("min", "The lowest probability of each class."),
     **_pool("product", "The product of the probabilities."),
     **_pool("rank", "The mean rank, for scores on any scale."),
+    "consensus": Method(
+        "consensus._estimator:ConsensusFusion", "Votes weighed by each source's confusions."
+    ),
     **_vote("plurality", "equal weights"),
     **_vote("accuracy", "its accuracy as weight"),
     **_vote("rescaled", "its accuracy above chance as weight"),
@@ -101,7 +104,7 @@ METHODS: dict[str, Method] = {
 
 KINDS: dict[str, type[Model]] = {}
 # The families whose kinds, "family" and "family.part", load without their estimators.
-_LIGHT_FAMILIES = ("auto", "evidence", "monotone", "pools", "stacking", "votes")
+_LIGHT_FAMILIES = ("auto", "consensus", "evidence", "monotone", "pools", "stacking", "votes")
 
 
 def register(name: str, thing: Any = None) -> Any:

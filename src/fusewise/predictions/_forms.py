@@ -128,7 +128,8 @@ def _numbers(values: Any, subject: str) -> Floats:
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{subject} hold a value that is not a number, or rows of unequal length ({error}). "
-            "Leave out ids and labels, and use NaN for an absent source."
+            "Leave out ids and labels, and use NaN for an absent source. If the sources give class "
+            "labels, pass fusewise.Votes(table)."
         ) from None
 
 

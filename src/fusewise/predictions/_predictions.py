@@ -16,6 +16,7 @@ from fusewise.predictions._names import (
     warn_of_indexes,
 )
 from fusewise.predictions._scales import SCALES, Scale, from_logits, from_ranks, is_within
+from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Bools, Floats, Labels
 from fusewise.runtime._errors import InputError, check_choice, quoted
 
@@ -86,6 +87,9 @@ class Predictions:
                 scores._scales,
                 scores._numbered,
             )
+        elif isinstance(scores, Votes):
+            ids, lone = scores.ids if ids is None else ids, np.zeros(len(scores.sources), bool)
+            form = Stacked(scores._one_hot(), lone, list(scores.sources), scores.classes)
         else:
             form = stack(scores)
         n_rows, n_sources, n_classes = form.scores.shape

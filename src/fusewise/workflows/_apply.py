@@ -13,12 +13,15 @@ from fusewise.files._results import (
     check_reasons,
     result_table,
 )
+from fusewise.files._votes import consensus_table, read_new_votes, reads_votes
 from fusewise.files.model._opening import open_model
 from fusewise.files.sources._matching import training_format, with_classes
+from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._streaming import Stream, ahead
 from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
-from fusewise.files.tables._writing import check_table_name, write_parts
+from fusewise.files.tables._writing import check_table_name, write_parts, write_table
 from fusewise.methods._checking import Checker
+from fusewise.runtime._errors import InputError
 from fusewise.runtime._progress import task
 from fusewise.workflows._check import OnFault, check_on_fault, health_of, heeded
 from fusewise.workflows._outputs import beyond_range_lines, prepare_outputs, read_options, teller
@@ -83,6 +86,14 @@ def apply(
     check_evidence_columns(fusion.model._evidence is not None, evidence_columns)
     check_reasons(fusion, reasons)
     check_on_fault(on_fault, fusion.takes)
+    if reads_votes(fusion):
+        if on_fault != "warn" or options != ReadOptions():
+            raise InputError("This model fuses votes, and takes only -o and --write.")
+        votes, _, id_name, account = read_new_votes(fusion, paths)
+        proba = fusion.model.predict(votes)  # type: ignore[arg-type]
+        write_table(consensus_table(votes, proba, id_name, write == "probabilities"), output)
+        say(account, f"Wrote {len(votes):,} rows to {output}.")
+        return len(votes)
     training = training_format(fusion.layout, fusion.reading)
     stream = Stream(paths, training, options, fusion.model._takes_columns)
     form = ResultFormat(

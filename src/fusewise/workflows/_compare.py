@@ -23,6 +23,8 @@ from fusewise.methods._suspicions import suspicions
 from fusewise.predictions._context import learn_columns
 from fusewise.predictions._layout import resolve
 from fusewise.predictions._names import directions, warn_of_indexes
+from fusewise.predictions.votes._gold import labelled_part
+from fusewise.predictions.votes._votes import Votes
 from fusewise.report._caveats import doubts, fold_words, notes, too_few
 from fusewise.report._text import sentence
 from fusewise.report._words import baseline_name
@@ -62,9 +64,10 @@ def compare(
 
     Parameters
     ----------
-    scores : Predictions, dict, array or data frame
+    scores : Predictions, Votes, dict, array or data frame
         Out-of-fold scores, in any form that a combiner takes.
     y : array of rows
+        With `Votes`, also gold labels by id; the other items are left out.
     methods : list, or dict by names of your own, optional
         Names of methods, combiners, functions or scikit-learn classifiers. By default every
         method. One that fails or does not apply is listed in `skipped`.
@@ -106,6 +109,8 @@ def compare(
     """
     check_metric(metric)
     random_state = one_seed(random_state)
+    if isinstance(scores, Votes) and y is not None:
+        scores, y = labelled_part(scores, y)
     warn_of_indexes(
         scores=scores, y=y, sample_weight=sample_weight, groups=groups, folds=folds, times=times
     )

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 
+from fusewise.files._votes import read_new_votes, reads_votes
 from fusewise.files.model._opening import open_model
 from fusewise.files.sources._matching import training_format, with_classes
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._streaming import Stream
-from fusewise.files.tables._paths import PathLike
+from fusewise.files.tables._paths import PathLike, expand
+from fusewise.methods.votes._answers import explain_votes
+from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._printable import printable
 
 
@@ -14,6 +17,11 @@ def explain_row(
     model: PathLike, files: Iterable[PathLike], row: str, options: ReadOptions
 ) -> list[str]:
     fusion = open_model(model)[0]
+    if reads_votes(fusion):
+        votes, _, _, account = read_new_votes(fusion, expand(files))
+        if row not in votes.ids:
+            raise InputError(f"No item has the id {quoted([row])}. Ids are {quoted(votes.ids, 3)}.")
+        return [printable(account), "", str(explain_votes(fusion, votes.take(votes.ids == row)))]
     stream = Stream(files, training_format(fusion.layout, fusion.reading), options)
     found = with_classes(stream.find(row), fusion.layout.classes)
     scores, context = fusion.scores(fusion.arranged(found)), fusion.context(found)

@@ -25,6 +25,7 @@ from fusewise.files.sources._slips import (
     refuse_unscored_labels,
 )
 from fusewise.files.sources._submission import Submission
+from fusewise.files.sources._vote_slips import doubt_abstentions, refuse_long_votes
 from fusewise.files.tables._cells import Table
 from fusewise.files.tables._paths import PathLike, one_file
 from fusewise.files.tables._reading import read_table, stream_table
@@ -78,6 +79,7 @@ def read_alone(
             f"{quoted(holder.table.columns)}. Name their column with --target, or give their "
             "file with --labels."
         )
+    doubt_abstentions(files, y, options)
     finder = None if y is None else _label_classes(y, holder)
     plan = make_plan(files, rows, stacks, finder, options, strict=labelled is not None)
     refuse_unscored_labels(plan, files)
@@ -182,6 +184,8 @@ def _files(
 ) -> list[File]:
     tables = [read_table(path) for path in with_sample(paths, options)]
     apart = [] if labels is None else [label_file(read_table(labels), options)]
+    for table in tables:
+        refuse_long_votes(table, options)
     check_named_columns([*tables, *(file.table for file in apart)], options)
     if not (labelled or apart):
         return new_files(tables, options)
