@@ -115,6 +115,8 @@ def _leaks(
         behind = area[order[count]] if count < len(order) else np.nan
         lead, is_minority = ahead - behind, 2 * count <= len(order)
         is_far = lead > 0.12 or lead > max(2 * (1 - ahead), 0.02) or perfect.all()
+        # Where the next source is as modest, modesty tells nothing.
+        is_far &= perfect[leaders].all() or not righter[order[count : count + 1]].any()
         if is_far and (righter | perfect)[leaders].all():
             is_odd = righter[leaders].any() or (is_minority and not perfect.all())
             suspect += [(leaders, ahead, behind)] if is_odd else []
