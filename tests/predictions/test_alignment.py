@@ -46,7 +46,8 @@ def test_indexes_that_agree_or_say_nothing_draw_no_warning():
 
 @pytest.mark.parametrize("by_name", [True, False])
 def test_numbered_columns_follow_the_labels(by_name):
-    scores, y = make_scores(240, 2, 12)
+    scores, y = make_scores(240, 6, 12)
+    scores = scores[:, :2]
     as_sorted = np.argsort(np.arange(12).astype(str))
     given = scores if by_name else scores[:, :, as_sorted]
     frames = {name: pd.DataFrame(given[:, k]) for k, name in enumerate("ab")}

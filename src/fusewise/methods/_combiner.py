@@ -25,6 +25,7 @@ from fusewise.methods._explanation import Explanation
 from fusewise.methods._fusion import Fusion, usable
 from fusewise.methods._model import Model, Takes
 from fusewise.methods._sample import Sample, make_sample, row_hashes
+from fusewise.methods._suspicions import suspicions
 from fusewise.predictions._context import coded_context, learn_columns
 from fusewise.predictions._layout import Layout, as_predictions, resolve
 from fusewise.predictions._names import directions, warn_of_indexes
@@ -298,7 +299,8 @@ class Combiner(ClassifierMixin, BaseEstimator):
                 delattr(self, name)
         fusion = self._learned(sample, layout, metric)
         rises = self._rises()
-        messages = map_warnings(fusion.maps, sample, layout, rises)
+        messages = suspicions(sample, layout, rises, takes.monotone)
+        messages += map_warnings(fusion.maps, sample, layout, rises)
         if takes.monotone or not rises.all():
             messages += direction_warnings(sample, layout, rises)
         for message in messages:

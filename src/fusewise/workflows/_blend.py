@@ -1,7 +1,8 @@
 """`blend`: from prediction files to fused predictions, a model and a verdict."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, fields, replace
 from typing import Any, TextIO
 
@@ -167,7 +168,8 @@ def blend(
     for source in falling:
         check_choice("source in --decreasing,", source, first.predictions.sources)
     with nullcontext() if is_built_in(combiner) else blaming(f'The method "{name}"'):
-        fitted = _fitted(combiner, first, metric)
+        with _noting_warnings() as said:
+            fitted = _fitted(combiner, first, metric)
         fusion, health = fitted._fusion, None
         if known and new:
             health = health_of(fusion, [new.predictions])
@@ -194,7 +196,7 @@ def blend(
         comparison = _compared(known, rules, monotone=monotone, details=bool(report), **settings)
         if log is not None:
             say("")
-            print_comparison(comparison, Console(file=log))
+            print_comparison(comparison, Console(file=log), said)
         if report:
             _write_report(comparison, report)
             say(f"Wrote the report to {report}.")
@@ -223,6 +225,22 @@ def _check_request(
         raise InputError("--report and --compare need labelled rows. Give them with --train.")
     if judging and no_verdict:
         raise InputError("--report and --compare show the verdict. Leave out --no-verdict.")
+
+
+@contextmanager
+def _noting_warnings() -> Iterator[list[str]]:
+    """The warnings that are shown meanwhile, which the verdict then need not repeat."""
+    said, show = [], warnings.showwarning
+
+    def note(message: Warning | str, *place: Any) -> None:
+        said.append(str(message))
+        show(message, *place)
+
+    warnings.showwarning = note  # type: ignore[assignment]
+    try:
+        yield said
+    finally:
+        warnings.showwarning = show
 
 
 def _fitted(combiner: Combiner, rows: FileSet, metric: Any) -> Combiner:
