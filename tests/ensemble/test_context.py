@@ -7,9 +7,11 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 from fusewise import FusionClassifier, InputError
 
@@ -57,6 +59,20 @@ def test_the_columns_go_with_the_held_out_rows_and_with_new_ones(table, context,
 def test_what_is_no_column_is_refused(table, context):
     with pytest.raises(InputError, match="context names"):
         fusion(context).fit(table, Y)
+
+
+def test_the_default_learns_which_member_is_good_at_which_site():
+    members = [
+        (name, make_pipeline(make_column_transformer(("passthrough", [name])), GaussianNB()))
+        for name in "ab"
+    ]
+    blind, told = (
+        FusionClassifier(members, context=context)
+        .fit(TABLE[:600], Y[:600])
+        .score(TABLE[600:], Y[600:])
+        for context in (None, "site")
+    )
+    assert blind < 0.8 < 0.9 < told
 
 
 def test_a_member_may_be_called_context_unless_there_is_one():

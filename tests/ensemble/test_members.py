@@ -12,7 +12,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
-from sklearn.ensemble import VotingClassifier
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.feature_selection import RFECV
 from sklearn.frozen import FrozenEstimator
@@ -249,6 +249,25 @@ def test_a_frozen_model_may_know_classes_that_the_rows_lack(labels, combiner):
     assert_allclose(model.predict_members(X).scores[:, 0], old[0].predict_proba(X))
     assert model.score(X[held], labels[held]) > 0.85
     assert (model.predict_proba(X)[Y == 1, 1] > 0).all()
+
+
+@pytest.mark.parametrize("combiner", ["auto", "stacking"])
+def test_frozen_members_on_their_own_training_rows_are_warned_of(combiner):
+    X, y = make_classification(1000, 10, flip_y=0.3, random_state=0)
+    old = (LogisticRegression(), RandomForestClassifier(20, random_state=0))
+    model = fusion(
+        *(FrozenEstimator(each.fit(X[:500], y[:500])) for each in old), combiner=combiner
+    )
+    model.fit(X[500:], y[500:])
+    with pytest.warns(FusewiseWarning, match='"m1".*in-sample'):
+        model.fit(X[:500], y[:500])
+
+
+def test_whole_weights_and_a_shuffled_frame_are_ordinary_input():
+    table = pd.DataFrame(X).assign(y=WORDS, weight=1 + ROWS % 4).sample(frac=1, random_state=0)
+    features = table.drop(columns=["y", "weight"])
+    model = fusion(LogisticRegression(), GaussianNB(), combiner="auto")
+    assert model.fit(features, table["y"], table["weight"]).score(features, table["y"]) > 0.8
 
 
 def test_labels_in_another_coding_are_not_taken_for_further_classes():
