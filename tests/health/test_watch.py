@@ -4,9 +4,17 @@ import pickle
 import numpy as np
 import pytest
 
-from fusewise import EvidenceFusion, FusewiseWarning, InputError, StackedFusion, VoteFusion, Watch
+from fusewise import (
+    AutoFusion,
+    EvidenceFusion,
+    FusewiseWarning,
+    InputError,
+    StackedFusion,
+    VoteFusion,
+    Watch,
+)
 from tests.health.faults import FAULTS, broken, split
-from tests.samples import log_loss
+from tests.samples import log_loss, make_scores
 
 
 @pytest.fixture(scope="module", params=[2, 5])
@@ -101,3 +109,14 @@ def test_refusals(fitted):
     with pytest.raises(InputError, match="outside"):
         watch.update(test * 7)
     assert watch.state == Watch(fusion).state
+
+
+@pytest.mark.parametrize("method", [EvidenceFusion, AutoFusion])
+def test_a_dead_feed_does_not_count_as_an_absence_that_means_risk(method):
+    scores, y = make_scores(4000)
+    scores[np.random.default_rng(0).random(len(y)) < np.where(y == 1, 0.5, 0.03), 0] = np.nan
+    fusion, dead = method().fit(scores[:3000], y[:3000]), broken(scores[3000:], 0, "absent")
+    with pytest.warns(FusewiseWarning, match="stopped answering"):
+        watched = Watch(fusion).update(dead)
+    assert fusion.predict_proba(dead)[:, 1].mean() > 0.57
+    assert watched[:, 1].mean() == pytest.approx(y[3000:].mean(), abs=0.02)

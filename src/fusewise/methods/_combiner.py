@@ -318,7 +318,7 @@ class Combiner(ClassifierMixin, BaseEstimator):
         maps = fit_maps(sample, on_own_scale(layout, sample.labelled), takes, self._rises())
         if maps:
             sample = replace(sample, scores=mapped(sample.scores, maps, layout.positive))
-        model = self.learn(sample)
+        model = self.learn(replace(sample, blocks=layout.blocks) if layout.coarse else sample)
         if not callable(model) and not isinstance(model, Model):
             raise InputError(
                 f"{type(self).__name__}.learn gave a {type(model).__name__}. Let it return a "

@@ -34,6 +34,7 @@ class Sample:
     context_columns: tuple[ContextColumn, ...]
     labelled: bool = True
     copies: Ints | None = None  # a number that copies of one row share; None without copies
+    blocks: Ints | None = None  # of coarse sources, as in `predictions._coarse`
 
     def __len__(self) -> int:
         return len(self.y)

@@ -1,11 +1,12 @@
 """The sources and classes that a combiner was fitted on, and matching new scores to them."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from fusewise.predictions._coarse import Sets, all_sets, blocks_of, check_blocks
 from fusewise.predictions._context import ContextColumn
 from fusewise.predictions._names import as_labels, class_key, class_keys, encode_labels
 from fusewise.predictions._predictions import Predictions
@@ -33,10 +34,18 @@ class Layout:
     insists: bool
     by_number: bool | None = None
     context: tuple[ContextColumn, ...] = ()  # the columns that the model takes
+    coarse: dict[str, Sets] = field(default_factory=dict)  # the sets that each source scores
+
+    @property
+    def blocks(self) -> Ints | None:
+        return blocks_of(self.coarse, self.sources, self.classes)
 
     def arrange(self, predictions: Predictions) -> Predictions:
         """The same scores with this layout's sources and classes, in its order."""
         given = self._with_sources(predictions)
+        if self.coarse and given.classes is not None:
+            sets, columns = all_sets(self.coarse), class_keys(given.classes)
+            given = Predictions(given, coarse={key: sets[key] for key in columns if key in sets})
         if self.insists and given._lone.any():
             given = _lone_as(given, self.classes[self.positive])
         renumbered = _renumbered(given, self.classes)
@@ -63,7 +72,10 @@ class Layout:
                 f'"{self.sources[source]}" scores a class that it did not know in training. '
                 "Give it the same classes, or fit again."
             )
+        now = blocks_of(given._coarse, given.sources, self.classes)
+        check_blocks(scores, now, self.blocks, self.sources)
         arranged = given.take(slice(None))
+        arranged._coarse = self.coarse
         arranged.scores, arranged.classes, arranged.known = scores, self.classes, self.known
         arranged.sources, arranged._named = self.sources, self.named
         arranged._positive = self.positive
@@ -111,6 +123,8 @@ def resolve(scores: Any, y: Any, pos_label: Any = None) -> tuple[Predictions, In
     layout = Layout(
         given.sources, given._named, classes, known, positive, _scales(given), pos_label is not None
     )
+    coarse = {name: sets for name in given.sources if (sets := given._coarse.get(name))}
+    layout = replace(layout, coarse=coarse)
     if labels is not None:
         codes = _places(labels, classes, "The labels hold")[codes]
         if (renumbered := _renumbered(given, classes)) is not None:

@@ -2,10 +2,12 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 
+from fusewise.predictions._coarse import Sets, all_sets, checked_sets, spread_sets
 from fusewise.predictions._context import Context, as_context
 from fusewise.predictions._forms import Stacked, stack
 from fusewise.predictions._names import (
@@ -41,6 +43,9 @@ class Predictions:
         are turned into probabilities. Other scales of two classes are learned in `fit`.
     context : data frame, dict of columns or array, optional
         Numbers or categories for each row, such as a site, that say where each source is good.
+    coarse : dict, optional
+        Sets of classes by name, as {"vehicle": ["car", "truck"]}. A source may have a column of
+        that name in place of theirs; `scores` holds its value spread evenly over them.
 
     Attributes
     ----------
@@ -55,6 +60,7 @@ class Predictions:
 
     sources: tuple[str, ...]
     context: Context | None = None
+    _coarse: Mapping[str, Sets] = MappingProxyType({})  # the sets that each source scores
     _named: bool  # whether the user named the sources
     _lone: Bools  # the sources that were given as one column
     _scales: tuple[Scale | None, ...] = ()  # as declared; empty if none was
@@ -72,6 +78,7 @@ class Predictions:
         known: Any = None,
         scale: Scale | Mapping[str, Scale] | None = None,
         context: Any = None,
+        coarse: Mapping[Any, Sequence[Any]] | None = None,
     ) -> None:
         warn_of_indexes(scores=scores, context=context)
         if isinstance(scores, Predictions):
@@ -115,6 +122,11 @@ class Predictions:
         if scale is not None:
             self._convert(scale)
         self._settle_gaps()
+        if isinstance(scores, Predictions) and scores._coarse:
+            own = [scores._coarse.get(name, {}) for name in scores.sources]
+            self._coarse = dict(zip(self.sources, own, strict=True))
+        if coarse is not None:
+            self._spread(checked_sets(coarse))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.scores, dtype, copy=copy)
@@ -225,6 +237,16 @@ class Predictions:
         own[:, columns] = values
         if is_lone:
             own[:, 0] = 1 - own[:, 1]
+
+    def _spread(self, sets: Sets) -> None:
+        """Share each coarse column among its classes."""
+        if new := {k: v for k, v in sets.items() if all_sets(self._coarse).get(k) != v}:
+            found = spread_sets(self.scores, self.known, self.classes, self.sources, new)
+            self.scores, self.known, self.classes = found[0], found[1], as_labels(found[2])
+            self._coarse = {
+                k: {**self._coarse.get(k, {}), **found[3].get(k, {})} for k in self.sources
+            }
+            self._lone, self._numbered = np.zeros(len(self.sources), bool), None
 
     def _settle_gaps(self) -> None:
         """Leave each source either wholly NaN in a row, or 0 at the classes it does not know."""

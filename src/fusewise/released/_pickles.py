@@ -29,6 +29,7 @@ def current_state(combiner: Any, state: Plain) -> Plain:
         old._layout,
         scales=("probabilities",) * len(old.sources_),
         insists=getattr(old, "pos_label", None) is not None,
+        coarse={},
     )
     file = {
         "family": family,

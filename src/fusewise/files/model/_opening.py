@@ -18,6 +18,7 @@ from fusewise.files.tables._paths import PathLike, one_file
 from fusewise.methods._fields import Restorer
 from fusewise.methods._fusion import Fusion
 from fusewise.methods._table import UnknownNameError, find_kind
+from fusewise.predictions._coarse import checked_sets
 from fusewise.predictions._context import ContextColumn
 from fusewise.predictions._layout import Layout
 from fusewise.released._version1 import as_version_2
@@ -79,6 +80,7 @@ def restored(file: ModelFile) -> Fusion:
             ContextColumn(own.name, None if own.categories is None else tuple(own.categories))
             for own in file.context
         ),
+        {source: checked_sets(sets) for source, sets in file.coarse.items()},
     )
     lengths = {"sources": len(file.sources), "classes": len(classes), "context": len(file.context)}
     reading = file.reading and file.reading.model_dump()

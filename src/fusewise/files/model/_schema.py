@@ -57,6 +57,7 @@ class ModelFile(_Part):
     by_number: bool | None = None
     scales: list[SourceScale]
     context: list[StoredColumn] = []
+    coarse: dict[str, dict[str, list[str]]] = {}
     reading: StoredReading | None
     state: dict[str, Any]
     checksum: str | None = None
@@ -71,6 +72,9 @@ class ModelFile(_Part):
             "known is not sources × classes": len(self.known) == n_sources
             and all(len(row) == n_classes and any(row) for row in self.known),
             "scales do not fit the sources": len(self.scales) == n_sources,
+            "coarse does not fit the sources and classes": set(self.coarse) <= set(self.sources)
+            and {name for sets in self.coarse.values() for own in sets.values() for name in own}
+            <= set(class_keys(self.classes)),
             "reading does not fit the sources and classes": self.reading is None
             or (
                 len(self.reading.sources) == n_sources

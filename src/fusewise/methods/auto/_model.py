@@ -1,7 +1,7 @@
 """A weighted average of models, and its corrections."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -61,6 +61,10 @@ class Average(Model):
             proba[~gapped] = self._average(scores[~gapped])
         return proba
 
+    def without(self, left_out: Bools) -> Self:
+        parts = (replace(part, model=part.model.without(left_out)) for part in self.parts)
+        return replace(self, parts=tuple(parts))
+
     def _average(self, scores: Floats) -> Floats:
         terms = [part.weight * part.model.predict(scores) for part in self.parts if part.weight]
         return np.minimum(sum(terms[1:], start=terms[0]), 1.0)
@@ -108,6 +112,9 @@ class Corrected(Model):
         if self.gates:
             raise TypeError("This model needs the rows' context.")
         return self._predict_in(scores, np.empty((len(scores), 0)))
+
+    def without(self, left_out: Bools) -> Self:
+        return replace(self, base=self.base.without(left_out), may_lack=self.may_lack & ~left_out)
 
     def _predict_in(self, scores: Floats, context: Floats) -> Floats:
         proba = self.base.predict(scores)

@@ -10,7 +10,8 @@ import numpy as np
 from fusewise.belief._intervals import Masses
 from fusewise.methods._explanation import Reason
 from fusewise.methods.evidence._inputs import MAX_RELIABILITY
-from fusewise.runtime._arrays import Floats, Shaped
+from fusewise.methods.evidence._sets import SET_RULES, conjoined
+from fusewise.runtime._arrays import Floats, Ints, Shaped
 from fusewise.runtime._errors import check_choice
 
 
@@ -30,7 +31,15 @@ class Discounted:
         if self.confusion is not None and not np.allclose(self.confusion.sum(axis=1), 1):
             raise ValueError("the confusion matrix does not sum to 1")
 
-    def proba(self, scores: Floats) -> Floats:
+    @property
+    def takes_sets(self) -> bool:
+        return self.rule in SET_RULES and self.confusion is None
+
+    def proba(self, scores: Floats, sets: Ints | None = None) -> Floats:
+        if sets is not None:
+            joined = conjoined(self._weights(scores), sets)
+            kept = np.maximum(np.exp(joined.log_kept), self.faint) if self.rule == "yager" else 1
+            return (kept * joined.pignistic().T + (1 - kept) / scores.shape[2]).T
         if self.rule in _rules().UNITING_RULES:
             plausibility = _rules().unite(scores, self.reliability, self.rule)[1]
             return plausibility / plausibility.sum(axis=1, keepdims=True)
@@ -45,7 +54,15 @@ class Discounted:
             proba[faint] = (1 - self.faint) / scores.shape[2] + self.faint * ranking
         return proba if self.confusion is None else _corrected(proba, self.confusion)
 
-    def masses(self, scores: Floats) -> Masses:
+    def masses(self, scores: Floats, sets: Ints | None = None) -> Masses:
+        if sets is not None:
+            belief, plausibility, ignorance, conflict = conjoined(
+                self._weights(scores), sets
+            ).masses()
+            kept = np.ones(len(scores)) if self.rule == "dempster" else 1 - conflict
+            moved = conflict * (self.rule == "yager")
+            plausibility = kept[:, None] * plausibility + moved[:, None]
+            return Masses(kept[:, None] * belief, plausibility, kept * ignorance + moved, conflict)
         masses = _rules().fuse_masses(scores, self.reliability, self.rule)
         if self.confusion is None:
             return masses
@@ -56,10 +73,12 @@ class Discounted:
         return Masses(belief, plausibility, ignorance, masses.conflict)
 
     def reasons(self, scores: Floats) -> dict[str, Reason]:
-        odds = self.reliability / (1 - self.reliability)
-        evidence = np.log1p(np.nan_to_num(scores) * odds[:, None])
         meaning = "each source's weight of evidence for each class, ln(1 + mass / ignorance)"
-        return {"evidence": Reason(evidence, meaning, ("source", "class"))}
+        return {"evidence": Reason(self._weights(scores), meaning, ("source", "class"))}
+
+    def _weights(self, scores: Floats) -> Floats:
+        odds = self.reliability / (1 - self.reliability)
+        return np.log1p(np.nan_to_num(scores) * odds[:, None])
 
 
 def _rules() -> ModuleType:

@@ -17,10 +17,11 @@ from fusewise.methods.evidence._inputs import MAX_RELIABILITY
 from fusewise.methods.evidence._model import Evidence
 from fusewise.methods.evidence._recipe import Recipe
 from fusewise.methods.evidence._search import Subset, best_delta, best_subset
+from fusewise.methods.evidence._sets import SET_RULES
 from fusewise.methods.evidence.tempered._model import Tempered
 from fusewise.predictions._names import by_source
 from fusewise.runtime._arrays import Bools, Floats
-from fusewise.runtime._errors import InputError, check_choice
+from fusewise.runtime._errors import InputError, check_choice, quoted
 
 _SEARCH_ROWS = 20_000
 # All subsets are tried up to this many sources: fewer where each needs an optimisation.
@@ -142,6 +143,11 @@ class EvidenceFusion(Combiner):
 
     def learn(self, sample: Sample) -> Evidence:
         check_cost(self.rule, sample.n_sources, sample.n_classes)
+        if sample.blocks is not None and (self.rule not in SET_RULES or self._method == "liu"):
+            raise InputError(
+                f"{self._title()} takes no coarse sources. Use one of the rules "
+                f'{quoted(SET_RULES)}, and a reliability other than "liu".'
+            )
         recipe = Recipe(
             self.rule,
             self._given_reliability() if self._method == "given" else self._method,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fusewise.runtime._arrays import Bools, Floats
+from fusewise.runtime._arrays import Bools, Floats, Ints
 
 # No source is taken entirely at its word, so no contradiction can rule out every class.
 MAX_RELIABILITY = 1 - 1e-6
@@ -45,7 +45,19 @@ def chosen(scores: Floats, selected: Bools) -> Floats:
     return scores if selected.all() else scores.compress(selected, axis=1)
 
 
-def as_evidence(scores: Floats, known: Bools, delta: float, tempered: bool) -> Floats:
-    scores = completed(gated(scores, delta), known)
+def as_evidence(
+    scores: Floats, known: Bools, delta: float, tempered: bool, blocks: Ints | None = None
+) -> Floats:
+    """With `blocks`, each class of a coarse source's set gets the score of the whole set."""
+    scores = completed(gated(gathered(scores, blocks), delta), known)
     # The published rules take probability vectors; a weight of evidence needs no such sum.
-    return scores if tempered or known.all() else scores / scores.sum(axis=2, keepdims=True)
+    if not (tempered or known.all()):
+        scores = scores / scores.sum(axis=2, keepdims=True)
+    return scores if blocks is None else np.take_along_axis(scores, blocks[None], axis=2)
+
+
+def gathered(scores: Floats, blocks: Ints | None) -> Floats:
+    """Spread scores with each set's whole score at its first class, and 0 at the others."""
+    if blocks is None:
+        return scores
+    return scores * np.array([np.bincount(own, minlength=len(own)) for own in blocks])

@@ -1,6 +1,6 @@
 """A fitted evidence model with the steps around it: chosen sources, abstention and the prior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -13,7 +13,7 @@ from fusewise.methods._table import register
 from fusewise.methods.evidence._discounted import Discounted
 from fusewise.methods.evidence._inputs import as_evidence, chosen, silent_rows, without
 from fusewise.methods.evidence.tempered._model import Tempered
-from fusewise.runtime._arrays import Bools, Floats, Labels, Shaped
+from fusewise.runtime._arrays import Bools, Floats, Ints, Labels, Shaped
 
 
 @register("evidence")
@@ -26,10 +26,13 @@ class Evidence(Model):
     rule: Discounted | Tempered
     delta: Annotated[float, Shaped("", 0, 1)]
     prior: Annotated[Floats, Shaped("classes", 0, 1)]
+    blocks: Annotated[Ints, Shaped("used classes", 0, "classes")] | None = None  # if any is coarse
 
     def __post_init__(self) -> None:
         if not 0 < self.selected.sum() == len(self.known) == self.known.any(axis=1).sum():
             raise ValueError("the selected sources do not fit the rule")
+        if self.blocks is not None and not self.rule.takes_sets:
+            raise ValueError("the rule takes no coarse sources")
 
     @property
     def _evidence(self) -> Self:
@@ -42,9 +45,14 @@ class Evidence(Model):
     def predict(self, scores: Floats) -> Floats:
         return self._proba(self._prepare(scores))
 
+    def without(self, left_out: Bools) -> Self:
+        if not isinstance(self.rule, Tempered):
+            return self
+        return replace(self, rule=self.rule.without(left_out[self.selected]))
+
     def masses(self, scores: Floats) -> Masses:
         prepared = self._prepare(scores)
-        masses, silent = self.rule.masses(prepared), self._silent(prepared)
+        masses, silent = self.rule.masses(prepared, self.blocks), self._silent(prepared)
         for values, vacuous in zip(masses, (0.0, 1.0, 1.0, 0.0), strict=True):
             values[silent] = vacuous
         return masses
@@ -109,10 +117,12 @@ class Evidence(Model):
 
     def _prepare(self, scores: Floats) -> Floats:
         tempered = isinstance(self.rule, Tempered)
-        return as_evidence(chosen(scores, self.selected), self.known, self.delta, tempered)
+        return as_evidence(
+            chosen(scores, self.selected), self.known, self.delta, tempered, self.blocks
+        )
 
     def _proba(self, prepared: Floats) -> Floats:
-        proba = self.rule.proba(prepared)
+        proba = self.rule.proba(prepared, self.blocks)
         proba[np.flatnonzero(self._silent(prepared))] = self.prior
         return proba
 

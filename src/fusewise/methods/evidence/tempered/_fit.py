@@ -23,6 +23,7 @@ from fusewise.runtime._arrays import Floats, Ints
 _FOR_ABSENCES = ["log_overlap", "log_gain", "absent_offset"]
 _ROUGH_ROWS = 8000
 _DROPOUT_ROWS = 4000
+_SCALING_STEPS = 100
 _DROPOUT_POOL = 40_000
 _DUPLICATE_DISTANCE = 0.01
 _USUAL_LOG_ODDS = 4.0  # a reliability of 0.98
@@ -46,9 +47,28 @@ def fit_tempered(sample: Sample, loss: str, reliability: Floats | None = None) -
         given = None if reliability is None else reliability[order]
         for name, values in vars(_learn(part, loss, given)).items():
             places = {"offset": ..., "overlap": np.ix_(order, order)}.get(name, order)
-            getattr(model, name)[places] = values
+            if values is not None:
+                getattr(model, name)[places] = values
     model.overlap[:, ~heard] = 0
-    return model if reliability is None else replace(model, reliability=reliability)
+    model = model if reliability is None else replace(model, reliability=reliability)
+    return replace(model, failed_offset=_failed_offsets(model, sample))
+
+
+def _failed_offsets(model: Tempered, sample: Sample) -> Floats | None:
+    """The offsets under which losing a source from every row leaves the class shares alone."""
+    lacking = np.flatnonzero(np.isnan(sample.scores[:, :, 0]).any(axis=0) & (model.reliability > 0))
+    if not len(lacking):
+        return None
+    part, offsets = sample.thinned(_DROPOUT_ROWS), model.absent_offset.copy()
+    for source in lacking:
+        scores = without(part.scores, np.arange(part.n_sources) == source)
+        weight = part.weight * ~silent_rows(scores)
+        proba, odds = model.proba(scores) + 1e-12, np.ones(part.n_classes)
+        wanted = np.bincount(part.y, weight, part.n_classes)
+        for _ in range(_SCALING_STEPS):
+            odds *= (wanted + 1) / (odds * ((weight / (proba @ odds)) @ proba) + 1)
+        offsets[source] += np.log(odds)
+    return offsets
 
 
 def _learn(sample: Sample, loss: str, reliability: Floats | None) -> Tempered:

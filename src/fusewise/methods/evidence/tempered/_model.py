@@ -7,16 +7,17 @@ Arrays here are sources × classes × rows, so that NumPy's inner loops are long
 order, never through BLAS, so that a row's result does not depend on its neighbours by one bit.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 
 from fusewise.belief._intervals import Masses
 from fusewise.methods._explanation import Reason
 from fusewise.methods.evidence._inputs import MAX_RELIABILITY
-from fusewise.runtime._arrays import Bools, Floats, Shaped
+from fusewise.methods.evidence._sets import conjoined
+from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
 from fusewise.runtime._threads import row_runs
 
 _BLOCK_CELLS = 1 << 16
@@ -26,9 +27,10 @@ _Scales = Annotated[Floats, Shaped("used classes", 0, _LARGEST)]
 
 @dataclass(frozen=True)
 class Tempered:
-    """A fitted model. The last three arrays act only in rows from which a source is absent."""
+    """A fitted model. The last four arrays act only in rows from which a source is absent."""
 
     _kind: ClassVar = "tempered"
+    takes_sets: ClassVar = True
 
     reliability: Annotated[Floats, Shaped("used", 0, MAX_RELIABILITY)]  # r
     exponent: Annotated[Floats, Shaped("used", 0, _LARGEST)]  # β
@@ -39,8 +41,17 @@ class Tempered:
     overlap: Annotated[Floats, Shaped("used used", 0, _LARGEST)]
     gain: _Scales  # what a unit of inherited exponent is worth
     absent_offset: Annotated[Floats, Shaped("used classes", -_LARGEST, _LARGEST)]
+    # In its place for a source that has failed, where real absences told something of the class.
+    failed_offset: Annotated[Floats, Shaped("used classes", -_LARGEST, _LARGEST)] | None = None
 
-    def proba(self, scores: Floats) -> Floats:
+    def without(self, left_out: Bools) -> Self:
+        if self.failed_offset is None:
+            return self
+        offsets = np.where(left_out[:, None], self.failed_offset, self.absent_offset)
+        return replace(self, absent_offset=offsets)
+
+    def proba(self, scores: Floats, sets: Ints | None = None) -> Floats:
+        """Normalised plausibility, which is the same whether or not sources score `sets`."""
         out = np.empty((len(scores), scores.shape[2]))
         for block in blocks(scores.shape):
             evidence, offset = self._evidence(scores[block])
@@ -51,7 +62,12 @@ class Tempered:
             np.divide(total, _in_order(total), out=out[block].T)
         return out
 
-    def masses(self, scores: Floats) -> Masses:
+    def masses(self, scores: Floats, sets: Ints | None = None) -> Masses:
+        if sets is not None:
+            evidence, offset = self._evidence(scores)
+            weights = evidence.transpose(2, 0, 1)
+            whole = conjoined(weights, sets, np.broadcast_to(offset, evidence.shape[1:]).T)
+            return whole.masses()._replace(conflict=conjoined(weights, sets).masses().conflict)
         belief = np.empty((len(scores), scores.shape[2]))
         ignorance, conflict = np.empty(len(scores)), np.empty(len(scores))
         for block in blocks(scores.shape):
