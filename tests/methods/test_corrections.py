@@ -110,8 +110,8 @@ def test_repeated_folds_and_uneven_weights_add_no_evidence():
 
     def gain(cv, weight=None):
         trial = Trial.of(sample_of(scores, y, weight), cv, 0)
-        old = trial.right(np.full((len(trial.trains), 2, 200), 0.25))
-        return trial.gain(old, 2 * old) / np.log(2)
+        old = np.full((len(trial.trains), 2, 200), 0.25)
+        return trial.gain(old, old * (1 + np.eye(2)[trial.sample.y].T)) / np.log(2)
 
     for cv in (5, RepeatedKFold(n_splits=3, n_repeats=3, random_state=0), LeaveOneOut()):
         assert gain(cv) == pytest.approx(200)
@@ -135,6 +135,18 @@ def test_groups_are_not_memorised():
     assert not AutoFusion().fit(scores, y, groups=groups).interaction_
 
 
+def test_repeated_rows_are_not_memorised():
+    for seed in range(3):
+        scores, y = make_scores(150, seed=seed)
+        assert not AutoFusion().fit(scores.repeat(10, axis=0), y.repeat(10)).interaction_
+
+
+def test_boldness_gains_nothing_from_a_few_rows_without_an_error():
+    trial = Trial.of(sample_of(*make_scores(100)), 5, 0)
+    truth = np.tile(np.eye(2)[trial.sample.y].T, (5, 1, 1))
+    assert trial.gain(np.abs(truth - 0.02), np.abs(truth - 1e-4)) < 0
+
+
 def test_the_model_holds_no_training_row():
     scores, y = exclusive(600)
     model = AutoFusion().fit(scores, y)._fusion.model
@@ -148,10 +160,11 @@ def test_the_model_holds_no_training_row():
         (lambda site: {"site": SITES[site]}, 2),
         (lambda site: {"site": SITES[site]}, 4),
         (lambda site: {"site": site + np.linspace(0, 0.99, len(site))}, 2),
+        (lambda site: {"site": site + 3 * (np.arange(len(site)) % 8)}, 2),
         (lambda site: {"site": np.where(site == 0, np.nan, site)}, 2),
         (lambda site: {"site": np.where(site == 0, None, SITES[site])}, 2),
     ],
-    ids=["category", "4 classes", "number", "missing number", "missing category"],
+    ids=["category", "4 classes", "number", "code", "missing number", "missing category"],
 )
 def test_context_tells_whom_to_believe(context_of, n_classes):
     fitted, ratio = loss_with(context_of, n_classes)
@@ -226,6 +239,13 @@ def test_only_absences_that_training_had_are_corrected():
         rows.scores = np.where(np.arange(3)[:, None] == source, np.nan, rows.scores)
         reasons = fitted.explain(rows)
         assert np.array_equal(reasons["probability"], reasons["uncorrected"]) != is_corrected
+
+
+def test_a_source_that_failed_is_not_taken_for_one_that_is_absent():
+    given, _, fitted = full_model(2)
+    model, left_out, rows = fitted._fusion.model, np.arange(3) == 0, given[::7]
+    found = model.without(left_out)._predict_in(rows.scores, fitted._fusion.context(rows))
+    assert_array_equal(found, model._evidence.without(left_out).predict(rows.scores))
 
 
 def test_a_new_category_gets_the_answer_without_context():

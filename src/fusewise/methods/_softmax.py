@@ -95,9 +95,11 @@ class Regression:
         expected = np.zeros((size, len(self.y)))
         for code, (features, places) in enumerate(zip(self.design, self.places, strict=True)):
             gradient[places] += (self.weight * (proba[code] - (self.y == code))) @ features
-            scaled = features.T * (root * np.sqrt(proba[code]))
-            hessian[np.ix_(places, places)] += scaled @ scaled.T
-            expected[places] += scaled * np.sqrt(proba[code])
+            share = np.sqrt(proba[code])
+            scaled = features.T * (root * share)
+            hessian[places[:, None], places] += scaled @ scaled.T
+            scaled *= share
+            expected[places] += scaled
         return gradient, hessian - expected @ expected.T
 
 

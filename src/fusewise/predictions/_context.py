@@ -18,7 +18,7 @@ from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 Context = dict[str, Labels]
 
 _FEWEST_ROWS = 5
-_MOST_CATEGORIES = 200
+MOST_CATEGORIES = 200
 _MISSING = ("None", "nan", "<NA>", "NaT")
 _GIVEAWAY = 0.02  # of the disagreements between rows that chance would bring
 _FEWEST_TO_TELL = 20
@@ -158,7 +158,7 @@ def _common(texts: Labels) -> tuple[str, ...]:
     """Rare ones are left out, which also keeps ids out of a stored model."""
     counts = [pair for pair in Counter(texts.tolist()).items() if pair[1] >= _FEWEST_ROWS]
     counts.sort(key=lambda pair: (-pair[1], pair[0]))
-    return tuple(sorted(text for text, _ in counts[:_MOST_CATEGORIES]))
+    return tuple(sorted(text for text, _ in counts[:MOST_CATEGORIES]))
 
 
 def _gives_away(codes: Floats, y: Ints, is_number: bool) -> bool:

@@ -21,6 +21,7 @@ from fusewise.methods.auto._corrections import (
 from fusewise.methods.auto._model import Average, Corrected, covered
 from fusewise.methods.auto._ridge import Ridge, as_logs
 from fusewise.methods.auto._trial import Trial
+from fusewise.predictions._context import MOST_CATEGORIES
 from fusewise.runtime._arrays import Floats
 
 _LEAST_GAIN = np.log(1000)  # the held-out labels must become this many times as likely
@@ -34,10 +35,9 @@ _MOST_CENTRES = 300
 _MOST_WEIGHTS = 30_000
 _ROWS_A_CENTRE = 3
 _LEAST_NEED = 0.1
-_WIDTH = 0.2  # of the median distance between centres
+_WIDTH = 0.4  # of the median distance between centres
 _JITTER = 1e-3
 
-_MOST_DISTINCT = 32
 _QUANTILES = np.linspace(0, 1, 9)
 _GATE_ROUGHNESS = 10.0
 
@@ -61,7 +61,7 @@ class Form:
     basis: Callable[[Rows], Floats]
     roughness: Floats
     is_gated: bool
-    with_weights: Callable[[Floats], Correction]
+    with_weights: Callable[[Floats, Floats], Correction]  # those of the classes, and of the gates
 
     def ridge(self, rows: Rows) -> Ridge:
         gated = np.nan_to_num(rows.odds if self.is_gated else rows.odds[:, :0]).transpose(1, 2, 0)
@@ -81,9 +81,9 @@ def corrected(
     trial, by_fold = trial.take(is_covered), by_fold.compress(is_covered, axis=2)
     model = Corrected(base, _standard(trial.sample.scores), may_lack)
     rows = _rows(model, trial.sample)
-    makers = [partial(_gate, column) for column in range(len(sample.context_columns))]
-    for make in [*makers, partial(_kernel, random)]:
-        if (form := make(rows)) is None:
+    for gate in [*_gates(trial.sample), None]:
+        # The kernel comes last, since its centres go where the model still errs.
+        if (form := gate or _kernel(rows, random)) is None:
             continue
         ridge = form.ridge(rows)
         best = max(_path(ridge, by_fold, trial), key=lambda step: step[0], default=None)
@@ -91,7 +91,7 @@ def corrected(
             continue
         _, penalty, weights = best
         shifted = ridge.proba(weights, as_logs(by_fold))
-        share = trial.share(trial.right(by_fold), trial.right(shifted))
+        share = trial.share(by_fold, shifted)
         by_fold += share * (shifted - by_fold)
         final = rows
         if is_thinned:
@@ -101,7 +101,9 @@ def corrected(
         every_row = np.ones((1, len(final.proba)), bool)
         start = weights.mean(axis=0, keepdims=True)
         weights = ridge.solve(start, penalty, as_logs(final.proba.T[None]), every_row)
-        correction = replace(form.with_weights(weights[0]), share=share)
+        correction = replace(
+            form.with_weights(*np.split(weights[0], [sample.n_classes])), share=share
+        )
         if isinstance(correction, Gate):
             model, rows = replace(model, gates=(*model.gates, correction)), rows.after(correction)
         elif isinstance(correction, Kernel):
@@ -111,11 +113,10 @@ def corrected(
 
 def _path(ridge: Ridge, by_fold: Floats, trial: Trial) -> Iterator[tuple[float, float, Floats]]:
     """The gain, penalty and weights for ever weaker penalties, as long as the gain rises."""
-    logs, old = as_logs(by_fold), trial.right(by_fold)
-    weights, last = ridge.zeros(len(logs)), 0.0
+    logs, weights, last = as_logs(by_fold), ridge.zeros(len(by_fold)), 0.0
     for penalty in _PENALTIES:
         weights = ridge.solve(weights, penalty, logs, trial.trains)
-        gain = trial.gain(old, trial.right(ridge.proba(weights, logs)))
+        gain = trial.gain(by_fold, ridge.proba(weights, logs))
         if not gain > last:
             return
         yield (last := gain), penalty, weights
@@ -135,31 +136,30 @@ def _standard(scores: Floats) -> Standard:
     return Standard(usual, np.maximum(np.sqrt(variance), _LEAST_SPREAD), _SOFTENING)
 
 
-def _gate(column: int, rows: Rows) -> Form | None:
-    about, values = rows.sample.context_columns[column], rows.sample.context[:, column]
-    values = values[~np.isnan(values)]
-    knots = np.unique(values)
-    if about.is_number and len(knots) > _MOST_DISTINCT:
-        knots = np.unique(np.quantile(values, _QUANTILES, method="nearest"))
-    if len(knots) == 0:
-        return None
+def _gates(sample: Sample) -> Iterator[Form]:
+    """A number is tried as a trend and then, if it has few values, as a code like a site's."""
+    for column, about in enumerate(sample.context_columns):
+        values = sample.context[~np.isnan(sample.context[:, column]), column]
+        distinct = np.unique(values)
+        is_trend = about.is_number and len(distinct) > len(_QUANTILES)
+        if is_trend:
+            knots = np.unique(np.quantile(values, _QUANTILES, method="nearest"))
+            yield _gate(about.name, column, knots, True)
+        if 0 < len(distinct) <= MOST_CATEGORIES:
+            yield _gate(about.name, column, distinct, about.is_number and not is_trend)
 
-    def with_weights(weights: Floats) -> Gate:
-        offsets, trust = np.split(weights, [rows.sample.n_classes])
-        is_number, name = about.is_number, about.name
-        return Gate(
-            name=name, column=column, is_number=is_number, knots=knots, offsets=offsets, trust=trust
-        )
 
+def _gate(name: str, column: int, knots: Floats, is_number: bool) -> Form:
+    gate = partial(Gate, name=name, column=column, knots=knots, is_number=is_number)
     return Form(
-        lambda rows: levels(rows.sample.context[:, column], knots, about.is_number),
+        lambda rows: levels(rows.sample.context[:, column], knots, is_number),
         _GATE_ROUGHNESS * np.eye(len(knots) + 1),
         True,
-        with_weights,
+        lambda offsets, trust: gate(offsets=offsets, trust=trust),
     )
 
 
-def _kernel(random: np.random.RandomState, rows: Rows) -> Form | None:
+def _kernel(rows: Rows, random: np.random.RandomState) -> Form | None:
     centres = _centres(rows, random)
     if len(centres) < 2:
         return None
@@ -175,7 +175,7 @@ def _kernel(random: np.random.RandomState, rows: Rows) -> Form | None:
         basis,
         bumps(between / width**2) + _JITTER * np.eye(len(centres)),
         False,
-        lambda weights: Kernel(centres=shaped, width=width, weights=weights),
+        lambda weights, _: Kernel(centres=shaped, width=width, weights=weights),
     )
 
 

@@ -14,6 +14,7 @@ from fusewise.methods.auto._fit import fit_auto
 from fusewise.methods.auto._model import Average, Corrected, Part
 from fusewise.methods.monotone._estimator import MonotoneFusion
 from fusewise.runtime._printable import listed
+from fusewise.runtime._progress import task
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._metrics import check_metric, get_metric
 
@@ -89,7 +90,7 @@ class AutoFusion(Combiner):
 
     def learn(self, sample: Sample) -> Model:
         # Its matrices are too small to gain from BLAS's threads, which wait for a busy core.
-        with threadpool_limits(1, "blas"):
+        with task("Fitting the fusion"), threadpool_limits(1, "blas"):
             if not self.monotone:
                 return fit_auto(sample, self.cv, self.random_state)
             model = MonotoneFusion(random_state=self.random_state).learn(sample)
@@ -104,7 +105,8 @@ class AutoFusion(Combiner):
     def _attributes(self, fusion: Fusion) -> dict[str, Any]:
         model, interaction, context = fusion.model, False, []
         if isinstance(model, Corrected):
-            interaction, context = model.kernel is not None, [gate.name for gate in model.gates]
+            interaction = model.kernel is not None
+            context = list(dict.fromkeys(gate.name for gate in model.gates))
             model = model.base
         chosen, threshold = cast(Average, model).chosen, fusion.cut.threshold
         summary = "Auto chose " + ", ".join(f"{w:.0%} {name}" for name, w in chosen.items())
@@ -124,6 +126,6 @@ class AutoFusion(Combiner):
         }
 
     def _facts(self, n_rows: int) -> tuple[dict[str, Any], list[str]]:
-        facts = {"chosen": self.chosen_, "threshold": self.threshold_}
+        facts: dict[str, Any] = {"chosen": self.chosen_, "threshold": self.threshold_}
         facts |= {"interaction": self.interaction_, "context": list(self.context_)}
         return facts, [self.summary_]

@@ -1,5 +1,7 @@
 """The default's fit: stacking, drawn towards a weighted mean, and then corrected."""
 
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -14,39 +16,32 @@ from fusewise.methods.evidence._estimator import EvidenceFusion
 from fusewise.methods.pools._model import Mean
 from fusewise.methods.stacking._fit import StackSearch, search_rows
 from fusewise.runtime._arrays import Bools, Floats
-from fusewise.runtime._progress import task
+from fusewise.runtime._threads import on_threads
 
 _COMPLETE_SHARE = 0.5
-_SPARE_ROWS = 20_000
+_SPARE_ROWS, _SPARE_CELLS = 20_000, 4_000_000
 _MEAN_ROUNDS = 100
 _PRIOR_ROWS = 0.1  # that each source is given, so that none has a weight of 0
 
 
 def fit_auto(sample: Sample, cv: Any, random_state: Any) -> Model:
-    with task("Fitting the fusion", 3) as advance:
-        trial = Trial.of(search_rows(sample), cv, random_state)
-        is_complete = _is_complete(sample)
-        # Where no training row lacks a source, evidence is only a spare.
-        evidence = EvidenceFusion().learn(
-            sample.thinned(_SPARE_ROWS) if is_complete.all() else sample
-        )
-        advance()
-        searched = trial.sample
-        inside = _is_complete(searched)
-        if not _stand_for_all(searched, inside):
-            inside[:] = False
-        by_fold = np.empty((len(trial.trains), sample.n_classes, len(searched)), np.float32)
-        parts = [Part("evidence", float(not inside.any()), evidence)]
-        if not inside.all():
-            # With so few parameters, it does about as well on rows that it has not seen.
-            by_fold[:, :, ~inside] = evidence.predict(searched.scores[~inside]).T
-        if inside.any():
-            complete = sample if is_complete.all() else sample.take(is_complete)
-            averaged, by_fold[:, :, inside] = _stack_and_mean(trial.take(inside), complete)
-            parts = [*averaged, *parts]
-        advance()
-        base = Average(tuple(parts), sample.prior)
-        return corrected(base, by_fold, trial, sample, check_random_state(random_state))
+    trial = Trial.of(search_rows(sample), cv, random_state)
+    searched, inside = trial.sample, _is_complete(trial.sample)
+    if not _stand_for_all(searched, inside):
+        inside[:] = False
+    fits: list[Any] = [partial(_evidence, sample)]
+    if inside.any():
+        fits.append(partial(_stack_and_mean, trial.take(inside), sample))
+    evidence, *others = on_threads(sample.scores.size, call, fits)
+    parts = [Part("evidence", float(not others), evidence)]
+    by_fold: Any = np.empty((len(trial.trains), sample.n_classes, len(searched)), np.float32)
+    if others:
+        parts[:0], by_fold[:, :, inside] = others[0]
+    if not inside.all():
+        # With so few parameters, it does about as well on rows that it has not seen.
+        by_fold[:, :, ~inside] = evidence.predict(searched.scores[~inside]).T
+    base = Average(tuple(parts), sample.prior)
+    return corrected(base, by_fold, trial, sample, check_random_state(random_state))
 
 
 def mixture_weights(right: Floats, weights: Floats) -> Floats:
@@ -62,15 +57,22 @@ def mixture_weights(right: Floats, weights: Floats) -> Floats:
     return shares
 
 
+def _evidence(sample: Sample) -> Model:
+    if _is_complete(sample).all():  # it is then only a spare
+        sample = sample.thinned(min(_SPARE_ROWS, _SPARE_CELLS // sample.scores[0].size))
+    return EvidenceFusion().learn(sample)
+
+
 def _stack_and_mean(trial: Trial, sample: Sample) -> tuple[list[Part], Floats]:
     """The two with their shares, heaviest first, and their mixture's probabilities by fold."""
-    rows = trial.sample
+    rows, is_complete = trial.sample, _is_complete(sample)
+    sample = sample if is_complete.all() else sample.take(is_complete)
     search = StackSearch(rows)
     stacked = search.by_fold(trial.trains)
     right = rows.scores[np.arange(len(rows)), :, rows.y]
     weights = mixture_weights(right, np.vstack([rows.weight, rows.weight * trial.trains]))
-    averaged = np.tensordot(weights[1:], rows.scores.T, (1, 1)).astype(np.float32)
-    share = trial.share(trial.right(stacked), trial.right(averaged))
+    averaged: Any = np.tensordot(weights[1:], rows.scores.T, (1, 1)).astype(np.float32)
+    share = trial.share(stacked, averaged)
     parts = [
         Part("stacking", round(1 - share, 2), search.stack(sample)),
         Part("weighted-mean", share, Mean(prior=sample.prior, weights=weights[0])),
@@ -80,7 +82,7 @@ def _stack_and_mean(trial: Trial, sample: Sample) -> tuple[list[Part], Floats]:
 
 
 def _is_complete(sample: Sample) -> Bools:
-    return ~np.isnan(sample.scores[:, :, 0]).any(axis=1)
+    return np.asarray(~np.isnan(sample.scores[:, :, 0]).any(axis=1))
 
 
 def _stand_for_all(sample: Sample, rows: Bools) -> bool:

@@ -135,4 +135,4 @@ class Corrected(Model):
 def covered(scores: Floats, may_lack: Bools) -> Bools:
     """The rows that corrections apply to: they have a source, and lack only those that may."""
     absent = np.isnan(scores[:, :, 0])
-    return ~(absent & ~may_lack).any(axis=1) & ~absent.all(axis=1)
+    return np.asarray(~(absent & ~may_lack).any(axis=1) & ~absent.all(axis=1))

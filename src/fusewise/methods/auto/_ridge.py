@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.optimize import minimize
 
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Bools, Floats, Ints
 
 _STEPS = 10
 
@@ -57,7 +57,7 @@ class Ridge:
         odds /= odds.sum(axis=1, keepdims=True)
         return odds
 
-    def loss(self, weights: Floats, logs: Floats, trains: Floats) -> tuple[float, Floats]:
+    def loss(self, weights: Floats, logs: Floats, trains: Bools) -> tuple[float, Floats]:
         """The summed log loss of the rows that each fold `trains` on, and its gradient."""
         errors, rows = self.proba(weights, logs), np.arange(len(self.y))
         counted = trains * self.weight
@@ -70,7 +70,7 @@ class Ridge:
         loss = -(counted * np.log(np.maximum(right, 1e-37))).sum(dtype=float)
         return float(loss), gradient.reshape(weights.shape)
 
-    def solve(self, start: Floats, penalty: float, logs: Floats, trains: Floats) -> Floats:
+    def solve(self, start: Floats, penalty: float, logs: Floats, trains: Bools) -> Floats:
         """`logs` is folds × classes × rows, and `trains` a mask of folds × rows."""
         unit = 1 / np.sqrt(self._curvature * trains.mean() + penalty)
 

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import softmax
 
 from fusewise.methods._sample import Sample
-from fusewise.runtime._arrays import Bools, Floats
+from fusewise.runtime._arrays import Bools, Floats, Ints
 
 _MOST_FOLDS = 10
 _LEAST_PROBABILITY = 1e-6
+_IMAGINED_ERRORS = 2
 # Equally likely shares under Jeffreys' prior.
 _SHARES = np.sin((np.arange(50) + 0.5) * np.pi / 100) ** 2
 
@@ -41,27 +42,39 @@ class Trial:
             return self
         return Trial(self.sample.take(rows), self.trains[:, rows], self.tests[:, rows])
 
-    def right(self, proba: Floats) -> Floats:
-        """The probability of the true class, for each row that a fold holds out."""
-        fold, row = self._tested
-        return np.maximum(proba[fold, self.sample.y[row], row], _LEAST_PROBABILITY, dtype=float)
-
     def gain(self, old: Floats, new: Floats) -> float:
-        """The log likelihood ratio of two results of `right`."""
-        return float(self._counts(old) @ np.log(new / old))
+        """The log likelihood ratio of the held-out labels, and of a few imagined wrong ones.
+
+        Without those, mere boldness would gain wherever few rows happen to hold no surprise.
+        """
+        row, y, n_classes = self._tested[1], self.sample.y, self.sample.n_classes
+        wrong = (y[row] + 1 + row % (n_classes - 1)) % n_classes
+        right, surprise = (
+            np.log(self._held_out(new, labels) / self._held_out(old, labels))
+            for labels in (y[row], wrong)
+        )
+        return float(self._counts(old) @ right + _IMAGINED_ERRORS * surprise.mean())
 
     def share(self, old: Floats, new: Floats) -> float:
         """The posterior mean of `new`'s share in a mixture with `old`; a half without any rows."""
-        likelihood = np.log(old + _SHARES[:, None] * (new - old)) @ self._counts(old)
+        first, second = (self._held_out(own, self.sample.y[self._tested[1]]) for own in (old, new))
+        likelihood = np.log(first + _SHARES[:, None] * (second - first)) @ self._counts(old)
         return round(float(softmax(likelihood) @ _SHARES), 2)
 
     @cached_property
-    def _tested(self) -> tuple[np.ndarray, ...]:
+    def _tested(self) -> tuple[Ints, ...]:
+        """The fold and the row of each test."""
         return np.nonzero(self.tests)
 
-    def _counts(self, right: Floats) -> Floats:
-        """How many rows each is worth. Uneven weights, or a row tested twice, add no evidence."""
+    def _held_out(self, proba: Floats, labels: Ints) -> Floats:
+        fold, row = self._tested
+        return np.maximum(proba[fold, labels, row], _LEAST_PROBABILITY, dtype=float)
+
+    def _counts(self, proba: Floats) -> Floats:
+        """How many rows each test is worth. Uneven weights, copies and repeats add no evidence."""
         row = self._tested[1]
-        weight, repeats = self.sample.weight[row], self.tests.sum(axis=0)[row]
-        doubt = (1 - right + _LEAST_PROBABILITY) * weight / repeats
-        return weight / repeats * doubt.sum() / max(doubt @ weight, 1e-300)
+        weight = self.sample.weight[row]
+        unit = row if self.sample.copies is None else self.sample.copies[row]
+        # Kish's effective size, among the rows that are in doubt.
+        doubt = (1 + _LEAST_PROBABILITY - self._held_out(proba, self.sample.y[row])) * weight
+        return weight * doubt.sum() / max(doubt @ np.bincount(unit, weight)[unit], 1e-300)

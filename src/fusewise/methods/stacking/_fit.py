@@ -6,6 +6,7 @@ MacKay's evidence updates, which silence useless sources and need no cross-valid
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.linalg import inv
@@ -24,6 +25,7 @@ _SEARCH_ROWS = 10_000
 _MOST_CELLS = 20_000_000
 _OFFSET_SCALE = 3.0
 _UPDATES = 4
+_ROUGH = 2.0  # in summed log loss, the tolerance of the fits by which scales are set
 _USUAL_SOURCES = 6
 _HEAD_START = 3.0  # in summed log loss
 _RANKING_ROWS = 20_000
@@ -59,9 +61,10 @@ class StackSearch:
         is_main = np.isin(kind, [place for place, term in enumerate(terms) if term in _MAIN_TERMS])
         usual[is_main] *= max(1, _USUAL_SOURCES / sample.n_sources) ** 0.5  # few must carry more
         by_source, by_kind = np.ones(sample.n_sources + 1), np.ones(len(terms) + 1)
-        weights, scale = np.zeros(len(column)), usual
+        weights, scale = (kind == 0) / sample.n_sources, usual  # the sources' geometric mean
         for update in range(_UPDATES):
-            weights, hessian = problem.solve(weights, Penalty(scale**-2), steps=2 if update else 60)
+            steps = 1 if update else 60
+            weights, hessian = problem.solve(weights, Penalty(scale**-2), steps, _ROUGH)
             determined = np.clip(1 - np.diag(inv(hessian, check_finite=False)) / scale**2, 0, 1)
             relative = weights / usual
             by_source = _scales(relative / by_kind[kind], determined, source, _SOURCE_FAITH)
@@ -86,7 +89,7 @@ class StackSearch:
         One Newton step from the fit to all rows comes as near to that fit as a choice needs.
         """
         problem, proba = self._problem, self._problem.proba(self._weights)
-        found = np.empty((len(trains), *proba.shape), np.float32)
+        found: Any = np.empty((len(trains), *proba.shape), np.float32)
         gradient, hessian = problem.penalised(self._weights, proba, self._penalty)
         for fold, left_out in enumerate(~trains):
             slope, curvature = problem.take(left_out).derivatives(proba[:, left_out])
