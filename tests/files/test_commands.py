@@ -71,3 +71,35 @@ def test_a_class_that_the_terminal_cannot_show(write, run, monkeypatch):
     assert run("blend --train a.csv --test a.csv --method mean --write labels -o b.csv")[0] == 0
     assert set(pl.read_csv("b.csv")["target"]) == {"kot", "łoś"}
     assert rb"\u0142o\u015b" in terminal.buffer.getvalue()
+
+
+def test_a_source_may_score_a_coarse_class(write):
+    rng, classes = np.random.default_rng(0), ["car", "person", "truck"]
+    y = np.arange(60) % 3
+    fine = 0.7 * rng.dirichlet(np.ones(3), 60) + 0.3 * np.eye(3)[y]
+    person = 0.6 * rng.random(60) + 0.4 * (y == 1)
+    given = {
+        "camera": pl.DataFrame(fine, classes, orient="row"),
+        "radar": pl.DataFrame({"vehicle": 1 - person, "person": person}),
+        "tag": pl.DataFrame(
+            {"vehicle": 1.0 * (fine[:, 1] < 0.4), "person": 1.0 * (fine[:, 1] >= 0.4)}
+        ),
+    }
+    expected = fusewise.Predictions(given, coarse={"vehicle": ["car", "truck"]})
+    write("s_camera.csv", given["camera"].to_dict())
+    write("s_radar.csv", {"prob_Vehicle": 1 - person, "prob_person": person})
+    write("s_tag.csv", {"vote": np.where(fine[:, 1] < 0.4, "vehicle", "person")})
+    options = {"coarse": "vehicle=car,truck", "method": "evidence", "no_verdict": True}
+    labels = write("y.csv", {"target": np.array(classes)[y]})
+    result = fusewise.blend(train="s_*", labels=labels, test="s_*", save="m.json", **options)
+    fusion = fusewise.EvidenceFusion(random_state=0).fit(expected, np.array(classes)[y])
+    assert result.table.columns == classes
+    np.testing.assert_allclose(result.table, fusion.predict_proba(expected), atol=1e-6)
+    fusewise.apply("m.json", "s_*", output="a.parquet")
+    assert pl.read_parquet("a.parquet").equals(result.table)
+    alone = fusewise.read_predictions("s_[cr]*", coarse={"vehicle": ["car", "truck"]})
+    np.testing.assert_allclose(alone.scores, expected.scores[:, :2])
+    with pytest.raises(fusewise.InputError, match='vehicle lists "lorry"'):
+        fusewise.blend(train="s_*", labels=labels, coarse="vehicle=car,lorry")
+    with pytest.raises(fusewise.InputError, match='hold the coarse class "car"'):
+        fusewise.blend(train="s_*", labels=labels, coarse="car=person,truck")

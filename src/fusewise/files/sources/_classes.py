@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from fusewise.files.tables._cells import name_key
 from fusewise.files.tables._limits import MAX_CLASSES
+from fusewise.predictions._coarse import Sets
 from fusewise.runtime._errors import InputError, quoted
 
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]0*)?(?:[eE]\+?0+)?")
@@ -48,11 +49,20 @@ def usual_positive(classes: Sequence[str]) -> str | None:
 
 
 class ClassFinder:
-    """Recognises the classes in any letter case. `aliases` are further names for them."""
+    """Recognises the classes in any letter case. `aliases` are further names for them.
 
-    def __init__(self, classes: Sequence[str], aliases: dict[str, str] | None = None) -> None:
-        self.classes, self.aliases = tuple(classes), aliases or {}
-        spellings = {**self.aliases, **{name: name for name in classes}}
+    Sources may also score the `coarse` sets of classes; `scored` has both.
+    """
+
+    def __init__(
+        self,
+        classes: Sequence[str],
+        aliases: dict[str, str] | None = None,
+        coarse: Sets | None = None,
+    ) -> None:
+        self.classes, self.aliases, self.coarse = tuple(classes), aliases or {}, coarse or {}
+        self.scored = (*classes, *self.coarse)
+        spellings = {**self.aliases, **{name: name for name in self.scored}}
         for word, digit in (("False", "0"), ("True", "1")):
             if len(classes) == 2 and (word in classes) != (digit in classes):
                 spellings[word] = spellings[digit] = word if word in classes else digit

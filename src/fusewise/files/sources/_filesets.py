@@ -80,7 +80,7 @@ def read_alone(
             "file with --labels."
         )
     doubt_abstentions(files, y, options)
-    finder = None if y is None else _label_classes(y, holder)
+    finder = None if y is None else _label_classes(y, holder, options)
     plan = make_plan(files, rows, stacks, finder, options, strict=labelled is not None)
     refuse_unscored_labels(plan, files)
     if y is not None and plan.positive is not None and options.scale != "probabilities":
@@ -99,6 +99,7 @@ def read_alone(
         ignore=(*options.ignore, *dict.fromkeys(others)),
         allow_absent=options.allow_absent,
         aliases=plan.finder.aliases,
+        coarse=plan.finder.coarse,
         context={name: own.dtype.kind == "f" for name, own in (predictions.context or {}).items()},
     )
     found = FileSet(
@@ -245,14 +246,19 @@ def _with_ids(plan: Plan, files: Sequence[File], rows: Join) -> Predictions:
     return predictions
 
 
-def _label_classes(y: pl.Series, holder: File) -> ClassFinder:
+def _label_classes(y: pl.Series, holder: File, options: ReadOptions) -> ClassFinder:
     classes = in_order(y.unique())
     if len(classes) < 2:
         raise InputError(
             f"The labels in {holder.name}, column {quoted(holder.labels)}, have one class only, "
             f"{quoted(classes)}. Give rows of at least two classes."
         )
-    return ClassFinder(classes, class_aliases(holder))
+    if coarse := [name for name in classes if name in options.coarse]:
+        raise InputError(
+            f"The labels in {holder.name} hold the coarse class {quoted(coarse)}. "
+            "Give each row one of its classes, or leave those rows out."
+        )
+    return ClassFinder(classes, class_aliases(holder), options.coarse)
 
 
 def _label_line(y: pl.Series, holder: File) -> str:

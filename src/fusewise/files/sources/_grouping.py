@@ -308,7 +308,7 @@ def named_class(column: str, finder: ClassFinder) -> tuple[str, ...]:
     rest, name = finder.split(column) or ("", "")
     # A number in a name, as in model_0, need not be a class; nor need a letter, as in model_a.
     named = name and not _by_number(column, name) and (not rest or _is_score_word(rest))
-    return (name,) if named else ()
+    return (name,) if named and name in finder.classes else ()
 
 
 def _by_number(column: str, name: str) -> bool:

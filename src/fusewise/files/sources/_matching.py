@@ -16,6 +16,7 @@ from fusewise.files.sources._scores import with_scales
 from fusewise.files.sources._sides import side_as_trained
 from fusewise.files.sources._slips import doubt_confidence
 from fusewise.files.tables._cells import name_key
+from fusewise.predictions._coarse import all_sets
 from fusewise.predictions._layout import Layout
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError, quoted
@@ -37,11 +38,11 @@ def training_format(layout: Layout, reading: Mapping[str, Any] | None) -> Traini
         for name, scale, more in zip(layout.sources, layout.scales, own, strict=True)
     )
     context = {column.name: column.is_number for column in layout.context}
+    bare = replace(bare, context=context, coarse=all_sets(layout.coarse))
     if not reading:
-        return replace(bare, sources=sources, context=context)
+        return replace(bare, sources=sources)
     settled = {
         "sources": sources,
-        "context": context,
         "classes": in_order(bare.classes),
         "ignore": tuple(reading["ignore"]),
     }
@@ -54,7 +55,7 @@ def stored_format(training: TrainingFormat, layout: Layout) -> dict[str, Any]:
     sources = [
         {"kind": by_name[name].kind, "column": by_name[name].column} for name in layout.sources
     ]
-    said = ("classes", "positive", "named", "context")
+    said = ("classes", "positive", "named", "context", "coarse")
     kept = {key: value for key, value in vars(training).items() if key not in said}
     return kept | {"sources": sources, "ignore": list(training.ignore)}
 
@@ -91,7 +92,7 @@ def inherited(options: ReadOptions, training: TrainingFormat) -> ReadOptions:
 
 def matching_plan(files: Sequence[File], training: TrainingFormat, options: ReadOptions) -> Plan:
     classes = sorted(training.classes, key=lambda name: name == training.positive)
-    finder = ClassFinder(classes, training.aliases)
+    finder = ClassFinder(classes, training.aliases, training.coarse)
     found, fault = _found(files, training, options)
     pairs, spare = _paired(found, files, training, options.pair)
     if fault and len(pairs) < len(training.sources):
@@ -114,7 +115,7 @@ def _found(
 ) -> tuple[list[Source], InputError | None]:
     """The sources, and the fault of a file that may be there for its context alone."""
     # Columns without names follow the sorted classes, whichever is positive.
-    finder = ClassFinder(training.classes, training.aliases)
+    finder = ClassFinder(training.classes, training.aliases, training.coarse)
     scales = {source.scale for source in training.sources}
     options = replace(options, scale="ranks") if "ranks" in scales else options
     found: list[Source] = []

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from fusewise.files.tables._paths import PathLike
+from fusewise.predictions._coarse import Sets, checked_sets
 from fusewise.predictions._scales import SCALES, Scale, SourceScale
-from fusewise.runtime._errors import check_choice
+from fusewise.runtime._errors import InputError, check_choice, quoted
 
 Columns = Literal["classes", "sources"]
 # A column a class, one score, hard labels, or hard labels with the confidence in them.
@@ -36,6 +37,7 @@ class ReadOptions:
     sample_submission: PathLike | None = None
     context: tuple[str, ...] = ()
     by: tuple[str, ...] = ()
+    coarse: Sets = field(default_factory=dict)  # texts such as vehicle=car,truck are taken too
 
     def __post_init__(self) -> None:
         for name in ("ignore", "confidence", "pair", "context", "by"):
@@ -43,10 +45,25 @@ class ReadOptions:
             if name == "pair" and isinstance(given, Mapping):
                 given = [f"{train}={test}" for train, test in given.items()]
             object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
+        object.__setattr__(self, "coarse", _sets(self.coarse or ()))
         if self.scale is not None:
             check_choice("scale", self.scale, SCALES)
         if self.columns is not None:
             check_choice("columns", self.columns, ("classes", "sources"))
+
+
+def _sets(given: Any) -> Sets:
+    if isinstance(given, Mapping):
+        return checked_sets(given)
+    sets = {}
+    for text in [given] if isinstance(given, str) else given:
+        name, _, members = map(str.strip, text.partition("="))
+        if not name or "," not in members or name in sets:
+            raise InputError(
+                f"--coarse has {quoted([text])}. Give each name once, as in vehicle=car,truck."
+            )
+        sets[name] = [member.strip() for member in members.split(",")]
+    return checked_sets(sets)
 
 
 @dataclass(frozen=True)
@@ -74,3 +91,4 @@ class TrainingFormat:
     allow_absent: bool = False
     aliases: dict[str, str] = field(default_factory=dict)  # further names for classes
     context: dict[str, bool] = field(default_factory=dict)  # whether each column holds numbers
+    coarse: Sets = field(default_factory=dict)

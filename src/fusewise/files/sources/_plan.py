@@ -39,9 +39,8 @@ class Plan:
     finder: ClassFinder
     options: ReadOptions
     converted: frozenset[str] = frozenset()  # the sources that were logits or ranks in training
-    context: Mapping[str, bool | None] = field(
-        default_factory=dict
-    )  # True for numbers, None if open
+    # Whether each column of context holds numbers; None leaves that to its cells.
+    context: Mapping[str, bool | None] = field(default_factory=dict)
 
     @property
     def positive(self) -> str | None:
@@ -60,14 +59,16 @@ class Plan:
 
     def read(self, files: Sequence[File], join: Join, planar: bool = False) -> Predictions:
         """The scores of the joined rows, without their ids. `planar` keeps each column together."""
-        classes = self.finder.classes
+        classes, coarse = self.finder.scored, self.finder.coarse or None
         scores = read_scores(self.sources, files, join, self.finder, self.options, planar)
-        known = np.array([known_classes(source, classes) for source in self.sources])
+        known = np.array([known_classes(source, self.finder) for source in self.sources])
         # As with lone columns, a combiner then takes the last class for the positive one.
         lone = np.full(len(self.names), len(classes) == 2)
         form = Stacked(scores, lone, scales=tuple(map(self._declared, self.names, self.sources)))
         context = read_carried(files, join, self.context, "--context")
-        return Predictions(form, sources=self.names, classes=classes, known=known, context=context)
+        return Predictions(
+            form, sources=self.names, classes=classes, known=known, context=context, coarse=coarse
+        )
 
     def _declared(self, name: str, source: Source | None) -> Scale | None:
         """The scale that a source is known to have come on."""
@@ -124,15 +125,21 @@ def make_plan(
     sources = [source for own in found.values() for source in own]
     if finder is None:
         sources = with_opposite_sides(sources, files, rows, options, strict)
-        sources, classes = _own_classes(sources, files, options.positive)
+        sources, classes = _own_classes(sources, files, options)
     else:
-        unseen = {name for source in sources for name in source.classes} - set(finder.classes)
+        unseen = {name for source in sources for name in source.classes} - set(finder.scored)
         classes = (*finder.classes, *sorted(unseen))
+    classes = tuple(name for name in classes if name not in options.coarse)
+    require = ClassFinder(classes).require
+    coarse = {
+        name: tuple(require(member, f"--coarse {name} lists") for member in members)
+        for name, members in options.coarse.items()
+    }
     classes = positive_last(in_order(classes), sources, files, options.positive, strict)
     sources = name_sources(merged(sources, folds, files), files)
     sources = with_scales(sources, files, options.scale)
     names = tuple(source.name for source in sources)
-    finder = ClassFinder(classes, finder.aliases if finder else {})
+    finder = ClassFinder(classes, finder.aliases if finder else {}, coarse)
     return Plan(names, tuple(sources), finder, options, context=dict.fromkeys(options.context))
 
 
@@ -155,7 +162,7 @@ def _hint(
 
 
 def _own_classes(
-    sources: list[Source], files: Sequence[File], positive: str | None
+    sources: list[Source], files: Sequence[File], options: ReadOptions
 ) -> tuple[list[Source], tuple[str, ...]]:
     """Without labels, the classes are those that the columns and the hard labels name."""
     by_class = [source for source in sources if source.kind == "classes"]
@@ -165,7 +172,7 @@ def _own_classes(
             replace(s, classes=tuple(without_shared_start(s.classes))) if s in by_class else s
             for s in sources
         ]
-    spelled: dict[str, str] = {}
+    spelled = {name: name for coarse, own in options.coarse.items() for name in (coarse, *own)}
     for source in sorted(sources, key=lambda source: source.kind != "classes"):
         own = source.classes
         if source.is_labels:
@@ -189,7 +196,7 @@ def _own_classes(
             )
         sources = [replace(s, kind="labels") if s.kind == "lone" else s for s in sources]
     if not spelled:
-        named = class_text(positive or "1")
+        named = class_text(options.positive or "1")
         return sources, ("0", "1") if named in ("0", "1") else (f"not {named}", named)
     if len(spelled) < 2:
         raise InputError(

@@ -12,6 +12,7 @@ from fusewise.files.sources._filesets import FileSet, read_alone, read_following
 from fusewise.files.sources._matching import bare_format, training_format, with_classes
 from fusewise.files.sources._options import EXTRAS, Columns, ReadOptions, Scale
 from fusewise.files.tables._paths import PathLike, expand
+from fusewise.predictions._coarse import all_sets
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
@@ -67,6 +68,7 @@ def read_predictions(
     pair: Mapping[str, str] | Sequence[str] = (),
     sample_submission: PathLike | None = None,
     context: Sequence[str] = (),
+    coarse: Mapping[str, Sequence[Any]] | None = None,
 ) -> Any:
     """Read prediction files as the command does, joined by id, with ids and classes as text.
 
@@ -101,6 +103,8 @@ def read_predictions(
         A file that gives the ids and the order of the rows.
     context : sequence of str
         Columns that say where each source is good. With `like`, its own are read.
+    coarse : dict, optional
+        Sets of classes by name, which a source may score in their place. Likewise.
 
     Returns
     -------
@@ -109,7 +113,7 @@ def read_predictions(
         Only with `return_labels`.
     """
     lists: dict[str, Any] = {"ignore": ignore, "confidence": confidence, "pair": pair}
-    lists["context"] = context
+    lists |= {"context": context, "coarse": coarse}
     options = ReadOptions(
         id=id,
         target=target,
@@ -151,7 +155,7 @@ def _read_like(
         classes = np.arange(like.shape[2]) if like.classes is None else like.classes
         training, own = bare_format(like.sources, classes, 1, like._named), like.classes
         context = {name: cells.dtype.kind == "f" for name, cells in (like.context or {}).items()}
-        training = replace(training, context=context)
+        training = replace(training, context=context, coarse=all_sets(like._coarse))
     elif fusion := getattr(like, "_fusion", None):
         training, own = training_format(fusion.layout, fusion.reading), fusion.layout.classes
     else:

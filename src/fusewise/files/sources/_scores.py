@@ -65,10 +65,10 @@ def with_scales(
     return scaled
 
 
-def known_classes(source: Source | None, classes: Sequence[str]) -> Bools:
+def known_classes(source: Source | None, finder: ClassFinder) -> Bools:
     if source is None or any(part.kind != "classes" for part in source.parts):
-        return np.ones(len(classes), bool)
-    return np.isin(classes, [name for part in source.parts for name in part.classes])
+        return np.ones(len(finder.scored), bool)
+    return np.isin(finder.scored, [name for part in source.parts for name in part.classes])
 
 
 def read_scores(
@@ -80,8 +80,8 @@ def read_scores(
     planar: bool = False,
 ) -> Floats:
     """A source that is None is absent. One in several files is the mean of those with the row."""
-    check_scores(files[0].name, join.n_rows, len(sources), len(finder.classes))
-    shape = (join.n_rows, len(sources), len(finder.classes))
+    check_scores(files[0].name, join.n_rows, len(sources), len(finder.scored))
+    shape = (join.n_rows, len(sources), len(finder.scored))
     scores = np.empty((*shape[1:], shape[0])).transpose(2, 0, 1) if planar else np.empty(shape)
     for number, source in enumerate(sources):
         own = scores[:, number]
@@ -109,7 +109,7 @@ def _fill(
     options: ReadOptions,
 ) -> None:
     """Write one file's scores to `own`. A lone column that names no class scores the last."""
-    table, classes = files[source.file].table, finder.classes
+    table, classes = files[source.file].table, finder.scored
     values = (
         _one_hot(table, source.columns[0], finder) if source.is_labels else _cells(table, source)
     )
@@ -118,12 +118,14 @@ def _fill(
         _check_gaps(table, source, values, options.allow_absent)
         values = _converted(table, source, values, options.any_scale)
     if source.kind == "confidence":
-        values = _with_confidence(table, source, values, options.allow_absent)
+        values = _with_confidence(table, source, values, finder, options.allow_absent)
     values = join.spread(source.file, values, np.nan)
     if source.kind == "lone":
         scored = classes.index(source.classes[0]) if source.classes else 1
         own[:, scored] = values[:, 0]
         np.subtract(1.0, values[:, 0], out=own[:, 1 - scored])
+        if finder.coarse:
+            own[:, 2:] = 0 * values  # or NaN, where the source is absent
     elif source.is_labels or source.classes == classes:
         own[:] = values
     else:
@@ -131,7 +133,9 @@ def _fill(
         own[:, [classes.index(name) for name in source.classes]] = values
 
 
-def _with_confidence(table: Table, source: Source, votes: Floats, allow_absent: bool) -> Floats:
+def _with_confidence(
+    table: Table, source: Source, votes: Floats, finder: ClassFinder, allow_absent: bool
+) -> Floats:
     """The predicted class gets the confidence, and the others share the rest."""
     score = replace(source, kind="lone", columns=source.columns[1:])
     sure = _cells(table, score)
@@ -139,7 +143,8 @@ def _with_confidence(table: Table, source: Source, votes: Floats, allow_absent: 
     if not is_within(sure):
         raise _fault(table, score, outside(sure), "but a confidence lies in [0, 1]. Correct it.")
     sure = np.clip(sure, 0, 1)
-    return votes * sure + (1 - votes) * (1 - sure) / (votes.shape[1] - 1)
+    others = (1 - votes) * np.isin(finder.scored, finder.classes)
+    return votes * sure + others * (1 - sure) / others.sum(axis=1, keepdims=True)
 
 
 def _one_hot(table: Table, column: str, finder: ClassFinder) -> Floats:
@@ -148,9 +153,9 @@ def _one_hot(table: Table, column: str, finder: ClassFinder) -> Floats:
         name = finder.find(cell) or finder.find(cell.removeprefix("LABEL_"))  # as in Transformers
         if name or cell.lower() not in NO_NUMBER:
             subject = f"{table.place(cells.index_of(cell) or 0, column)} holds"
-            codes[cell] = finder.classes.index(name or finder.require(cell, subject))
+            codes[cell] = finder.scored.index(name or finder.require(cell, subject))
     found = cells.replace_strict(codes, default=-1, return_dtype=pl.Int64).fill_null(-1).to_numpy()
-    return np.where(found[:, None] < 0, np.nan, found[:, None] == np.arange(len(finder.classes)))
+    return np.where(found[:, None] < 0, np.nan, found[:, None] == np.arange(len(finder.scored)))
 
 
 def _fault(table: Table, source: Source, wrong: Bools, problem: str) -> InputError:

@@ -31,7 +31,8 @@ def refuse_unscored_labels(plan: Plan, files: Sequence[File]) -> None:
     """A label that no source has a column for is most often misspelled."""
     sources = plan.parts
     scored = {name for source in sources for name in source.classes}
-    if any(source.kind != "classes" for source in sources) or scored == set(plan.finder.classes):
+    scored |= {member for name in scored for member in plan.finder.coarse.get(name, ())}
+    if any(source.kind != "classes" for source in sources) or scored >= set(plan.finder.classes):
         return
     for file in files:
         labels = labels_of(file) if file.labels else pl.Series(dtype=pl.String)
