@@ -80,6 +80,8 @@ class TrainingReading(Reading):
         A column of row weights.
     context
         Columns, such as a site or a text's length, that say where each source is good.
+    coarse
+        NAME=CLASS,CLASS: a set of classes that a source may score in their place.
     """
 
     target: str | None = None
@@ -89,3 +91,4 @@ class TrainingReading(Reading):
     time: str | None = None
     weight: str | None = None
     context: Several = ()
+    coarse: Several = ()
