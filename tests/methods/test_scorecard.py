@@ -15,8 +15,8 @@ from scipy.special import expit, logit
 
 import fusewise
 from fusewise import FusewiseWarning, InputError, MonotoneFusion
-from fusewise.methods.monotone.scorecard._newton import Problem, log_losses
-from fusewise.methods.monotone.scorecard._terms import Source, intercept_term, pair_term
+from fusewise.methods.monotone.scorecard._newton import NodeRegression, log_losses
+from fusewise.methods.monotone.scorecard._terms import SourceTerms, intercept_term, pair_term
 from tests.samples import log_loss, make_book, make_scores
 
 FALLING = {"bureau": False}
@@ -36,10 +36,11 @@ def test_the_solver_finds_the_optimum_of_the_dense_problem():
     book, y = make_book(400)
     y, weight = y == 1, np.random.default_rng(0).uniform(0.2, 2, 400)
     sources = [
-        Source(book[name].to_numpy(), name == "pd", y, weight, 0.5) for name in book.columns[:2]
+        SourceTerms(book[name].to_numpy(), name == "pd", y, weight, 0.5)
+        for name in book.columns[:2]
     ]
     terms = [intercept_term(400), *(s.curve for s in sources), pair_term(*sources, slice(None))]
-    found = Problem(terms, y, weight).solve([term.centre for term in terms], [2.0] * 4)
+    found = NodeRegression(terms, y, weight).solve([term.centre for term in terms], [2.0] * 4)
     design = np.hstack([np.einsum("ij,ijk->ik", t.shares, t.basis[t.nodes]) for t in terms])
     centre, precision, signed = (
         np.concatenate([getattr(t, name) for t in terms])
@@ -145,6 +146,7 @@ def test_groups_keep_near_copies_of_a_row_from_vouching_for_each_other():
     assert len(grouped.pairs_) < 3 < len(fooled.pairs_)
 
 
+@pytest.mark.filterwarnings("ignore:.*separate the classes")
 def test_sources_without_information_and_tiny_samples_are_fitted():
     book, y = make_book(300)
     book = book.with_columns(

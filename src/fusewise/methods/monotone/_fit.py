@@ -33,7 +33,7 @@ def fit_exact(sample: Sample) -> tuple[Exact, Certificate, list[tuple[Ints, Bool
     """Guz's composition for each scored class, its proof, and the ranks and labels it cut."""
     # Probabilities share one scale, and keep the distances of the paper.
     bounded = bool(sample.scores.min() >= 0 and sample.scores.max() <= 1)
-    weight, fits, ranked = sample.given_weight, [], []
+    weight, fits, ranked = sample.given_weight, [], list[tuple[Ints, Bools]]()
     for code in sample.scored_classes:
         points, is_member = RankedPoints(sample.scores[:, :, code], not bounded), sample.y == code
         fits.append(points.cut(is_member, weight))

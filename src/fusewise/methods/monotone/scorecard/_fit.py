@@ -6,9 +6,14 @@ import numpy as np
 
 from fusewise.methods._sample import Sample
 from fusewise.methods.monotone.scorecard._model import Scorecard, SourceCurve
-from fusewise.methods.monotone.scorecard._newton import Problem
-from fusewise.methods.monotone.scorecard._search import Search
-from fusewise.methods.monotone.scorecard._terms import Source, intercept_term, pair_term, products
+from fusewise.methods.monotone.scorecard._newton import NodeRegression
+from fusewise.methods.monotone.scorecard._search import TermSearch
+from fusewise.methods.monotone.scorecard._terms import (
+    SourceTerms,
+    intercept_term,
+    pair_term,
+    products,
+)
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._progress import task
 from fusewise.scoring._folds import Fold
@@ -23,11 +28,13 @@ def fit_scorecard(
     y, weight = sample.y == sample.positive, sample.weight
     with task("Fitting the scorecard", 4) as advance:
         given = zip(sample.scores[:, :, sample.positive].T, rises.tolist(), strict=True)
-        sources = [Source(scores, up, y, weight, 1 / len(rises)) for scores, up in given]
+        sources = [SourceTerms(scores, up, y, weight, 1 / len(rises)) for scores, up in given]
         terms = [intercept_term(len(y)), *(source.curve for source in sources)]
         part = sample.thinned(_SEARCH_ROWS)
         rows = np.flatnonzero(np.isin(sample.position, part.position))
-        search = Search([term.take(rows) for term in terms], y[rows], part.weight, folds_of(part))
+        search = TermSearch(
+            [term.take(rows) for term in terms], y[rows], part.weight, folds_of(part)
+        )
         advance()
         search.choose_penalty()
         advance()
@@ -35,7 +42,9 @@ def fit_scorecard(
         search.choose_pairs(ramps, lambda a, b: pair_term(sources[a], sources[b], rows))
         advance()
         terms += [pair_term(sources[a], sources[b], slice(None)) for a, b in search.pairs]
-        intercept, *weights = Problem(terms, y, weight).solve(search.weights, search.penalties)
+        intercept, *weights = NodeRegression(terms, y, weight).solve(
+            search.weights, search.penalties
+        )
     found = [
         (a, b, *product)
         for (a, b), own in zip(search.pairs, weights[len(sources) :], strict=True)
@@ -54,7 +63,7 @@ def fit_scorecard(
     )
 
 
-def _curve(source: Source, weights: Floats) -> SourceCurve:
+def _curve(source: SourceTerms, weights: Floats) -> SourceCurve:
     points = source.curve.basis @ weights
     absent = float(points[-1]) if 0 < source.ramp_means[-1] < 1 - 1e-9 else 0.0
     rising = np.maximum.accumulate(points[:-1])

@@ -39,7 +39,7 @@ class SourceCurve:
             raise ValueError("a curve does not rise")
 
 
-class Curve(NamedTuple):
+class PointsCurve(NamedTuple):
     """A source's points at some of its scores, and when absent, with all others average."""
 
     scores: Floats
@@ -86,8 +86,8 @@ class Scorecard(Model):
         return self.points(own)[:, :, None] * is_positive, base[:, None] * is_positive
 
     def _beyond_range(self, scores: Floats) -> Bools:
-        turned = scores[:, :, self.positive] * self._table.signs
-        return (turned < self._table.lowest) | (turned > self._table.highest)
+        turned = scores[:, :, self.positive] * self._lookup.signs
+        return (turned < self._lookup.lowest) | (turned > self._lookup.highest)
 
     def log_odds(self, scores: Floats) -> Floats:
         """From rows × sources."""
@@ -121,7 +121,7 @@ class Scorecard(Model):
         return any(curve.absent_points for curve in self.source_curves)
 
     def _is_silent(self, scores: Floats) -> Bools:
-        return np.zeros(len(scores), bool) if self.heeds_absence else np.isnan(scores).all(axis=1)
+        return np.logical_and(np.isnan(scores).all(axis=1), not self.heeds_absence)
 
     @cached_property
     def _average_log_odds(self) -> float:
@@ -133,13 +133,13 @@ class Scorecard(Model):
         """Pairs × their two sources."""
         return np.unique(self.product_sources.T, axis=0)
 
-    def curves(self) -> list[Curve]:
+    def curves(self) -> list[PointsCurve]:
         curves, sources = [], np.arange(len(self.source_curves))
         for source, curve in enumerate(self.source_curves):
             scores = np.full((len(curve.knots) + 1, len(sources)), np.nan)
             scores[:-1, source] = curve.knots if curve.rises else 0 - curve.knots[::-1]
             points = self.without(sources != source).points(scores)[:, source]
-            curves.append(Curve(scores[:-1, source], points[:-1], float(points[-1])))
+            curves.append(PointsCurve(scores[:-1, source], points[:-1], float(points[-1])))
         return curves
 
     def without(self, left_out: Bools) -> Self:
@@ -158,27 +158,27 @@ class Scorecard(Model):
 
     def _parts(self, scores: Floats) -> tuple[Floats, Floats]:
         """The curves' points as sources × rows, and the factors as 2 × products × rows."""
-        table = self._table
-        turned = np.minimum(np.maximum(scores * table.signs, table.lowest), table.highest).T
+        lookup = self._lookup
+        turned = np.minimum(np.maximum(scores * lookup.signs, lookup.lowest), lookup.highest).T
         left = np.empty(turned.shape, np.intp)
         for source, curve in enumerate(self.source_curves):
             left[source] = curve.knots.searchsorted(turned[source], "right")
-        left += table.before
-        along = (turned - table.knots.take(left)) / table.widths.take(left)
-        low, high = table.heights.take(left, axis=1), table.next_heights.take(left, axis=1)
+        left += lookup.before
+        along = (turned - lookup.knots.take(left)) / lookup.widths.take(left)
+        low, high = lookup.heights.take(left, axis=1), lookup.next_heights.take(left, axis=1)
         # Held below the next knot, so that rounding cannot make it fall there.
         points, places = np.minimum(low + along * (high - low), high)
         is_absent = np.isnan(turned)
         sources = self.product_sources
-        ramps = np.minimum(np.maximum(places[sources] - table.ramp_starts, 0), 1)
+        ramps = np.minimum(np.maximum(places[sources] - lookup.ramp_starts, 0), 1)
         if is_absent.any():
-            points = np.where(is_absent, table.absent_points, points)
-            ramps = np.where(is_absent[sources], table.absent_ramps, ramps)
-        return points, np.abs(table.is_neither - ramps)
+            points = np.where(is_absent, lookup.absent_points, points)
+            ramps = np.where(is_absent[sources], lookup.absent_ramps, ramps)
+        return points, np.abs(lookup.is_neither - ramps)
 
     @cached_property
-    def _table(self) -> "_Table":
-        return _Table(self)
+    def _lookup(self) -> "_Lookup":
+        return _Lookup(self)
 
     @cached_property
     def _factor_means(self) -> Floats:
@@ -192,7 +192,7 @@ class Scorecard(Model):
         return np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners)) - 1
 
 
-class _Table:
+class _Lookup:
     """All curves end to end, so that one row takes few calls however many sources there are."""
 
     def __init__(self, card: Scorecard) -> None:

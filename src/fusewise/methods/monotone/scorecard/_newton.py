@@ -22,7 +22,7 @@ _SMALL_GAIN = 0.02  # as a share of the loss
 
 
 @dataclass(frozen=True)
-class Term:
+class NodeTerm:
     """A part of the log odds: `basis @ weights` at the nodes, mixed in each row by `shares`."""
 
     nodes: Ints  # rows × nodes touched, ascending
@@ -32,7 +32,7 @@ class Term:
     centre: Floats  # where the penalty pulls each weight
     precision: Floats  # how hard; 0 stands for the penalty that is searched for
 
-    def take(self, rows: Ints) -> "Term":
+    def take(self, rows: Ints) -> "NodeTerm":
         return replace(self, nodes=self.nodes.take(rows, 0), shares=self.shares.take(rows, 0))
 
     def log_odds(self, weights: Floats) -> Floats:
@@ -44,11 +44,11 @@ def log_losses(log_odds: Floats, y: Bools) -> Floats:
     return np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong)))
 
 
-class Problem:
+class NodeRegression:
     """The rows of some terms, with their labels and the log odds from all other terms."""
 
     def __init__(
-        self, terms: Sequence[Term], y: Bools, weight: Floats, offset: Floats | float = 0.0
+        self, terms: Sequence[NodeTerm], y: Bools, weight: Floats, offset: Floats | float = 0.0
     ) -> None:
         self.terms, self.y, self.weight, self.offset = terms, y, weight, offset
         self._nodes = _runs([len(term.basis) for term in terms])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from fusewise.methods.monotone.scorecard._newton import Problem, Term, log_losses
+from fusewise.methods.monotone.scorecard._newton import NodeRegression, NodeTerm, log_losses
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.scoring._folds import Fold
 
@@ -26,10 +26,12 @@ class _Fit:
     log_odds: Floats
 
 
-class Search:
+class TermSearch:
     """Fits on each fold. `terms` are the intercept, a curve for each source, and the pairs kept."""
 
-    def __init__(self, terms: Sequence[Term], y: Bools, weight: Floats, folds: list[Fold]) -> None:
+    def __init__(
+        self, terms: Sequence[NodeTerm], y: Bools, weight: Floats, folds: list[Fold]
+    ) -> None:
         self._terms, self._y, self._weight, self._folds = list(terms), y, weight, folds
         self._fits: list[_Fit] = []
         self.penalties: list[float] = []
@@ -55,7 +57,7 @@ class Search:
                 return
             self._fits, self.penalties = fits, penalties
 
-    def choose_pairs(self, ramps: list[Floats], term_of: Callable[[int, int], Term]) -> None:
+    def choose_pairs(self, ramps: list[Floats], term_of: Callable[[int, int], NodeTerm]) -> None:
         """Try the most promising pairs in turn. `ramps` holds each source's, centred, by row."""
         pairs, misses = self._promising(ramps), 0
         # The more pairs there are, the more standard errors a useless one can gain by luck.
@@ -88,7 +90,7 @@ class Search:
         pairs = np.argwhere(promise > 1e-9)
         return [(int(a), int(b)) for a, b in pairs[np.argsort(-promise[tuple(pairs.T)])]]
 
-    def _refitted(self, pair: Pair, *added: Term) -> list[_Fit]:
+    def _refitted(self, pair: Pair, *added: NodeTerm) -> list[_Fit]:
         """Fit the intercept, the two sources' curves and any `added` term; hold the rest still."""
         moved = [0, 1 + pair[0], 1 + pair[1]]
         terms = [*(self._terms[place] for place in moved), *added]
@@ -104,10 +106,12 @@ class Search:
             fits.append(_Fit(weights + found[len(moved) :], rest + _log_odds(terms, found)))
         return fits
 
-    def _problem(self, terms: list[Term], fold: int, rest: Floats | float) -> Problem:
+    def _problem(self, terms: list[NodeTerm], fold: int, rest: Floats | float) -> NodeRegression:
         rows = self._folds[fold][0]
         offset = np.broadcast_to(rest, len(self._y))[rows]
-        return Problem([t.take(rows) for t in terms], self._y[rows], self._weight[rows], offset)
+        return NodeRegression(
+            [t.take(rows) for t in terms], self._y[rows], self._weight[rows], offset
+        )
 
     def _gains(self, fits: list[_Fit], others: list[_Fit]) -> Floats:
         """How much less each held-out row loses."""
@@ -118,5 +122,5 @@ class Search:
         return np.concatenate(gains)
 
 
-def _log_odds(terms: Sequence[Term], weights: Sequence[Floats]) -> Floats:
+def _log_odds(terms: Sequence[NodeTerm], weights: Sequence[Floats]) -> Floats:
     return np.sum([term.log_odds(w) for term, w in zip(terms, weights, strict=True)], axis=0)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from fusewise.methods.monotone.scorecard._knots import N_QUANTILES, place_knots
-from fusewise.methods.monotone.scorecard._newton import Term
+from fusewise.methods.monotone.scorecard._newton import NodeTerm
 from fusewise.predictions._scales import is_within
 from fusewise.runtime._arrays import Bools, Floats, Ints
 
@@ -18,7 +18,7 @@ _SOFTENINGS = np.array([1e-4, 3e-2])
 _LINE_PRECISION, _BEND_PRECISION, _ABSENCE_PRECISION = 5.0, 15.0, 1.0
 
 
-class Source:
+class SourceTerms:
     """One source's `curve`, and the `ramps` by which pairs see it. The last ramp is its absence.
 
     The penalty pulls the curve towards `share` of the log odds that the scores suggest.
@@ -47,7 +47,7 @@ class Source:
         centre[smooth], precision[smooth] = share / 2, _BEND_PRECISION
         precision[0], precision[-1] = _LINE_PRECISION, _ABSENCE_PRECISION
         signed = np.arange(len(means)) == len(means) - 1
-        self.curve = Term(nodes, shares, basis - means, signed, centre, precision)
+        self.curve = NodeTerm(nodes, shares, basis - means, signed, centre, precision)
 
         places = np.where(np.isnan(along), np.nan, np.interp(along, counted, self.places))
         self.nodes, self.shares, self.ramps, self.ramp_means = _interpolating(
@@ -60,22 +60,24 @@ class Source:
         return np.einsum("ij,ijk->ik", self.shares[rows], at_nodes)
 
 
-def intercept_term(n_rows: int) -> Term:
+def intercept_term(n_rows: int) -> NodeTerm:
     nodes, ones = np.zeros((n_rows, 1), np.int32), np.ones((n_rows, 1))
-    return Term(nodes, ones, np.ones((1, 1)), np.ones(1, bool), np.zeros(1), np.full(1, 1e-3))
+    return NodeTerm(nodes, ones, np.ones((1, 1)), np.ones(1, bool), np.zeros(1), np.full(1, 1e-3))
 
 
-def pair_term(first: Source, second: Source, rows: Ints | slice) -> Term:
+def pair_term(first: SourceTerms, second: SourceTerms, rows: Ints | slice) -> NodeTerm:
     """For each two ramps a and b, a weight on a·b and a weight on -(1 - a)·(1 - b)."""
     nodes = first.nodes[rows, :, None] * len(second.ramps) + second.nodes[rows, None]
     shares = first.shares[rows, :, None] * second.shares[rows, None]
     a, b = first.ramps[:, first.varying], second.ramps[:, second.varying]
     basis = np.hstack([np.kron(a, b), -np.kron(1 - a, 1 - b)]) * _PAIR_SCALE
     zeros = np.zeros(basis.shape[1])
-    return Term(nodes.reshape(-1, 4), shares.reshape(-1, 4), basis, zeros > 0, zeros, zeros)
+    return NodeTerm(nodes.reshape(-1, 4), shares.reshape(-1, 4), basis, zeros > 0, zeros, zeros)
 
 
-def products(first: Source, second: Source, weights: Floats) -> Iterator[tuple[int, int, float]]:
+def products(
+    first: SourceTerms, second: SourceTerms, weights: Floats
+) -> Iterator[tuple[int, int, float]]:
     """The two ramps of each product that a pair uses, and its weight: negative for "neither"."""
     grids = weights.reshape(2, len(first.varying), len(second.varying)) * _PAIR_SCALE
     for kind, a, b in np.argwhere(grids):
