@@ -1,0 +1,1 @@
+"""A fitted fusion as SQL or ONNX."""

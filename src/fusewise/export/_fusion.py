@@ -1,0 +1,102 @@
+"""A whole `Fusion` on tensors: its checks, its sources' scales, its model and its cut."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusewise.export._models import NotExportableError, fused, two_classes
+from fusewise.export._tensor import (
+    Tensor,
+    absolute,
+    interpolate,
+    sigmoid,
+    softmax,
+    stack,
+    where,
+)
+from fusewise.methods._fusion import Fusion
+from fusewise.predictions._scales import ROUNDING, ScaleMap
+
+_LARGEST = np.finfo(float).max
+_FAR, _TINY = 1e200, 1e-300
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A row that Python would refuse gets NaN for its probabilities and its decision."""
+
+    scores: Tensor  # by source for two classes, and else sources × classes
+    proba: Tensor
+    decision: Tensor | None  # a class's position, if there is a cut
+
+
+def traced(fusion: Fusion) -> Traced:
+    layout = fusion.layout
+    if "ranks" in layout.scales:
+        raise NotExportableError("its sources' ranks, which depend on the other rows")
+    is_lone = len(layout.classes) == 2
+    if is_lone and not layout.known.all():
+        raise NotExportableError("a source that knows one class only")
+    given = Tensor("Input", (), layout.known.shape[: 1 if is_lone else 2])
+    read = [_source(fusion, source, values) for source, values in enumerate(given)]
+    scores, present, faults = (stack(parts) for parts in zip(*read, strict=True))
+    present = present.named("present")
+    is_usable = (faults if fusion.takes.absent else faults + (1 - present)).sum() <= 0
+    proba = fused(fusion.model, scores, present)
+    decision = _decided(fusion, proba)
+    return Traced(
+        given,
+        where(is_usable, proba, np.nan),
+        None if decision is None else where(is_usable, decision, np.nan),
+    )
+
+
+def _source(fusion: Fusion, source: int, given: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The scores as the model takes them, 1 if they are present, and their number of faults."""
+    layout, scale = fusion.layout, fusion.layout.scales[source]
+    known = layout.known[source]
+    given = given[np.flatnonzero(known)] if given.shape else given[None]
+    # False for NULL and for NaN, also where NaN counts as the greatest number.
+    is_number = 0 - absolute(given) <= 0
+    values = where(is_number, given, 0.5)
+    counts = where(is_number, 1, 0)
+    is_bounded = scale != "logits" and not fusion.on_own_scale[source]
+    reach = 0.5 + ROUNDING if is_bounded else _LARGEST
+    faults = where(absolute(values - 0.5) <= reach, 0, 1).sum()
+    if given.shape != (1,):
+        faults = faults + (counts.max() - counts.min())
+    values = values.clip(*((0, 1) if is_bounded else (-_FAR, _FAR)))
+    maps = [each for each in fusion.maps if each.source == source]
+    if len(known) == 2:
+        score = sigmoid(values[0]) if scale == "logits" else values[0]
+        score = where(absolute(score) < _TINY, 0, score)  # which could underflow
+        for each in maps:
+            score = _mapped(each, score)
+        return two_classes(score.named("score"), layout.positive), counts[0], faults
+    if scale == "logits":
+        values = softmax(values)
+    elif fusion.takes.rescale:
+        values = where(values.sum() > 0, values, 1)
+        values = values / values.sum()
+    scores = values @ np.eye(len(known))[known]
+    for each in maps:
+        scores = _mapped(each, scores)
+    return scores, counts[0], faults
+
+
+def _mapped(scale: ScaleMap, score: Tensor) -> Tensor:
+    if len(scale.knots) == 0:
+        return 1 - score
+    x, knots, heights = score if scale.rises else 0 - score, scale.knots, scale.log_odds
+    beyond = (x - x.clip(knots[0], knots[-1])) * (np.ptp(heights) / np.ptp(knots))
+    return sigmoid((interpolate(x, knots, heights) + beyond).clip(-scale.surest, scale.surest))
+
+
+def _decided(fusion: Fusion, proba: Tensor) -> Tensor | None:
+    cut, positive = fusion.cut, fusion.layout.positive
+    if cut.threshold is not None:
+        return where(proba[positive] > cut.threshold, positive, 1 - positive)
+    if cut.boosts is None:
+        return None
+    boosted, n_classes = proba * cut.boosts, len(cut.boosts)
+    return where(boosted >= boosted.max(), np.arange(n_classes), n_classes).min()
