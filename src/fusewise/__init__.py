@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from fusewise.runtime._progress import show_progress as show_progress
     from fusewise.scoring._metric import Metric as Metric
     from fusewise.workflows._apply import apply as apply
+    from fusewise.workflows._export import to_onnx as to_onnx
+    from fusewise.workflows._export import to_sql as to_sql
     from fusewise.workflows._blend import BlendResult as BlendResult
     from fusewise.workflows._blend import blend as blend
     from fusewise.workflows._compare import compare as compare
@@ -79,6 +81,8 @@ _HOMES = {
     "register": "methods._table",
     "save": "files.model._saving",
     "show_progress": "runtime._progress",
+    "to_onnx": "workflows._export",
+    "to_sql": "workflows._export",
 }
 _PACKAGES = dict.fromkeys(("belief", "learners", "report"), "")
 

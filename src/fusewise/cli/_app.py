@@ -27,6 +27,7 @@ COMMANDS = (
     "apply",
     "check",
     "explain",
+    "export",
     "consensus",
     "predict-oof",
     "benchmark",
