@@ -53,12 +53,12 @@ class Cutoff:
     precision: Proportion | None
 
     def __str__(self) -> str:
-        shares = [f"{words} {own}" for aim, words in AIMS.items() if (own := getattr(self, aim))]
+        others = [f", {AIMS[aim]} {own}" for aim in list(AIMS)[1:] if (own := getattr(self, aim))]
         caveat = " that the fit saw, so new rows may do worse" * self.seen_in_fit
         return (
             f"For a {_phrase(self.aim, self.target)}, flag probabilities above "
-            f"{self.threshold:.4g}. Expect {', '.join(shares)}. These are 95% intervals from "
-            f"{self.rows:,} rows{caveat}."
+            f"{self.threshold:.6g}. Expect flags on {self.rate} of rows{''.join(others)}. These "
+            f"are 95% intervals from {self.rows:,} rows{caveat}."
         )
 
 
