@@ -78,7 +78,7 @@ def _parted(values: Labels) -> tuple[Ints, list[str]]:
     # Sorting objects is slow, and as fixed-width text one long value would fill the memory.
     distinct = sorted(set(values[present].tolist()))
     places = {value: place for place, value in enumerate(distinct)}
-    inner = np.fromiter(map(places.get, values[present].tolist()), np.intp)
+    inner: Ints = np.fromiter(map(places.get, values[present].tolist()), np.intp)
     names = distinct if is_text else list(map(class_key, distinct))
     if is_text and len(names) > _MOST and not all(map(_DATE.match, names)):
         kept = np.sort(np.argsort(-np.bincount(inner), kind="stable")[: _MOST - 1])
