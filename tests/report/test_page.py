@@ -16,7 +16,7 @@ from fusewise.report._terminal import print_comparison
 from tests.evaluation.workloads import class_views, views
 
 NAMES = ["<script>", "[bold]", "$x$", "_模型:smile:", "\x1b[2J", "long" * 30]
-PLOTS = [name for name in report.__all__ if name.startswith("plot_")]
+PLOTS = [name for name in report.__all__ if name.startswith("plot_") and "fitted" not in name]
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def test_the_page_opens_with_the_verdict_and_needs_nothing_else(comparison, page
 def test_names_stay_text_in_the_page_and_its_plots(page):
     assert not re.search("<script|<b>|<i>|\x1b", page)
     assert "&lt;script&gt;" in page
-    drawn = {text.text for text in pictures(page)[0].findall(".//{*}text")}
+    drawn = {text.text for text in pictures(page)[3].findall(".//{*}text")}
     assert drawn >= {*NAMES[:4], "\\x1b[2J"}
 
 
@@ -83,7 +83,7 @@ def test_without_details_the_notebook_shows_tables_and_plots_say_what_is_missing
 
 
 def test_one_source_gets_the_plots_that_apply():
-    assert len(pictures(report.to_html(compare(*views(60, 1), methods=["mean"], cv=2)))) == 3
+    assert len(pictures(report.to_html(compare(*views(60, 1), methods=["mean"], cv=2)))) == 4
 
 
 # Chromium's window cannot be as narrow as a phone, but a frame can.

@@ -29,6 +29,7 @@ def blend(
     monotone: bool = False,
     decreasing: Words = None,
     source_weights: Words = None,
+    cutoff: str | None = None,
     compare: Words = None,
     no_verdict: bool = False,
     write: Write = "probabilities",
@@ -62,6 +63,9 @@ def blend(
         Sources whose higher scores make the positive class less likely, such as a credit score.
     source_weights
         Your own weight for each source of a mean, as NAME=WEIGHT.
+    cutoff
+        Choose the threshold out of fold for one aim: recall=0.9, precision=0.6,
+        false_positive_rate=0.05, or rate=0.1 for the share of rows to flag.
     compare
         Other methods to show beside it.
     no_verdict
@@ -93,6 +97,7 @@ def blend(
         monotone=monotone,
         decreasing=decreasing,
         source_weights=_weights(source_weights or []),
+        cutoff=cutoff,
         compare=compare,
         no_verdict=no_verdict,
         write=write,

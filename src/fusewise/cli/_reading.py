@@ -82,6 +82,8 @@ class TrainingReading(Reading):
         Columns, such as a site or a text's length, that say where each source is good.
     coarse
         NAME=CLASS,CLASS: a set of classes that a source may score in their place.
+    by
+        Columns, such as sex or region, by whose values the report checks calibration and errors.
     """
 
     target: str | None = None
@@ -92,3 +94,4 @@ class TrainingReading(Reading):
     weight: str | None = None
     context: Several = ()
     coarse: Several = ()
+    by: Several = ()

@@ -4,7 +4,9 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from fusewise.decisions._cutoffs import Cutoff
 from fusewise.evaluation._results import Diagnostics, Gain, Region, Result, Skipped, SourceAnalysis
+from fusewise.evaluation._validation import Validation
 
 Verdict = Literal["fusion_helps", "no_clear_gain", "single_is_better"]
 
@@ -56,6 +58,11 @@ class Comparison:
         What the context adds to a single source, beyond recalibration.
     regions : list of Region, or None
         With context, the best source in each category or range of each column.
+    cutoff : Cutoff or None
+        The threshold of `method` that meets the aim, and the rates to expect, from the tested rows.
+    validation : Validation or None
+        Calibration and errors by subgroup, Gini and KS, other cut-offs, and each source's curve.
+        None without `details`, unless there are subgroups: `by`, `times` or absent sources.
     """
 
     verdict: Verdict
@@ -82,6 +89,8 @@ class Comparison:
     stand_ins: bool = False
     context_gain: Gain | None = None
     regions: list[Region] | None = None
+    cutoff: Cutoff | None = None
+    validation: Validation | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Every field, as nested dicts and lists of text and finite numbers."""

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fusewise.report._plots import plot_precision_recall as plot_precision_recall
     from fusewise.report._plots import plot_roc as plot_roc
     from fusewise.report._source_plots import plot_diversity as plot_diversity
+    from fusewise.report._source_plots import plot_fitted_curve as plot_fitted_curve
     from fusewise.report._source_plots import plot_size_curve as plot_size_curve
     from fusewise.report._source_plots import plot_sources as plot_sources
 
@@ -22,6 +23,7 @@ _HOMES = {
     "plot_calibration": "_plots",
     "plot_conflict": "_plots",
     "plot_diversity": "_source_plots",
+    "plot_fitted_curve": "_source_plots",
     "plot_gains": "_plots",
     "plot_precision_recall": "_plots",
     "plot_roc": "_plots",

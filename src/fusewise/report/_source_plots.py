@@ -1,4 +1,4 @@
-"""Plots of the sources: what each is worth, how alike they are, and how many are enough."""
+"""Plots of the sources: what each does and is worth, how alike they are, how many are enough."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,6 +9,7 @@ from fusewise.evaluation._results import SourceAnalysis
 from fusewise.report._style import BLUE, GREY, ORANGE, axes, label, legend_above, needed
 from fusewise.report._text import SOURCES_SHOWN
 from fusewise.report._words import metric_title
+from fusewise.runtime._errors import InputError, quoted
 
 _MOST_NUMBERED = 7
 
@@ -31,6 +32,32 @@ def plot_sources(comparison: Comparison, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_locator(MaxNLocator(4))
     ax.set(xlabel=f"Difference in {metric_title(analysis.metric)}", ylim=(len(values) - 0.5, -0.5))
     legend_above(ax, *ax.get_legend_handles_labels())
+    return ax
+
+
+def plot_fitted_curve(
+    comparison: Comparison, ax: Axes | None = None, *, source: str | None = None
+) -> Axes:
+    """Plot the log odds that a `source`'s score adds to an average case, on `ax`.
+
+    The source is by default the strongest. All the curves of a comparison have one vertical scale.
+    """
+    found = comparison.validation
+    curves = {each.source: each for each in found.curves} if found else {}
+    needed(curves, "two classes, and details=True")
+    if source is not None and source not in curves:
+        raise InputError(f"There is no curve for {quoted([source])}. Give one of {quoted(curves)}.")
+    curve, ax = curves[source or next(iter(curves))], axes(ax)
+    ax.axhline(0, color=GREY, lw=0.6)
+    ax.plot(curve.scores, curve.points, color=BLUE, marker="o" * (len(curve.scores) < 12), ms=4)
+    if curve.absent is not None:
+        ax.axhline(curve.absent, color=ORANGE, ls="--", lw=1.2, label="when absent")
+        ax.legend(fontsize="small", frameon=False)
+    heights = [0, *(h for each in curves.values() for h in [*each.points, each.absent or 0])]
+    margin = 0.06 * np.ptp(heights) or 0.1
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.set(xlabel=label(curve.source), ylabel="Log odds added")
+    ax.set_ylim(min(heights) - margin, max(heights) + margin)
     return ax
 
 

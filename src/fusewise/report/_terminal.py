@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fusewise.evaluation._comparison import Comparison
+from fusewise.report._findings import miscalibrations
 from fusewise.report._text import advice, recalibration, remarks, setting, table, where_best
 from fusewise.report._words import HEADLINES
 
@@ -36,6 +37,7 @@ def print_comparison(
         Text(recalibration(comparison)),
         *map(Text, where_best(comparison)),
         *(Text(line) for line in (advice(analysis) if analysis else [])),
+        *(Text(line, "yellow") for line in miscalibrations(comparison)),
         *(Text.assemble(("Warning: ", "bold yellow"), line) for line in doubts),
     ]
     if len(doubts) < len(comparison.warnings):

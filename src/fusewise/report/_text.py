@@ -7,6 +7,7 @@ from fusewise.evaluation._comparison import Comparison, Verdict
 from fusewise.evaluation._intervals import sign_among
 from fusewise.evaluation._results import Region, Result, SourceAnalysis
 from fusewise.evaluation._verdict import Grounds
+from fusewise.report._findings import miscalibrations
 from fusewise.report._words import (
     BASELINE_PHRASES,
     HEADLINES,
@@ -192,6 +193,7 @@ def as_text(comparison: Comparison) -> str:
     analysis = comparison.source_analysis
     warnings = [f"Warning: {warning}" for warning in comparison.warnings]
     before = [comparison.sentence, recalibration(comparison), *where_best(comparison), *warnings]
+    before += [*miscalibrations(comparison), *map(str, filter(None, [comparison.cutoff]))]
     after = [setting(comparison), *(advice(analysis) if analysis else []), *remarks(comparison)]
     return "\n".join([*map(_wrapped, before), "", *aligned, "", *map(_wrapped, after)])
 

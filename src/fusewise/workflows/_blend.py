@@ -3,13 +3,15 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
 from typing import Any, TextIO
 
 import polars as pl
 from rich.console import Console
 from sklearn.base import clone
 
+from fusewise.decisions._cutoffs import one_aim
 from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._setup import named_rules
 from fusewise.files._results import ResultFormat, Write, check_evidence_columns, result_table
@@ -76,6 +78,7 @@ def blend(
     monotone: bool = False,
     decreasing: str | Sequence[str] | None = None,
     source_weights: Mapping[str, float] | None = None,
+    cutoff: str | Mapping[str, float] | None = None,
     compare: Sequence[Any] | Mapping[str, Any] | None = None,
     no_verdict: bool = False,
     write: Write = "probabilities",
@@ -93,7 +96,7 @@ def blend(
     """Fuse prediction files and say whether that helped, as `fusewise blend` does.
 
     The options are the command's, by the same names. The output and the model are written as soon
-    as they are fitted, so an interrupted verdict loses neither.
+    as they are fitted, so an interrupted verdict loses neither. A `cutoff` waits for the folds.
 
     Parameters
     ----------
@@ -110,6 +113,8 @@ def blend(
         The sources whose higher scores make the positive class less likely.
     source_weights : dict, optional
         Your own weight for each source, for "mean" or "rank".
+    cutoff : dict or str, optional
+        An aim as for `set_cutoff`, such as `{"recall": 0.9}` or "recall=0.9", met out of fold.
     compare : list or dict, optional
         Other methods to show beside it; by default "mean" and "greedy".
     on_fault : {"warn", "drop", "stop"}, default="warn"
@@ -145,6 +150,10 @@ def blend(
         make_combiner(other)
     check_evidence_columns(hasattr(combiner, "predict_mass"), evidence_columns)
     _check_request(bool(train), bool(test), output, bool(report or compare), no_verdict)
+    if options.by and no_verdict:
+        raise InputError("--by shows the verdict's subgroups. Leave out --no-verdict.")
+    if cutoff is not None and one_aim(cutoff) and not train:
+        raise InputError("--cutoff is chosen on labelled rows. Give them with --train.")
     if not train and not combiner.takes().unlabelled:
         raise InputError(
             f'The method "{name}" learns from labels. Give --train oof_*.csv, or a method that '
@@ -167,9 +176,16 @@ def blend(
         new.submission.results(new.format.classes, new.format.positive, write)
     for source in falling:
         check_choice("source in --decreasing,", source, first.predictions.sources)
+    settings |= {"n_jobs": jobs, "scheduler": scheduler, "resume": resume, "monotone": monotone}
+    others = {key: rule for key, rule in others.items() if key != name and not no_verdict}
+    rules = {name: combiner if source_weights else method, **others}
+    judge = partial(_compared, first, rules, details=bool(report), cutoff=cutoff, **settings)
+    comparison = judge() if cutoff is not None else None
     with nullcontext() if is_built_in(combiner) else blaming(f'The method "{name}"'):
         with _noting_warnings() as said:
             fitted = _fitted(combiner, first, metric)
+        if comparison and comparison.cutoff:
+            fitted._adopt(fitted._fusion.with_cutoff(comparison.cutoff))
         fusion, health = fitted._fusion, None
         if known and new:
             health = health_of(fusion, [new.predictions])
@@ -177,6 +193,9 @@ def blend(
         table = _fused(fusion, new, write, evidence_columns, fitted._title) if new else None
     facts, lines = fitted._facts(len(first.predictions))
     say(*lines if known else [f'Fused by "{name}". Without training files there is no verdict.'])
+    if fitted.cutoff_:
+        facts["cutoff"], is_unused = asdict(fitted.cutoff_), new and write != "labels"
+        say(f"{fitted.cutoff_}{' For the decisions, add --write labels.' if is_unused else ''}")
     if new:
         say(
             *beyond_range_lines(fitted.sources_, fitted._fusion.count_beyond_range(new.predictions))
@@ -188,17 +207,13 @@ def blend(
         write_table(table, output)
         say(f"Wrote {len(table):,} rows to {output}.")
 
-    comparison = None
-    if known and not no_verdict:
-        settings |= {"n_jobs": jobs, "scheduler": scheduler, "resume": resume}
-        others = {key: rule for key, rule in others.items() if key != name}
-        rules = {name: combiner if source_weights else method, **others}
-        comparison = _compared(known, rules, monotone=monotone, details=bool(report), **settings)
+    comparison = (comparison or judge()) if known and not no_verdict else None
+    if comparison:
         if log is not None:
             say("")
             print_comparison(comparison, Console(file=log), said)
         if report:
-            _write_report(comparison, report)
+            _write_report(comparison, report, [*train, labels, save])
             say(f"Wrote the report to {report}.")
     return BlendResult(fitted, comparison, table, health, {"method": name, **facts})
 
@@ -276,14 +291,15 @@ def _compared(known: FileSet, rules: dict[str, Any], **settings: Any) -> Compari
         folds=known.extras.get("fold"),
         times=known.extras.get("time"),
         sample_weight=known.extras.get("weight"),
+        by=known.by,
         pos_label=known.format.positive,
         **settings,
     )
 
 
-def _write_report(comparison: Comparison, path: PathLike) -> None:
+def _write_report(comparison: Comparison, path: PathLike, files: list[Any]) -> None:
     from fusewise.report._html import to_html  # loads Matplotlib
 
-    page = to_html(comparison)
+    page = to_html(comparison, files=filter(None, files))
     with atomic_write(path) as file:
         file.write(page.encode())

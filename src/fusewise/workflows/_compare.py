@@ -8,15 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from fusewise.decisions._cutoffs import Thresholds, one_aim
 from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._contestants import Trials, single_answers, try_methods
 from fusewise.evaluation._context import best_by_region
+from fusewise.evaluation._curves import fitted_curves
 from fusewise.evaluation._diagnostics import diagnose
 from fusewise.evaluation._results import Skipped
 from fusewise.evaluation._setup import checked_rows, chosen_methods, one_seed, with_probabilities
 from fusewise.evaluation._sources import analyse_sources, rows_to_analyse
 from fusewise.evaluation._splits import outer_splits
 from fusewise.evaluation._study import Study
+from fusewise.evaluation._subgroups import by_columns
+from fusewise.evaluation._validation import rated, validate
 from fusewise.evaluation._verdict import judge, standings
 from fusewise.methods._rules import rule_name
 from fusewise.methods._suspicions import suspicions
@@ -49,6 +53,8 @@ def compare(
     pos_label: Any = None,
     monotone: bool = False,
     increasing: Any = True,
+    by: Any = None,
+    cutoff: str | Mapping[str, float] | None = None,
     details: bool = True,
     random_state: Any = 0,
     n_jobs: int | None = None,
@@ -92,6 +98,10 @@ def compare(
         Of the methods given by name, run those that keep the monotone guarantee.
     increasing : bool, list or dict, default=True
         The sources' directions, as for `MonotoneFusion`, for the named methods that take them.
+    by : column, dict of columns or data frame, optional
+        Subgroups in which to check the calibration and the errors of `method`.
+    cutoff : dict, optional
+        An aim as for `set_cutoff`, such as `{"recall": 0.9}`, to be met on the tested rows.
     details : bool, default=True
         Also find which sources matter, and the points of the report's plots.
     random_state : int, default=0
@@ -112,12 +122,20 @@ def compare(
     if isinstance(scores, Votes) and y is not None:
         scores, y = labelled_part(scores, y)
     warn_of_indexes(
-        scores=scores, y=y, sample_weight=sample_weight, groups=groups, folds=folds, times=times
+        scores=scores,
+        y=y,
+        sample_weight=sample_weight,
+        groups=groups,
+        folds=folds,
+        times=times,
+        by=by,
     )
     given, codes, layout = resolve(scores, y, pos_label)
     if codes is None:
         raise InputError("A comparison needs labels, but y is None. Give each row's class.")
     judged_by = get_metric(metric, len(layout.classes))
+    aim = None if cutoff is None else one_aim(cutoff, len(layout.classes))
+    columns = by_columns(by, len(given))
     if sample_weight is not None and not judged_by.takes_weights:
         raise InputError(
             f'The metric "{judged_by.name}" takes no sample_weight. Give it that parameter, or '
@@ -140,6 +158,8 @@ def compare(
     trials = try_methods(study, given, combiners, jobs)
     skipped += [Skipped(name, reason) for name, reason in trials.failures.items()]
     method = _to_judge(None if method is None else rule_name(method), trials, skipped)
+    answers = trials.answers[method]
+    chosen = aim and Thresholds(rated(study, answers)).choose(*aim)
     in_context = bool(layout.context) and any(combiners[n]._takes_context() for n in trials.answers)
     singles = single_answers(study, given, in_context, random_state, jobs)
     table = standings(study, trials.answers, singles)
@@ -147,21 +167,27 @@ def compare(
     verdict, grounds = judge(study, table, method, combiners[method])
 
     analysed, analysis, diagnostics, regions = study, None, None, None
+    shapes, validation = [], None
     if layout.context and sample.n_sources > 1:
-        regions = list(best_by_region(study, trials.answers[method]))
+        regions = list(best_by_region(study, answers))
     if details:
         if sample.n_sources > 1:
             analysed = study.thinned(rows_to_analyse(sample.n_sources, sample.n_classes))
             analysis = analyse_sources(analysed, jobs)
         single = "in-context" if table.baseline == "in-context" else "recalibrated"
         curves = {
-            method: trials.answers[method],
+            method: answers,
             baseline_name(single, study.has_gaps): singles[single],
             baseline_name("best-single", study.has_gaps): table.best_source,
         }
         areas = [each.metrics["roc_auc"] for each in table.sources]
         strongest = np.argsort(np.negative(areas), kind="stable")
         diagnostics = diagnose(study, curves, strongest.tolist())
+        shapes = fitted_curves(study, given, combiners[method], strongest)
+    if details or columns or times is not None or study.has_gaps:
+        validation = validate(
+            study, answers, singles["recalibrated"], columns, times, chosen, shapes
+        )
     return Comparison(
         verdict=verdict,
         sentence=sentence(verdict, grounds, judged, baseline, judged_by.name, too_few(study)),
@@ -187,6 +213,8 @@ def compare(
         stand_ins=study.has_gaps,
         context_gain=table.context_gain,
         regions=regions,
+        cutoff=chosen,
+        validation=validation,
     )
 
 
