@@ -35,13 +35,13 @@ if TYPE_CHECKING:
     from fusewise.runtime._progress import show_progress as show_progress
     from fusewise.scoring._metric import Metric as Metric
     from fusewise.workflows._apply import apply as apply
-    from fusewise.workflows._export import to_onnx as to_onnx
-    from fusewise.workflows._export import to_sql as to_sql
     from fusewise.workflows._blend import BlendResult as BlendResult
     from fusewise.workflows._blend import blend as blend
     from fusewise.workflows._compare import compare as compare
     from fusewise.workflows._consensus import ConsensusResult as ConsensusResult
     from fusewise.workflows._consensus import consensus as consensus
+    from fusewise.workflows._export import to_onnx as to_onnx
+    from fusewise.workflows._export import to_sql as to_sql
 
 __version__ = "0.2.0"
 

@@ -74,7 +74,7 @@ def test_labels_follow_the_tuned_threshold(run, files):
         (f"{BOTH} -o pred_a.csv", "input"),
         ("blend --train oof_*.csv -o kept.csv", "--test"),
         ("blend --test pred_*.csv -o kept.csv --method auto", "learns from labels"),
-        ("blend --test pred_*.csv -o kept.csv --report r.html", "need labelled rows"),
+        ("blend --test pred_*.csv -o kept.csv --report r.html", "needs labelled rows"),
         ("blend --train oof_*.csv --test pred_a.csv -o kept.csv", '"b"'),
     ],
 )

@@ -2,23 +2,20 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, TextIO
 
 import polars as pl
 from rich.console import Console
-from sklearn.base import clone
 
 from fusewise.decisions._cutoffs import one_aim
 from fusewise.evaluation._comparison import Comparison
-from fusewise.evaluation._setup import named_rules
-from fusewise.files._results import ResultFormat, Write, check_evidence_columns, result_table
-from fusewise.files.model._saving import check_storable
+from fusewise.files._results import ResultFormat, Write, result_table
 from fusewise.files.model._saving import save as save_model
 from fusewise.files.sources._filesets import FileSet
-from fusewise.files.sources._matching import stored_format
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._predictions import read_blend_input
 from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
@@ -26,13 +23,12 @@ from fusewise.files.tables._writing import atomic_write, check_table_name, write
 from fusewise.health._health import Health
 from fusewise.methods._combiner import Combiner
 from fusewise.methods._fusion import Fusion, Title
-from fusewise.methods._rules import as_it_answers, blaming, is_built_in, make_combiner, rule_name
 from fusewise.report._terminal import print_comparison
-from fusewise.runtime._errors import InputError, check_choice
+from fusewise.runtime._errors import InputError
+from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._progress import task
-from fusewise.scoring._metrics import check_metric, get_metric
-from fusewise.workflows import _compare
-from fusewise.workflows._check import OnFault, check_on_fault, health_of, heeded
+from fusewise.workflows._check import OnFault, health_of, heeded
+from fusewise.workflows._choice import Choice
 from fusewise.workflows._outputs import beyond_range_lines, prepare_outputs, read_options, teller
 
 Paths = PathLike | Iterable[PathLike] | None
@@ -133,73 +129,50 @@ def blend(
     train, test = (expand(paths) if paths else [] for paths in (train, test))
     labels = labels and one_file(labels)
     output, save, report = (path and at_home(path) for path in (output, save, report))
-    if method is None:
-        method = "auto" if train and not source_weights else "mean"
-    falling = [decreasing] if isinstance(decreasing, str) else list(decreasing or ())
-    increasing = dict.fromkeys(falling, False) or True
-    settings = {"metric": metric, "random_state": seed, "increasing": increasing}
-    name, combiner = _chosen(method, source_weights, monotone, settings)
-    if falling and getattr(combiner, "increasing", None) != increasing:
-        raise InputError(
-            f'The method "{name}" takes no --decreasing. Use it with the method "scorecard", '
-            '"monotone", "monotone-exact" or "auto", given by name.'
-        )
-    others = named_rules(compare or ["mean", "greedy"])
-    check_metric(metric)
-    for other in others.values():
-        make_combiner(other)
-    check_evidence_columns(hasattr(combiner, "predict_mass"), evidence_columns)
-    _check_request(bool(train), bool(test), output, bool(report or compare), no_verdict)
-    if options.by and no_verdict:
-        raise InputError("--by shows the verdict's subgroups. Leave out --no-verdict.")
-    if cutoff is not None and one_aim(cutoff) and not train:
-        raise InputError("--cutoff is chosen on labelled rows. Give them with --train.")
-    if not train and not combiner.takes().unlabelled:
-        raise InputError(
-            f'The method "{name}" learns from labels. Give --train oof_*.csv, or a method that '
-            "needs none, such as mean or rank."
-        )
-    check_on_fault(on_fault, combiner.takes())
-    if on_fault != "warn" and not (train and test):
-        raise InputError("--on-fault holds test files against training files. Give both.")
-    if save:
-        check_storable(combiner)
+    _check_files(
+        {"--train": train, "--test": test, "--no-verdict": no_verdict, "-o": output},
+        {"--report": report, "--compare": compare, "--by": options.by, "--cutoff": cutoff},
+        on_fault,
+    )
+    method = ("auto" if train and not source_weights else "mean") if method is None else method
+    choice = Choice.of(method, metric, seed, monotone, decreasing, source_weights, compare)
+    choice.check(bool(train), evidence_columns, on_fault, bool(save))
     check_table_name(output)
     prepare_outputs([output, save, report], [*train, labels, *test, options.sample_submission])
 
     with task("Reading the files"):
-        options = replace(options, any_scale=combiner.takes().any_scale)
+        options = replace(options, any_scale=choice.combiner.takes().any_scale)
         known, new = read_blend_input(train, labels, test, options)
     say(*(line for rows in (known, new) if rows for line in rows.lines), "")
     first: Any = known or new
     if new and new.submission:  # refuse one that cannot take the results before the long part
         new.submission.results(new.format.classes, new.format.positive, write)
-    for source in falling:
-        check_choice("source in --decreasing,", source, first.predictions.sources)
-    settings |= {"n_jobs": jobs, "scheduler": scheduler, "resume": resume, "monotone": monotone}
-    others = {key: rule for key, rule in others.items() if key != name and not no_verdict}
-    rules = {name: combiner if source_weights else method, **others}
-    judge = partial(_compared, first, rules, details=bool(report), cutoff=cutoff, **settings)
-    comparison = judge() if cutoff is not None else None
-    with nullcontext() if is_built_in(combiner) else blaming(f'The method "{name}"'):
-        with _noting_warnings() as said:
-            fitted = _fitted(combiner, first, metric)
-        if comparison and comparison.cutoff:
-            fitted._adopt(fitted._fusion.with_cutoff(comparison.cutoff))
-        fusion, health = fitted._fusion, None
-        if known and new:
-            health = health_of(fusion, [new.predictions])
-            fusion = heeded(fusion, health, on_fault, say)
-        table = _fused(fusion, new, write, evidence_columns, fitted._title) if new else None
+    choice.check_sources(first.predictions.sources)
+    running = JobOptions(n_jobs=jobs, scheduler=scheduler, resume=Path(resume) if resume else None)
+    judge = partial(
+        choice.compared, first, no_verdict, details=bool(report), cutoff=cutoff, **running
+    )
+
+    comparison = None if cutoff is None else judge()
+    with choice.blamed(), _noting_warnings() as said:
+        fitted = choice.fitted(first, comparison.cutoff if comparison else None)
     facts, lines = fitted._facts(len(first.predictions))
-    say(*lines if known else [f'Fused by "{name}". Without training files there is no verdict.'])
+    say(
+        *lines
+        if known
+        else [f'Fused by "{choice.name}". Without training files there is no verdict.']
+    )
     if fitted.cutoff_:
         facts["cutoff"], is_unused = asdict(fitted.cutoff_), new and write != "labels"
         say(f"{fitted.cutoff_}{' For the decisions, add --write labels.' if is_unused else ''}")
+    table = health = None
     if new:
-        say(
-            *beyond_range_lines(fitted.sources_, fitted._fusion.count_beyond_range(new.predictions))
-        )
+        form = ResultFormat(new.id_name, new.format.target, write, evidence_columns, new.submission)
+        with choice.blamed():
+            health = health_of(fitted._fusion, [new.predictions]) if known else None
+            fusion = heeded(fitted._fusion, health, on_fault, say) if health else fitted._fusion
+            table = _fused(fusion, new, form, fitted._title)
+        say(*beyond_range_lines(fitted.sources_, fusion.count_beyond_range(new.predictions)))
     if save:
         save_model(fitted, save)
         say(f"Saved the model to {save}.")
@@ -208,38 +181,30 @@ def blend(
         say(f"Wrote {len(table):,} rows to {output}.")
 
     comparison = (comparison or judge()) if known and not no_verdict else None
-    if comparison:
-        if log is not None:
-            say("")
-            print_comparison(comparison, Console(file=log), said)
-        if report:
-            _write_report(comparison, report, [*train, labels, save])
-            say(f"Wrote the report to {report}.")
-    return BlendResult(fitted, comparison, table, health, {"method": name, **facts})
+    if comparison and log is not None:
+        say("")
+        print_comparison(comparison, Console(file=log), said)
+    if comparison and report:
+        _write_report(comparison, report, [*train, labels, save])
+        say(f"Wrote the report to {report}.")
+    return BlendResult(fitted, comparison, table, health, {"method": choice.name, **facts})
 
 
-def _chosen(
-    method: Any, weights: Mapping[str, float] | None, monotone: bool, settings: dict[str, Any]
-) -> tuple[str, Combiner]:
-    name, combiner = rule_name(method), make_combiner(method, monotone=monotone, **settings)
-    if not weights:
-        return name, combiner
-    if "weights" not in combiner.get_params(deep=False):
-        raise InputError(f'The method "{name}" takes no --source-weights. Use "mean" or "rank".')
-    return f"weighted-{name}", combiner.set_params(weights=weights)
-
-
-def _check_request(
-    has_train: bool, has_test: bool, output: object, judging: bool, no_verdict: bool
-) -> None:
-    if not has_train and not has_test:
+def _check_files(given: dict[str, Any], judging: dict[str, Any], on_fault: OnFault) -> None:
+    """Refuse options that lack their files. Those for `judging` need labelled rows."""
+    if not given["--train"] and not given["--test"]:
         raise InputError("There is no input. Give --train oof_*.csv, --test pred_*.csv, or both.")
-    if output and not has_test:
+    if given["-o"] and not given["--test"]:
         raise InputError("-o writes the fused test rows. Give their files with --test.")
-    if judging and not has_train:
-        raise InputError("--report and --compare need labelled rows. Give them with --train.")
-    if judging and no_verdict:
-        raise InputError("--report and --compare show the verdict. Leave out --no-verdict.")
+    if on_fault != "warn" and not (given["--train"] and given["--test"]):
+        raise InputError("--on-fault holds test files against training files. Give both.")
+    for option in filter(judging.get, judging):
+        if not given["--train"]:
+            raise InputError(f"{option} needs labelled rows. Give them with --train.")
+        if given["--no-verdict"] and option != "--cutoff":
+            raise InputError(f"{option} shows the verdict. Leave out --no-verdict.")
+    if judging["--cutoff"] is not None:
+        one_aim(judging["--cutoff"])
 
 
 @contextmanager
@@ -258,43 +223,11 @@ def _noting_warnings() -> Iterator[list[str]]:
         warnings.showwarning = show
 
 
-def _fitted(combiner: Combiner, rows: FileSet, metric: Any) -> Combiner:
-    """With the threshold that the verdict will judge, and the way that its files were read."""
-    combiner = as_it_answers(clone(combiner))
-    if combiner.pos_label is None:
-        combiner.pos_label = rows.format.positive
-    judged_by = get_metric(metric, rows.predictions.shape[2])
-    with task("Fitting the fusion"):
-        weight, groups = rows.extras.get("weight"), rows.extras.get("group")
-        combiner._fit_for(rows.predictions, rows.labels, weight, groups, judged_by)
-    fusion = combiner._fusion
-    return combiner._adopt(replace(fusion, reading=stored_format(rows.format, fusion.layout)))
-
-
-def _fused(
-    fusion: Fusion, rows: FileSet, write: Write, evidence_columns: bool, title: Title
-) -> pl.DataFrame:
+def _fused(fusion: Fusion, rows: FileSet, form: ResultFormat, title: Title) -> pl.DataFrame:
     ids = rows.predictions.ids
-    form = ResultFormat(rows.id_name, rows.format.target, write, evidence_columns, rows.submission)
     cells = None if ids is None else pl.Series(ids, dtype=pl.String)
     with task("Fusing the test rows"):
         return result_table(fusion, rows.predictions, cells, form, title)
-
-
-def _compared(known: FileSet, rules: dict[str, Any], **settings: Any) -> Comparison:
-    return _compare.compare(
-        known.predictions,
-        known.labels,
-        method=next(iter(rules)),
-        methods=rules,
-        groups=known.extras.get("group"),
-        folds=known.extras.get("fold"),
-        times=known.extras.get("time"),
-        sample_weight=known.extras.get("weight"),
-        by=known.by,
-        pos_label=known.format.positive,
-        **settings,
-    )
 
 
 def _write_report(comparison: Comparison, path: PathLike, files: list[Any]) -> None:
