@@ -52,11 +52,15 @@ class Cutoff:
     false_positive_rate: Proportion | None
     precision: Proportion | None
 
+    @property
+    def goal(self) -> str:
+        return _phrase(self.aim, self.target)
+
     def __str__(self) -> str:
         others = [f", {AIMS[aim]} {own}" for aim in list(AIMS)[1:] if (own := getattr(self, aim))]
         caveat = " that the fit saw, so new rows may do worse" * self.seen_in_fit
         return (
-            f"For a {_phrase(self.aim, self.target)}, flag probabilities above "
+            f"For a {self.goal}, flag probabilities above "
             f"{self.threshold:.6g}. Expect flags on {self.rate} of rows{''.join(others)}. These "
             f"are 95% intervals from {self.rows:,} rows{caveat}."
         )

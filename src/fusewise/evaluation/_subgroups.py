@@ -47,7 +47,7 @@ def by_columns(by: Any, n_rows: int) -> list[Parting]:
 def by_period(times: Any, n_rows: int, rows: Ints) -> Parting:
     """The periods of some `rows`: their own times, or if those are many, days, months or years."""
     _, first, codes = np.unique(moments_of(times, n_rows)[rows], True, True)
-    shown = np.asarray(_dates_as_text(times))[rows[first]].tolist()
+    shown = _dates_as_text(np.asarray(times)[rows[first]]).tolist()
     names = [each.strip() if isinstance(each, str) else class_key(each) for each in shown]
     return Parting("period", "period", *_in_order(codes, names))
 
@@ -69,6 +69,9 @@ def by_absence(absent: Bools, sources: Sequence[str]) -> Parting:
 def _dates_as_text(values: Any) -> Any:
     if getattr(values, "dtype", None) is None or (array := np.asarray(values)).dtype.kind != "M":
         return values
+    months = array.astype("datetime64[M]")
+    if ((array == months) | np.isnat(array)).all():
+        return np.datetime_as_string(months)
     return np.datetime_as_string(array, unit="auto")
 
 

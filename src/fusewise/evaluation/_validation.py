@@ -10,7 +10,8 @@ from fusewise.decisions._cutoffs import Cutoff, Proportion, RatedRows, Threshold
 from fusewise.evaluation._curves import FittedCurve
 from fusewise.evaluation._study import Answers, Study
 from fusewise.evaluation._subgroups import Parting, by_absence, by_period
-from fusewise.runtime._arrays import Bools, Ints
+from fusewise.methods._sample import row_hashes
+from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.scoring._rows import score_levels
 
 _RATES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5)
@@ -73,9 +74,19 @@ def rated(study: Study, answers: Answers) -> RatedRows:
     """The tested rows with the positive class's probability, or else the most probable one's."""
     if study.positive >= 0:
         score, member = answers.proba[:, study.positive], study.y == study.positive
+        score = _tied(study, score)
     else:
         score, member = answers.proba.max(axis=1), study.y == answers.proba.argmax(axis=1)
     return RatedRows(score, member, study.weight, study._clusterings)
+
+
+def _tied(study: Study, score: Floats) -> Floats:
+    """Equal rows get their mean. The folds' models part them, but no threshold on one model can."""
+    if study.layout.context:
+        return score
+    hashes = row_hashes(study.sample.scores[study.tested], np.zeros(len(score), np.intp))[1]
+    _, first, equal, counts = np.unique(hashes, True, True, True)
+    return (score[first] + np.bincount(equal, score - score[first][equal]) / counts)[equal]
 
 
 def validate(

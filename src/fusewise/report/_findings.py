@@ -19,8 +19,8 @@ def miscalibrations(comparison: Comparison) -> list[str]:
         if each.is_off and each.rows < found.overall.rows
     ]
     off.sort(key=lambda pair: -pair[1].rows * (pair[1].predicted - pair[1].observed.estimate) ** 2)
-    if found.overall.is_off and found.breakdowns:
-        off.insert(0, ("Over all rows", found.overall))
+    if found.overall.is_off and found.breakdowns:  # then the subgroups would only repeat it
+        off = [("Overall", found.overall)]
     lines = []
     for place, each in off[:_MOST_SAID]:
         seen, said = each.observed.estimate, each.predicted
