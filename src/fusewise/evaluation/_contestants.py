@@ -37,7 +37,11 @@ class Trials:
 
 
 def try_methods(
-    study: Study, given: Predictions, combiners: Mapping[str, Combiner], jobs: JobOptions
+    study: Study,
+    given: Predictions,
+    is_as_given: bool,
+    combiners: Mapping[str, Combiner],
+    jobs: JobOptions,
 ) -> Trials:
     """Fit each combiner on each fold of the scores as `given`, which it may scale its own way."""
     trials, samples, by_input = Trials(), {}, {}
@@ -48,9 +52,9 @@ def try_methods(
                 takes = combiner.takes()
             if takes not in by_input:
                 with warnings.catch_warnings(action="ignore", category=FusewiseWarning):
-                    scores = usable(given, takes, own, combiner._title)[study.sample.position]
-                is_same = np.array_equal(scores, study.sample.scores, equal_nan=True)
-                by_input[takes] = study.sample if is_same else replace(study.sample, scores=scores)
+                    scores = usable(given, takes, own, combiner._title)
+                is_same = is_as_given and scores is given.scores
+                by_input[takes] = study.sample if is_same else _with_scores(study.sample, scores)
             samples[name] = by_input[takes]
         except InputError as error:
             trials.failures[name] = str(error)
@@ -68,6 +72,13 @@ def try_methods(
         else:
             trials.answers[name] = Answers.joined([o for o in parts if isinstance(o, Answers)])
     return trials
+
+
+def _with_scores(sample: Sample, given: Floats) -> Sample:
+    """The very same sample if the scores are its own, so that memory holds them once."""
+    scores = given.take(sample.position, 0)
+    is_same = ((scores == sample.scores) | np.isnan(scores)).all()
+    return sample if is_same else replace(sample, scores=scores)
 
 
 def run_rules(
@@ -110,7 +121,7 @@ def answer_fold(
 ) -> Answers:
     """The probabilities and decisions for a fold's test rows, after a fit on the rest."""
     fusion = clone(combiner)._learned(sample.take(fold[0]), layout, metric)
-    scores = mapped(sample.scores[fold[1]], fusion.maps, layout.positive)
+    scores = mapped(sample.scores.take(fold[1], 0), fusion.maps, layout.positive)
     return Answers(*fusion.answers(scores, sample.context[fold[1]]))
 
 

@@ -16,7 +16,7 @@ from fusewise.methods._model import Takes
 from fusewise.methods._rules import NotMonotoneError, as_it_answers, make_combiner, rule_name
 from fusewise.methods._sample import Sample, make_sample
 from fusewise.methods._table import method_names
-from fusewise.predictions._checks import summing_to_one
+from fusewise.predictions._checks import as_probabilities, summing_to_one
 from fusewise.predictions._context import coded_context
 from fusewise.predictions._layout import Layout
 from fusewise.predictions._predictions import Predictions
@@ -63,12 +63,15 @@ def with_probabilities(
     maps = fit_maps(sample, own, Takes(monotone=monotone), rises)
     for message in map_warnings(maps, sample, layout, rises):
         warnings.warn(message, FusewiseWarning, stacklevel=2)
-    scores = np.clip(mapped(given.scores, maps, layout.positive), 0, 1)
+    scores = mapped(given.scores, maps, layout.positive)
+    scores = np.clip(scores, 0, 1) if maps or "own" in layout.scales else as_probabilities(given)
     unbounded = (np.array(layout.scales) == "own") & ~own
     for source in np.flatnonzero(unbounded):
         known, sign = layout.known[source], 1 if rises[source] else -1
         scores[:, source, known] = standardised(sign * given.scores[:, source, known])
-    return replace(sample, scores=summing_to_one(scores, given)[sample.position]), unbounded
+    if (scores := summing_to_one(scores, given)) is not given.scores:
+        sample = replace(sample, scores=scores.take(sample.position, 0))
+    return sample, unbounded
 
 
 def named_rules(methods: Any) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from fusewise.scoring._weights import check_column, codes_of
 Kind = Literal["classes", "groups", "times", "given"]
 
 _PERIODS = 20
+_PLENTY, _PLENTY_OF_A_CLASS = 100_000, 2_000
 _MOST_GIVEN_FOLDS = 100
 
 
@@ -43,7 +44,7 @@ def outer_splits(sample: Sample, cv: Any, folds: Any, times: Any, random_state: 
     kind: Kind = "given"
     if times is not None:
         moments = moments_of(times, sample.given_rows)[sample.position]
-        pairs, kind = _in_time_order(moments, cv), "times"
+        pairs, kind = _in_time_order(moments, 5 if cv is None else cv), "times"
         clusterings.append(_periods(moments, _PERIODS))
     elif folds is not None:
         pairs = _from_column(sample, folds)
@@ -52,13 +53,24 @@ def outer_splits(sample: Sample, cv: Any, folds: Any, times: Any, random_state: 
     else:
         ids = None if sample.given_ids is None else sample.ids
         pairs = stratified_folds(
-            sample.y, cv, groups=sample.units, ids=ids, random_state=random_state
+            sample.y,
+            _enough_folds(sample) if cv is None else cv,
+            groups=sample.units,
+            ids=ids,
+            random_state=random_state,
         )
         kind = "classes" if sample.groups is None else "groups"
     parts_groups = kind == "given" and _parts_a_group(sample.groups, pairs)
     pairs = sample.with_copies_together(pairs)
     usable = _with_two_classes(sample.y, pairs)
     return Splits(usable, kind, clusterings, len(pairs) - len(usable), parts_groups)
+
+
+def _enough_folds(sample: Sample) -> int:
+    """Where half of the rows teach a method as much as all would, more folds only take longer."""
+    y = sample.y if sample.units is None else sample.y[np.unique(sample.units, True)[1]]
+    counts = np.bincount(y)
+    return 2 if len(y) >= _PLENTY and counts[counts > 0].min() >= _PLENTY_OF_A_CLASS else 5
 
 
 def _in_time_order(moments: Ints, n_folds: Any) -> list[Fold]:

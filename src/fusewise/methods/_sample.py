@@ -76,9 +76,10 @@ class Sample:
         return self.copies if self.groups is None else joined(self.groups, self.copies)
 
     def take(self, rows: Any) -> "Sample":
+        rows = rows if isinstance(rows, slice) else np.arange(len(self))[rows]
         return replace(
             self,
-            scores=self.scores[rows],
+            scores=self.scores[rows] if isinstance(rows, slice) else self.scores.take(rows, 0),
             y=self.y[rows],
             given_weight=self.given_weight[rows],
             groups=None if self.groups is None else self.groups[rows],

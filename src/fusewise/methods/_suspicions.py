@@ -114,15 +114,16 @@ def _leaks(
         leaders, ahead = order[:count], area[order[count - 1]]
         behind = area[order[count]] if count < len(order) else np.nan
         lead, is_minority = ahead - behind, 2 * count <= len(order)
-        is_far = lead > 0.12 or lead > max(2 * (1 - ahead), 0.02) or perfect.all()
+        none_behind = count == len(order) and perfect.any()
+        is_far = lead > 0.12 or lead > max(2 * (1 - ahead), 0.02) or none_behind
         # Where the next source is as modest, modesty tells nothing.
         is_far &= perfect[leaders].all() or not righter[order[count : count + 1]].any()
         if is_far and (righter | perfect)[leaders].all():
-            is_odd = righter[leaders].any() or (is_minority and not perfect.all())
+            is_odd = righter[leaders].any() or is_minority
             suspect += [(leaders, ahead, behind)] if is_odd else []
         if is_minority and informed[order[count]] and behind < 0.95 < ahead:
             outlying += [(leaders, ahead, behind)] if lead > 5 * (1 - ahead) else []
-    if suspect and not perfect[suspect[-1][0]].all():
+    if suspect and not perfect[suspect[-1][0]].all() and len(suspect[-1][0]) < len(order):
         leaders, ahead, behind = suspect[-1]
         return [
             f"{_far_ahead(names[leaders], ahead, behind)} and righter than their own probabilities "

@@ -45,7 +45,7 @@ def compare(
     methods: Sequence[Any] | Mapping[str, Any] | None = None,
     method: Any = None,
     metric: Any = "log_loss",
-    cv: Any = 5,
+    cv: Any = None,
     groups: Any = None,
     folds: Any = None,
     times: Any = None,
@@ -83,8 +83,9 @@ def compare(
     metric : str, function or Metric, default="log_loss"
         Or "brier", "roc_auc", "average_precision", "accuracy", "balanced_accuracy", "f1" or "mcc".
         For the last four, every method, source and baseline gets a tuned threshold.
-    cv : int, splitter or list of (train, test) rows, default=5
-        The number of folds, or the folds themselves, which must test no row twice.
+    cv : int, splitter or list of (train, test) rows, optional
+        The number of folds, or the folds themselves, which must test no row twice. By default 5,
+        or 2 from 100,000 independent rows with 2,000 of each class.
     groups : array of rows, optional
         Rows of one group stay in one fold, and count as one observation in the intervals.
     folds : array of rows, optional
@@ -149,13 +150,14 @@ def compare(
         layout = replace(layout, context=learn_columns(given.context, codes))
         sample = checked_rows(given, codes, layout, sample_weight, groups)
         suspected = suspicions(sample, layout, rises, monotone, wary=True)
-        sample, standardised = with_probabilities(sample, given, layout, monotone, rises)
+        scaled, standardised = with_probabilities(sample, given, layout, monotone, rises)
+        sample, is_as_given = scaled, scaled is sample
     changes = [str(each.message) for each in caught if each.category is FusewiseWarning]
     splits = outer_splits(sample, cv, folds, times, random_state)
     study = Study(sample, layout, splits, judged_by, standardised)
 
     jobs = JobOptions(n_jobs=n_jobs, scheduler=scheduler, resume=resume)
-    trials = try_methods(study, given, combiners, jobs)
+    trials = try_methods(study, given, is_as_given, combiners, jobs)
     skipped += [Skipped(name, reason) for name, reason in trials.failures.items()]
     method = _to_judge(None if method is None else rule_name(method), trials, skipped)
     answers = trials.answers[method]
