@@ -1,12 +1,13 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.special import expit, logit
 from sklearn.metrics import f1_score, log_loss, roc_auc_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
-from fusewise import InputError, PoolFusion, Predictions, StackedFusion, compare
+from fusewise import InputError, PoolFusion, Predictions, StackedFusion, blend, compare
 from fusewise.methods._table import METHODS
 from fusewise.scoring._metrics import METRICS
 from tests.evaluation.workloads import class_views, views
@@ -55,6 +56,37 @@ def test_a_tuned_threshold_is_no_gain_from_fusion():
     assert min(found.baselines[0].score, found.baselines[1].score, found.sources[0].score) > 0.2
     assert found.baselines[2].score == pytest.approx(f1_score(y, np.ones(1500, bool)))
     assert found.verdict == "no_clear_gain"
+
+
+def rare_risks(rows=3000):
+    rng = np.random.default_rng(0)
+    log_odds = 1.5 * rng.standard_normal(rows) - 3.2
+    y = 1 * (rng.random(rows) < expit(log_odds))
+    return expit(log_odds[:, None] + 0.1 * rng.standard_normal((rows, 3))), y
+
+
+def test_methods_and_sources_that_rank_alike_tie_in_f1():
+    scores, y = rare_risks()
+    found = quick(scores, y, methods=["auto", "mean", "median"], metric="f1")
+    tuned = [each.score for each in [*found.methods, *found.sources, *found.baselines[:2]]]
+    assert np.ptp(tuned) < 0.03
+    assert min(tuned) > f1_score(y, scores.mean(axis=1) > 0.5) + 0.1
+    alone = quick(scores[:, :1], y, metric="f1")
+    assert alone.score == alone.sources[0].score
+
+
+def test_blend_writes_labels_by_a_tuned_threshold_and_a_pool_by_itself_does_not(tmp_path):
+    scores, y = rare_risks()
+    table = pl.DataFrame(scores, list("abc"))
+    table.with_columns(target=y).write_csv(tmp_path / "oof.csv")
+    table.write_csv(tmp_path / "pred.csv")
+    files = {"train": tmp_path / "oof.csv", "test": tmp_path / "pred.csv"}
+    done = blend(**files, method="mean", metric="f1", write="labels", compare=["mean"])
+    labels, threshold = done.table["target"].cast(int).to_numpy(), done.to_dict()["threshold"]
+    assert np.array_equal(labels, scores.mean(axis=1) > threshold)
+    assert f1_score(y, labels) == pytest.approx(done.comparison.score, abs=0.02)
+    decided = PoolFusion(metric="f1").fit(scores, y).decide(scores)
+    assert np.array_equal(decided, scores.mean(axis=1) > 0.5)
 
 
 def test_the_best_source_is_chosen_without_the_rows_it_is_tested_on():

@@ -23,6 +23,13 @@ def test_folds_by_id_stay_the_same_when_the_scores_change():
     assert split(ids=ROWS, seed=0)[0] == split(ids=ROWS, seed=1)[0]
 
 
+@pytest.mark.parametrize(("positives", "n_folds"), [(2000, 2), (1999, 5)])
+def test_large_inputs_get_two_folds_unless_a_class_is_rare(positives, n_folds):
+    scores, y = class_views(100_000, 1, 2)[0], 1 * (np.arange(100_000) < positives)
+    sample = make_sample(scores, y, np.ones(len(y)), None, np.ones((1, 2), bool), 1)
+    assert len(outer_splits(sample, None, None, None, 0).folds) == n_folds
+
+
 def test_groups_stay_whole():
     for train, test in split(groups=ROWS // 4)[0]:
         assert not {row // 4 for row in train} & {row // 4 for row in test}

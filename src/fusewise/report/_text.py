@@ -143,13 +143,17 @@ def where_best(comparison: Comparison) -> list[str]:
     """A sentence for each column of context."""
     lines, regions = [], comparison.regions or []
     for context in dict.fromkeys(region.context for region in regions):
+        own = [region for region in regions if region.context == context]
         leaders: dict[str, list[str]] = {}
-        for region in regions:
-            if region.context == context and region.lead.sign > 0:
-                leaders.setdefault(region.source, []).append(region_name(region))
+        for region in (region for region in own if region.lead.sign > 0):
+            leaders.setdefault(region.source, []).append(region_name(region))
         found = [f"{listed([source])} for {listed(names, 4)}" for source, names in leaders.items()]
         told = f"the clearly best source is {'; '.join(found)}"
-        lines.append(f"By {listed([context])}, {told if found else 'no source is clearly best'}.")
+        if not found:
+            told = "no source is clearly best"
+        elif len({region.source for region in own}) == 1:
+            told = f"{listed([own[0].source])} is best throughout"
+        lines.append(f"By {listed([context])}, {told}.")
     return lines
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fusewise.decisions._cutoffs import Thresholds, one_aim
 from fusewise.evaluation._comparison import Comparison
@@ -157,14 +158,17 @@ def compare(
     study = Study(sample, layout, splits, judged_by, standardised)
 
     jobs = JobOptions(n_jobs=n_jobs, scheduler=scheduler, resume=resume)
-    trials = try_methods(study, given, is_as_given, combiners, jobs)
-    skipped += [Skipped(name, reason) for name, reason in trials.failures.items()]
-    method = _to_judge(None if method is None else rule_name(method), trials, skipped)
-    answers = trials.answers[method]
-    chosen = aim and Thresholds(rated(study, answers)).choose(*aim)
-    in_context = bool(layout.context) and any(combiners[n]._takes_context() for n in trials.answers)
-    singles = single_answers(study, given, in_context, random_state, jobs)
-    table = standings(study, trials.answers, singles)
+    with threadpool_limits(1, "blas"):  # its threads cost more than they save on such narrow tables
+        trials = try_methods(study, given, is_as_given, combiners, jobs)
+        skipped += [Skipped(name, reason) for name, reason in trials.failures.items()]
+        method = _to_judge(None if method is None else rule_name(method), trials, skipped)
+        answers = trials.answers[method]
+        chosen = aim and Thresholds(rated(study, answers)).choose(*aim)
+        in_context = bool(layout.context) and any(
+            combiners[n]._takes_context() for n in trials.answers
+        )
+        singles = single_answers(study, given, in_context, random_state, jobs)
+        table = standings(study, trials.answers, singles)
     judged, baseline = table.methods[method], table.baselines[table.baseline]
     verdict, grounds = judge(study, table, method, combiners[method])
 
