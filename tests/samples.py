@@ -38,3 +38,13 @@ def make_book(n_rows, seed=0):
     bureau = (600 - 70 * z[0]).round().clip(300, 850)
     bureau[rng.random(n_rows) < 0.05 + 0.2 * y] = np.nan
     return pl.DataFrame({"bureau": bureau, "pd": expit(z[1] - 1), "margin": 2 * z[2]}), y
+
+
+def named_problem(n_rows, n_classes, seed):
+    """A dict of three sources' probabilities, and labels that are words."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(n_rows) % n_classes
+    odds = np.exp(rng.normal(size=(n_rows, 3, n_classes)) + np.eye(n_classes)[y][:, None])
+    scores = odds / odds.sum(axis=2, keepdims=True)
+    classes = np.array(["ant", "bee", "cow"][:n_classes])
+    return dict(zip(["forest", "knn", "svm"], scores.swapaxes(0, 1), strict=True)), classes[y]

@@ -13,7 +13,7 @@ from fusewise import EvidenceFusion, PoolFusion, save
 from fusewise.files.tables import _reading
 from fusewise.methods._rules import make_combiner
 from fusewise.methods._table import METHODS
-from tests.files.write_models import problem
+from tests.samples import named_problem as problem
 
 
 @pytest.fixture

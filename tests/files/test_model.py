@@ -12,7 +12,7 @@ from sklearn.model_selection import KFold
 from fusewise import EvidenceFusion, InputError, PoolFusion, load, save
 from fusewise.methods._rules import make_combiner
 from fusewise.methods._table import METHODS
-from tests.files.write_models import problem
+from tests.samples import named_problem as problem
 
 KEPT = sorted(Path(__file__).with_name("models").glob("v*/*.json"))
 
