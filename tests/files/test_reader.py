@@ -1,5 +1,7 @@
 """From prediction files to sources, classes and labels."""
 
+from datetime import timedelta
+
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
@@ -82,7 +84,7 @@ def test_other_columns_follow_their_ids(write):
     options = {"target": "y", "group": "site", "fold": "fold", "weight": "w", "time": "t"}
     train, _ = blend(["a.csv"], labels="y.csv", **options)
     extras = {role: values.tolist() for role, values in train.extras.items()}
-    assert np.diff(extras.pop("time")) == 10.5 * 3600
+    assert np.diff(extras.pop("time")) == timedelta(hours=10.5)
     assert extras == {"group": ["01", "02"], "fold": ["1", "2"], "weight": [0.5, 2]}
     assert train.labels.tolist() == ["0", "1"]
 

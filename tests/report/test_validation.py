@@ -4,6 +4,7 @@ import hashlib
 import html
 import json
 import re
+import warnings
 from datetime import date
 from pathlib import Path
 
@@ -141,6 +142,16 @@ def test_a_curve_is_what_the_rule_does_with_that_score():
         report.plot_fitted_curve(found, source="c")
 
 
+def test_a_cutoff_on_votes_promises_what_one_model_can_do():
+    scores, y = make_scores(900)
+    votes = 0.1 + 0.8 * (scores[:, :, 1] > 0.5)
+    proba = fusewise.StackedFusion().fit(votes, y).predict_proba(votes)[:, 1]
+    for rate in (0.3, 0.4, 0.5):
+        with warnings.catch_warnings(action="ignore"):  # of the ties
+            found = compare(votes, y, methods=["stacking"], cutoff={"rate": rate}, details=False)
+        assert (proba > found.cutoff.threshold).mean() == pytest.approx(found.cutoff.rate.estimate)
+
+
 def test_set_cutoff_needs_no_labels_for_a_rate_and_knows_the_training_rows():
     scores, y, _ = book(500)
     fusion = PoolFusion().fit(scores, y)
@@ -158,11 +169,12 @@ def test_blend_chooses_the_cutoff_out_of_fold_stores_it_and_records_its_files(
     scores, y, site = book(400, absent_if_positive=0)
     table = pl.DataFrame({"id": range(400), "a": scores["a"], "c": book(400, seed=1)[0]["a"]})
     table.write_csv("test.csv")
-    table.with_columns(target=y, site=site).write_csv("train.csv")
+    month = pl.Series([f"2025-0{row % 3 + 1}" for row in range(400)])
+    table.with_columns(target=y, site=site, month=month).write_csv("train.csv")
     line = "blend --train train.csv --test test.csv --method stacking --write labels -o a.csv"
-    line += " --by site --save m.json --cutoff"
+    line += " --by site --time month --save m.json --cutoff"
     assert main([*line.split(), "rate=0"]) != 0
-    assert "ask for rate=0.0025" in " ".join(capsys.readouterr().err.split())
+    assert "ask for rate=0.0038" in " ".join(capsys.readouterr().err.split())
     assert not Path("a.csv").exists()
     assert main([*line.split(), "recall=0.9", "--json", "--report", "r.html"]) == 0
     found, stored = json.loads(capsys.readouterr().out), fusewise.load("m.json")
@@ -177,4 +189,4 @@ def test_blend_chooses_the_cutoff_out_of_fold_stores_it_and_records_its_files(
     page = Path("r.html").read_text(encoding="utf-8")
     for name in ("train.csv", "m.json"):
         assert hashlib.sha256(Path(name).read_bytes()).hexdigest() in page
-    assert "By site" in words(page)
+    assert re.search("By site .* By period 2025-02 .* 2025-03 ", words(page))

@@ -93,7 +93,7 @@ def _agreed(
 
 
 def read_extras(files: Sequence[File], join: Join, options: ReadOptions) -> dict[str, np.ndarray]:
-    """Groups and folds as text, times and weights as numbers, for the options that were given."""
+    """Groups and folds as text, weights as numbers, and times as numbers or dates, where given."""
     readers: dict[str, Callable[[Table, str], pl.Series]] = {"time": _times, "weight": _weights}
     extras = {}
     for role in EXTRAS:
@@ -106,7 +106,7 @@ def read_extras(files: Sequence[File], join: Join, options: ReadOptions) -> dict
                 file.table.filled(file.extras[role], role)
             found = {n: read(file.table, file.extras[role]) for n, file in holders.items()}
             values = _agreed(role, found, files, join)
-            extras[role] = values.to_numpy().astype(float if role in readers else str)
+            extras[role] = values.to_numpy() if role in readers else values.to_numpy().astype(str)
     return extras
 
 
@@ -155,7 +155,7 @@ def _weights(table: Table, column: str) -> pl.Series:
 
 
 def _times(table: Table, column: str) -> pl.Series:
-    """Numbers as they are, and dates as seconds since 1970."""
+    """Numbers as they are, and dates as moments in UTC."""
     cells = table.text(column)
     if table.numeric_share(column) > 0.5:
         times = pl.Series(table.numbers(column)).fill_nan(None)
@@ -165,7 +165,8 @@ def _times(table: Table, column: str) -> pl.Series:
         iso = iso.str.replace(r"(T\d\d:\d\d)($|[+-])", "${1}:00${2}")
         iso = iso.str.replace(r"(T[\d:.]+)$", "${1}+00:00")
         dates = iso.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", strict=False)
-        times = (dates.dt.epoch("us") / 1e6).set(~iso.str.contains(_ISO_TIME), None)
+        times = dates.dt.replace_time_zone(None)
+        times = pl.select(pl.when(iso.str.contains(_ISO_TIME)).then(times)).to_series()
     if times.has_nulls():
         row = int(times.is_null().arg_max() or 0)
         raise InputError(
