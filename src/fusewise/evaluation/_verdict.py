@@ -13,7 +13,7 @@ from fusewise.evaluation._results import Gain, Result
 from fusewise.evaluation._study import Answers, Study
 from fusewise.methods._combiner import Combiner
 from fusewise.runtime._progress import task
-from fusewise.scoring._metrics import BUILT_IN, METRICS
+from fusewise.scoring._metrics import BUILT_IN, METRICS, ranking_scores
 
 NotFused = Literal["uses_one", "one_source", "one_varies", "none_varies", "all_same"]
 Grounds = Literal["too_few", "loss", "chance", "as_given", "gain"] | NotFused
@@ -53,8 +53,10 @@ def standings(
     with task("Scoring", len(methods) + study.sample.n_sources + len(scored) + 1) as advance:
 
         def result(name: str, answers: Answers, own: Scored, ranks: Answers) -> Result:
+            known = ranking_scores(study.y, ranks.proba, study.weight, study.positive)
+            known[study.metric.name] = own.merit if study.metric.greater_is_better else -own.merit
             metrics = {
-                key: study.score(ranks if metric.needs == "ranking" else answers, metric)
+                key: known[key] if key in known else study.score(answers, metric)
                 for key, metric in shown.items()
             }
             advance()

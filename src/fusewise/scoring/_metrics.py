@@ -41,6 +41,14 @@ def _over_classes(
     return float(np.mean([curve(*score_levels(y == c, proba[:, c], weight)[1:]) for c in classes]))
 
 
+def ranking_scores(y: Ints, proba: Floats, weight: Floats, positive: int) -> dict[str, float]:
+    """Both metrics on ranks, for the price of one sort."""
+    classes = judged_classes(y, proba.shape[1], positive)
+    levels = (score_levels(y == c, proba[:, c], weight)[1:] for c in classes)
+    areas, precisions = zip(*((_area(*each), _precision(*each)) for each in levels), strict=True)
+    return {"roc_auc": float(np.mean(areas)), "average_precision": float(np.mean(precisions))}
+
+
 def _accuracy(y: Ints, decided: Ints, weight: Floats, _: int) -> float:
     return np.average(y == decided, weights=weight)
 
