@@ -97,7 +97,7 @@ def test_probabilities_are_never_reversed_and_monotone_methods_reverse_nothing()
     assert_allclose(
         PoolFusion().fit(backwards, Y).predict_proba(backwards)[:, 1], backwards.mean(axis=1)
     )
-    with pytest.warns(FusewiseWarning, match="reverses no source"):
+    with pytest.warns(FusewiseWarning, match="flat map"):
         fusion = fusewise.MonotoneFusion().fit(backwards * [100, 1], Y)
     rising = fusion.predict_proba(np.column_stack([np.linspace(-50, 150, 99), np.full(99, 0.5)]))
     assert (np.diff(rising[:, 1]) >= 0).all()

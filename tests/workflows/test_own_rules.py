@@ -95,6 +95,11 @@ def test_every_form_of_a_rule_is_judged_by_its_own_answers():
     assert scores["svm"] < np.log(2)
 
 
+def test_a_subclass_is_not_explained_by_its_parent_in_silence():
+    with pytest.warns(fusewise.FusewiseWarning, match="its parent's answers"):
+        Half().fit(SCORES).explain(SCORES)
+
+
 def test_a_subclass_is_judged_by_its_own_decisions():
     class Never(PoolFusion):
         def decide(self, scores):

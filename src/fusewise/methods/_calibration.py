@@ -124,10 +124,7 @@ def map_warnings(
         way, more = ("an increasing", "more") if each.rises else ("a decreasing", "less")
         found = f"It gets {way} map: higher scores make {label} {more} likely."
         if np.ptp(each.log_odds) == 0:
-            found = (
-                f"Higher scores do not make {label} more likely, so it gets a flat map and has no "
-                "say. A monotone method reverses no source unasked."
-            )
+            found = f"It gets a flat map and no say: {label} is no more likely at higher scores."
         strays = outside(values)
         if strays.sum() <= _FEW_STRAYS * len(values):
             first = np.flatnonzero(strays)[sample.position[strays].argsort()[:1]]

@@ -196,7 +196,15 @@ class Combiner(ClassifierMixin, BaseEstimator):
         checked = self._scores(given)
         if len(checked) == 0:
             raise InputError("There are no rows to explain. Give at least one.")
-        return self._fusion.explanation(checked, given.ids, self._fusion.context(given))
+        found = self._fusion.explanation(checked, given.ids, self._fusion.context(given))
+        if self._overrides() and not np.allclose(found["probability"], self.predict_proba(scores)):
+            warnings.warn(
+                f"{type(self).__name__} has a predict_proba of its own, and these are the reasons "
+                "for its parent's answers. Move the rule into learn.",
+                FusewiseWarning,
+                stacklevel=2,
+            )
+        return found
 
     def check(self, scores: Any, y: Any = None) -> Health:
         """Say whether each source is well, shifted or faulty in these rows, and why.

@@ -114,7 +114,9 @@ class AutoFusion(Combiner):
         if causes:
             summary += f", corrected for {' and for '.join(causes)}"
         if threshold is not None and not fusion.cutoff:
-            summary += f", and a threshold of {threshold:.3g} for {self._cut_metric(2).name}"
+            metric = self._cut_metric(2)  # a file keeps no metric that is a function
+            summary += f", and a threshold of {threshold:.3g}"
+            summary += f" for {metric.name}" * metric.on_labels
         if unused := [own.name for own in fusion.layout.context if own.name not in context]:
             summary += f". The folds showed no gain from {listed(unused)}"
         return {
