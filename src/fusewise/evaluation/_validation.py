@@ -14,7 +14,7 @@ from fusewise.methods._sample import row_hashes
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.scoring._rows import score_levels
 
-_RATES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5)
+_RECALLS = (0.25, 0.5, 0.75, 0.9, 0.95, 0.99)  # unlike rates, these suit a class of any size
 _MATERIAL = 0.1  # of the rarer outcome's share; with many rows, any gap is beyond chance
 
 
@@ -126,7 +126,7 @@ def validate(
     if positive < 0:
         return validation
     thresholds = Thresholds(rows)
-    cutoffs = [*(thresholds.meeting("rate", rate) for rate in _RATES), cutoff]
+    cutoffs = [*(thresholds.meeting("recall", recall) for recall in _RECALLS), cutoff]
     distinct = {each.threshold: each for each in cutoffs if each}
     return replace(
         validation,
