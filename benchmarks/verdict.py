@@ -5,6 +5,7 @@ from collections import Counter
 from functools import partial
 
 import numpy as np
+from _banks import load
 from scipy.special import expit
 
 import fusewise
@@ -72,6 +73,20 @@ def verdict(case, seed, method, metric):
     return fusewise.compare(scores, y, methods=[method], metric=metric, details=False).verdict
 
 
+def on_banks(folder, method, metric):
+    """The verdict on each bank's out-of-fold rows, and again with its context if it has one."""
+    for name, (bank, *_) in load(folder).items():
+        line = f"{name:14}"
+        for region in [None, bank["context_oof"]] if "context_oof" in bank else [None]:
+            context = None if region is None else {"region": region.astype(str)}
+            scores = fusewise.Predictions(bank["oof"], context=context)
+            found = fusewise.compare(
+                scores, bank["y_oof"], methods=[method], metric=metric, details=False
+            )
+            line += f"{found.verdict:>18} {found.gain.estimate:+.4f}"
+        print(line, flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
@@ -80,7 +95,11 @@ def main():
     parser.add_argument("--runs", type=int, help="of each case; by default 200, or 20 with a gain")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--resume", help="folder of finished runs; empty it when the code changes")
+    parser.add_argument("--banks", help="judge the prediction banks in this folder instead")
     options = parser.parse_args()
+    if options.banks:
+        on_banks(options.banks, options.method, options.metric)
+        return
     print(f"{'case':12}{'runs':>5}" + "".join(f"{name:>18}" for name in VERDICTS))
     for case in options.cases:
         runs = options.runs or CASES[case][1]

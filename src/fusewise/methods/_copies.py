@@ -26,7 +26,7 @@ def find_copies(scores: Floats, y: Ints, hashes: np.ndarray) -> Ints | None:
     if not _are_many(original[kind] != rows, y):
         return None
     shares = coo_array((1 / size[cell], (cell, y)), (len(size), n_classes)).tocsr()
-    distinct = np.nan_to_num(scores[first])
+    distinct = np.nan_to_num(scores[first]).clip(-1e38, 1e38)
     apart = np.min([_apart(shares, order) for order in _orders(distinct, y[first])], axis=0)
     is_common = (size > len(y) * max(_COMMON, 5 / len(size))) & (apart <= 0.5)
     repeats = (size > 1) & ~is_common
