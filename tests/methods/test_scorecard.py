@@ -89,6 +89,19 @@ def test_a_source_that_is_left_out_is_worth_no_points():
     assert not model.without(np.array([True, False, False])).points(rows)[:, 0].any()
 
 
+@pytest.mark.parametrize("source", range(3))
+def test_the_mean_risk_survives_the_loss_of_a_source(source):
+    (book, y), is_out = make_book(6000), np.arange(3) == source
+    rows = np.where(is_out, np.nan, book.to_numpy())
+    risk = expit(fitted()._fusion.model.without(is_out).log_odds(rows))
+    assert risk.mean() == pytest.approx(y.mean(), abs=0.01)
+    if source:  # which was never absent in training
+        reasons = fitted().explain(rows)
+        assert_allclose(reasons.probability[:, 1], risk)
+        assert_allclose(expit(reasons.points.sum(axis=1) + reasons.base_points), risk)
+        assert not reasons.points[:, source].any()
+
+
 def test_only_the_pairs_that_help_are_kept():
     rng = np.random.default_rng(0)
     z = rng.normal(size=(6000, 6))

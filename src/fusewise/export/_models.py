@@ -73,7 +73,7 @@ def _scorecard(card: Scorecard, scores: Tensor, present: Tensor) -> Tensor:
         is_neither = 1.0 * (card.product_weights < 0)
         first, second = (1 - is_neither) * chosen + is_neither * (1 - chosen)
         terms = concatenate([terms, card.product_weights * first * second])
-    log_odds = (card.intercept + terms.sum()).named("log_odds")
+    log_odds = (card.intercept + terms.sum() + (1 - present) @ card.silent_shifts).named("log_odds")
     if not card.heeds_absence:
         log_odds = where(present.sum() > 0, log_odds, card.prior_log_odds)
     return two_classes(sigmoid(log_odds), card.positive)

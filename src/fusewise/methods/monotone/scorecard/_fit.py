@@ -1,8 +1,12 @@
 """From a training sample to a `Scorecard`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from fusewise.methods._sample import Sample
 from fusewise.methods.monotone.scorecard._model import Scorecard, SourceCurve
@@ -18,7 +22,7 @@ from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._progress import task
 from fusewise.scoring._folds import Fold
 
-_SEARCH_ROWS = 25_000
+_SEARCH_ROWS, _SHIFT_ROWS = 25_000, 3000
 
 
 def fit_scorecard(
@@ -26,7 +30,8 @@ def fit_scorecard(
 ) -> Scorecard:
     """Choose the penalty and the pairs on folds of some rows, then fit all terms on all rows."""
     y, weight = sample.y == sample.positive, sample.weight
-    with task("Fitting the scorecard", 4) as advance:
+    # Its matrices are too small to gain from BLAS's threads.
+    with task("Fitting the scorecard", 4) as advance, threadpool_limits(1, "blas"):
         given = zip(sample.scores[:, :, sample.positive].T, rises.tolist(), strict=True)
         sources = [SourceTerms(scores, up, y, weight, 1 / len(rises)) for scores, up in given]
         terms = [intercept_term(len(y)), *(source.curve for source in sources)]
@@ -51,7 +56,7 @@ def fit_scorecard(
         for product in products(sources[a], sources[b], own)
     ]
     table = np.reshape(found, (-1, 5)).T
-    return Scorecard(
+    card = Scorecard(
         positive=sample.positive,
         intercept=float(intercept[0]),
         source_curves=tuple(map(_curve, sources, weights)),
@@ -61,6 +66,22 @@ def fit_scorecard(
         product_weights=table[4].copy(),
         prior=sample.prior,
     )
+    part = sample.thinned(_SHIFT_ROWS)
+    curves = [
+        replace(c, silent_shift=_shift(card, n, part)) for n, c in enumerate(card.source_curves)
+    ]
+    return replace(card, source_curves=tuple(curves))
+
+
+def _shift(card: Scorecard, source: int, sample: Sample) -> float:
+    """What keeps the mean risk as it is when a source says nothing in any row."""
+    scores, is_out = sample.scores[:, :, card.positive], np.arange(sample.n_sources) == source
+    risk = sample.weight @ expit(card.log_odds(scores))
+    rest = card.without(is_out).log_odds(np.where(is_out, np.nan, scores))
+    found = minimize_scalar(
+        lambda shift: sample.weight @ np.logaddexp(0, rest + shift) - risk * shift, bounds=(-20, 20)
+    )  # whose slope is the excess of the mean risk
+    return round(float(found.x), 4)
 
 
 def _curve(source: SourceTerms, weights: Floats) -> SourceCurve:

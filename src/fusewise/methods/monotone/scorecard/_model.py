@@ -22,6 +22,9 @@ class SourceCurve:
 
     Pairs see the source as ramps. Ramp i rises from 0 to 1 as the place goes from i to i + 1, and
     has its mean where the source is absent. The last one is `absence` there, and else 0.
+
+    An absence without `absent_points` says nothing. It then moves the base by `silent_shift`,
+    because an average score is not as risky as an unknown one.
     """
 
     rises: bool
@@ -31,6 +34,7 @@ class SourceCurve:
     points: Annotated[Floats, Shaped("knots", -_LARGEST, _LARGEST)]
     places: Annotated[Floats, Shaped("knots", 0, _LARGEST)]
     absent_points: Annotated[float, Shaped("", -_LARGEST, _LARGEST)]
+    silent_shift: Annotated[float, Shaped("", -_LARGEST, _LARGEST)] = 0.0
     absence: Annotated[float, Shaped("", 0, 1)] = 1.0
 
     def __post_init__(self) -> None:
@@ -82,7 +86,7 @@ class Scorecard(Model):
     def _points(self, scores: Floats) -> tuple[Floats, Floats]:
         is_positive = np.arange(2) == self.positive
         own = scores[:, :, self.positive]
-        base = np.where(self._is_silent(own), self.prior_log_odds, self._average_log_odds)
+        base = self._with_silence(self._average_log_odds, own)
         return self.points(own)[:, :, None] * is_positive, base[:, None] * is_positive
 
     def _beyond_range(self, scores: Floats) -> Bools:
@@ -96,7 +100,7 @@ class Scorecard(Model):
             points, (first, second) = self._parts(scores[rows])
             products = self.product_weights[:, None] * first * second
             log_odds[rows] = self.intercept + _running_sum(np.vstack([points, products]))[-1]
-        return np.where(self._is_silent(scores), self.prior_log_odds, log_odds)
+        return self._with_silence(log_odds, scores)
 
     def points(self, scores: Floats) -> Floats:
         """Rows × sources. The two sources of a product share it by their Shapley values."""
@@ -120,8 +124,16 @@ class Scorecard(Model):
         """If it does not, a row without any source gets the prior."""
         return any(curve.absent_points for curve in self.source_curves)
 
-    def _is_silent(self, scores: Floats) -> Bools:
-        return np.logical_and(np.isnan(scores).all(axis=1), not self.heeds_absence)
+    @cached_property
+    def silent_shifts(self) -> Floats:
+        return np.array([0.0 if c.absent_points else c.silent_shift for c in self.source_curves])
+
+    def _with_silence(self, log_odds: Floats | float, scores: Floats) -> Floats:
+        absent = np.isnan(scores)
+        shifted = log_odds + _running_sum((absent * self.silent_shifts).T)[-1]
+        if self.heeds_absence:
+            return shifted
+        return np.where(absent.all(axis=1), self.prior_log_odds, shifted)
 
     @cached_property
     def _average_log_odds(self) -> float:
