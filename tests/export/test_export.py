@@ -210,7 +210,13 @@ def test_a_model_that_cannot_be_exported_says_which_can(method, tmp_path):
 def test_other_requests_that_cannot_be_met_name_the_cause():
     scores, y = make_scores()
     ranks = Predictions(scores[:, :, 1].argsort(axis=0).argsort(axis=0), scale="ranks")
+    fine, three = make_scores(n_classes=3)
+    merged = pl.DataFrame({"low": fine[:, 0, :2].sum(axis=1), "2": fine[:, 0, 2]})
+    coarse = Predictions(
+        {"a": merged, "b": pl.DataFrame(fine[:, 1], schema=list("012"))}, coarse={"low": ["0", "1"]}
+    )
     for fitted, options, message in [
+        (EvidenceFusion().fit(coarse, three), {}, "its coarse classes"),
         (AutoFusion(monotone=True).fit(scores, y), {}, 'its part "monotone"'),
         (PoolFusion().fit(ranks, y), {}, "ranks, which depend on the other rows"),
         (PoolFusion().fit(*make_scores(n_classes=3)), {}, "two classes, and this one has 3"),

@@ -34,6 +34,8 @@ def traced(fusion: Fusion) -> Traced:
     layout = fusion.layout
     if "ranks" in layout.scales:
         raise NotExportableError("its sources' ranks, which depend on the other rows")
+    if layout.coarse:
+        raise NotExportableError("its coarse classes")
     is_lone = len(layout.classes) == 2
     if is_lone and not layout.known.all():
         raise NotExportableError("a source that knows one class only")
