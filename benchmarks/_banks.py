@@ -1,7 +1,7 @@
 """Prediction banks, and the figure by which combiners are judged on them.
 
 A bank is `NAME.SPLIT.npz` with the arrays `oof` and `test` (rows × sources × classes), `y_oof`,
-`y_test` and `sources`.
+`y_test` and `sources`, and perhaps a category for each row in `context_oof` and `context_test`.
 """
 
 import argparse
@@ -27,7 +27,7 @@ def load(folder):
         with np.load(path) as arrays:
             bank = dict(arrays)
         for part in ("oof", "test"):
-            bank[part] = bank[part].astype(float)
+            bank[part] = bank[part] / bank[part].sum(axis=2, keepdims=True, dtype=float)
         banks[path.name.split(".")[0]].append(bank)
     if not banks:
         raise SystemExit(f"{folder} holds no prediction banks.")

@@ -1,32 +1,36 @@
-"""The time of AutoFusion().fit beside AutoGluon's EnsembleSelection, and its growth with rows."""
+"""The time of AutoFusion().fit beside AutoGluon's EnsembleSelection, on banks and as rows grow."""
 
 import timeit
 
+import _banks
 import numpy as np
 from _peers import ensemble_selection
-from scipy.special import expit
+from auto_blend import workload
 
-from fusewise import AutoFusion
-
-
-def workload(n_rows, n_sources=10):
-    rng = np.random.default_rng(0)
-    z = 2 * rng.standard_normal(n_rows)
-    y = (rng.random(n_rows) < expit(z)).astype(int)
-    return expit(z[:, None] + rng.standard_normal((n_rows, n_sources))), y
+from fusewise import AutoFusion, Predictions
 
 
 def seconds(function, *arguments):
-    return min(timeit.repeat(lambda: function(*arguments), number=1, repeat=3))
+    return min(timeit.repeat(lambda: function(*arguments), number=1, repeat=2))
+
+
+def race(name, scores, y):
+    given = Predictions(scores, classes=range(scores.shape[2]))
+    times = seconds(AutoFusion().fit, given, y), seconds(ensemble_selection, scores, y)
+    return show(name, *times)
+
+
+def show(name, ours, peer):
+    print(f"{name:16}auto {ours:6.2f} s  AutoGluon {peer:6.2f} s  ratio {ours / peer:.1f}")
+    return ours, peer
 
 
 def main():
+    banks = _banks.load(_banks.parser(__doc__).parse_args().banks)
+    times = [race(name, bank["oof"], bank["y_oof"]) for name, (bank, *_) in banks.items()]
+    show("all banks", *np.sum(times, axis=0))
     for n_rows in (10_000, 100_000, 1_000_000):
-        X, y = workload(n_rows)
-        ours = seconds(AutoFusion().fit, X, y)
-        peer = seconds(ensemble_selection, np.stack([1 - X, X], axis=2), y)
-        times = f"auto {ours:6.2f} s  AutoGluon {peer:6.2f} s"
-        print(f"{n_rows:>9,} × 10  {times}  ratio {ours / peer:.1f}")
+        race(f"{n_rows:,} × 10", *workload(n_rows, 10, 2))
 
 
 if __name__ == "__main__":
