@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from fusewise import StackedFusion
 from fusewise.methods._sample import make_sample
 from fusewise.methods._softmax import Penalty, Regression, TwoClassRegression
-from fusewise.methods.stacking._fit import StackSearch
+from fusewise.methods.stacking._fit import StackSearch, _problem
 from tests.samples import log_loss, make_scores
 
 
@@ -86,3 +86,12 @@ def test_one_step_for_each_fold_comes_near_a_fit_to_its_rows(n_classes):
     exact = problem.proba(problem.take(train).solve(search._weights, search._penalty)[0])
     error = np.abs(search.by_fold(train[None])[0] - exact).mean()
     assert error < 0.1 * np.abs(problem.proba(search._weights) - exact).mean()
+
+
+def test_a_fit_in_batches_agrees_with_one_to_all_rows():
+    scores, y = make_scores(60_000, 2)
+    sample = make_sample(scores, y, np.ones(len(y)), None, np.ones((2, 2), bool), 1)
+    search = StackSearch(sample.thinned(500))
+    problem = _problem(sample, search._terms)
+    exact = problem.proba(problem.solve(search._weights, search._penalty)[0])
+    assert 0 < np.abs(search.stack(sample).predict(sample.scores) - exact.T).mean() < 5e-4

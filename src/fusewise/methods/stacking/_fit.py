@@ -22,10 +22,12 @@ from fusewise.scoring._metrics import LOG_LOSS
 
 _MOST_WEIGHTS = 400
 _SEARCH_ROWS = 10_000
+# The posterior of a batch is near enough to Gaussian only if it holds this much summed log loss.
+_BATCH_ROWS, _BATCH_LOSS = 20_000, 3000
 _MOST_CELLS = 20_000_000
 _OFFSET_SCALE = 3.0
 _UPDATES = 4
-_ROUGH = 2.0  # in summed log loss, the tolerance of the fits by which scales are set
+_ROUGH, _FINE = 2.0, 0.01  # in summed log loss; the first is for fits that later ones refine
 _USUAL_SOURCES = 6
 _HEAD_START = 3.0  # in summed log loss
 _RANKING_ROWS = 20_000
@@ -74,11 +76,21 @@ class StackSearch:
         self._weights = problem.solve(weights, self._penalty)[0]
 
     def stack(self, sample: Sample) -> Stack:
-        """The fit to the rows of the search, or to a `sample` that those were drawn from."""
+        """The fit to the rows of the search, or to a `sample` that those were drawn from.
+
+        Many rows go in batches, each with the posterior so far as its prior, to spare memory.
+        """
         weights, places = self._weights, self._problem.places
         whole = sample.thinned(_most_rows(sample))
         if len(whole) > len(self._problem.y):
-            weights = _problem(whole, self._terms).solve(weights, self._penalty)[0]
+            penalty = self._penalty
+            a_row = self._problem.loss(weights, penalty)[0] / len(self._problem.y)
+            n_batches = max(int(len(whole) * min(1 / _BATCH_ROWS, a_row / _BATCH_LOSS)), 1)
+            tolerance = _ROUGH if n_batches > 1 else _FINE
+            for batch in range(n_batches):
+                problem = _problem(whole, self._terms, slice(batch, None, n_batches))
+                weights, hessian = problem.solve(weights, penalty, tolerance=tolerance)
+                penalty = Penalty(hessian, weights)
         sources = np.arange(sample.n_sources)
         usual = np.tensordot(whole.weight, whole.scores, 1) / whole.weight.sum()
         return Stack(sources, sample.known, self._terms, weights[places], sample.prior, usual)
@@ -172,9 +184,10 @@ def _affordable(n_sources: int, n_classes: int) -> tuple[Term, ...]:
     return tuple(terms)
 
 
-def _problem(sample: Sample, terms: tuple[Term, ...]) -> Regression:
+def _problem(sample: Sample, terms: tuple[Term, ...], part: slice = slice(None)) -> Regression:
     places = columns(terms, sample.n_sources, sample.n_classes)[2]
-    design = np.empty((*places.shape, len(sample)))
-    for rows in row_runs(len(sample), max(64, CELLS_IN_CACHE // places.size)):
-        design[:, :, rows] = features(sample.scores[rows], sample.known, terms)
-    return regression(design.swapaxes(1, 2), places, sample.y, sample.weight)
+    scores = sample.scores[part]
+    design = np.empty((*places.shape, len(scores)))
+    for rows in row_runs(len(scores), max(64, CELLS_IN_CACHE // places.size)):
+        design[:, :, rows] = features(scores[rows], sample.known, terms)
+    return regression(design.swapaxes(1, 2), places, sample.y[part], sample.weight[part])
