@@ -1,8 +1,11 @@
 """The manual's examples run, and its links and its references are whole."""
 
+import json
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -76,3 +79,45 @@ def test_the_reference_names_everything(capsys):
     for page, names in (("commands", flags), ("api", public), ("choosing-a-method", METHODS)):
         text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
         assert [name for name in names if name not in text] == [], page
+
+
+def test_a_method_is_one_file_and_one_line_and_a_metric_one_line(demo, tmp_path):
+    """In a copy of the package, with the example of docs/extending.md as the file."""
+    package = tmp_path / "fusewise"
+    shutil.copytree(Path(fusewise.__file__).parent, package, ignore=shutil.ignore_patterns("*.nb?"))
+    example = next(code for code in examples(ROOT / "docs/extending.md") if "ByAccuracy" in code)
+    classes = example[: example.index("result =")]
+    classes = classes.replace('@fusewise.register("by-accuracy")\nclass', "class")
+    (package / "methods/_accurate.py").write_text(f"import numpy as np, fusewise\n{classes}")
+    metric = 'Metric(lambda y, d: (y != d).mean(), name="errors", needs="labels", '
+    metric += "greater_is_better=False),"
+    for file, before, line in [
+        (
+            "methods/_table.py",
+            '"auto": Method(',
+            '"by-accuracy": Method("_accurate:ByAccuracy", ""),',
+        ),
+        ("scoring/_metrics.py", "Metric(_mcc", metric),
+    ]:
+        text = (package / file).read_text(encoding="utf-8")
+        (package / file).write_text(text.replace(before, line + before), encoding="utf-8")
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "fusewise", *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+
+    options = [
+        "--method",
+        "by-accuracy",
+        "--metric",
+        "errors",
+        "--save",
+        "m.json",
+        "-o",
+        "a.csv",
+        "--json",
+    ]
+    told = run("blend", "--train", demo / "oof_*", "--test", demo / "pred_*", *options).stdout
+    assert (json.loads(told)["method"], json.loads(told)["metric"]) == ("by-accuracy", "errors")
+    run("apply", "m.json", demo / "pred_*", "-o", "b.csv")
+    assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()

@@ -1,10 +1,9 @@
 """`fusewise demo`."""
 
-import shlex
+import sys
 from pathlib import Path
 
-from fusewise.cli._blend import blend
-from fusewise.runtime._printable import printable
+from fusewise.runtime._progress import task
 
 
 def demo(folder: Path = Path("fusewise-demo"), /) -> None:
@@ -15,20 +14,7 @@ def demo(folder: Path = Path("fusewise-demo"), /) -> None:
     folder
         Where to write the files.
     """
-    from fusewise.ensemble._example import STORY, example_predictions
-    from fusewise.files._member_files import member_paths, write_members
-    from fusewise.workflows._outputs import prepare_outputs
+    with task("Starting"):
+        from fusewise.workflows._demo import demo as run
 
-    output, model, report = folder / "fused.csv", folder / "model.json", folder / "report.html"
-    prepare_outputs([output, model, report], [])
-    print(STORY, flush=True)
-    known, y, new = example_predictions()
-    train, test = (member_paths(folder, prefix, known.sources) for prefix in ("oof", "pred"))
-    write_members(train, known, {"id": known.ids, "target": y})
-    write_members(test, new, {"id": new.ids})
-    shown = printable(shlex.quote(str(folder)))
-    print(
-        f"\n$ fusewise blend --train {shown}/oof_*.csv --test {shown}/pred_*.csv \\\n"
-        f"    -o {shown}/fused.csv --save {shown}/model.json --report {shown}/report.html\n"
-    )
-    blend(train=train, test=test, output=output, save=model, report=report)
+    run(folder, sys.stdout)
