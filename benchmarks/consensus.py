@@ -148,27 +148,29 @@ def classes(folder):
         print(f"{who:12}{measured(imagenet, folder, who)}", flush=True)
 
 
-def million(who):
-    """200,000 items of 4 classes, each with 5 of 5,000 workers, in shuffled rows."""
-    random = np.random.default_rng(0)
-    workers = random.integers(1, 1000, (200_000, 5)).cumsum(axis=1)
-    workers = (workers + random.integers(5000, size=(200_000, 1))) % 5000
-    labels, y = simulated(random, 200_000, random.uniform(0.4, 0.9, 5000)[workers], 4)
-    columns = {"id": np.repeat(np.arange(200_000), 5), "source": workers, "label": labels}
+def million(who, each, n_classes, worst):
+    """A million shuffled rows, with `each` of 5,000 workers on an item."""
+    random, n_items = np.random.default_rng(0), 1_000_000 // each
+    workers = random.integers(1, 5000 // each, (n_items, each)).cumsum(axis=1)
+    workers = (workers + random.integers(5000, size=(n_items, 1))) % 5000
+    labels, y = simulated(random, n_items, random.uniform(worst, 0.9, 5000)[workers], n_classes)
+    columns = {"id": np.repeat(np.arange(n_items), each), "source": workers, "label": labels}
     frame = pd.DataFrame({name: column.ravel() for name, column in columns.items()})
     frame = for_crowd_kit(frame.sample(frac=1, random_state=0))
-    model, start = ConsensusFusion() if who == "ours" else dawid_skene(), time.perf_counter()
-    model.fit(frame)
+    model = dawid_skene() if who == "Dawid-Skene" else ConsensusFusion()
+    given, start = Votes(frame) if who == "ours, Votes" else frame, time.perf_counter()
+    model.fit(given)
     seconds = time.perf_counter() - start
-    if who == "ours":
-        return seconds, np.mean(model.predict(frame) == y[Votes(frame).ids])
-    return seconds, np.mean(model.labels_.sort_index() == y)
+    if who == "Dawid-Skene":
+        return seconds, np.mean(model.labels_.sort_index() == y)
+    return seconds, np.mean(model.predict(frame) == y[Votes(frame).ids])
 
 
 def speed(_):
-    print("\nFitting a million votes from 5,000 sources, from one data frame")
-    for who in ("ours", "Dawid-Skene") * 3:
-        print(f"{who:12}{measured(million, who)}", flush=True)
+    for each, n_classes, worst in [(5, 4, 0.4), (10, 2, 0.6)]:
+        print(f"\nA million votes from 5,000 sources, {each} an item, {n_classes} classes")
+        for who in ("ours, Votes", "ours, frame", "Dawid-Skene") * 2:
+            print(f"{who:12}{measured(million, who, each, n_classes, worst)}", flush=True)
 
 
 if __name__ == "__main__":

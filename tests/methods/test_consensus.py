@@ -133,7 +133,7 @@ def test_rules_combine_by_dempsters_rule():
 def test_rules_mixed_with_judges_do_as_well_as_the_majority(n_rules, declared):
     labels, y = panel([0.85] * 3)
     votes = votes_of(np.hstack([labels, rules(y, n_rules)]))
-    fusion = ConsensusFusion(rules=votes.sources[3:] if declared else None).fit(votes)
+    fusion = ConsensusFusion(rules=range(3, 3 + n_rules) if declared else None).fit(votes)
     assert fusion.rules_ == votes.sources[3:]
     assert accuracy(fusion, votes, y) >= accuracy(VoteFusion().fit(votes), votes, y) - 0.005
 

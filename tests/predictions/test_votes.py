@@ -32,6 +32,7 @@ def panel(n=40):
     [
         (LONG, {}),
         (pl.DataFrame(LONG), {}),
+        (pd.DataFrame(LONG).set_index("id"), {}),
         (pl.DataFrame(LONG).cast({"source": pl.Categorical}), {}),
         (pd.DataFrame(LONG).astype("category"), {}),
         (pd.DataFrame(CAST, columns=["task", "worker", "label"]).assign(seconds=1.5), {}),
@@ -83,7 +84,7 @@ def test_minus_one_is_never_guessed_in_silence():
 
 
 def test_labels_that_differ_in_case_or_spaces_are_one_class():
-    table = {"a": ["Not ok", "OK"], "b": ["not  OK ", "OK"], "c": ["Not ok", "ok"]}
+    table = {"a": ["Not ok", "OK"], "b": ["not  OK ", "OK"], "c": ["Not ok.", "**ok**"]}
     with pytest.warns(FusewiseWarning, match="one class"):
         assert Votes(table).counts().tolist() == [[3, 0], [0, 3]]
     assert Votes({"a": ["a", "A"]}, classes=["a", "A"]).label.tolist() == [1, 0]
@@ -96,12 +97,17 @@ def test_a_repeated_vote_counts_once_unless_it_differs():
         Votes(pd.DataFrame([*CAST, (3, "b", 1)], columns=list(LONG)))
 
 
+def test_sources_that_are_spelt_alike_are_pointed_out():
+    with pytest.warns(FusewiseWarning, match='"a", "A" count as two'):
+        Votes(LONG | {"source": list("abcbcA")})
+
+
 def test_a_stray_label_is_pointed_out():
     table = panel(100)
-    table["b"][4] = "Yes."
-    with pytest.warns(FusewiseWarning, match='"Yes." got hardly any votes'):
+    table["b"][4] = "Yes!"
+    with pytest.warns(FusewiseWarning, match='"Yes!" got hardly any votes'):
         Votes(table)
-    with pytest.raises(InputError, match=r'hold "Yes\.".*abstain='):
+    with pytest.raises(InputError, match=r'hold "Yes!".*abstain='):
         Votes(table, classes=["yes", "no"])
 
 
@@ -111,6 +117,7 @@ def test_a_stray_label_is_pointed_out():
         ({name: [f"{name} thinks {n}" for n in range(20)] for name in "abc"}, "free text"),
         (panel() | {"d": [f"Yes, for reason {n}" for n in range(40)]}, '"d" mostly gives labels'),
         (panel() | {"d": [1, 0] * 20}, '"d" mostly gives labels'),
+        (panel() | {"remarks": ["checked"] * 40}, '"remarks" mostly gives labels'),
         (panel() | {"gold": ["yes"] * 40}, "give it as gold"),
         (np.linspace(0, 1, 60).reshape(20, 3), "median"),
         (np.zeros((4, 3, 2)), "shape"),

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Self, cast
 
 import numpy as np
@@ -32,7 +32,7 @@ class ConsensusFusion(VoteCounter):
 
     Parameters
     ----------
-    rules : list of source names, or bool, optional
+    rules : list of source names or an array's column numbers, or bool, optional
         The sources that are labelling rules: they fire on a pattern, so agreeing with others says
         little about them. True for all, False for none. By default, the sources that only ever
         name one class, if most votes come from such sources.
@@ -149,10 +149,10 @@ class ConsensusFusion(VoteCounter):
             correction = Corrector(votes, proba).fit(gold.rows, gold.y, weight)
             survey = Survey.of(proba[gold.rows], gold.y)
             proba = correction.proba(votes, proba)
-        truth = np.full(len(votes), -1)
-        truth[gold.rows] = gold.y
-        truth = truth[votes.item]
-        right = np.where(truth < 0, proba[votes.item, votes.label], truth == votes.label)
+        believed = proba.copy() if len(gold.rows) else proba
+        believed[gold.rows] = 0
+        believed[gold.rows, gold.y] = 1
+        right = believed.ravel()[votes.item * proba.shape[1] + votes.label]
         reliability = np.bincount(votes.source, right, len(cast)) / np.maximum(cast, 1)
         reliability[cast == 0] = right.mean()
         return ConsensusModel(panel, correction, survey, is_rule, reliability), proba
@@ -162,7 +162,10 @@ class ConsensusFusion(VoteCounter):
             return find_rules(votes)
         if isinstance(self.rules, bool | np.bool_):
             return np.full(len(votes.sources), self.rules)
-        names = [str(name) for name in ([self.rules] if np.isscalar(self.rules) else self.rules)]
+        names = [self.rules] if np.isscalar(self.rules) else list(self.rules)
+        if votes.sources[0] == "source 1":  # an array's columns, which go by position
+            names = [f"source {n + 1}" if isinstance(n, Integral) else n for n in names]
+        names = [str(name) for name in names]
         if strangers := [name for name in names if name not in votes.sources]:
             raise InputError(
                 f"The rule {quoted(strangers)} is not a source. Use {quoted(votes.sources)}."

@@ -41,12 +41,11 @@ def find_rules(votes: Votes) -> Bools:
 
     Among workers, such a source is more likely idle than a rule.
     """
-    n_items, n_sources, _ = votes.shape
+    n_items, n_sources, n_classes = votes.shape
+    used = np.zeros((n_sources, n_classes), bool)
+    used[votes.source, votes.label] = True
     cast = np.bincount(votes.source, minlength=n_sources)
-    one_label = np.zeros(n_sources, np.intp)
-    one_label[votes.source] = votes.label
-    varies = np.bincount(votes.source, votes.label != one_label[votes.source], n_sources) > 0
-    like_rule = ~varies & (cast < 0.95 * n_items)
+    like_rule = (used.sum(axis=1) < 2) & (cast < 0.95 * n_items)
     return like_rule & (2 * cast[like_rule & (cast >= 20)].sum() > cast.sum())
 
 
@@ -100,8 +99,10 @@ class _Judges:
         self.sizes, self.ballots = votes.sizes, ballots(votes)
         self.shares = votes.counts() / np.maximum(self.sizes, 1)[:, None]
         # A lone vote would only confirm itself.
-        telling = (self.sizes > 1)[votes.item] & ~is_rule[votes.source]
-        self.telling = ballots(votes, telling.astype(float))
+        self.telling = self.ballots
+        if is_rule.any() or (self.sizes == 1).any():
+            telling = (self.sizes > 1)[votes.item] & ~is_rule[votes.source]
+            self.telling = ballots(votes, telling.astype(float))
         self.has_votes = (self.sizes > 0).astype(float)
 
     def counts(self, truth: Floats) -> Floats:

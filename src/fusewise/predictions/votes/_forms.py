@@ -46,6 +46,11 @@ def cells_of(table: Any, columns: Sequence[str] | None) -> Cells:
     names = list(table if isinstance(table, Mapping) else table.columns)
     check_distinct("column", map(str, names))
     given = {str(name): table[name] for name in names}
+    index: Any = getattr(table, "index", None)
+    if getattr(index, "nlevels", 1) > 1:
+        raise InputError("The votes have an index of several levels. Call reset_index() first.")
+    if named(ID_NAMES, [str(getattr(index, "name", ""))]) and not named(ID_NAMES, given):
+        given[index.name] = index
     if roles := long_columns(given, columns):
         return _from_long({name: given[name] for name in roles})
     if names == list(range(len(names))):  # pandas' default, which names nothing
@@ -123,7 +128,10 @@ def _coded_by_polars(column: Any) -> Coded:
     cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
     cells = cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum, pl.Null) else cells
     values = cells.drop_nulls().unique(maintain_order=True)
-    codes = cells.replace_strict(values, pl.int_range(len(values), eager=True), default=-1)
+    if cells.dtype == pl.String:  # several times quicker
+        codes = cells.cast(pl.Enum(values)).to_physical().cast(pl.Int64).fill_null(-1)
+    else:
+        codes = cells.replace_strict(values, pl.int_range(len(values), eager=True), default=-1)
     return Coded(codes.to_numpy().astype(np.intp), as_labels(values.to_numpy()))
 
 

@@ -1,5 +1,6 @@
 """From the labels as they were written to classes: gaps, spellings, and what cannot be a class."""
 
+import re
 import unicodedata
 import warnings
 from typing import Any
@@ -13,15 +14,19 @@ from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
 _GAPS = {"", "na", "nan", "null", "<na>", "#n/a"}
 _GAPS_AMONG_NUMBERS = {"n/a", "none", "?", "-"}  # among words, these may well be classes
+_DRESSED = re.compile(r"(\*\*|)(.+?)\.?\1\.?")
 _MOST_FRACTIONS = 10  # half stars and a tie at 0.5 are classes; more of them are scores
 _FEWEST_VOTES_TO_TELL = 10
-_STRAY = 100  # a label of one or two votes is a slip if another has this many times more
+_STRAY = 25  # a label of one or two votes is a slip if another has this many times more
 _OPTIONS = "classes= (--classes in the command)"
 
 
 def loose_key(label: object) -> str:
-    """What is left of a label without letter case and extra spaces."""
-    text = " ".join(unicodedata.normalize("NFC", class_key(label)).casefold().split())
+    """What is left of a label without letter case, extra spaces, a full stop or bold type."""
+    text = unicodedata.normalize("NFKC", class_key(label)).replace("−", "-")
+    text = " ".join(text.casefold().split())
+    if text.endswith((".", "*")) and (dressed := _DRESSED.fullmatch(text)):
+        text = dressed[2]
     return {"true": "1", "false": "0"}.get(text, class_key(text))
 
 
@@ -78,9 +83,8 @@ def settle_classes(
         )
     voted = np.append(places, -1)[codes]
     if classes is None:
-        _check_classes(
-            names, voted[voted >= 0], cells.source.codes[voted >= 0], cells.source.values
-        )
+        cast = voted >= 0 if (voted < 0).any() else slice(None)
+        _check_classes(names, voted[cast], cells.source.codes[cast], cells)
     return names, voted
 
 
@@ -125,12 +129,12 @@ def _found_classes(labels: Labels, counts: Ints) -> Labels:
     if mixed := [own for own in spellings.values() if len(set(class_keys(own))) > 1]:
         _warn(
             f"{quoted(mixed[0])} are read as one class, as are all labels that differ only in "
-            f"case or spaces. To keep them apart, list them in {_OPTIONS}."
+            f"case, spaces or a full stop. To keep them apart, list them in {_OPTIONS}."
         )
     return as_classes([own[0] for own in spellings.values()])
 
 
-def _check_classes(classes: Labels, label: Ints, source: Ints, sources: Labels) -> None:
+def _check_classes(classes: Labels, label: Ints, source: Ints, cells: Cells) -> None:
     """Classes recur, and sources share them. Free text, ids and a second vocabulary do not."""
     if len(label) < _FEWEST_VOTES_TO_TELL:
         return
@@ -146,11 +150,12 @@ def _check_classes(classes: Labels, label: Ints, source: Ints, sources: Labels) 
     is_own = np.bincount(label, source != voter[label], len(classes)) == 0
     total = np.bincount(source)
     own, kinds = (np.bincount(voter, each, len(total)) for each in (counts * is_own, is_own))
-    apart = (2 * own > total) & (total >= _FEWEST_VOTES_TO_TELL) & (kinds > 1)
+    is_no_rule = (kinds > 1) | (total >= len(cells.item.values))  # a rule may own its class
+    apart = (2 * own > total) & (total >= _FEWEST_VOTES_TO_TELL) & is_no_rule
     if apart.any() and np.count_nonzero(total) > 1:
         worst = int(np.argmax(apart * kinds))
         raise InputError(
-            f"{quoted([sources[worst]])} mostly gives labels that no other source gives, such as "
+            f"{quoted([cells.source.values[worst]])} mostly gives labels that no other source gives, such as "
             f"{quoted(classes[is_own & (voter == worst)], 3)}. If they are free text or other "
             "words for the classes, spell them as the others do. If it is not a source, remove "
             f"it or name the id, source and label columns. If all is well, give {_OPTIONS}."

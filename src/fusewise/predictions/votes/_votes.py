@@ -10,7 +10,12 @@ import numpy as np
 
 from fusewise.predictions._names import check_distinct, class_key
 from fusewise.predictions.votes._forms import Cells, Coded, cells_of, coded
-from fusewise.predictions.votes._labels import abstain_marks, places_among, settle_classes
+from fusewise.predictions.votes._labels import (
+    abstain_marks,
+    loose_key,
+    places_among,
+    settle_classes,
+)
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
@@ -31,7 +36,7 @@ class Votes:
         What else means no vote. Without it, -1 does in a wide table, as in Snorkel's matrix.
     classes : sequence, optional
         All the classes; any other label is refused. By default they are the labels found, where
-        those that differ only in case or spaces are one.
+        those that differ only in case, spaces or a full stop are one.
     columns : three names, optional
         The id, source and label columns of a long table that calls them something else.
     ids, sources : sequence, optional
@@ -68,13 +73,17 @@ class Votes:
     ) -> None:
         cells = table._cells() if isinstance(table, Votes) else cells_of(table, columns)
         self.ids = _renamed("id", cells.item.values, ids)
-        names = coded([str(n).strip() for n in _renamed("source", cells.source.values, sources)])
-        self.sources = tuple(names.values.tolist())
+        names, source = _renamed("source", cells.source.values, sources), cells.source.codes
+        if names.dtype.kind not in "iu":
+            places, names = coded([str(name).strip() for name in names.tolist()])
+            source = places[source]
+            _warn_of_like_names(names.tolist())
+        self.sources = tuple(map(str, names.tolist()))
         marks = None if abstain is None else abstain_marks(abstain)
         self._abstain, self._columns = marks or (), tuple(columns or ())
         self.classes, label = settle_classes(cells, marks, classes)
-        cast = label >= 0
-        self._store(cells.item.codes[cast], names.codes[cells.source.codes[cast]], label[cast])
+        cast = label >= 0 if (label < 0).any() else slice(None)
+        self._store(cells.item.codes[cast], source[cast], label[cast])
         self._drop_repeats()
 
     def __len__(self) -> int:
@@ -175,14 +184,18 @@ class Votes:
         return Cells(item, source, label, is_wide=False)
 
     def _store(self, item: Ints, source: Ints, label: Ints) -> None:
-        _, n_sources, n_classes = self.shape
-        rest, self.label = np.divmod(
-            np.sort((item * n_sources + source) * n_classes + label), n_classes
-        )
-        self.item, self.source = np.divmod(rest, n_sources)
+        """Sorting one packed integer a vote is quick, and "stable" exploits any order."""
+        wide, narrow = len(self.sources).bit_length(), len(self.classes).bit_length()
+        packed = np.sort(
+            (item << wide | source) << narrow | label, kind="stable"
+        )  # runs are common
+        self.label = packed & (2**narrow - 1)
+        packed >>= narrow
+        self.item, self.source = packed >> wide, packed & (2**wide - 1)
 
     def _drop_repeats(self) -> None:
-        again = np.flatnonzero((np.diff(self.item) == 0) & (np.diff(self.source) == 0)) + 1
+        again = np.flatnonzero(self.source[1:] == self.source[:-1]) + 1
+        again = again[self.item[again] == self.item[again - 1]]
         if not len(again):
             return
         differ = again[self.label[again] != self.label[again - 1]]
@@ -203,6 +216,18 @@ class Votes:
         self.item, self.source, self.label = (
             np.delete(column, again) for column in (self.item, self.source, self.label)
         )
+
+
+def _warn_of_like_names(sources: Sequence[str]) -> None:
+    first: dict[str, str] = {}
+    for name in sources:
+        if (other := first.setdefault(loose_key(name), name)) != name:
+            warnings.warn(
+                f"{quoted([other, name])} count as two sources. If they are one, spell them alike.",
+                FusewiseWarning,
+                stacklevel=3,
+            )
+            return
 
 
 def _renamed(what: str, own: Labels, given: Any) -> Labels:
