@@ -8,6 +8,9 @@ import polars as pl
 import pytest
 
 import fusewise
+from fusewise.evaluation._results import Gain
+from fusewise.evaluation.consensus._results import GoldScore
+from fusewise.evaluation.consensus._verdict import judge_consensus
 from tests.methods.test_consensus import first, panel
 
 CLASSES = np.array(["<b>no", "yes"])
@@ -66,6 +69,22 @@ def test_the_verdict_claims_no_gain_among_equal_judges_or_over_a_perfect_one():
     found = fusewise.consensus(labels, gold=y)
     assert found.summary.scores[2].accuracy == 1
     assert "above the majority vote but within chance of the best" in " ".join(str(found).split())
+
+
+@pytest.mark.parametrize(
+    ("gains", "n_gold", "verdict"),
+    [
+        ((0.1, 0.1), 50, "fusion_helps"),
+        ((0.1, 0.1), 19, "no_clear_gain"),
+        ((-0.1, 0.1), 50, "majority_is_better"),
+        ((-0.1, -0.2), 50, "single_is_better"),
+    ],
+)
+def test_a_clear_loss_names_the_better_baseline(gains, n_gold, verdict):
+    scores = [
+        GoldScore("", 0.7 - gain, Gain(gain, gain - 0.05, gain + 0.05)) for gain in (0, *gains)
+    ]
+    assert judge_consensus(scores, n_gold, 3) == verdict
 
 
 def test_abstentions_and_columns_are_remembered(run):

@@ -155,9 +155,9 @@ def _check_classes(classes: Labels, label: Ints, source: Ints, cells: Cells) -> 
     if apart.any() and np.count_nonzero(total) > 1:
         worst = int(np.argmax(apart * kinds))
         raise InputError(
-            f"{quoted([cells.source.values[worst]])} mostly gives labels that no other source gives, such as "
-            f"{quoted(classes[is_own & (voter == worst)], 3)}. If they are free text or other "
-            "words for the classes, spell them as the others do. If it is not a source, remove "
+            f"{quoted(cells.source.values[[worst]])} mostly gives labels that no other source "
+            f"gives, such as {quoted(classes[is_own & (voter == worst)], 3)}. If they are free "
+            "text or synonyms, spell the classes as the others do. If it is not a source, remove "
             f"it or name the id, source and label columns. If all is well, give {_OPTIONS}."
         )
     if (stray := (counts <= 2) & (counts * _STRAY <= counts.max())).any():
