@@ -162,7 +162,7 @@ class ConsensusFusion(VoteCounter):
             return find_rules(votes)
         if isinstance(self.rules, bool | np.bool_):
             return np.full(len(votes.sources), self.rules)
-        names = [self.rules] if np.isscalar(self.rules) else list(self.rules)
+        names: list[Any] = [self.rules] if np.isscalar(self.rules) else list(self.rules)
         if votes.sources[0] == "source 1":  # an array's columns, which go by position
             names = [f"source {n + 1}" if isinstance(n, Integral) else n for n in names]
         names = [str(name) for name in names]
