@@ -32,8 +32,8 @@ LIKELY = {
     "constant": "It may be stuck.",
 }
 NO_SUMMARY = (
-    "This model holds no summary of its training rows: it is of version 1, or was fitted on fewer "
-    "than 30 rows."
+    "This model holds no summary of its training rows: it is of version 1, or was fitted on Votes "
+    "or on fewer than 30 rows."
 )
 
 
