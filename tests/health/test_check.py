@@ -99,6 +99,23 @@ def test_two_sources_that_disagree_need_labels():
     assert fusion.check(broken(test, 1, "stuck")).faulty == ("source 2",)
 
 
+@pytest.mark.parametrize("fault", ["unrelated", "swapped", "stuck"])
+def test_sources_that_only_ever_gave_labels(fault):
+    oof, y, test, _ = split()
+    fusion = EvidenceFusion().fit(oof.round(), y)
+    assert fusion.check(test.round()).faulty == ()
+    assert fusion.check(broken(test[:200].round(), 0, fault)).faulty == ("source 1",)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("fault", ["absent", "stuck"])
+def test_a_source_that_did_not_work_in_training_is_not_judged(fault):
+    oof, _, test, _ = split()
+    fusion = PoolFusion().fit(broken(oof, 0, fault))
+    assert [own.status for own in fusion.check(test).sources.values()][:2] == ["unjudged", "well"]
+    fusewise.Watch(fusion).update(test[:200])
+
+
 def test_one_source():
     oof, y, test, _ = split(n_sources=1)
     fusion = EvidenceFusion().fit(oof, y)
@@ -126,6 +143,18 @@ def test_a_source_on_its_own_scale_is_told_of_in_that_scale():
     with pytest.warns(fusewise.FusewiseWarning):
         fusion = EvidenceFusion().fit(oof, y)
     assert "the same answer, 999," in fusion.check(test).sources["source 1"].reason
+
+
+@pytest.mark.parametrize("unit", [1, 1e297])
+def test_raw_points_are_checked_but_have_no_log_loss(unit):
+    oof, y, test, y_test = split()
+    oof[:, 0], test[:, 0] = (unit * (300 + 550 * own[:, 0]) for own in (oof, test))
+    fusion = fusewise.MonotoneFusion(fit_mode="scorecard").fit(oof[:, :, 1], y)
+    health = fusion.check(broken(test, 1, "unrelated")[:, :, 1], y_test)
+    assert health.faulty == ("source 2",)
+    assert [own.now.log_loss is None for own in health.sources.values()][:2] == [True, False]
+    with pytest.raises(InputError, match="needs probabilities"):
+        fusion.novelty(test[:, :, 1])
 
 
 def test_many_classes_keep_the_summary_small():

@@ -95,7 +95,8 @@ def test_learned_methods_gain_by_it_and_remember_it(data, fusion, tmp_path):
     fusewise.save(fusion, tmp_path / "model.json")
     for stored in (fusewise.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(fusion))):
         assert np.array_equal(stored.predict_proba(frames(test)), proba)
-    assert fusion.check(frames(test)).faulty == ()
+    health = fusion.check(frames(test))
+    assert (health.faulty, health.sources["radar"].bins[:2]) == ((), ("slow", "vehicle"))
 
 
 def test_accuracy_is_that_of_the_sets(data):

@@ -15,6 +15,7 @@ from fusewise.runtime._arrays import Bools, Floats, Ints
 _SHARES_OF_TWO = np.array([1, 4, 10, 20, 30, 40, 50, 60, 70, 80, 90, 96, 99]) / 100
 _SHARES_OF_MORE = np.array([0.15, 0.5])
 _DECILES = [0, 3, 4, 5, 6, 7, 8, 9, 10, 11]  # the first level of each
+LARGEST = 1e50  # scores on their own scale are held to this, so that no square overflows
 _MOST_GROUPS = 12  # further classes share cells; sources that agree on a class agree on its group
 
 
@@ -42,7 +43,8 @@ def count_cells(n_classes: int) -> int:
 
 
 def leads(scores: Floats, positive: int) -> Floats:
-    return scores[..., positive] if scores.shape[-1] == 2 else scores.max(axis=-1)
+    lead = scores[..., positive] if scores.shape[-1] == 2 else scores.max(axis=-1)
+    return lead.clip(-LARGEST, LARGEST)
 
 
 def fit_edges(scores: Floats, positive: int) -> Floats:

@@ -1,5 +1,6 @@
 """Hold a batch of rows against the summary of training."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -49,7 +50,9 @@ def check(
     sources: tuple[str, ...],
     classes: tuple[str, ...],
     positive: int,
+    coarse: Mapping[str, Mapping[str, tuple[str, ...]]],
 ) -> Health:
+    """`coarse` has, by source, the members of each set of classes that it scores."""
     now = _Counted(summary, rows, positive)
     found, parts = _findings(now) if now.can_judge else ({}, {})
     every = [
@@ -57,8 +60,9 @@ def check(
         for k, name in enumerate((*sources, "(result)"))
     ]
     if summary is not None:
-        names = (bar_names(edges, classes) for edges in summary.edges)
-        every = [replace(own, bins=bins) for own, bins in zip(every, names, strict=True)]
+        for k, (own, edges) in enumerate(zip(every, summary.edges, strict=True)):
+            sets = {key: name for name, keys in coarse.get(own.name, {}).items() for key in keys}
+            every[k] = replace(own, bins=bar_names(edges, tuple(sets.get(c, c) for c in classes)))
     health = Health(rows.n_rows, classes, dict(zip(sources, every, strict=False)), every[-1], ())
     return replace(health, notes=tuple(_notes(now, health)))
 
@@ -91,9 +95,10 @@ class _Counted:
         labelled = None if y is None else outcomes(columns, cells, y, n_cells, self.positive)
         return tally(cells, n_cells), tally(cells, n_cells, cells.lead), labelled
 
-    def present(self, k: int) -> float:
-        """The rows that have a column, now or in training, whichever are fewer."""
-        return min(self._tallies[0][k].sum(), self.summary.counts[k].sum() if self.summary else 0)
+    def is_judged(self, k: int) -> bool:
+        if self.summary is None or self._tallies[0][k].sum() < FEWEST_ROWS:
+            return False
+        return k == len(self.summary.judged) or bool(self.summary.judged[k])
 
     def stability(self, k: int) -> tuple[float, bool]:
         assert self.summary
@@ -104,7 +109,7 @@ class _Counted:
     def kept_skill(self, k: int) -> bool | None:
         """Whether a source still goes with the labels; None where that cannot be told."""
         then, now = self.summary.skill if self.summary else None, self._tallies[2]
-        if then is None or now is None or then[k] * np.sqrt(self.present(k)) < 5:
+        if then is None or now is None or then[k] * np.sqrt(self._tallies[0][k].sum()) < 5:
             return None
         return bool(now.skill[k] > _SKILL_LEFT * then[k])
 
@@ -184,11 +189,11 @@ def _judged(now: _Counted, k: int, name: str, found: Finding | None, part: slice
     given = now.rows.given[part, k] if is_source else now.rows.proba
     lead = leads(given, now.positive)
     heard = given[~np.isnan(lead)]
-    status: Status = "well" if now.can_judge and now.present(k) >= FEWEST_ROWS else "unjudged"
+    status: Status = "well" if now.is_judged(k) else "unjudged"
     cause: str | None = None
     if found and found.cause != "weaker":
         status, cause = "faulty" if found.sure else "suspect", found.cause
-    elif found or shifted:
+    elif found or (shifted and status == "well"):
         status, cause = "shifted", "weaker" if found else "changed"
     elif not now.summary and len(heard) >= FEWEST_ROWS and (heard == heard[0]).all():
         cause = "constant"
@@ -213,7 +218,7 @@ def _judged(now: _Counted, k: int, name: str, found: Finding | None, part: slice
 
 def _notes(now: _Counted, health: Health) -> list[str]:
     if now.summary is None:
-        return [f"{NO_SUMMARY} Fit it again to tell faults and shifts."]
+        return [f"{NO_SUMMARY} Without one, no fault or shift can be told: fit it again."]
     if not now.can_judge:
         return [f"Too few rows to judge: give at least {FEWEST_ROWS}, or follow them with Watch."]
     notes = [health.doubt] if health.suspect else []
@@ -222,7 +227,7 @@ def _notes(now: _Counted, health: Health) -> list[str]:
     if len(health.faulty) == len(health.sources):
         notes.append("Every source is faulty, so none is left to carry on with.")
     if unjudged:
-        notes.append(f"Too few rows hold {quoted(unjudged)} to judge, now or in training.")
+        notes.append(f"{quoted(unjudged)} cannot be judged: stuck in training, or in too few rows.")
     if working == 1:
         notes.append(
             "One source has no other to be held against. Stuck scores, hard labels and absences "

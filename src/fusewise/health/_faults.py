@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fusewise.health._cells import count_groups, is_hard, spread, to_cells
+from fusewise.health._cells import is_hard, spread, to_cells
 from fusewise.health._kinds import Agreement, Kinds, agreement, posterior, present_mix
 from fusewise.health._summary import FEWEST_ROWS, Summary
 from fusewise.runtime._arrays import Floats, Ints
@@ -35,8 +35,8 @@ def find_faults(summary: Summary, scores: Floats, positive: int) -> dict[int, Fi
     """By source. Faults that show in a source itself come first, so that it accuses no other."""
     batch = _Batch(summary, scores, positive)
     found = {k: Finding("absent") for k in range(scores.shape[1]) if batch.is_gone(k)}
-    enough = np.minimum(batch.cells.present.sum(axis=0), summary.counts[:-1].sum(axis=1))
-    trusted = [k for k in np.flatnonzero(enough >= FEWEST_ROWS).tolist() if k not in found]
+    enough = summary.judged & (batch.cells.present.sum(axis=0) >= FEWEST_ROWS)
+    trusted = [k for k in np.flatnonzero(enough).tolist() if k not in found]
     outvoted: list[int] = []
     while views := batch.views(trusted):
         new = {k: Finding(cause) for k, view in views.items() if (cause := view.own_fault())}
@@ -139,16 +139,12 @@ class _View:
 
     @property
     def moved(self) -> bool:
-        """Whether it is further from what is foretold than it spreads, or favours other classes."""
+        """Whether its mean is further from the one foretold than its scores spread."""
         gap = abs(
             self._centres[self._cell].mean() - np.average(self._centres, weights=self._expected)
         )
         width = spread(self.batch.summary.counts[self.source], self._centres)
-        surplus = np.bincount(self._cell, minlength=len(self._expected)) - self._expected
-        by_class = surplus.reshape(count_groups(self.batch.scores.shape[2]), -1).sum(axis=1)
-        misplaced = np.abs(by_class).sum() / 2 - np.sqrt(len(by_class) * len(self._cell))
-        far = gap > max(width, spread(self._expected, self._centres)) + 1e-9
-        return bool(far or misplaced > len(self._cell) / 2)
+        return bool(gap > max(width, spread(self._expected, self._centres)) + 1e-9)
 
     @property
     def surprise(self) -> float:

@@ -23,6 +23,7 @@ _N_STATES = len(_CAUSES)
 _AT_START = 0.05  # a feed is more often set up wrongly than it fails in any one row
 _FAILS, _RECOVERS = 1e-4, 1e-3  # the chances in a row
 _SHRINKAGE = 4.0  # stands for any large change of scale
+_MOST_ALLOWED = 0.3  # in nats a row
 _BLUR = 0.2  # the share of rows in which a fault does not look as it should
 # Real sensors hold a reading, or drop out, for a few rows, so each such row may count only so much.
 _MOST_ODDS, _REPEAT_ODDS = 3.0, 10.0
@@ -78,6 +79,7 @@ class Filter:
         kinds = Kinds.from_counts(self.summary.by_kind)
         n_sources = len(kinds.usual)
         self._mix, self._usual = np.log(kinds.mix), kinds.usual
+        self._judged = self.summary.judged
         self._odds = _odds_by_state(self.summary, kinds, self.n_classes)
         self._moves = np.eye(_N_STATES) * (1 - _RECOVERS)
         self._moves[:, _WELL], self._moves[_WELL] = _RECOVERS, _spread(_FAILS)
@@ -112,12 +114,14 @@ class Filter:
         stuck = np.minimum(1 / np.maximum(self._usual[at] * summary.ties[at], 1e-9), _REPEAT_ODDS)
         hard = np.minimum(1 / np.maximum(summary.hard[at], 1e-9), _MOST_ODDS)
         odds[:, :, _HARD] *= np.where(is_hard(cells.lead), hard, 1e-9)[:, :, None]
-        # A reading that is held says nothing new, unless such a repeat is common anyway.
-        odds[same & (stuck == _REPEAT_ODDS)] = 1
+        # A reading that is held says little that is new, unless such a repeat is common anyway.
+        held = same & (stuck == _REPEAT_ODDS)
+        odds[held] = odds[held].clip(1 / _MOST_ODDS, 1)
         odds[:, :, _STUCK] = np.where(same, stuck, 1e-9)[:, :, None]
         odds[~cells.present] = 1
+        odds[:, ~self._judged] = np.where(np.arange(_N_STATES) == _WELL, 1, 1e-9)[:, None]
         gone = 1 / np.maximum(summary.absent[:-1], 1 / _MOST_ODDS)
-        odds[:, :, _ABSENT] = np.where(cells.present, 1e-9, gone)[:, :, None]
+        odds[:, :, _ABSENT] = np.where(cells.present | ~self._judged, 1e-9, gone)[:, :, None]
         return odds, (same | ~cells.present).all(axis=1) & same.any(axis=1)
 
     def _learn(self, odds: Floats) -> None:
@@ -132,7 +136,7 @@ class Filter:
         state = self.state
         failed, own = 1 - state.belief[:, _WELL], state.belief[:, _OWN].sum(axis=1)
         # It takes two sources that agree to blame a third.
-        has_witnesses = np.count_nonzero(~state.out & (own < 0.5)) > 2
+        has_witnesses = np.count_nonzero(self._judged & ~state.out & (own < 0.5)) > 2
         chance = failed if has_witnesses else np.where(state.out, failed, own)
         for source in np.flatnonzero(state.out & (chance < _TAKE_BACK)).tolist():
             state.out[source] = False
@@ -145,7 +149,7 @@ class Filter:
             if state.out.all():
                 changes.append(Change(state.rows, (), "none left"))
 
-        kept = ~state.out
+        kept = self._judged & ~state.out
         bar = _TAKE_BACK if state.doubted.any() else 0.5
         blamed = not has_witnesses and kept.sum() == 2 and (failed - own)[kept].max() > bar
         state.quarrels = state.quarrels + 1 if blamed else 0
@@ -183,7 +187,9 @@ def _odds_by_state(summary: Summary, kinds: Kinds, n_classes: int) -> Floats:
         contrary = np.mean([np.roll(kinds.chance, step, axis=1) for step in steps], axis=0)
 
     odds = np.ones((n_sources, n_cells, _N_STATES, len(kinds.mix)))
-    odds[:, :, _WELL] = kinds.chance / usual
+    # Tables from few rows fit new rows worse than they promise, which must not add up to a fault.
+    allowance = np.exp(np.minimum(summary.optimism, _MOST_ALLOWED))[:, None, None]
+    odds[:, :, _WELL] = allowance * kinds.chance / usual
     for state, chance in ((_HARD, hard), (_CONTRARY, contrary), (_SHRUNK, shrunk)):
         odds[:, :, state] = (1 - _BLUR) * chance / usual + _BLUR
     return odds

@@ -14,6 +14,7 @@ from fusewise.runtime._arrays import Bools, Floats, Ints
 _KINDS_OF_TWO = np.array([0.1, 0.35, 0.65, 0.9])  # where they first part, from low scores to high
 _STEPS = 4  # of expectation and maximisation; more change nothing that is measured
 _IMAGINED_ROWS = 2.0  # in each kind, spread as all rows are
+_MOST_GROWTH = 20.0  # of a kind's share
 _NEAR = 0.01  # of a source's spread
 _STRAY = 0.01  # the share of rows in which a well source ignores the kind
 
@@ -62,7 +63,9 @@ def present_mix(evidence: Floats, mix: Floats) -> Floats:
     likelihood, now = np.exp(evidence - evidence.max(axis=0)), mix
     for _ in range(20):
         rows = now * (likelihood @ (1 / (now @ likelihood)))
-        now = (rows + _IMAGINED_ROWS * mix) / (rows.sum() + _IMAGINED_ROWS)
+        # A kind that training hardly filled fits any row, and must not explain a fault away.
+        rows = np.minimum(rows, _MOST_GROWTH * mix * rows.sum()) + _IMAGINED_ROWS * mix
+        now = rows / rows.sum()
     return now
 
 
@@ -85,11 +88,18 @@ def agreement(foretold: Floats, cell: Ints) -> Agreement:
 
 def fit_counts(cells: Cells, first_kind: Ints, n_cells: int, n_kinds: int) -> Floats:
     """Sources × cells × kinds: the rows in each, shared among the kinds that they may be of."""
-    shares = (first_kind == np.arange(n_kinds)[:, None]).astype(float)
-    counts = _counted(cells, shares, n_cells)
+    places = np.where(cells.present, cells.cell, -1).T[:, None]
+    marks = (places == np.arange(n_cells)[:, None]).reshape(-1, len(first_kind)).astype(np.float32)
+
+    def counted(shares: np.ndarray) -> Floats:
+        return (marks @ shares.T.astype(np.float32)).astype(float).reshape(-1, n_cells, n_kinds)
+
+    counts = counted(first_kind == np.arange(n_kinds)[:, None])
     for _ in range(_STEPS):
         kinds = Kinds.from_counts(counts)
-        counts = _counted(cells, posterior(kinds.evidence(cells).sum(axis=0), kinds.mix), n_cells)
+        logs = np.log(kinds.chance, dtype=np.float32).reshape(-1, n_kinds)
+        # Held above 0, since single precision is very slow on the numbers just beside it.
+        counts = counted(posterior(logs.T @ marks, kinds.mix) + 1e-12)
     return counts
 
 
@@ -126,9 +136,3 @@ def optimism(counts: Floats, held_out: Cells) -> Floats:
             found = agreement(foretold, held_out.cell[rows, k])
             excess[k] = max(found.expected - found.found, 0) + found.error
     return excess
-
-
-def _counted(cells: Cells, shares: Floats, n_cells: int) -> Floats:
-    every = np.arange(n_cells)[:, None]
-    places = np.where(cells.present, cells.cell, -1).T
-    return np.stack([(own == every).astype(float) @ shares.T for own in places])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusewise.health._cells import Cells, tally
+from fusewise.health._cells import LARGEST, Cells, tally
 from fusewise.runtime._arrays import Floats, Ints
 
 _SMALLEST = 1e-6  # so that one sure mistake does not swamp the loss
@@ -19,7 +19,7 @@ class Outcomes(NamedTuple):
 def outcomes(columns: Floats, cells: Cells, y: Ints, n_cells: int, positive: int) -> Outcomes:
     n_rows, _, n_classes = columns.shape
     count = np.maximum(cells.present.sum(axis=0), 1)
-    scores = np.where(cells.present[:, :, None], columns, 0)
+    scores = np.where(cells.present[:, :, None], columns, 0).clip(-LARGEST, LARGEST)
     of_truth = scores[np.arange(n_rows), :, y]
     hit = y[:, None] == (positive if n_classes == 2 else scores.argmax(axis=2))
     loss = (-np.log(of_truth.clip(_SMALLEST, 1)) * cells.present).sum(axis=0) / count

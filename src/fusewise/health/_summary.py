@@ -19,7 +19,6 @@ from fusewise.health._novelty import Novelty
 from fusewise.health._outcomes import outcomes
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
 
-SUMMARY_ROWS = 5000  # a random draw of this many is enough
 FEWEST_ROWS = 30  # to summarise, or to judge
 
 
@@ -51,9 +50,21 @@ class Summary:
         return found == (count_levels(n_classes), count_cells(n_classes))
 
     @property
+    def judged(self) -> Bools:
+        """The sources that training shows enough of: in enough rows, and not stuck."""
+        counts = self.counts[:-1]
+        rows = counts.sum(axis=1)
+        return (rows >= FEWEST_ROWS) & ((counts * self.ties[:-1]).max(axis=1) < rows)
+
+    @property
     def absent(self) -> Floats:
         """By column, the share of rows without it."""
         return np.maximum(1 - self.counts.sum(axis=1) / self.rows, 0)
+
+
+def rows_needed(n_sources: int) -> int:
+    """The size of a random draw that is enough. The more sources, the more each row shows."""
+    return min(max(30_000 // n_sources, 1500), 5000)
 
 
 def with_result(scores: Floats, proba: Floats) -> Floats:

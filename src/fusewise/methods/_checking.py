@@ -9,7 +9,7 @@ from fusewise.health._check import Rows, check
 from fusewise.health._draw import Draw
 from fusewise.health._health import Health
 from fusewise.health._reasons import NO_SUMMARY
-from fusewise.health._summary import FEWEST_ROWS, SUMMARY_ROWS, summarise
+from fusewise.health._summary import FEWEST_ROWS, rows_needed, summarise
 from fusewise.methods._fusion import Fusion
 from fusewise.methods._model import Takes
 from fusewise.predictions._predictions import Predictions
@@ -22,7 +22,7 @@ def with_summary(fusion: Fusion, scores: Floats, context: Floats, y: Ints | None
     """From training rows in random order, as a `Sample` holds them."""
     if len(scores) < FEWEST_ROWS:
         return fusion
-    layout, rows = fusion.layout, slice(SUMMARY_ROWS)
+    layout, rows = fusion.layout, slice(rows_needed(scores.shape[1]))
     scores, y = mapped(scores[rows], fusion.maps, layout.positive), None if y is None else y[rows]
     summary = summarise(
         scores, fusion.proba(scores, context[rows]), y, layout.known, layout.positive
@@ -49,13 +49,13 @@ class Checker:
         proba = fusion.proba(scores, context)
         rows = Rows(self._draw.n_rows, places, drawn.scores, scores, proba, y)
         classes = tuple(map(str, layout.classes))
-        return check(fusion.summary, rows, layout.sources, classes, layout.positive)
+        return check(fusion.summary, rows, layout.sources, classes, layout.positive, layout.coarse)
 
 
 def novelty_of(fusion: Fusion, scores: Floats) -> Floats:
     if fusion.summary is None:
-        raise InputError(f"{NO_SUMMARY} Novelty needs one: fit it again.")
-    if fusion.takes.any_scale and "own" in fusion.layout.scales:
+        raise InputError(f"{NO_SUMMARY} Novelty needs one: fit it again, on scores.")
+    if (fusion.takes.any_scale or fusion.takes.raw) and "own" in fusion.layout.scales:
         raise InputError("Novelty needs probabilities. Convert the scores, or use another method.")
     return fusion.summary.novelty.of(scores, fusion.layout.known)
 

@@ -47,7 +47,7 @@ class Watch:
         fitted = fusion._as_fusion()
         check_can_leave_out(fitted.takes, "Watch")
         if fitted.summary is None:
-            raise InputError(f"{NO_SUMMARY} Watch needs one: fit it again.")
+            raise InputError(f"{NO_SUMMARY} Watch needs one: fit it again, on scores.")
         self._fusion = fitted
         self._filter = Filter(fitted.summary, len(fitted.prior), fitted.layout.positive)
         if state is not None:
