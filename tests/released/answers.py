@@ -1,7 +1,10 @@
 """Seeded problems, and all that a stored estimator answers about them through its public names."""
 
+from contextlib import suppress
+
 import numpy as np
 
+import fusewise
 from fusewise import Predictions
 
 SOURCES = ["forest", "knn", "svm"]
@@ -25,6 +28,8 @@ ATTRIBUTES = [
     "n_errors_",
     "non_monotonicity_",
     "certificate_",
+    "interaction_",
+    "context_",
 ]
 
 
@@ -42,6 +47,39 @@ def problem(n_rows, n_classes, seed, *, absent=False, partial=False, raw=False):
     return Predictions(scores, sources=SOURCES, classes=classes, known=known), classes[y]
 
 
+def regional_problem(n_rows, seed):
+    """Each source is good at one site, and noise at the others."""
+    rng = np.random.default_rng(seed)
+    y, site = rng.permutation(n_rows) % 2, rng.integers(3, size=n_rows)
+    signal = np.where(site[:, None] == np.arange(3), 4 * y[:, None] - 2, 0)
+    lone = 1 / (1 + np.exp(-signal - rng.normal(size=(n_rows, 3)) * np.where(signal, 1, 0.7)))
+    return Predictions(lone, sources=SOURCES, context={"site": np.array([*"xyz"])[site]}), y
+
+
+def interacting_problem(n_rows, seed):
+    lone = np.random.default_rng(seed).random((n_rows, 3))
+    return Predictions(lone, sources=SOURCES), 1 * ((lone[:, 0] > 0.5) == (lone[:, 1] > 0.5))
+
+
+def coarse_problem(n_rows, seed):
+    scores, y = problem(n_rows, 3, seed)
+    merged = np.insert(scores.scores, 3, 0, axis=2)
+    merged[:, 0, 3], merged[:, 0, :2] = merged[:, 0, :2].sum(axis=1), 0
+    known = np.array([[0, 0, 1, 1], [1, 1, 1, 0], [1, 1, 1, 0]], bool)
+    names = {"sources": SOURCES, "classes": [*scores.classes, "insect"], "known": known}
+    return Predictions(merged, coarse={"insect": ["ant", "bee"]}, **names), y
+
+
+def votes_problem(n_rows, seed):
+    scores, y = problem(n_rows, 3, seed)
+    said = dict(zip(SOURCES, scores.classes[scores.scores.argmax(axis=2).T], strict=True))
+    return fusewise.Votes(said), dict(enumerate(y[:20].tolist()))
+
+
+def any_problem(n_rows, seed, kind=None, **shape):
+    return globals()[f"{kind}_problem" if kind else "problem"](n_rows, seed=seed, **shape)
+
+
 def table(n_rows, seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n_rows, 3))
@@ -57,6 +95,8 @@ def answers(estimator, X):
     if hasattr(estimator, "conformalize"):
         found["covering_sets"] = estimator.predict_set(X, coverage=0.8)
         found |= {f"explain.{name}": values for name, values in estimator.explain(X).items()}
+    with suppress(AttributeError, fusewise.InputError):  # without a summary of training
+        found["novelty"] = estimator.novelty(X)
     return {name: _plain(value) for name, value in found.items()}
 
 

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, clone
 
 import fusewise
 from fusewise.cli._app import main
-from tests.released.answers import answers, problem, table
+from tests.released.answers import answers, any_problem, table
 
 PICKLES = sorted(Path(__file__).parent.glob("*/*.pickle"))
 FILES = [path.with_suffix(".json") for path in PICKLES if path.with_suffix(".json").exists()]
@@ -41,7 +41,7 @@ def assert_same(found, kept, name):
 
 def assert_answers(estimator, path, without=()):
     kept = json.loads(path.with_suffix(".answers").read_text())
-    X = (problem(6, seed=2, **kept["problem"]) if kept["problem"] else table(6, 2))[0]
+    X = (any_problem(6, 2, **kept["problem"]) if kept["problem"] else table(6, 2))[0]
     found = answers(estimator, X)
     for name in kept["answers"].keys() - without:
         assert_same(found[name], kept["answers"][name], name)

@@ -1,6 +1,6 @@
 """Store what users store, beside the answers that it must always give.
 
-Run it with a release installed, and name a new folder: python -m tests.released.write 0.1.0
+Run it with a release installed, and name a new folder: python -m tests.released.write RELEASE
 What a release wrote is kept for good, so an existing folder is refused.
 """
 
@@ -18,7 +18,7 @@ from sklearn.naive_bayes import GaussianNB
 import fusewise as fw
 from fusewise import learners
 from fusewise.cli._app import main
-from tests.released.answers import SOURCES, answers, problem, table
+from tests.released.answers import SOURCES, answers, any_problem, problem, table
 
 TWO, THREE = {"n_classes": 2}, {"n_classes": 3}
 ABSENT, PARTIAL = {"absent": True}, {"partial": True}
@@ -26,9 +26,6 @@ COMBINERS = {
     "auto": (fw.AutoFusion(metric="f1", pos_label="ant"), TWO),
     "auto-absent": (fw.AutoFusion(metric="balanced_accuracy"), THREE | ABSENT),
     "auto-partial": (fw.AutoFusion(), THREE | PARTIAL),
-    "auto-four": (fw.AutoFusion(metric="roc_auc"), TWO | ABSENT),
-    "auto-pools": (fw.AutoFusion(metric="roc_auc"), TWO | ABSENT),
-    "auto-three": (fw.AutoFusion(metric="brier"), THREE),
     "auto-monotone": (fw.AutoFusion(monotone=True), TWO | ABSENT),
     "evidence": (fw.EvidenceFusion(), THREE | ABSENT | PARTIAL),
     "evidence-searched": (fw.EvidenceFusion(select_sources=True, delta=0.1), TWO),
@@ -47,8 +44,15 @@ COMBINERS = {
     "rank": (fw.PoolFusion(rule="rank", pos_label="ant"), TWO | ABSENT | {"raw": True}),
     "vote": (fw.VoteFusion(weighting="weighted-majority", use_prior=True), THREE | ABSENT),
     "soft-vote": (fw.VoteFusion(weighting="accuracy", soft=True), TWO),
+    "weighted-mean": (fw.PoolFusion(weights={"forest": 3, "knn": 0, "svm": 1}), TWO | ABSENT),
+    "own-scale": (fw.StackedFusion(metric="mcc"), TWO | {"raw": True}),
+    "decreasing": (fw.MonotoneFusion(increasing={"knn": False}), THREE),
+    "scorecard": (fw.MonotoneFusion(fit_mode="scorecard"), TWO | ABSENT | {"raw": True}),
+    "auto-context": (fw.AutoFusion(), {"kind": "regional"}),
+    "auto-interaction": (fw.AutoFusion(), {"kind": "interacting"}),
+    "evidence-coarse": (fw.EvidenceFusion(), {"kind": "coarse"}),
+    "consensus": (fw.ConsensusFusion(), {"kind": "votes"}),
 }
-SEEDS = {"auto-four": 5, "auto-pools": 9, "auto-three": 11}  # at which auto mixes its members
 # The options of `blend`, and how its files turn a probability into what they hold.
 BLENDS = {
     "logits": ("--scale logits --method stacking", lambda p: np.log(p / (1 - p))),
@@ -96,10 +100,12 @@ def write_blend(name, options, held):
 
 def write_all():
     for name, (combiner, shape) in COMBINERS.items():
-        combiner.fit(*problem(56, seed=SEEDS.get(name, 0), **shape))
-        combiner.conformalize(*problem(20, seed=1, **shape))
+        combiner.fit(*any_problem(600 if "kind" in shape else 56, 0, **shape))
+        combiner.conformalize(*any_problem(20, 1, **shape))
+        if name == "scorecard":
+            combiner.set_cutoff(*any_problem(60, 3, **shape), recall=0.8)
         fw.save(combiner, f"{name}.json")
-        keep(name, combiner, problem(6, seed=2, **shape)[0], shape)
+        keep(name, combiner, any_problem(6, 2, **shape)[0], shape)
     for name, estimator in learners_for_tables().items():
         estimator.fit(*table(120, 0))
         if hasattr(estimator, "conformalize"):

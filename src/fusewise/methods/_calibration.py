@@ -108,8 +108,8 @@ def _clearly_falls(scores: Floats, y: Bools, weight: Floats) -> bool:
     if len(x) == 0 or x.min() == x.max():
         return False
     ranks = sum(np.sort(x).searchsorted(x, side) for side in ("left", "right"))
-    ranks, labels = (each - np.average(each, weights=weight) for each in (ranks, y[rows]))
-    terms = weight * ranks * labels
+    centred = [each - np.average(each, weights=weight) for each in (ranks, y[rows])]
+    terms = weight * centred[0] * centred[1]
     return bool(terms.sum() < -_CLEAR * np.linalg.norm(terms))
 
 

@@ -119,6 +119,7 @@ class Fusion:
         if (logits := self.model._points(scores)) is None:
             return None
         (points, base), positive = logits, self.layout.positive
+        rows: Any
         if proba.shape[1] == 2:
             rows, first, second = slice(None), positive, 1 - positive
         else:
