@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 from sklearn.datasets import make_classification
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 from fusewise import Predictions, compare
@@ -30,6 +30,16 @@ def test_an_in_sample_booster_that_is_far_from_perfect_is_warned_of():
     assert 0.85 < found.sources[0].metrics["roc_auc"] < 0.95
     assert found.warnings == suspected(scores, y)
     assert '"booster" are far ahead' in found.warnings[0]
+
+
+def test_sources_that_are_all_in_sample_are_warned_of():
+    X, y = make_classification(600, flip_y=0.25, random_state=0)
+    models = [
+        RandomForestClassifier(30, random_state=0),
+        HistGradientBoostingClassifier(max_iter=30),
+    ]
+    (warning,) = suspected(np.stack([m.fit(X, y).predict_proba(X) for m in models], axis=1), y)
+    assert "in-sample" in warning
 
 
 def test_a_source_that_is_only_far_ahead_or_only_modest_is_not_suspect():

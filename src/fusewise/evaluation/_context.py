@@ -21,7 +21,7 @@ _CHOOSING_SCORES = 100_000
 class SingleInContext(AutoFusion):
     """All that `auto` does with context, done with one source."""
 
-    def learn(self, sample: Sample) -> "_OneSource":  # type: ignore[override]
+    def learn(self, sample: Sample) -> Model:
         source = _best_in_context(sample.thinned(_CHOOSING_SCORES // sample.n_classes))
         alone = replace(sample, scores=sample.scores[:, [source]], known=sample.known[[source]])
         return _OneSource(source, super().learn(alone))

@@ -84,7 +84,7 @@ def standings(
         sources=alone,
         baseline=baseline,
         recalibration_gain=study.gain(recalibrated, study.scored(sources.best_alone)),
-        context_gain=in_context and study.gain(in_context, recalibrated),
+        context_gain=study.gain(in_context, recalibrated) if in_context else None,
         gains_over_best_source=over_best,
         best_source=sources.best,
     )

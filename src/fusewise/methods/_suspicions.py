@@ -38,7 +38,10 @@ def suspicions(
     signs = [_signs(sample, source, scale) for source, scale in enumerate(scales)]
     area, claimed, rows = np.array([each[:3] for each in signs]).T
     noise = _STANDARD_ERRORS * np.sqrt(1 / (12 * rows))
-    lines = _leaks(names, area, claimed, rows, area > 0.5 + noise, wary)
+    chance = np.sqrt(np.abs(claimed * (1 - claimed)) / (2 * rows))
+    righter = area - claimed > np.maximum(3 * chance, 0.02).clip((1 - claimed) / 5)
+    best = np.array([k for k in np.argsort(-area, kind="stable") if area[k] > 0.5 + noise[k]], int)
+    lines = _leaks(names[best], np.r_[area[best], np.delete(area, best)], righter[best], wary)
     backwards = area < 0.5 - noise
     if sample.n_classes == 2:
         # Far from its own rows a specialist may run backwards, but it is no good turned round.
@@ -101,51 +104,49 @@ def _fitting_columns(scores: Floats, y: Ints, counts: Ints) -> Ints | None:
     return columns if plain.sum() >= 2 and 3 * plain.sum() > 2 * moved.sum() else None
 
 
-def _leaks(
-    names: np.ndarray, area: Floats, claimed: Floats, rows: Floats, informed: Bools, wary: bool
-) -> list[str]:
-    """Sources that have seen the labels lead the rest, and are righter than they claim."""
-    perfect = informed & (area >= _PERFECT)
-    chance = np.sqrt(np.abs(claimed * (1 - claimed)) / (2 * rows))
-    righter = informed & (area - claimed > np.maximum(3 * chance, 0.02).clip((1 - claimed) / 5))
-    order = np.argsort(-area, kind="stable")
-    suspect, outlying = [], []
-    for count in range(1, informed.sum() + 1):
-        leaders, ahead = order[:count], area[order[count - 1]]
-        behind = area[order[count]] if count < len(order) else np.nan
-        lead, is_minority = ahead - behind, 2 * count <= len(order)
-        none_behind = count == len(order) and perfect.any()
-        is_far = lead > 0.12 or lead > max(2 * (1 - ahead), 0.02) or none_behind
-        # Where the next source is as modest, modesty tells nothing.
-        is_far &= perfect[leaders].all() or not righter[order[count : count + 1]].any()
-        if is_far and (righter | perfect)[leaders].all():
-            is_odd = righter[leaders].any() or is_minority
-            suspect += [(leaders, ahead, behind)] if is_odd else []
-        if is_minority and informed[order[count]] and behind < 0.95 < ahead:
-            outlying += [(leaders, ahead, behind)] if lead > 5 * (1 - ahead) else []
-    if suspect and not perfect[suspect[-1][0]].all() and len(suspect[-1][0]) < len(order):
-        leaders, ahead, behind = suspect[-1]
+def _leaks(names: np.ndarray, area: Floats, righter: Bools, wary: bool) -> list[str]:
+    """Of the sources that beat chance, best first. `area` goes on to the others."""
+    perfect = area[: len(names)] >= _PERFECT
+    counts = range(len(names), 0, -1)
+    suspects = next((n for n in counts if _look_in_sample(n, area, righter, perfect)), 0)
+    if 0 < suspects < len(area) and not perfect[:suspects].all():
         return [
-            f"{_far_ahead(names[leaders], ahead, behind)} and righter than their own probabilities "
-            "claim, as in-sample or leaked scores would be. If so, a fusion trusts them too much "
-            f"and does worse on new rows. {_REMEDY}"
+            f"{_far_ahead(names, area, suspects)} and righter than their own probabilities claim, "
+            "as in-sample or leaked scores would be. If so, a fusion trusts them too much and "
+            f"does worse on new rows. {_REMEDY}"
         ]
-    if suspect or (wary and perfect.any()):
+    if suspects or (wary and perfect.any()):
         return [
             f"The scores of {listed(names[perfect].tolist())} separate the classes almost "
             "perfectly. Unless the task is that easy, they are in-sample or leaked, and what is "
             f"learned from them will not hold on new rows. {_REMEDY}"
         ]
-    return [
-        f"{_far_ahead(names[leaders], *areas)}, as in-sample or leaked scores would be. {_REMEDY}"
-        for leaders, *areas in outlying[:wary]
-    ]
+    for count in range(1, len(names) // 2 + 1) if wary else ():
+        ahead, behind = area[count - 1 : count + 1]
+        if behind < 0.95 < ahead and 1 - behind > 6 * (1 - ahead):
+            lead = _far_ahead(names, area, count)
+            return [f"{lead}, as in-sample or leaked scores would be. {_REMEDY}"]
+    return []
 
 
-def _far_ahead(names: np.ndarray, ahead: float, behind: float) -> str:
+def _look_in_sample(count: int, area: Floats, righter: Bools, perfect: Bools) -> bool:
+    """Whether the first `count` sources lead by far, and are perfect or righter than they claim."""
+    if not (righter | perfect)[:count].all():
+        return False
+    if count == len(area):
+        return bool(perfect.any() and righter.any())
+    ahead, behind = area[count - 1], area[count:].max()
+    if ahead - behind < np.clip(2 * (1 - ahead), 0.02, 0.12):
+        return False
+    if perfect[:count].all():  # as most sources are on an easy task
+        return bool(righter[:count].any()) or 2 * count <= len(area)
+    return not righter[count : count + 1].any()  # if the next is as modest, that tells nothing
+
+
+def _far_ahead(names: np.ndarray, area: Floats, count: int) -> str:
     return (
-        f"The scores of {listed(names.tolist())} are far ahead of the rest (ROC AUC {ahead:.3f} "
-        f"against {behind:.3f})"
+        f"The scores of {listed(names[:count].tolist())} are far ahead of the rest (ROC AUC "
+        f"{area[count - 1]:.3f} against {area[count:].max():.3f})"
     )
 
 
