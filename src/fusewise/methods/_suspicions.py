@@ -13,7 +13,7 @@ from fusewise.runtime._printable import listed
 _MOST_ROWS, _MOST_CLASSES = 5_000, 20
 _STANDARD_ERRORS = 4
 _PERFECT = 0.9995
-_FEWEST_ROWS = 10  # of a class that is said to be mixed up
+_FEWEST_ROWS = 10  # a smaller class fits some column by chance
 _REMEDY = "Use out-of-fold scores, and check that no feature gives the label away."
 
 
@@ -97,11 +97,12 @@ def _fitting_columns(scores: Floats, y: Ints, counts: Ints) -> Ints | None:
     spread = np.outer(counts * (1 - counts / len(y)), (centred**2).sum(axis=0))
     fit, noise = totals / np.sqrt(spread + 1e-12), _STANDARD_ERRORS / np.sqrt(len(y))
     # Two classes may be much alike, so a column must fit another several times better.
-    head_start = np.diag(3 * fit.diagonal().clip(0) + noise / 2 + (counts < _FEWEST_ROWS))
+    head_start = np.diag(3 * fit.diagonal().clip(0) + noise / 2 + (counts < _FEWEST_ROWS) / 4)
     classes, columns = linear_sum_assignment(fit + head_start, maximize=True)
     moved = classes != columns
     plain = moved & (fit[classes, columns] > noise)
-    return columns if plain.sum() >= 2 and 3 * plain.sum() > 2 * moved.sum() else None
+    is_plain = counts[plain].sum() >= 2 * _FEWEST_ROWS and 3 * plain.sum() > 2 * moved.sum()
+    return columns if is_plain else None
 
 
 def _leaks(names: np.ndarray, area: Floats, righter: Bools, wary: bool) -> list[str]:
