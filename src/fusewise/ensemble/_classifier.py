@@ -8,6 +8,7 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
+import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, TransformerMixin
 from sklearn.model_selection import check_cv
@@ -16,6 +17,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from fusewise.decisions._cutoffs import Cutoff
 from fusewise.ensemble._arguments import member_arguments, requested_names, take_prefixed
 from fusewise.ensemble._members import (
     Member,
@@ -27,6 +29,7 @@ from fusewise.ensemble._members import (
     is_by_row,
     is_frozen,
     take_column,
+    take_rows,
     unfitted_copy,
 )
 from fusewise.ensemble._out_of_fold import (
@@ -79,6 +82,7 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
     ----------
     classes_ : array
     combiner_ : the fitted combiner
+    cutoff_ : what `set_cutoff` chose, or None
     estimators_, named_estimators_ : list, Bunch
         The members, fitted on all rows.
     oof_predictions_ : Predictions
@@ -86,8 +90,9 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
     """
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
-    context: Any = None  # these two for pickles of a release without them
+    context: Any = None  # these three for pickles of a release without them
     _context: tuple[Any, ...] = ()
+    _trained_on: str | None = None
 
     def __init__(
         self,
@@ -137,6 +142,8 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
             None if data.groups is None else data.groups[held[places]],
         )
         self.classes_, self._fitted, self._context = data.classes, found.fitted, columns
+        learns = not all(is_frozen(member) for _, member in members)  # else the combiner can tell
+        self._trained_on = _fingerprint(data.X) if learns else None
         self.estimators_ = [member.estimator for member in found.fitted]
         self.named_estimators_ = Bunch(**dict.fromkeys(self.named_estimators, "drop"))
         self.named_estimators_.update({member.name: member.estimator for member in found.fitted})
@@ -163,16 +170,24 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
         return self.combiner_.decide(scores, costs, reject_cost)
 
     def set_cutoff(self, X: Any, y: Any = None, **aim: Any) -> Self:
-        """Set the threshold of `decide`, as the combiner's `set_cutoff` does; see `combiner_`."""
+        """Set the threshold of `decide`, as a combiner does, on rows that `fit` did not see."""
         scores = self.predict_members(X)
         warn_of_indexes(X=X, y=y)
+        self._warn_if_seen(X, "the cut-off may miss its aim on new rows")
         self.combiner_.set_cutoff(scores, y, **aim)
         return self
+
+    @property
+    def cutoff_(self) -> Cutoff | None:
+        """What `set_cutoff` chose: `threshold`, and the four rates with their 95% intervals."""
+        check_is_fitted(self)
+        return self.combiner_.cutoff_
 
     def conformalize(self, X: Any, y: Any) -> Self:
         """Calibrate `predict_set(coverage=...)` on labelled rows that `fit` did not see."""
         scores = self.predict_members(X)
         warn_of_indexes(X=X, y=y)
+        self._warn_if_seen(X, "the sets may cover less than they promise")
         self.combiner_.conformalize(scores, y)
         return self
 
@@ -279,6 +294,15 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
             )
         return members
 
+    def _warn_if_seen(self, X: Any, harm: str) -> None:
+        if self._trained_on is not None and _fingerprint(X) == self._trained_on:
+            warnings.warn(
+                f"These are the rows that the members were trained on, so {harm}. Give held-out "
+                "rows.",
+                FusewiseWarning,
+                stacklevel=3,
+            )
+
     def _combiner(self) -> Combiner:
         return make_combiner(self.combiner, random_state=self.random_state)
 
@@ -335,6 +359,15 @@ def _context_of(X: Any, columns: Sequence[Any]) -> Context:
                 "frame's columns, or positions counted from 0."
             ) from None
     return (as_context(found, count_rows(X)) or {}) if found else {}
+
+
+def _fingerprint(X: Any) -> str | None:
+    """Recognises the same rows again, from a few."""
+    n_rows = count_rows(X)
+    try:
+        return joblib.hash((n_rows, take_rows(X, np.arange(0, n_rows, 1 + n_rows // 8))))
+    except Exception:  # members may take objects that cannot be pickled
+        return None
 
 
 def _warn_of_silent(predictions: Predictions) -> None:
