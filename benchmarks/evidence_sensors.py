@@ -22,9 +22,11 @@ VIEWS = ("fou", "fac", "kar", "pix", "zer", "mor")
 SIZES = range(len(VIEWS), 0, -1)
 
 
-def sensor_scores(table):
+def view_scores(table, unseen=None):
+    """Out-of-fold scores and labels, then those for testing. No model sees the class `unseen`."""
     y = table["target"].to_numpy()
     train, test = train_test_split(np.arange(len(y)), test_size=0.5, stratify=y, random_state=0)
+    train = train[y[train] != unseen]
     oof, new = [], []
     for view in VIEWS:
         X = table.select(f"^{view}_.*$").to_numpy()
@@ -73,7 +75,7 @@ def main():
     parser.add_argument("table")
     parser.add_argument("image")
     arguments = parser.parse_args()
-    oof, y_train, scores, y_test = sensor_scores(
+    oof, y_train, scores, y_test = view_scores(
         pl.read_csv(arguments.table, infer_schema_length=None)
     )
     fusion = EvidenceFusion().fit(oof, y_train)

@@ -116,6 +116,17 @@ def test_a_source_that_did_not_work_in_training_is_not_judged(fault):
     fusewise.Watch(fusion).update(test[:200])
 
 
+@pytest.mark.parametrize(("value", "share"), [(0, 0.2), (0.5, 0.66), (0, 0.9)])
+def test_missing_scores_that_were_filled_in(value, share):
+    oof, y, test, _ = split()
+    fusion, filled, copied = EvidenceFusion().fit(oof, y), test[:300].copy(), test[:300].copy()
+    rows = np.random.default_rng(0).random(300) < share
+    filled[rows, 0], copied[rows] = [1 - value, value], test[0]
+    health = fusion.check(filled)
+    assert (health.faulty, health.sources["source 1"].cause) == (("source 1",), "filled")
+    assert "filled" not in [own.cause for own in fusion.check(copied).sources.values()]
+
+
 def test_one_source():
     oof, y, test, _ = split(n_sources=1)
     fusion = EvidenceFusion().fit(oof, y)

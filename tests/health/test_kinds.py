@@ -48,15 +48,15 @@ def test_a_draw_is_even_and_the_same_in_parts_of_any_size(size):
     assert np.array_equal(places, whole.drawn()[0])
     assert np.array_equal(drawn[:, 0, 0], places)
     assert np.array_equal(context[:, 0], places)
-    assert 6000 < len(places) < 8300
+    assert 3000 < len(places) < 4150
     for groups in (places // 25_000, places % 4):
         assert np.bincount(groups) == pytest.approx(len(places) / 4, rel=0.02)
 
 
 def test_a_short_file_is_drawn_whole():
     draw = Draw()
-    draw.add(np.zeros((8192, 3, 2)), np.zeros((8192, 0)))
-    assert len(draw.drawn()[0]) == 8192
+    draw.add(np.zeros((4096, 3, 2)), np.zeros((4096, 0)))
+    assert len(draw.drawn()[0]) == 4096
 
 
 def test_hedging_averages_over_who_is_left_out():

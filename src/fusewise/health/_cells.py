@@ -102,5 +102,11 @@ def spread(counts: Floats, centres: Floats) -> float:
     return float(np.sqrt(shares @ (centres - shares @ centres) ** 2))
 
 
+def commonest(lead: Floats) -> tuple[float, int]:
+    """The commonest value, and its number of rows; no two absences are alike."""
+    values, copies = np.unique(lead, return_counts=True, equal_nan=False)
+    return float(values[copies.argmax()]), int(copies.max())
+
+
 def is_hard(lead: Floats) -> Bools:
     return (lead == 0) | (lead == 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fusewise.health._cells import (
     bar_names,
+    commonest,
     count_cells,
     count_levels,
     fit_edges,
@@ -28,6 +29,7 @@ from fusewise.runtime._errors import quoted
 _SHIFT = 0.1  # of the stability index, by convention
 _OTHER_ROWS = 1.0  # an index at which rows are of another sort altogether, such as one class
 _PARTS, _ROWS_A_PART = 4, 250
+_PARTIAL = ("weaker", "filled")  # causes that a part of the rows may show more plainly
 _ROWS_TO_BE_SURE = 200
 _SKILL_LEFT = 0.4
 
@@ -163,11 +165,16 @@ def _findings(now: _Counted) -> tuple[dict[int, Finding], dict[int, slice]]:
         found = {k: own._replace(sure=True) for k, own in found.items() if not suspects.get(k)}
     parts: dict[int, slice] = {}
     n_parts = min(len(scores) // _ROWS_A_PART, _PARTS)
-    whole = {k for k, own in found.items() if own.cause != "weaker"}
+    whole = {k for k, own in found.items() if own.cause not in _PARTIAL}
     for number in range(n_parts if n_parts > 1 else 0):
         part = slice(len(scores) * number // n_parts, len(scores) * (number + 1) // n_parts)
         for k, own in find_faults(now.summary, scores[part], now.positive).items():
-            if k not in whole and own.sure and own.cause != "weaker" and _is_usual(now, part, k):
+            if (
+                k not in whole
+                and own.sure
+                and own.cause not in _PARTIAL
+                and _is_usual(now, part, k)
+            ):
                 found[k], parts[k] = own, slice(parts.get(k, part).start, part.stop)
     return found, parts
 
@@ -200,13 +207,15 @@ def _judged(now: _Counted, k: int, name: str, found: Finding | None, part: slice
     if cause is None:
         reason = "It is as in training." if status == "well" else "It could not be judged."
         return SourceHealth(name, status, None, reason, psi, then, figures)
-    values, copies = np.unique(lead[~np.isnan(lead)] if len(heard) else [0], return_counts=True)
+    lead = lead[~np.isnan(lead)] if len(heard) else np.zeros(1)
+    usual, copies = commonest(lead)
     sign = SIGNS[cause].format(
         absent=1 - len(heard) / len(given),
         absent_then=then.absent if then else 0,
-        usual=values[copies.argmax()],
-        low=values[0],
-        high=values[-1],
+        usual=usual,
+        share=copies / len(lead),
+        low=lead.min(),
+        high=lead.max(),
         psi=psi,
     )
     if part.stop:

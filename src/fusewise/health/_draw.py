@@ -6,7 +6,7 @@ import numpy as np
 
 from fusewise.runtime._arrays import Floats
 
-_USUAL_ROWS, _THOROUGH_ROWS, _FEWEST_ROWS, _MOST_SCORES = 8192, 2**17, 2048, 2**21
+_USUAL_ROWS, _THOROUGH_ROWS, _FEWEST_ROWS, _MOST_SCORES = 4096, 2**17, 2048, 2**21
 # Multiples of the golden ratio spread evenly, and fall in step with no period of the rows.
 _GOLDEN = np.uint32(0x9E3779B1)
 

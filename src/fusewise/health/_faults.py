@@ -10,19 +10,30 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fusewise.health._cells import is_hard, spread, to_cells
+from fusewise.health._cells import commonest, count_groups, is_hard, spread, to_cells
 from fusewise.health._kinds import Agreement, Kinds, agreement, posterior, present_mix
 from fusewise.health._summary import FEWEST_ROWS, Summary
 from fusewise.runtime._arrays import Floats, Ints
 
 Cause = Literal[
-    "absent", "stuck", "hard", "shrunk", "moved", "reversed", "swapped", "unrelated", "weaker"
+    "absent",
+    "stuck",
+    "filled",
+    "hard",
+    "shrunk",
+    "moved",
+    "reversed",
+    "swapped",
+    "unrelated",
+    "weaker",
 ]
 
 _LEFT = 0.4  # a source that keeps less than this share of its agreement or spread has failed
 _WEAKER = 0.6  # and one that keeps less than this is worth a word
 _ERRORS = 3.0  # standard errors, beyond which a difference is not chance
 _LEAST_AGREEMENT = 0.02  # in nats a row; refitting a model can undo less
+_FILLED = 0.15  # the share of rows from which one value may stand for missing ones
+_MORE_TIES = 4.0  # a refitted model has one value where its folds had several
 _CLEAR_LEAD = 2.0  # the log odds by which one culprit must beat another
 
 
@@ -113,15 +124,14 @@ class _View:
     others: list[int]
 
     def own_fault(self) -> Cause | None:
-        summary, lead = self.batch.summary, self._lead
-        _, first, copies = np.unique(lead, return_index=True, return_counts=True)
-        cell = self._cell[first[copies.argmax()]]
-        same = self._expected[cell] * np.sqrt(summary.ties[self.source, cell])
-        if too_few(len(lead) - copies.max(), len(lead) - same, 0.05) and self._one_answer():
+        if self._stuck():
             return "stuck"
+        summary, lead = self.batch.summary, self._lead
         soft = self._expected @ (1 - summary.hard[self.source])
         if too_few((~is_hard(lead)).sum(), soft, 0.02):
             return "hard"
+        if self._filled():
+            return "filled"
         return "shrunk" if self._shrunk() else None
 
     def quarrel(self) -> Cause:
@@ -155,19 +165,42 @@ class _View:
         limit = min(share * promised, promised - _ERRORS * self._agreement.error)
         return promised > _LEAST_AGREEMENT and found < limit
 
+    def _stuck(self) -> bool:
+        # Hard labels of many classes have one lead too, but in several cells.
+        n_rows, by_cell = len(self._cell), np.bincount(self._cell)
+        if by_cell[cell := by_cell.argmax()] < 0.9 * n_rows:
+            return False
+        copies = commonest(self._lead)[1]
+        same = self._expected[cell] * np.sqrt(self.batch.summary.ties[self.source, cell])
+        return too_few(n_rows - copies, n_rows - same, 0.05)
+
+    def _filled(self) -> bool:
+        """Whether one value is far commoner than any was, in rows that otherwise differ."""
+        if not self.others or np.bincount(self._cell).max() < _FILLED * len(self._cell):
+            return False
+        value, copies = commonest(self._lead)
+        alike = self._expected * np.sqrt(self.batch.summary.ties[self.source])
+        expected = alike.reshape(count_groups(self.batch.scores.shape[2]), -1).sum(axis=0).max()
+        if copies < max(_FILLED * len(self._cell), _MORE_TIES * expected, FEWEST_ROWS / 2):
+            return False
+        # A value that the others see coming, such as a tree's large leaf, is a real answer.
+        same = self._lead == value
+        chance = self._foretold[self._cell[same.argmax()]]
+        if same.all() or chance[same].mean() > 2 * chance[~same].mean():
+            return False
+        leads = self.batch.cells.lead
+        beside = leads[leads[:, self.source] == value].T[self.others]
+        return bool(np.median([commonest(own)[1] for own in beside]) < copies / 2)
+
     def _shrunk(self) -> bool:
         """Whether it alone has narrowed, and never goes where the others often expect it."""
-        low, high, narrowed = self._lead.min(), self._lead.max(), self.batch.narrowed
+        own, others = self.batch.narrowed[self.source], self.batch.narrowed[self.others]
+        if own >= _LEFT or (self.others and own >= _LEFT * np.median(others)):
+            return False
         width = spread(self.batch.summary.counts[self.source], self._centres)
-        beyond = np.abs(self._centres - self._centres.clip(low, high)) > width / 2
-        chance = beyond @ self._foretold
-        missed = chance[chance > 0.25].sum()
-        usual = np.median(narrowed[self.others]) if self.others else 1.0
-        return narrowed[self.source] < _LEFT * min(usual, 1) and too_few(0, missed, 1)
-
-    def _one_answer(self) -> bool:
-        """Hard labels of many classes have one lead too, but in several cells."""
-        return np.bincount(self._cell).max() > 0.9 * len(self._cell)
+        gaps = np.abs(self._centres - self._centres.clip(self._lead.min(), self._lead.max()))
+        chance = (gaps > width / 2) @ self._foretold
+        return too_few(0, chance[chance > 0.25].sum(), 1)
 
     def _mended(self) -> bool:
         """Whether another order of its classes brings the agreement back."""

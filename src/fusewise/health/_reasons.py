@@ -8,6 +8,7 @@ from fusewise.runtime._errors import quoted
 SIGNS = {
     "absent": "is absent from {absent:.0%} of the rows, against {absent_then:.0%} in training",
     "stuck": "gives the same answer, {usual:g}, in row after row",
+    "filled": "gives one answer, {usual:g}, in {share:.0%} of the rows, far more than in training",
     "hard": "gives only 0 and 1, where it gave probabilities in training",
     "shrunk": "keeps between {low:.3g} and {high:.3g}, a far narrower range than in training",
     "moved": "scores far from what the other sources lead one to expect",
@@ -21,6 +22,7 @@ SIGNS = {
 LIKELY = {
     "absent": "Its feed may have stopped, or its ids may not match.",
     "stuck": "It may be stuck, or be a placeholder such as a sample submission.",
+    "filled": "Missing scores may have been filled in with it; leave them empty instead.",
     "hard": "Hard labels may have been saved in place of probabilities.",
     "shrunk": "Its scale may have changed.",
     "moved": "Its scale or its model may have changed.",
