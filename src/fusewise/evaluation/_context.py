@@ -24,6 +24,8 @@ class SingleInContext(AutoFusion):
     def learn(self, sample: Sample) -> Model:
         source = _best_in_context(sample.thinned(_CHOOSING_SCORES // sample.n_classes))
         alone = replace(sample, scores=sample.scores[:, [source]], known=sample.known[[source]])
+        if sample.blocks is not None:
+            alone = replace(alone, blocks=sample.blocks[[source]])
         return _OneSource(source, super().learn(alone))
 
 

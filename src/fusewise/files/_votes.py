@@ -17,7 +17,7 @@ from fusewise.methods.votes._answers import arranged_votes
 from fusewise.predictions.votes._forms import GOLD_NAMES, ID_NAMES, long_columns, named
 from fusewise.predictions.votes._gold import Gold
 from fusewise.predictions.votes._votes import Votes
-from fusewise.runtime._arrays import Floats
+from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
 
 
@@ -113,13 +113,19 @@ def read_gold(path: PathLike, id_name: str) -> pl.DataFrame:
 
 
 def consensus_table(
-    votes: Votes, proba: Floats, id_name: str, by_class: bool, gold: Gold | None = None
+    votes: Votes,
+    proba: Floats,
+    id_name: str,
+    by_class: bool,
+    gold: Gold | None = None,
+    decided: Ints | None = None,
 ) -> pl.DataFrame:
     """Each item's label, confidence, number of votes and gold; `by_class` adds probabilities."""
     classes = [class_text(name) for name in votes.classes]
+    codes = proba.argmax(axis=1) if decided is None else decided
     columns = {
-        "label": pl.Series(classes).gather(proba.argmax(axis=1)),
-        "confidence": proba.max(axis=1),
+        "label": pl.Series(classes).gather(codes),
+        "confidence": proba[np.arange(len(proba)), codes],
         "votes": votes.sizes,
     }
     if gold is not None and len(gold.rows):

@@ -83,21 +83,28 @@ def _fit_line(
     return problem.loss(at, penalty)[0], knots, slope * heights + at[1]
 
 
-def direction_warnings(sample: Sample, layout: Layout, rises: Bools) -> list[str]:
+def direction_warnings(sample: Sample, layout: Layout, rises: Bools, monotone: bool) -> list[str]:
     """For each two-class source whose ranks clearly go against its declared direction."""
     part, messages = sample.thinned(_RANKED_ROWS), []
     label, y = quoted([layout.classes[layout.positive]]), part.y == part.positive
     for source, up in enumerate(rises.tolist() if part.n_classes == 2 else ()):
         scores, name = part.scores[:, source, part.positive], layout.sources[source]
+        is_own = layout.scales[source] == "own"
+        if is_own and up and not monotone:  # its map finds the direction
+            continue
         if _clearly_falls(scores if up else -scores, y, part.weight):
+            outcome = (
+                "The direction is kept, so the fit flattens the source."
+                if monotone or is_own
+                else "Only the monotone methods are sure to keep a direction."
+            )
             said, seen, change = (
                 ("more", "less", "add it to") if up else ("less", "more", "take it from")
             )
             messages.append(
                 f"Higher scores of {quoted([name])} are taken to make {label} {said} likely, but "
-                f"in the training rows they make it {seen} likely. The direction is kept, so the "
-                "fit flattens the source. To turn it round, give "
-                f"increasing={ {name: not up} }, or {change} --decreasing."
+                f"in the training rows they make it {seen} likely. {outcome} To turn it round, "
+                f"give increasing={ {name: not up} }, or {change} --decreasing."
             )
     return messages
 

@@ -310,7 +310,7 @@ class Combiner(ClassifierMixin, BaseEstimator):
         messages = suspicions(sample, layout, rises, takes.monotone)
         messages += map_warnings(fusion.maps, sample, layout, rises)
         if takes.monotone or not rises.all():
-            messages += direction_warnings(sample, layout, rises)
+            messages += direction_warnings(sample, layout, rises, takes.monotone)
         for message in messages:
             warnings.warn(message, FusewiseWarning, stacklevel=3)
         if type(fusion.model) is not Model:

@@ -125,7 +125,11 @@ class Fusion:
         else:
             rows, (first, second) = np.arange(len(proba)), np.argsort(-proba, kind="stable").T[:2]
         points = points[rows, :, first] - points[rows, :, second]
-        return points, base[rows, first] - base[rows, second]
+        base = base[rows, first] - base[rows, second]
+        if self.left_out is not None:  # a failed source is no reason for or against anyone
+            base = base + points[:, self.left_out].sum(axis=1)
+            points = np.where(self.left_out, 0.0, points)
+        return points, base
 
     def count_beyond_range(self, given: Predictions) -> Ints:
         """By source. A model that has a range takes its scores raw."""

@@ -80,6 +80,11 @@ def apply(
     options, say = read_options("apply", reading, _READING), teller(log)
     paths, output = expand(files), at_home(output)
     stored = None if hasattr(model, "fit") else one_file(model)
+    if stored is None and not hasattr(model, "_as_fusion"):
+        raise InputError(
+            f"apply fuses prediction files, which a {type(model).__name__} does not take. Give a "
+            "fitted combiner; of a FusionClassifier, its combiner_."
+        )
     check_table_name(output)
     prepare_outputs([output], [stored, *paths, options.sample_submission])
     fusion = model._as_fusion() if stored is None else open_model(stored)[0]
@@ -91,7 +96,8 @@ def apply(
             raise InputError("This model fuses votes, and takes only -o and --write.")
         votes, _, id_name, account = read_new_votes(fusion, paths)
         proba = fusion.model.predict(votes)  # type: ignore[arg-type]
-        write_table(consensus_table(votes, proba, id_name, write == "probabilities"), output)
+        by_class, decided = write == "probabilities", fusion.decided(proba)
+        write_table(consensus_table(votes, proba, id_name, by_class, decided=decided), output)
         say(account, f"Wrote {len(votes):,} rows to {output}.")
         return len(votes)
     training = training_format(fusion.layout, fusion.reading)

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from fusewise.files._votes import reads_votes
 from fusewise.files.model._opening import open_model
 from fusewise.files.sources._classes import class_text
 from fusewise.files.sources._filesets import read_following
@@ -39,6 +40,11 @@ def check_files(
     paths = expand(files)
     prepare_outputs([report], [model, *paths, labels])
     fusion = open_model(model)[0]
+    if reads_votes(fusion):
+        raise InputError(
+            "This model fuses votes, and holds no summary to check them against. To see how each "
+            "source does now, run fusewise consensus on the new votes, with --report."
+        )
     training = training_format(fusion.layout, fusion.reading)
     if labels is None:
         stream = Stream(paths, training, options)

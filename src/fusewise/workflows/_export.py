@@ -1,6 +1,7 @@
 """`to_sql` and `to_onnx`: a fitted fusion for places without Python."""
 
 import json
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,10 +10,13 @@ from typing import Any, TextIO
 from fusewise.export._fusion import Traced, traced
 from fusewise.export._models import NotExportableError
 from fusewise.files.model._opening import open_model
+from fusewise.files.sources._classes import ClassFinder
+from fusewise.files.sources._grouping import named_class
+from fusewise.files.sources._matching import training_format
 from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import atomic_write, check_outputs, is_stream
 from fusewise.methods._fusion import Fusion
-from fusewise.runtime._errors import InputError
+from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 from fusewise.workflows._outputs import teller
 
 
@@ -98,7 +102,7 @@ def _traced(model: Any) -> tuple[Fusion, Traced]:
         )
     fusion = model._as_fusion() if hasattr(model, "fit") else open_model(one_file(model))[0]
     try:
-        return fusion, traced(fusion)
+        graph = traced(fusion)
     except NotExportableError as error:
         cause = f", because of {error}" if error.args else ""
         raise InputError(
@@ -106,6 +110,22 @@ def _traced(model: Any) -> tuple[Fusion, Traced]:
             "recalibrated, evidence, auto without a monotone part or context, and every pool but "
             "rank."
         ) from None
+    if turned := _turned_on_reading(fusion):
+        positive = quoted([fusion.layout.classes[fusion.layout.positive]])
+        warnings.warn(
+            f"The export takes the score of {positive}, but in training {quoted(turned)} gave the "
+            "other class's. Give it 1 minus that probability, or minus that logit.",
+            FusewiseWarning,
+            stacklevel=3,
+        )
+    return fusion, graph
+
+
+def _turned_on_reading(fusion: Fusion) -> list[str]:
+    training = training_format(fusion.layout, fusion.reading)
+    finder = ClassFinder(training.classes, training.aliases)
+    lone = [s for s in training.sources if s.kind == "lone" and s.scale != "own"]
+    return [s.name for s in lone if {*named_class(s.column or "", finder)} - {training.positive}]
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from fusewise.files.sources._matching import inherited, matching_plan
 from fusewise.files.sources._options import ReadOptions, TrainingFormat
 from fusewise.files.sources._plan import Plan, format_of, id_name, make_plan
 from fusewise.files.sources._roles import File, label_file, prediction_file, sample_file
-from fusewise.files.sources._sides import doubt_side
+from fusewise.files.sources._sides import as_given, doubt_side
 from fusewise.files.sources._slips import (
     check_against_each_other,
     check_against_labels,
@@ -87,6 +87,14 @@ def read_alone(
         plan = replace(plan, options=replace(options, any_scale=True))  # fit learns the scale
     predictions = _with_ids(plan, files, rows)
     plan = plan.with_own_scales(predictions.scores)
+    if turned := [s for s in plan.parts if s != as_given(s) and s.classes != (plan.positive,)]:
+        if y is None:
+            raise InputError(
+                f"{files[turned[0].file].name}, column {quoted(turned[0].columns)}, scores the "
+                "other class on a scale of its own. Give labels, or the positive class's score."
+            )
+        plan = replace(plan, sources=tuple(s and as_given(s) for s in plan.sources))
+        predictions = _with_ids(plan, files, rows)
     doubt_confidence(plan, files, has_truth=y is not None)
     others = [c for f in files for c in (*f.extras.values(), *f.carried.values()) if c != f.id]
     training = TrainingFormat(

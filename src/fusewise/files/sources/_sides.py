@@ -108,10 +108,33 @@ def _are_opposed(values: np.ndarray, scale: str | None) -> bool:
     return bool(np.ptp(values, axis=0).all() and np.corrcoef(values.T)[0, 1] < -0.3)
 
 
+def as_given(source: Source) -> Source:
+    """A score such as 300 to 850 has no complement, so it is read as it is, whatever its name."""
+    if source.kind != "lone" or source.scale != "own":
+        return source
+    return replace(source, classes=(), folds=tuple(replace(f, classes=()) for f in source.folds))
+
+
 def side_as_trained(
     source: Source, trained: SourceFormat, files: Sequence[File], finder: ClassFinder
 ) -> Source:
     """Turn round prob_0 where training had prob_1. The positive class is the finder's last."""
+    source = _with_side(source, trained, files, finder)
+    if source.kind != "lone" or trained.scale != "own":
+        return source
+    before = named_class(trained.column or trained.name, finder) or finder.classes[1:]
+    if source.classes not in ((), before):
+        raise InputError(
+            f"{files[source.file].name}, column {quoted(source.columns)}, scores the class "
+            f"{quoted(source.classes)} where training had {quoted(before)}, and scores on a scale "
+            "of their own cannot be turned round. Export the same class's score for both."
+        )
+    return replace(source, classes=())
+
+
+def _with_side(
+    source: Source, trained: SourceFormat, files: Sequence[File], finder: ClassFinder
+) -> Source:
     if source.kind != "lone" or source.classes or len(finder.classes) != 2:
         return source
     rest, name = finder.split(source.columns[0]) or ("", "")

@@ -2,7 +2,6 @@
 
 import warnings
 import zlib
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +18,7 @@ from fusewise.predictions.votes._labels import places_among
 from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.scoring._weights import check_column
 
 _FEWEST_PAIRS = 50
 
@@ -31,23 +31,28 @@ class VoteCounter(Combiner):
         votes: Any = self._new_votes(scores)
         return super().predict_proba(scores) if votes is None else self._fusion.model.predict(votes)
 
+    def score(self, scores: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict`; of votes, on the items that have gold."""
+        return super().score(*self._with_gold(scores, y, sample_weight=sample_weight))
+
+    def set_cutoff(
+        self,
+        scores: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+        **aim: Any,
+    ) -> Self:
+        """Set the threshold of `decide`, as for any combiner; of votes, `y` is gold as in `fit`."""
+        scores, y, weight, groups = self._with_gold(
+            scores, y, sample_weight=sample_weight, groups=groups
+        )
+        return super().set_cutoff(scores, y, sample_weight=weight, groups=groups, **aim)
+
     def conformalize(self, scores: Any, y: Any) -> Self:
         """Calibrate `predict_set(coverage=...)` on gold labels that `fit` did not see."""
-        votes = self._new_votes(scores)
-        if votes is None:
-            return super().conformalize(scores, y)
-        gold = self._new_gold(votes, y)
-        if _fingerprint(votes, gold) == self._fusion.trained_on:
-            warnings.warn(
-                "This is the gold that fit saw, so the sets may cover less than they promise. "
-                "Conformalize on other items.",
-                FusewiseWarning,
-                stacklevel=2,
-            )
-        proba = self.predict_proba(votes.take(gold.rows))
-        conformity = np.sort(proba[np.arange(len(proba)), gold.y])
-        self._fusion = replace(self._fusion, conformity=conformity)
-        return self
+        return super().conformalize(*self._with_gold(scores, y))
 
     def explain(self, scores: Any) -> Explanation:
         """The reasons for each item's result."""
@@ -68,6 +73,24 @@ class VoteCounter(Combiner):
         if not len(gold.rows):
             raise InputError("There are no gold labels. Give a dict from id to label.")
         return gold
+
+    def _with_gold(self, given: Any, y: Any, **by_item: Any) -> tuple[Any, ...]:
+        """Votes cut to the items that have gold, with their labels and further values in order."""
+        votes = self._new_votes(given)
+        if votes is None or y is None:
+            return given, y, *by_item.values()
+        rows, codes, classes = self._new_gold(votes, y)
+        more = [
+            None if values is None else check_column(name, values, len(votes))[rows]
+            for name, values in by_item.items()
+        ]
+        return votes.take(rows), classes[codes], *more
+
+    def _was_fitted_on(self, scores: Any, codes: Ints) -> bool:
+        if not isinstance(scores, Votes):
+            return super()._was_fitted_on(scores, codes)
+        gold = Gold(np.arange(len(codes)), codes, self.classes_)
+        return _fingerprint(scores, gold) == self._fusion.trained_on
 
     def _training_votes(self, votes: Votes, given: Any) -> tuple[Votes, Gold]:
         """Checked, and with the classes of both the votes and the gold."""

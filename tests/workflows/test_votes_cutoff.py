@@ -1,0 +1,41 @@
+"""Gold goes by id wherever votes are judged, and a cut-off on votes reaches the files."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fusewise
+from fusewise.cli._app import main
+
+RANDOM = np.random.default_rng(0)
+GOLD = pd.Series(RANDOM.choice(["fail", "pass"], 200), [f"item{n}" for n in range(200)])
+TABLE = pd.DataFrame(
+    {k: GOLD.where(RANDOM.random(200) < 0.5, RANDOM.permutation(GOLD)) for k in "abcde"}
+).rename_axis("id")
+VOTES = fusewise.Votes(TABLE)
+
+
+@pytest.mark.parametrize("kind", [fusewise.ConsensusFusion, fusewise.VoteFusion])
+def test_gold_goes_by_id(kind):
+    fusion, later = kind().fit(VOTES, GOLD[:50]), GOLD[50:][::-1]
+    assert fusion.score(VOTES, later) == (fusion.predict(VOTES) == GOLD)[50:].mean()
+    weight = np.arange(200)
+    fusion.set_cutoff(VOTES, later.to_dict(), recall=0.95, sample_weight=weight)
+    flagged, passes = fusion.decide(VOTES)[50:] == "pass", GOLD[50:].to_numpy() == "pass"
+    recall = np.average(flagged[passes], weights=weight[50:][passes])
+    assert fusion.cutoff_.recall.estimate == pytest.approx(recall)
+    assert not fusion.cutoff_.seen_in_fit
+    assert fusion.set_cutoff(VOTES, GOLD[:50], recall=0.95).cutoff_.seen_in_fit
+
+
+def test_apply_follows_the_cutoff_and_check_says_why_it_cannot(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    fusion = fusewise.ConsensusFusion().fit(VOTES).set_cutoff(VOTES, GOLD, recall=0.99)
+    fusewise.save(fusion, "model.json")
+    TABLE.to_csv("votes.csv")
+    fusewise.apply("model.json", "votes.csv", output="out.csv", write="labels")
+    written = pd.read_csv("out.csv")
+    assert written.label.tolist() == fusion.decide(VOTES).tolist() != fusion.predict(VOTES).tolist()
+    assert written.confidence.min() < 0.5
+    assert main(["check", "model.json", "votes.csv"]) == 2
+    assert "fuses votes" in capsys.readouterr().err
