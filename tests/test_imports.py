@@ -13,8 +13,8 @@ SOURCE = Path(fusewise.__file__).parent
 # Each package may import those before it.
 ORDER = [
     "runtime", "belief", "order", "predictions", "scoring", "decisions", "learners", "health",
-    "methods", "released", "ensemble", "evaluation", "export", "files", "report", "papers",
-    "workflows", "cli",
+    "methods", "targets", "released", "ensemble", "evaluation", "export", "files", "report",
+    "papers", "workflows", "cli",
 ]  # fmt: skip
 # Results display themselves, and a pickle has to be converted by the class that it names.
 EXCEPTIONS = {

@@ -34,6 +34,9 @@ if TYPE_CHECKING:
     from fusewise.runtime._errors import InputError as InputError
     from fusewise.runtime._progress import show_progress as show_progress
     from fusewise.scoring._metric import Metric as Metric
+    from fusewise.targets._estimators import MultiLabelFusion as MultiLabelFusion
+    from fusewise.targets._estimators import OrdinalFusion as OrdinalFusion
+    from fusewise.targets._estimators import RegressionFusion as RegressionFusion
     from fusewise.workflows._apply import apply as apply
     from fusewise.workflows._blend import BlendResult as BlendResult
     from fusewise.workflows._blend import blend as blend
@@ -64,8 +67,11 @@ _HOMES = {
     "Model": "methods._model",
     "MonotoneClassifier": "learners._monotone",
     "MonotoneFusion": "methods.monotone._estimator",
+    "MultiLabelFusion": "targets._estimators",
+    "OrdinalFusion": "targets._estimators",
     "PoolFusion": "methods.pools._estimator",
     "Predictions": "predictions._predictions",
+    "RegressionFusion": "targets._estimators",
     "StackedFusion": "methods.stacking._estimator",
     "Takes": "methods._model",
     "VoteFusion": "methods.votes._estimator",

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from fusewise.cli._check import OnFault
-from fusewise.cli._reading import EvidenceColumns, Reading, Write
+from fusewise.cli._reading import EvidenceColumns, Reading, Top, Write
 
 
 def apply(
@@ -17,6 +17,7 @@ def apply(
     *,
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
     write: Write = "probabilities",
+    top: Top = 0,
     evidence_columns: EvidenceColumns = False,
     reasons: int = 0,
     on_fault: OnFault = "warn",
@@ -44,6 +45,7 @@ def apply(
         files,
         output=output,
         write=write,
+        top=top,
         evidence_columns=evidence_columns,
         reasons=reasons,
         on_fault=on_fault,

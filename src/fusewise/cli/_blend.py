@@ -9,8 +9,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from fusewise.cli._check import OnFault
-from fusewise.cli._options import MetricName, Running, Seed
-from fusewise.cli._reading import EvidenceColumns, TrainingReading, Write
+from fusewise.cli._options import Running, Seed
+from fusewise.cli._reading import EvidenceColumns, Top, TrainingReading, Write
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._progress import task
 
@@ -25,7 +25,7 @@ def blend(
     test: Files = None,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     method: str | None = None,
-    metric: MetricName = "log_loss",
+    metric: str | None = None,
     monotone: bool = False,
     decreasing: Words = None,
     source_weights: Words = None,
@@ -33,6 +33,7 @@ def blend(
     compare: Words = None,
     no_verdict: bool = False,
     write: Write = "probabilities",
+    top: Top = 0,
     evidence_columns: EvidenceColumns = False,
     on_fault: OnFault = "warn",
     save: Path | None = None,
@@ -57,6 +58,10 @@ def blend(
     method
         One of `fusewise methods`, or package.module:name. By default auto, or mean without
         training files.
+    metric
+        What to optimise and judge by: log_loss (the default), brier, roc_auc, average_precision,
+        accuracy, balanced_accuracy, f1, mcc, map@K, accuracy@K, or package.module:name. For
+        several labels also macro_f1 or micro_f1; for grades qwk or mae; for amounts rmse, mae, r2.
     monotone
         Guarantee that no better score can lower a result.
     decreasing
@@ -101,6 +106,7 @@ def blend(
         compare=compare,
         no_verdict=no_verdict,
         write=write,
+        top=top,
         evidence_columns=evidence_columns,
         on_fault=on_fault,
         save=save,

@@ -6,14 +6,15 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from fusewise.files.sources._options import Columns, ReadOptions, Scale
+from fusewise.files.sources._options import Columns, ReadOptions, Scale, Task
 
 _READING = Group("Reading files", sort_key=1)
 
 Write = Annotated[
-    Literal["probabilities", "labels"],
-    Parameter(help="Write the probabilities, or the labels that the model decides on."),
+    Literal["probabilities", "labels", "intervals"],
+    Parameter(help="Write the probabilities, the decided labels, or amounts with 90% intervals."),
 ]
+Top = Annotated[int, Parameter(help="Write this many of the most probable labels in one column.")]
 EvidenceColumns = Annotated[
     bool,
     Parameter(help="Add ignorance, conflict, plausible classes and novelty (evidence models)."),
@@ -84,6 +85,10 @@ class TrainingReading(Reading):
         NAME=CLASS,CLASS: a set of classes that a source may score in their place.
     by
         Columns, such as sex or region, by whose values the report checks calibration and errors.
+    task
+        What is predicted, if not one class a row: several labels, ordered grades, or amounts.
+    grades
+        The grades from lowest to highest, if they are words.
     """
 
     target: str | None = None
@@ -95,3 +100,5 @@ class TrainingReading(Reading):
     context: Several = ()
     coarse: Several = ()
     by: Several = ()
+    task: Task | None = None
+    grades: Several = ()

@@ -63,6 +63,8 @@ class Comparison:
     validation : Validation or None
         Calibration and errors by subgroup, Gini and KS, other cut-offs, and each source's curve.
         None without `details`, unless there are subgroups: `by`, `times` or absent sources.
+    task : {"classes", "multilabel", "ordinal", "regression"}
+        Beyond classes, the baseline "prior" is named "constant", and there is no `validation`.
     """
 
     verdict: Verdict
@@ -91,6 +93,7 @@ class Comparison:
     regions: list[Region] | None = None
     cutoff: Cutoff | None = None
     validation: Validation | None = None
+    task: str = "classes"
 
     def to_dict(self) -> dict[str, Any]:
         """Every field, as nested dicts and lists of text and finite numbers."""

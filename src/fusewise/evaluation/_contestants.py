@@ -26,6 +26,7 @@ from fusewise.runtime._jobs import JobOptions, run_tasks
 from fusewise.scoring._folds import Fold
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._metrics import BUILT_IN, METRICS
+from fusewise.targets._estimators import make_for
 
 
 @dataclass
@@ -107,6 +108,8 @@ def single_answers(
         sample = replace(sample, scores=scores)
     metric = study.metric.name if METRICS.get(study.metric.name) is study.metric else study.metric
     singles = {"recalibrated": make_combiner("recalibrated", metric=metric)}
+    if study.target:
+        singles = {"recalibrated": _of_target(study, "recalibrated")}
     if in_context:
         singles["in-context"] = SingleInContext(metric=metric, random_state=seed)
     answers = {}
@@ -114,6 +117,11 @@ def single_answers(
         tasks = [(combiner, sample, layout, fold, study.metric) for fold in study.splits.folds]
         answers[name] = Answers.joined(run_rules(answer_fold, tasks, "Fitting one source", jobs))
     return answers
+
+
+def _of_target(study: Study, rule: str) -> Any:
+    assert study.target
+    return make_for(rule, study.target.task, metric=study.metric.name)
 
 
 def answer_fold(
@@ -136,6 +144,13 @@ def _try_fold(*arguments: Any) -> Answers | str:
 def prior_answers(study: Study) -> Answers:
     """Every row gets the shares of the classes among its fold's training rows."""
     sample, folds = study.sample, []
+    if study.target:  # the mean of no source is one answer for all rows
+        mean = _of_target(study, "mean")
+        blank = replace(sample, scores=np.full_like(sample.scores[:, :1], np.nan))
+        layout = study.target.of_one_source()
+        return Answers.joined(
+            [answer_fold(mean, blank, layout, fold, study.metric) for fold in study.splits.folds]
+        )
     for train, test in study.splits.folds:
         prior = _prior(sample, train)
         seen = np.flatnonzero(prior)  # one row of each class stands for all of them
@@ -180,6 +195,13 @@ class Sources:
     def _fit(self, train: Sample, scores: Floats) -> tuple[Answers, float]:
         """A source's answers for `scores`, under a cut like a method's, and its training loss."""
         metric, prior = self.study.metric, train.prior
+        if target := self.study.target:
+            own = _of_target(self.study, "mean")._learned(train, target.of_one_source(), metric)
+            answer, decided = own.answers(scores[:, None])
+            loss = metric.loss(
+                train.truth, own.answers(train.scores)[metric.on_labels], train.weight
+            )
+            return Answers(np.where(np.isnan(scores[:, :1]), np.nan, answer), decided), loss
         model = FunctionModel(lambda own: np.where(np.isnan(own[:, 0]), prior, own[:, 0]))
         fusion, answer = (
             Fusion(self.study.layout, prior, Takes(), model),
@@ -199,4 +221,4 @@ def _prior(sample: Sample, rows: Ints) -> Floats:
 
 def _copy(source: Answers, target: Answers, rows: np.ndarray) -> None:
     np.copyto(target.proba, source.proba, where=rows[:, None])
-    np.copyto(target.decided, source.decided, where=rows)
+    np.copyto(target.decided.T, source.decided.T, where=rows)

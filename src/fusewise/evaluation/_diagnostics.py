@@ -36,6 +36,32 @@ def diagnose(study: Study, shown: dict[str, Answers], strongest: list[int]) -> D
     )
 
 
+def diagnose_target(study: Study, shown: dict[str, Answers]) -> Diagnostics:
+    """Several labels are pooled as cases of two classes. Amounts and grades get their residuals."""
+    y, weight = study.y.ravel(), np.repeat(study.weight, study.y.shape[1])
+    scores = {name: answers.proba.ravel() for name, answers in shown.items()}
+    if study.y.shape[1] > 1:
+        ranked = [_ranking_curves(name, y > 0, score, weight) for name, score in scores.items()]
+        return Diagnostics(
+            "a label",
+            float(np.average(y, weights=weight)),
+            [_calibration(name, y > 0, score, weight) for name, score in scores.items()],
+            *([each[side] for each in ranked] for side in range(2)),  # type: ignore[arg-type]
+            conflict=[],  # type: ignore[misc]
+            boundary=None,
+        )
+    judged, some = next(iter(scores.values())), slice(None, None, -(-len(y) // _POINTS_OF_A_CLASS))
+    curves = [Curve("rows", judged[some].tolist(), (y - judged)[some].tolist())]
+    for name, score in scores.items():
+        bins = _bins(score, weight)
+        means = (
+            np.bincount(bins, weight * own) / np.bincount(bins, weight)
+            for own in (score, y - score)
+        )
+        curves.append(Curve(name, *(own.tolist() for own in means)))
+    return Diagnostics("", 0.0, [], [], [], [], None, curves)
+
+
 def pairwise_conflict(scores: Floats) -> Floats:
     """Dempster's conflict between two sources, averaged over the pairs; NaN without a pair.
 

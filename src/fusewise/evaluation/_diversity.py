@@ -7,6 +7,7 @@ import numpy as np
 
 from fusewise.methods._sample import Sample
 from fusewise.runtime._arrays import Floats
+from fusewise.targets._target import Target
 
 _NEAR_DUPLICATE = 0.995
 
@@ -20,17 +21,18 @@ class Diversity:
     disagreement: Floats
 
 
-def diversity(sample: Sample, order: Sequence[int]) -> Diversity:
+def diversity(sample: Sample, order: Sequence[int], target: Target | None = None) -> Diversity:
     """The measures for the sources in `order`. A constant correlates with nothing."""
-    scores = sample.scores[:, order]
+    scores = (target.values(sample.scores) if target else sample.scores)[:, order]
     present = ~np.isnan(scores[:, :, 0])
     scores, classes = np.nan_to_num(scores), np.eye(sample.n_classes)
     root = present * np.sqrt(sample.weight)[:, None]
     shared = root.T @ root
-    agreed = _products(classes[scores.argmax(axis=2)] * root[:, :, None])
+    agreed = shared if target else _products(classes[scores.argmax(axis=2)] * root[:, :, None])
+    truth = sample.truth if target else classes[sample.y]
     return Diversity(
         _correlation(scores, root),
-        _correlation(scores - classes[sample.y][:, None], root),
+        _correlation(scores - truth[:, None], root),
         np.clip(_ratio(shared - agreed, shared), 0, 1),
     )
 

@@ -121,3 +121,59 @@ class Probe:
     def _derivatives(self, blend: QuickBlend) -> tuple[Floats, Floats]:
         proba = self._problem.proba(blend.parameters)
         return self._problem.penalised(blend.parameters, proba, Penalty(self.ridge))
+
+
+@dataclass(frozen=True)
+class LinearBlend(QuickBlend):
+    def proba(self, features: Floats) -> Floats:
+        count = features.shape[2]
+        return features @ self.parameters[:count] + self.parameters[count:]
+
+
+class LinearProbe(Probe):
+    """Least squares in place of the softmax, where the truth `y` is rows × columns of numbers."""
+
+    def __init__(self, features: Floats, y: Floats, weight: Floats) -> None:
+        super().__init__(features, y, weight)  # type: ignore[arg-type]
+        level = y.mean(axis=0)
+        root = np.sqrt(self.weight)[:, None, None]
+        cells = np.concatenate([features, y[:, :, None]], axis=2) - level[:, None]
+        sums, count = np.tensordot(self.weight, cells, 1), self.n_sources
+        flat = (cells * root).reshape(-1, count + 1)
+        products, offsets = flat.T @ flat, len(y) * np.eye(self.n_classes)
+        gram = np.block([[products[:count, :count], sums[:, :count].T], [sums[:, :count], offsets]])
+        # In units of the least error, a loss is a log likelihood, as the tolerances expect.
+        cross, total = np.append(products[:count, count], sums[:, count]), products[count, count]
+        left = total - cross @ np.linalg.lstsq(gram, cross)[0]
+        unit = max(left, 1e-9 * total, 1e-300) / y.size
+        self._gram, self._cross = gram / unit, cross / unit
+        self._gram += np.diag(np.where(np.arange(len(gram)) < count, _RIDGE, 0))
+        self._level = level
+
+    def fit(self, sources: Sequence[int], start: QuickBlend | None = None) -> QuickBlend:
+        free, at = [*sources, *range(self.n_sources, len(self.ridge))], np.zeros(len(self.ridge))
+        at[free] = np.linalg.solve(self._gram[np.ix_(free, free)], self._cross[free])
+        return LinearBlend(at + self._shift(at))
+
+    def loss(self, blend: QuickBlend) -> float:
+        at = blend.parameters - self._shift(blend.parameters)
+        return float(at @ (self._gram @ at / 2 - self._cross))
+
+    def without_each(self, whole: QuickBlend) -> list[QuickBlend]:
+        every = range(self.n_sources)
+        return [self.fit([other for other in every if other != source]) for source in every]
+
+    def _derivatives(self, blend: QuickBlend) -> tuple[Floats, Floats]:
+        at = blend.parameters - self._shift(blend.parameters)
+        return self._gram @ at - self._cross, self._gram
+
+    def _shift(self, at: Floats) -> Floats:
+        """What the offsets gain when the centring is undone."""
+        return np.append(np.zeros(self.n_sources), self._level * (1 - at[: self.n_sources].sum()))
+
+
+def linear_features(values: Floats) -> Floats:
+    """Rows × columns × sources. An absent source counts as its mean."""
+    present = ~np.isnan(values)
+    means = np.nansum(values, axis=0) / np.maximum(present.sum(axis=0), 1)
+    return np.ascontiguousarray(np.where(present, values, means).transpose(0, 2, 1))

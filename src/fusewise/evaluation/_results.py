@@ -136,3 +136,4 @@ class Diagnostics:
     precision_recall: list[Curve]
     conflict: list[ConflictBin]
     boundary: BoundaryGrid | None
+    residuals: list[Curve] | None = None  # of amounts and grades: some rows, then means of bins

@@ -13,7 +13,7 @@ from fusewise.evaluation._results import Skipped
 from fusewise.methods._calibration import fit_maps, map_warnings, on_own_scale
 from fusewise.methods._combiner import Combiner
 from fusewise.methods._model import Takes
-from fusewise.methods._rules import NotMonotoneError, as_it_answers, make_combiner, rule_name
+from fusewise.methods._rules import NotMonotoneError, as_it_answers, rule_name
 from fusewise.methods._sample import Sample, make_sample
 from fusewise.methods._table import method_names
 from fusewise.predictions._checks import as_probabilities, summing_to_one
@@ -24,6 +24,7 @@ from fusewise.predictions._scales import mapped, standardised
 from fusewise.runtime._arrays import Bools, Ints
 from fusewise.runtime._errors import FusewiseWarning, InputError
 from fusewise.scoring._weights import check_weights, codes_of
+from fusewise.targets._estimators import RULES, make_for
 
 _BASELINES = ("recalibrated", "best-single")
 
@@ -89,12 +90,11 @@ def named_rules(methods: Any) -> dict[str, Any]:
 
 
 def chosen_methods(
-    methods: Any, method: Any, monotone: bool, **settings: Any
+    methods: Any, method: Any, monotone: bool, task: str | None = None, **settings: Any
 ) -> tuple[dict[str, Combiner], list[Skipped]]:
     """The combiners by name, the one to judge first, and those that cannot take part."""
-    asked = named_rules(
-        [n for n in method_names() if n not in _BASELINES] if methods is None else methods
-    )
+    every = RULES if task else method_names()
+    asked = named_rules([n for n in every if n not in _BASELINES] if methods is None else methods)
     first = "auto" if method is None and "auto" in asked else method
     if first is not None:
         name = rule_name(first)
@@ -106,7 +106,7 @@ def chosen_methods(
         is_needed = method is not None and name == rule_name(method)
         try:
             guaranteed = monotone and isinstance(rule, str)
-            combiners[name] = as_it_answers(make_combiner(rule, monotone=guaranteed, **settings))
+            combiners[name] = as_it_answers(make_for(rule, task, guaranteed, **settings))
         except NotMonotoneError:
             if is_needed:
                 raise

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fusewise.evaluation._defects import count_defects
+from fusewise.evaluation._defects import Defects, count_defects
 from fusewise.evaluation._diversity import diversity, duplicates
 from fusewise.evaluation._intervals import Scored, sign_among
-from fusewise.evaluation._probe import Probe, QuickBlend, log_features
+from fusewise.evaluation._probe import LinearProbe, Probe, QuickBlend, linear_features, log_features
 from fusewise.evaluation._results import SizeStep, SourceAnalysis, SourceValue
 from fusewise.evaluation._study import Answers, Study
 from fusewise.runtime._arrays import Floats
@@ -35,11 +35,17 @@ def rows_to_analyse(n_sources: int, n_classes: int) -> int:
 
 def analyse_sources(study: Study, jobs: JobOptions) -> SourceAnalysis:
     """Refit a quick blend on subsets of two or more sources, inside the study's folds."""
-    if study.metric.on_labels:  # counts of labels are too coarse to tell sources apart
+    if target := study.target:
+        study = replace(study, metric=target.smooth)
+    elif study.metric.on_labels:  # counts of labels are too coarse to tell sources apart
         study = replace(study, metric=LOG_LOSS)
     sample, folds, names = study.sample, study.splits.folds, study.layout.sources
-    features, sizes = log_features(sample.scores, sample.known), _sizes(sample.n_sources)
-    tasks = [(features[train], sample.y[train], sample.weight[train], sizes) for train, _ in folds]
+    truth, sizes = sample.truth, _sizes(sample.n_sources)
+    if target:
+        features = linear_features(target.values(sample.scores))
+    else:
+        features = log_features(sample.scores, sample.known)
+    tasks = [(features[train], truth[train], sample.weight[train], sizes) for train, _ in folds]
     fits = run_tasks(_fit_blends, tasks, description="Weighing the sources", **jobs)
     held_out = [features[test] for _, test in folds]
 
@@ -58,10 +64,12 @@ def analyse_sources(study: Study, jobs: JobOptions) -> SourceAnalysis:
         test = scored.merit if metric.greater_is_better else -scored.merit
         curve.append(SizeStep(size, float(np.mean(trained)), test, study.gain(scored, whole)))
 
-    probe = Probe(features, sample.y, sample.weight)
+    probe = _probe(features, truth, sample.weight)
     order = probe.forward(_ranked(probe)[0][0], sizes)[0]
-    alike = diversity(sample, order)
-    defects = count_defects(sample.scores, sample.y, study.judged_classes)
+    alike = diversity(sample, order, target)
+    defects = Defects(1, 0, np.zeros(sample.n_sources, int))
+    if not target:
+        defects = count_defects(sample.scores, sample.y, study.judged_classes)
     values = [
         SourceValue(
             name=names[source],
@@ -91,6 +99,10 @@ def analyse_sources(study: Study, jobs: JobOptions) -> SourceAnalysis:
     )
 
 
+def _probe(features: Floats, truth: np.ndarray, weight: Floats) -> Probe:
+    return (Probe if truth.ndim == 1 else LinearProbe)(features, truth, weight)
+
+
 def _sizes(n_sources: int) -> list[int]:
     sizes = [1]
     while sizes[-1] < n_sources:
@@ -107,7 +119,7 @@ def _ranked(probe: Probe) -> tuple[list[int], list[QuickBlend]]:
 
 
 def _fit_blends(features: Floats, y: np.ndarray, weight: Floats, sizes: list[int]) -> _Blends:
-    probe = Probe(features, y, weight)
+    probe = _probe(features, y, weight)
     (best, runner_up, *_), alone = _ranked(probe)
     others = [runner_up if source == best else best for source in range(probe.n_sources)]
     growing = probe.forward(best, sizes)[1]

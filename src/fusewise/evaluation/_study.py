@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from fusewise.predictions._layout import Layout
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._rows import judged_classes
+from fusewise.targets._target import Target
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,14 @@ class Study:
     def tested(self) -> Ints:
         return np.concatenate([test for _, test in self.splits.folds])
 
+    @property
+    def target(self) -> Target | None:
+        """None for plain classes."""
+        return self.layout if isinstance(self.layout, Target) else None
+
     @cached_property
-    def y(self) -> Ints:
-        return self.sample.y[self.tested]
+    def y(self) -> Any:
+        return self.sample.truth[self.tested]
 
     @cached_property
     def weight(self) -> Floats:
@@ -81,12 +88,15 @@ class Study:
 
     @cached_property
     def second_class(self) -> tuple[int, int]:
-        """The second largest class, and its tested rows; copies count once."""
-        copies = self.sample.copies
-        y = self.y if copies is None else self.y[np.unique(copies[self.tested], True)[1]]
+        """The second largest class, and its tested rows; copies count once.
+
+        With a target, the rows are all those outside the largest stratum.
+        """
+        copies, y = self.sample.copies, self.sample.y[self.tested]
+        y = y if copies is None else y[np.unique(copies[self.tested], True)[1]]
         counts = np.bincount(y, minlength=2)
         code = int(np.argsort(counts, kind="stable")[-2])
-        return code, int(counts[code])
+        return code, int(len(y) - counts.max() if self.target else counts[code])
 
     def score(self, answers: Answers, metric: Metric) -> float:
         return metric.score(self.y, answers.judged_by(metric), self.weight, self.positive)

@@ -45,15 +45,19 @@ def standings(
         np.full_like(sources.prior.proba, 1 / study.sample.n_classes), sources.prior.decided
     )
     scored = {name: study.scored(each) for name, each in singles.items()}
-    scored["prior"] = study.scored(flat if study.metric.needs == "ranking" else sources.prior)
+    prior = "constant" if study.target else "prior"
+    scored[prior] = study.scored(flat if study.metric.needs == "ranking" else sources.prior)
     baseline = max(scored, key=lambda name: round(scored[name].merit, 12))
     # A registered metric may suit only some problems, so it is shown where it is asked for.
     shown = {name: METRICS[name] for name in BUILT_IN} | {study.metric.name: study.metric}
+    shown = study.target.metrics if study.target else shown
 
     with task("Scoring", len(methods) + study.sample.n_sources + len(scored) + 1) as advance:
 
         def result(name: str, answers: Answers, own: Scored, ranks: Answers) -> Result:
-            known = ranking_scores(study.y, ranks.proba, study.weight, study.positive)
+            known = {}
+            if not study.target:
+                known = ranking_scores(study.y, ranks.proba, study.weight, study.positive)
             known[study.metric.name] = own.merit if study.metric.greater_is_better else -own.merit
             metrics = {
                 key: known[key] if key in known else study.score(answers, metric)
@@ -75,7 +79,7 @@ def standings(
         baselines = [
             result("best-single", sources.best, as_given, sources.best),
             *(result(name, each, scored[name], each) for name, each in singles.items()),
-            result("prior", sources.prior, scored["prior"], flat),
+            result(prior, sources.prior, scored[prior], flat),
         ]
     recalibrated, in_context = scored["recalibrated"], scored.get("in-context")
     return Standings(

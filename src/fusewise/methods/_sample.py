@@ -48,6 +48,11 @@ class Sample:
         return self.scores.shape[2]
 
     @property
+    def truth(self) -> Any:
+        """What answers are judged against."""
+        return self.y
+
+    @property
     def scored_classes(self) -> Ints:
         """All the classes, or of two the positive one, which says as much."""
         return np.array([self.positive]) if self.n_classes == 2 else np.arange(self.n_classes)

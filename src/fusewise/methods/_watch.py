@@ -11,7 +11,7 @@ from fusewise.health._reasons import NO_SUMMARY, change_message
 from fusewise.methods._checking import check_can_leave_out
 from fusewise.methods._fusion import Fusion
 from fusewise.runtime._arrays import Bools, Floats, Ints
-from fusewise.runtime._errors import FusewiseWarning, InputError
+from fusewise.runtime._errors import FusewiseWarning, InputError, classes_only
 
 
 class Watch:
@@ -45,6 +45,8 @@ class Watch:
                 "first; of a FusionClassifier, give its combiner_."
             )
         fitted = fusion._as_fusion()
+        if task := getattr(fitted.layout, "task", None):
+            raise classes_only("Watch", task)
         check_can_leave_out(fitted.takes, "Watch")
         if fitted.summary is None:
             raise InputError(f"{NO_SUMMARY} Watch needs one: fit it again, on scores.")

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fusewise.report._plots import plot_conflict as plot_conflict
     from fusewise.report._plots import plot_gains as plot_gains
     from fusewise.report._plots import plot_precision_recall as plot_precision_recall
+    from fusewise.report._plots import plot_residuals as plot_residuals
     from fusewise.report._plots import plot_roc as plot_roc
     from fusewise.report._source_plots import plot_diversity as plot_diversity
     from fusewise.report._source_plots import plot_fitted_curve as plot_fitted_curve
@@ -26,6 +27,7 @@ _HOMES = {
     "plot_fitted_curve": "_source_plots",
     "plot_gains": "_plots",
     "plot_precision_recall": "_plots",
+    "plot_residuals": "_plots",
     "plot_roc": "_plots",
     "plot_size_curve": "_source_plots",
     "plot_sources": "_source_plots",

@@ -89,7 +89,9 @@ def _pictures(comparison: Comparison) -> dict[str, str]:
         plots["sources"] = _source_plots.plot_sources
         plots["diversity"] = _source_plots.plot_diversity
         plots["size"] = _source_plots.plot_size_curve
-    if found := comparison.diagnostics:
+    if (found := comparison.diagnostics) and found.residuals:
+        plots["residuals"] = _plots.plot_residuals
+    elif found:
         plots["calibration"] = _plots.plot_calibration
         plots["roc"] = _plots.plot_roc
         plots["precision"] = _plots.plot_precision_recall

@@ -58,7 +58,7 @@ def plot_gains(comparison: Comparison, ax: Axes | None = None) -> Axes:
 
 def plot_calibration(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """Plot how often a class occurs against the probability given to it, on `ax`."""
-    found, ax = _diagnostics(comparison), axes(ax)
+    found, ax = _of_probabilities(comparison), axes(ax)
     top = min(1.05 * max(max(curve.x + curve.y) for curve in found.calibration), 1.02)
     ax.plot([0, top], [0, top], color=GREY, lw=0.6)
     _draw(ax, found.calibration, "upper left", marker="o")
@@ -66,9 +66,20 @@ def plot_calibration(comparison: Comparison, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def plot_residuals(comparison: Comparison, ax: Axes | None = None) -> Axes:
+    """Plot the truth less the prediction against the prediction, for amounts or grades, on `ax`."""
+    (rows, *means), ax = needed(_diagnostics(comparison).residuals, "amounts or grades"), axes(ax)
+    ax.axhline(0, color=GREY, lw=0.6)
+    ax.plot(rows.x, rows.y, ".", color=BLUE, ms=3, alpha=0.25, mew=0)
+    _draw(ax, means, "best", marker="o")
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+    ax.set(xlabel="Prediction", ylabel="Truth less prediction")
+    return ax
+
+
 def plot_roc(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """Plot the ROC curves of the judged method and the best source, on `ax`."""
-    found, ax = _diagnostics(comparison), axes(ax)
+    found, ax = _of_probabilities(comparison), axes(ax)
     ax.plot([0, 1], [0, 1], color=GREY, lw=0.6)
     _draw(ax, found.roc, "lower right")
     ax.set(xlabel="False positive rate", ylabel=f'Recall of "{label(found.focus)}"')
@@ -77,7 +88,7 @@ def plot_roc(comparison: Comparison, ax: Axes | None = None) -> Axes:
 
 def plot_precision_recall(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """Plot precision against recall for the judged method and the best source, on `ax`."""
-    found, ax = _diagnostics(comparison), axes(ax)
+    found, ax = _of_probabilities(comparison), axes(ax)
     ax.axhline(found.focus_share, color=GREY, lw=0.6)
     _draw(ax, found.precision_recall, "best", drawstyle="steps-pre")
     ax.set(xlabel=f'Recall of "{label(found.focus)}"', ylabel="Precision", ylim=(0, 1.03))
@@ -123,6 +134,11 @@ def plot_boundary(comparison: Comparison, ax: Axes | None = None) -> Axes:
 
 def _diagnostics(comparison: Comparison) -> Diagnostics:
     return needed(comparison.diagnostics, "compare(..., details=True)")
+
+
+def _of_probabilities(comparison: Comparison) -> Diagnostics:
+    needed(_diagnostics(comparison).calibration, "classes or labels")
+    return _diagnostics(comparison)
 
 
 def _draw(

@@ -69,7 +69,7 @@ def table(comparison: Comparison) -> list[tuple[str, list[str]]]:
             gain = row.result.gain
             cells = [signed(gain.estimate, places), interval(gain, places)]
             cells = ["baseline", ""] if row.role == "baseline" else cells
-            name, score = f"  {printable(row.label, 32)}", f"{row.result.score:.{places}f}"
+            name, score = f"  {printable(row.label, 32)}", f"{row.result.score:z.{places}f}"
             lines.append((row.role, [name, score, *cells]))
     return lines
 

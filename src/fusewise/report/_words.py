@@ -5,6 +5,7 @@ import math
 from fusewise.evaluation._results import Gain
 from fusewise.runtime._printable import printable
 from fusewise.scoring._metrics import METRICS
+from fusewise.targets._metrics import OF_AMOUNTS, OF_GRADES, OF_LABELS
 
 HEADLINES = {
     "fusion_helps": "Fusing helps",
@@ -16,12 +17,14 @@ BASELINE_NAMES = {
     "recalibrated": "best source, recalibrated",
     "in-context": "best source with context",
     "prior": "class prior",
+    "constant": "one answer for all",
 }
 STAND_INS = "best available source"
 BASELINE_PHRASES = {
     "recalibrated": "the recalibrated best source",
     "in-context": "the best source given the same context",
     "prior": "the class prior",
+    "constant": "one answer for all rows",
 }
 
 
@@ -31,7 +34,8 @@ def baseline_name(name: str, stand_ins: bool) -> str:
 
 
 def metric_title(name: str) -> str:
-    return printable(METRICS[name].title if name in METRICS else name)
+    known = OF_AMOUNTS | OF_GRADES | OF_LABELS | METRICS
+    return printable(known[name].title if name in known else name)
 
 
 def decimals(gain: Gain) -> int:

@@ -67,7 +67,7 @@ class Metric:
         return False
 
     def score(
-        self, y: Ints, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
+        self, y: np.ndarray, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
     ) -> float:
         """The metric of probabilities, or for a metric on labels also of decided class codes.
 
@@ -79,7 +79,7 @@ class Metric:
         return self._value(y, answer, np.ones(len(y)) if weight is None else weight, positive)
 
     def loss(
-        self, y: Ints, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
+        self, y: np.ndarray, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
     ) -> float:
         """The score, negated where need be so that lower is better."""
         score = self.score(y, answer, weight, positive)

@@ -1,5 +1,6 @@
 """The table of metrics, on class codes and rows × classes of probabilities."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -73,6 +74,23 @@ def _mcc(y: Ints, decided: Ints, sample_weight: Floats) -> float:
     true, called = np.bincount(y, share, width), np.bincount(decided, share, width)
     spread = (1 - true @ true) * (1 - called @ called)
     return (share @ (y == decided) - true @ called) / np.sqrt(spread) if spread > 1e-14 else 0.0
+
+
+def _top_credits(count: int, by_rank: bool, y: Ints, proba: Floats) -> Floats:
+    """1, or 1 / rank, where the true class is among the first `count`; ties go to the first."""
+    own = proba[np.arange(len(y)), y][:, None]
+    ahead = np.where(np.arange(proba.shape[1]) < y[:, None], proba >= own, proba > own).sum(axis=1)
+    return (ahead < count) / (1.0 + by_rank * ahead)
+
+
+def _mean_of(rows: Callable[..., Floats], y: Ints, proba: Floats, weight: Floats, _: int) -> float:
+    return np.average(rows(y, proba), weights=weight)
+
+
+def _influence_of_mean(
+    rows: Callable[..., Floats], y: Ints, proba: Floats, weight: Floats, _: int
+) -> Floats:
+    return _influence._of_mean(rows(y, proba), weight)
 
 
 def _accuracy_cuts(
@@ -162,7 +180,11 @@ def check_metric(metric: Any) -> Any:
         metric = imported(metric, "metric")
     if isinstance(metric, Metric) or callable(metric):
         return metric
-    check_choice("metric", metric, METRICS)
+    if isinstance(metric, str) and (found := re.fullmatch(r"(map|accuracy)@([1-9]\d*)", metric)):
+        rows = partial(_top_credits, int(found[2]), found[1] == "map")
+        value, influence = partial(_mean_of, rows), partial(_influence_of_mean, rows)
+        return _Exact(value, greater_is_better=True, name=metric, influence=influence)
+    check_choice("metric", metric, [*METRICS, "map@3", "accuracy@3"])
     return METRICS[metric]
 
 

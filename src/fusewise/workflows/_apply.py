@@ -46,6 +46,7 @@ def apply(
     write: Write = "probabilities",
     evidence_columns: bool = False,
     reasons: int = 0,
+    top: int = 0,
     on_fault: OnFault = "warn",
     log: TextIO | None = None,
     **reading: Any,
@@ -59,7 +60,10 @@ def apply(
         The model's sources: a file for each, or one wide file.
     output : path
         Where to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.
-    write : {"probabilities", "labels"}, default="probabilities"
+    write : {"probabilities", "labels", "intervals"}, default="probabilities"
+        Amounts are written as they are, or with their 90% intervals.
+    top : int, default=0
+        Write this many of the most probable labels instead, in one column.
     evidence_columns : bool, default=False
         Add ignorance, conflict, the plausible classes and novelty.
     on_fault : {"warn", "drop", "stop"}, default="warn"
@@ -92,7 +96,7 @@ def apply(
     check_reasons(fusion, reasons)
     check_on_fault(on_fault, fusion.takes)
     if reads_votes(fusion):
-        if on_fault != "warn" or options != ReadOptions():
+        if on_fault != "warn" or top or write == "intervals" or options != ReadOptions():
             raise InputError("This model fuses votes, and takes only -o and --write.")
         votes, _, id_name, account = read_new_votes(fusion, paths)
         proba = fusion.model.predict(votes)  # type: ignore[arg-type]
@@ -103,8 +107,9 @@ def apply(
     training = training_format(fusion.layout, fusion.reading)
     stream = Stream(paths, training, options, fusion.model._takes_columns)
     form = ResultFormat(
-        stream.id_name, training.target, write, evidence_columns, stream.submission, reasons
+        stream.id_name, training.target, write, evidence_columns, stream.submission, reasons, top
     )
+    form.check(training)
     say(*stream.lines)
     if on_fault != "warn":
         fusion = heeded(fusion, health_of(fusion, (part for _, part in stream)), on_fault, say)

@@ -16,6 +16,7 @@ from fusewise.evaluation._comparison import Comparison
 from fusewise.files._results import ResultFormat, Write, result_table
 from fusewise.files.model._saving import save as save_model
 from fusewise.files.sources._filesets import FileSet
+from fusewise.files.sources._labels import AmountsError
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._predictions import read_blend_input
 from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
@@ -24,9 +25,10 @@ from fusewise.health._health import Health
 from fusewise.methods._combiner import Combiner
 from fusewise.methods._fusion import Fusion, Title
 from fusewise.report._terminal import print_comparison
-from fusewise.runtime._errors import InputError
+from fusewise.runtime._errors import InputError, classes_only
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._progress import task
+from fusewise.targets._estimators import implied_task
 from fusewise.workflows._check import OnFault, health_of, heeded
 from fusewise.workflows._choice import Choice
 from fusewise.workflows._outputs import beyond_range_lines, prepare_outputs, read_options, teller
@@ -70,7 +72,7 @@ def blend(
     test: Paths = None,
     output: PathLike | None = None,
     method: Any = None,
-    metric: Any = "log_loss",
+    metric: Any = None,
     monotone: bool = False,
     decreasing: str | Sequence[str] | None = None,
     source_weights: Mapping[str, float] | None = None,
@@ -78,6 +80,7 @@ def blend(
     compare: Sequence[Any] | Mapping[str, Any] | None = None,
     no_verdict: bool = False,
     write: Write = "probabilities",
+    top: int = 0,
     evidence_columns: bool = False,
     on_fault: OnFault = "warn",
     save: PathLike | None = None,
@@ -104,7 +107,8 @@ def blend(
         Where to write the fused test rows, the model and the HTML report.
     method : str, combiner, function or classifier, optional
         By default "auto", or "mean" with `source_weights` or without training files.
-    metric : str, function or Metric, default="log_loss"
+    metric : str, function or Metric, optional
+        By default "log_loss", or for the `task` "ordinal" "qwk", and for "regression" "rmse".
     decreasing : source name or several of them, optional
         The sources whose higher scores make the positive class less likely.
     source_weights : dict, optional
@@ -118,7 +122,7 @@ def blend(
     log : text stream, optional
         Where to say what the command says, such as `sys.stdout`.
     **reading
-        The command's options for reading files, such as `target`, `group` and `scale`.
+        The command's options for reading files, such as `task`, `target` and `group`.
 
     Returns
     -------
@@ -135,18 +139,32 @@ def blend(
         on_fault,
     )
     method = ("auto" if train and not source_weights else "mean") if method is None else method
-    choice = Choice.of(method, metric, seed, monotone, decreasing, source_weights, compare)
-    choice.check(bool(train), evidence_columns, on_fault, bool(save))
-    check_table_name(output)
-    prepare_outputs([output, save, report], [*train, labels, *test, options.sample_submission])
 
-    with task("Reading the files"):
-        options = replace(options, any_scale=choice.combiner.takes().any_scale)
-        known, new = read_blend_input(train, labels, test, options)
+    def read(kind: Any) -> tuple[Choice, FileSet | None, FileSet | None]:
+        own = replace(options, task=kind)
+        if cutoff and own.has_target:
+            raise classes_only("--cutoff", kind)
+        choice = Choice.of(method, metric, seed, monotone, decreasing, source_weights, compare, own)
+        choice.check(bool(train), evidence_columns, on_fault, bool(save))
+        check_table_name(output)
+        prepare_outputs([output, save, report], [*train, labels, *test, own.sample_submission])
+        own = replace(own, any_scale=choice.combiner.takes().any_scale)
+        with task("Reading the files"):
+            return choice, *read_blend_input(train, labels, test, own)
+
+    try:
+        choice, known, new = read(options.task or implied_task(metric, method))
+    except AmountsError:
+        if options.task:
+            raise
+        choice, known, new = read("regression")
     say(*(line for rows in (known, new) if rows for line in rows.lines), "")
     first: Any = known or new
-    if new and new.submission:  # refuse one that cannot take the results before the long part
-        new.submission.results(new.format.classes, new.format.positive, write)
+    if new:
+        form = ResultFormat(
+            new.id_name, new.format.target, write, evidence_columns, new.submission, top=top
+        )
+        form.check(new.format)
     choice.check_sources(first.predictions.sources)
     running = JobOptions(n_jobs=jobs, scheduler=scheduler, resume=Path(resume) if resume else None)
     judge = partial(
@@ -167,7 +185,6 @@ def blend(
         say(f"{fitted.cutoff_}{' For the decisions, add --write labels.' if is_unused else ''}")
     table = health = None
     if new:
-        form = ResultFormat(new.id_name, new.format.target, write, evidence_columns, new.submission)
         with choice.blamed():
             health = health_of(fitted._fusion, [new.predictions]) if known else None
             fusion = heeded(fitted._fusion, health, on_fault, say) if health else fitted._fusion

@@ -14,11 +14,13 @@ from fusewise.files._results import check_evidence_columns
 from fusewise.files.model._saving import check_storable
 from fusewise.files.sources._filesets import FileSet
 from fusewise.files.sources._matching import stored_format
+from fusewise.files.sources._options import ReadOptions
 from fusewise.methods._combiner import Combiner
-from fusewise.methods._rules import as_it_answers, blaming, is_built_in, make_combiner, rule_name
-from fusewise.runtime._errors import InputError, check_choice
+from fusewise.methods._rules import as_it_answers, blaming, is_built_in, rule_name
+from fusewise.runtime._errors import InputError, check_choice, classes_only
 from fusewise.runtime._progress import task
-from fusewise.scoring._metrics import check_metric, get_metric
+from fusewise.scoring._metrics import get_metric
+from fusewise.targets._estimators import make_for, metric_for
 from fusewise.workflows import _compare
 from fusewise.workflows._check import OnFault, check_on_fault
 
@@ -43,8 +45,12 @@ class Choice:
         decreasing: str | Sequence[str] | None,
         weights: Mapping[str, float] | None,
         others: Any,
+        reading: ReadOptions,
     ) -> Self:
-        check_metric(metric)
+        task, grades = reading.task if reading.has_target else None, reading.grades or None
+        metric = metric_for(task, metric)
+        if task and (decreasing or weights):
+            raise classes_only("--decreasing" if decreasing else "--source-weights", task)
         falling = [decreasing] if isinstance(decreasing, str) else list(decreasing or ())
         increasing = dict.fromkeys(falling, False) or True
         settings = {
@@ -53,7 +59,8 @@ class Choice:
             "monotone": monotone,
             "increasing": increasing,
         }
-        name, combiner = rule_name(method), make_combiner(method, **settings)
+        settings |= {"task": task, "grades": grades} if task else {}
+        name, combiner = rule_name(method), make_for(method, **settings)
         if falling and getattr(combiner, "increasing", None) != increasing:
             raise InputError(
                 f'The method "{name}" takes no --decreasing. Use it with the method "scorecard", '
@@ -66,8 +73,8 @@ class Choice:
         if weights:
             name, method = f"weighted-{name}", combiner.set_params(weights=weights)
         rules = {name: method}
-        for key, rule in named_rules(others or ["mean", "greedy"]).items():
-            make_combiner(rules.setdefault(key, rule))
+        for key, rule in named_rules(others or ["mean"] + ["greedy"] * (not task)).items():
+            make_for(rules.setdefault(key, rule), task)
         return cls(name, combiner, rules, settings, falling)
 
     def check(self, labelled: bool, evidence_columns: bool, on_fault: OnFault, saved: bool) -> None:
@@ -94,9 +101,10 @@ class Choice:
     def fitted(self, rows: FileSet, cutoff: Cutoff | None) -> Combiner:
         """With the threshold that the verdict judges, and the way that its files were read."""
         combiner = as_it_answers(clone(self.combiner))
-        if combiner.pos_label is None:
+        if combiner.pos_label is None and not rows.format.task:
             combiner.pos_label = rows.format.positive
-        judged_by = get_metric(self.settings["metric"], rows.predictions.shape[2])
+        metric = self.settings["metric"]
+        judged_by = None if rows.format.task else get_metric(metric, rows.predictions.shape[2])
         with task("Fitting the fusion"):
             weight, groups = rows.extras.get("weight"), rows.extras.get("group")
             combiner._fit_for(rows.predictions, rows.labels, weight, groups, judged_by)
@@ -114,7 +122,7 @@ class Choice:
             times=rows.extras.get("time"),
             sample_weight=rows.extras.get("weight"),
             by=rows.by,
-            pos_label=rows.format.positive,
+            pos_label=None if rows.format.task else rows.format.positive,
             **self.settings,
             **options,
         )

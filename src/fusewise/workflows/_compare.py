@@ -14,9 +14,15 @@ from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._contestants import Trials, single_answers, try_methods
 from fusewise.evaluation._context import best_by_region
 from fusewise.evaluation._curves import fitted_curves
-from fusewise.evaluation._diagnostics import diagnose
+from fusewise.evaluation._diagnostics import diagnose, diagnose_target
 from fusewise.evaluation._results import Skipped
-from fusewise.evaluation._setup import checked_rows, chosen_methods, one_seed, with_probabilities
+from fusewise.evaluation._setup import (
+    checked_rows,
+    chosen_methods,
+    named_rules,
+    one_seed,
+    with_probabilities,
+)
 from fusewise.evaluation._sources import analyse_sources, rows_to_analyse
 from fusewise.evaluation._splits import outer_splits
 from fusewise.evaluation._study import Study
@@ -24,19 +30,22 @@ from fusewise.evaluation._subgroups import by_columns
 from fusewise.evaluation._validation import rated, validate
 from fusewise.evaluation._verdict import judge, standings
 from fusewise.methods._rules import rule_name
+from fusewise.methods._sample import Sample
 from fusewise.methods._suspicions import suspicions
 from fusewise.predictions._context import learn_columns
-from fusewise.predictions._layout import resolve
+from fusewise.predictions._layout import Layout, resolve
 from fusewise.predictions._names import directions, warn_of_indexes
 from fusewise.predictions.votes._gold import labelled_part
 from fusewise.predictions.votes._votes import Votes
 from fusewise.report._caveats import doubts, fold_words, notes, too_few
 from fusewise.report._text import sentence
 from fusewise.report._words import baseline_name
-from fusewise.runtime._errors import FusewiseWarning, InputError
+from fusewise.runtime._errors import FusewiseWarning, InputError, check_choice, classes_only
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._printable import listed
-from fusewise.scoring._metrics import check_metric, get_metric
+from fusewise.scoring._metrics import get_metric
+from fusewise.targets._estimators import TargetSample, implied_task, metric_for
+from fusewise.targets._target import TARGETS, TASKS, Target
 
 
 def compare(
@@ -45,7 +54,9 @@ def compare(
     *,
     methods: Sequence[Any] | Mapping[str, Any] | None = None,
     method: Any = None,
-    metric: Any = "log_loss",
+    metric: Any = None,
+    task: str | None = None,
+    grades: Any = None,
     cv: Any = None,
     groups: Any = None,
     folds: Any = None,
@@ -81,9 +92,15 @@ def compare(
     method : str, optional
         The method that the verdict is about; it is an error if this one fails. By default "auto"
         if that is among `methods`, and else the first of them that works.
-    metric : str, function or Metric, default="log_loss"
-        Or "brier", "roc_auc", "average_precision", "accuracy", "balanced_accuracy", "f1" or "mcc".
-        For the last four, every method, source and baseline gets a tuned threshold.
+    metric : str, function or Metric, optional
+        By default "log_loss". Or "brier", "roc_auc", "average_precision", "map@3", "accuracy@3",
+        "accuracy", "balanced_accuracy", "f1" or "mcc". For the last four, every method, source and
+        baseline gets a tuned threshold.
+    task : {"classes", "multilabel", "ordinal", "regression"}, optional
+        For the last three, the input, the metrics and the methods are those of `MultiLabelFusion`,
+        `OrdinalFusion` and `RegressionFusion`. One of those, or a metric of its own, implies it.
+    grades : sequence, optional
+        From lowest to highest, for the task "ordinal".
     cv : int, splitter or list of (train, test) rows, optional
         The number of folds, or the folds themselves, which must test no row twice. By default 5,
         or 2 from 100,000 independent rows with 2,000 of each class.
@@ -119,7 +136,15 @@ def compare(
     -------
     Comparison
     """
-    check_metric(metric)
+    methods = None if methods is None else named_rules(methods)
+    rules = [method, *(methods or {}).values()]
+    check_choice("task", task := task or implied_task(metric, *rules) or "classes", TASKS)
+    kind = TARGETS.get(task)
+    metric = metric_for(task if kind else None, metric)
+    for_classes = {"pos_label": pos_label, "by": by, "cutoff": cutoff}
+    for_classes["increasing"] = None if increasing is True else increasing
+    for name in (name for name, value in for_classes.items() if kind and value is not None):
+        raise classes_only(name, task)
     random_state = one_seed(random_state)
     if isinstance(scores, Votes) and y is not None:
         scores, y = labelled_part(scores, y)
@@ -132,10 +157,16 @@ def compare(
         times=times,
         by=by,
     )
-    given, codes, layout = resolve(scores, y, pos_label)
-    if codes is None:
-        raise InputError("A comparison needs labels, but y is None. Give each row's class.")
-    judged_by = get_metric(metric, len(layout.classes))
+    layout: Layout
+    if kind:
+        grades = getattr(method, "grades", None) if grades is None else grades
+        layout, given, truth, suspected = kind.settle(scores, y, grades)
+        judged_by = kind.metric(metric)
+    else:
+        given, codes, layout = resolve(scores, y, pos_label)
+        if codes is None:
+            raise InputError("A comparison needs labels, but y is None. Give each row's class.")
+        judged_by = get_metric(metric, len(layout.classes))
     aim = None if cutoff is None else one_aim(cutoff, len(layout.classes))
     columns = by_columns(by, len(given))
     if sample_weight is not None and not judged_by.takes_weights:
@@ -143,16 +174,22 @@ def compare(
             f'The metric "{judged_by.name}" takes no sample_weight. Give it that parameter, or '
             "leave the weights out."
         )
+    settings = {"metric": metric, "random_state": random_state, "increasing": increasing}
     combiners, skipped = chosen_methods(
-        methods, method, monotone, metric=metric, random_state=random_state, increasing=increasing
+        methods, method, monotone, task if kind else None, **settings
     )
     rises = directions(increasing, layout.sources, "source")
     with warnings.catch_warnings(record=True, action="always", category=FusewiseWarning) as caught:
-        layout = replace(layout, context=learn_columns(given.context, codes))
-        sample = checked_rows(given, codes, layout, sample_weight, groups)
-        suspected = suspicions(sample, layout, rises, monotone, wary=True)
-        scaled, standardised = with_probabilities(sample, given, layout, monotone, rises)
-        sample, is_as_given = scaled, scaled is sample
+        if isinstance(layout, Target):
+            sample: Sample = TargetSample.of(layout, given, truth, sample_weight, groups)
+            standardised, is_as_given = np.zeros(sample.n_sources, bool), True
+        else:
+            assert codes is not None
+            layout = replace(layout, context=learn_columns(given.context, codes))
+            sample = checked_rows(given, codes, layout, sample_weight, groups)
+            suspected = suspicions(sample, layout, rises, monotone, wary=True)
+            scaled, standardised = with_probabilities(sample, given, layout, monotone, rises)
+            sample, is_as_given = scaled, scaled is sample
     changes = [str(each.message) for each in caught if each.category is FusewiseWarning]
     splits = outer_splits(sample, cv, folds, times, random_state)
     study = Study(sample, layout, splits, judged_by, standardised)
@@ -186,11 +223,14 @@ def compare(
             baseline_name(single, study.has_gaps): singles[single],
             baseline_name("best-single", study.has_gaps): table.best_source,
         }
+    if details and kind:
+        diagnostics = diagnose_target(study, curves)
+    elif details:
         areas = [each.metrics["roc_auc"] for each in table.sources]
         strongest = np.argsort(np.negative(areas), kind="stable")
         diagnostics = diagnose(study, curves, strongest.tolist())
         shapes = fitted_curves(study, given, combiners[method], strongest)
-    if details or columns or times is not None or study.has_gaps:
+    if not kind and (details or columns or times is not None or study.has_gaps):
         validation = validate(
             study, answers, singles["recalibrated"], columns, times, chosen, shapes
         )
@@ -210,7 +250,7 @@ def compare(
         skipped=skipped,
         rows=len(sample),
         tested_rows=len(study.tested),
-        classes=[str(name) for name in layout.classes.tolist()],
+        classes=list(map(str, study.target.names if study.target else layout.classes.tolist())),
         folds=fold_words(study),
         warnings=[*suspected, *doubts(study), *changes],
         notes=notes(study, analysed),
@@ -221,6 +261,7 @@ def compare(
         regions=regions,
         cutoff=chosen,
         validation=validation,
+        task=task,
     )
 
 

@@ -16,7 +16,8 @@ from fusewise.files.sources._matching import training_format
 from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import atomic_write, check_outputs, is_stream
 from fusewise.methods._fusion import Fusion
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._errors import FusewiseWarning, InputError, classes_only, quoted
+from fusewise.targets._target import Target
 from fusewise.workflows._outputs import teller
 
 
@@ -101,6 +102,8 @@ def _traced(model: Any) -> tuple[Fusion, Traced]:
             "FusionClassifier, its combiner_."
         )
     fusion = model._as_fusion() if hasattr(model, "fit") else open_model(one_file(model))[0]
+    if isinstance(fusion.layout, Target):
+        raise classes_only("Export", fusion.layout.task)
     try:
         graph = traced(fusion)
     except NotExportableError as error:

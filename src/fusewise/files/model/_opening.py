@@ -23,6 +23,8 @@ from fusewise.predictions._context import ContextColumn
 from fusewise.predictions._layout import Layout
 from fusewise.released._version1 import as_version_2
 from fusewise.runtime._errors import InputError
+from fusewise.targets._model import TargetFusion
+from fusewise.targets._target import TARGETS
 
 _AGAIN = "Copy it again, or write a new one with `fusewise blend --save` or fusewise.save."
 
@@ -67,7 +69,8 @@ def checking(path: PathLike) -> Iterator[None]:
 
 def restored(file: ModelFile) -> Fusion:
     classes, known = np.array(file.classes), np.array(file.known)
-    layout = Layout(
+    make: Any = partial(TARGETS[file.task], grades=tuple(file.grades)) if file.task else Layout
+    layout = make(
         tuple(file.sources),
         file.named,
         classes,
@@ -85,7 +88,8 @@ def restored(file: ModelFile) -> Fusion:
     lengths = {"sources": len(file.sources), "classes": len(classes), "context": len(file.context)}
     reading = file.reading and file.reading.model_dump()
     restorer = Restorer(partial(find_kind, method=file.method))
-    return restorer.dataclass(Fusion, file.state, lengths, "state", layout=layout, reading=reading)
+    form = TargetFusion if file.task else Fusion
+    return restorer.dataclass(form, file.state, lengths, "state", layout=layout, reading=reading)
 
 
 def json_text(value: Any, sort: bool = False) -> str:

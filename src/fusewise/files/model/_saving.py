@@ -25,11 +25,12 @@ from fusewise.methods._fields import plain
 from fusewise.methods._rules import Wrapper, is_code, rule_name
 from fusewise.methods._table import KINDS, METHODS, UnknownNameError, find_method, method_names
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.targets._estimators import FAMILIES, TargetCombiner
 
 _FIT_ONLY = ("cv", "random_state")
 
 
-def save(combiner: Combiner, path: PathLike) -> None:
+def save(combiner: Any, path: PathLike) -> None:
     """Write a fitted combiner, with its threshold and conformal calibration, as JSON.
 
     Parameters
@@ -39,7 +40,7 @@ def save(combiner: Combiner, path: PathLike) -> None:
     path : path
         The file appears whole or not at all.
     """
-    if not isinstance(combiner, Combiner):
+    if not isinstance(combiner, Combiner | TargetCombiner):
         raise InputError(
             f"A model file holds a combiner, not a {type(combiner).__name__}. Give "
             "save(combiner, path) a fitted combiner; of a FusionClassifier, its combiner_."
@@ -54,7 +55,7 @@ def save(combiner: Combiner, path: PathLike) -> None:
         "version": VERSION,
         "written_by": f"fusewise {__version__}",
         "method": method,
-        "options": {} if method is None else _options(combiner),
+        "options": _options(combiner) if method or isinstance(combiner, TargetCombiner) else {},
         **plain(layout),
         "reading": fusion.reading,
         "state": {k: plain(v) for k, v in vars(fusion).items() if k not in ("layout", "reading")},
@@ -95,7 +96,8 @@ def load(path: PathLike) -> Any:
             raise UnknownNameError(f"the method {quoted([file.method])}")
         rule = Combiner if file.method is None else find_method(file.method).load()
         family = rule if isinstance(rule, type) else type(rule)
-        if not issubclass(family, Combiner):
+        family = FAMILIES[file.task] if file.task else family
+        if not issubclass(family, Combiner | TargetCombiner):
             raise InputError(f"the method {quoted([file.method])} has no Model")
         parameters = inspect.signature(family).parameters
         if unknown := sorted(set(file.options) - set(parameters)):
@@ -105,8 +107,10 @@ def load(path: PathLike) -> Any:
         return combiner._adopt(fusion)
 
 
-def check_storable(combiner: Combiner) -> None:
+def check_storable(combiner: Any) -> None:
     """Refuse, before any fit, a rule that cannot give a registered Model."""
+    if isinstance(combiner, TargetCombiner):
+        return
     learns_ours = type(combiner).learn.__module__.startswith("fusewise.")
     any_theirs = not all(kind.__module__.startswith("fusewise.") for kind in KINDS.values())
     if is_code(combiner) or not (learns_ours or any_theirs):

@@ -58,6 +58,8 @@ class ModelFile(_Part):
     scales: list[SourceScale]
     context: list[StoredColumn] = []
     coarse: dict[str, dict[str, list[str]]] = {}
+    task: Literal["multilabel", "ordinal", "regression"] | None = None
+    grades: list[str] | list[int] | list[float] = []
     reading: StoredReading | None
     state: dict[str, Any]
     checksum: str | None = None
@@ -71,6 +73,7 @@ class ModelFile(_Part):
             "positive is not a class": 0 <= self.positive < n_classes,
             "known is not sources × classes": len(self.known) == n_sources
             and all(len(row) == n_classes and any(row) for row in self.known),
+            "grades do not suit the task": bool(self.grades) == (self.task == "ordinal"),
             "scales do not fit the sources": len(self.scales) == n_sources,
             "coarse does not fit the sources and classes": set(self.coarse) <= set(self.sources)
             and {name for sets in self.coarse.values() for own in sets.values() for name in own}

@@ -28,7 +28,9 @@ def account(
         lines.append(f"  {name:<{width}}  {where}")
     if len(plan.names) > _SOURCES_LISTED:
         lines.append(f"  and {len(plan.names) - _SOURCES_LISTED:,} more sources")
-    if plan.positive and not any(source and source.kind == "lone" for source in plan.sources):
+    if plan.options.has_target:
+        lines.append(f"  the task is {plan.options.task}")
+    elif plan.positive and not any(source and source.kind == "lone" for source in plan.sources):
         lines.append(f"  the positive class is {quoted([plan.positive])}")
     said = []
     for number, file in enumerate(files):
@@ -71,6 +73,9 @@ def _source(source: Source, files: Sequence[File], plan: Plan, stacked: bool) ->
         return f"{name}, columns {quoted(source.columns)}: predicted labels with their confidence"
     if source.kind == "labels":
         return f"{name}, column {quoted(source.columns)}: hard labels"
+    if plan.options.has_target:
+        what = "probabilities" if len(source.columns) > 1 else "predictions"
+        return f"{name}: {what} in {quoted(source.columns, 4)}"
     if source.kind == "lone":
         scored = quoted(source.classes or [plan.positive])
         return f"{name}, column {quoted(source.columns)}: {scale} of class {scored}"

@@ -36,7 +36,8 @@ def check_class_count(place: str, count: int) -> None:
     if count > MAX_CLASSES:
         raise InputError(
             f"{place} has {count:,} classes, and the limit is {MAX_CLASSES:,}. "
-            "Check that these are classes, not ids or measurements."
+            "Check that these are classes, not ids or measurements; for amounts pass --task "
+            "regression."
         )
 
 

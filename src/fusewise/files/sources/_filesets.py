@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from fusewise.files.sources._join import Join, disjoint, join, with_index_as_ids
 from fusewise.files.sources._labels import class_aliases, read_carried, read_extras, read_labels
 from fusewise.files.sources._matching import inherited, matching_plan
 from fusewise.files.sources._options import ReadOptions, TrainingFormat
-from fusewise.files.sources._plan import Plan, format_of, id_name, make_plan
+from fusewise.files.sources._plan import Plan, format_of, id_name, make_plan, target_plan
 from fusewise.files.sources._roles import File, label_file, prediction_file, sample_file
 from fusewise.files.sources._sides import as_given, doubt_side
 from fusewise.files.sources._slips import (
@@ -25,13 +26,14 @@ from fusewise.files.sources._slips import (
     refuse_unscored_labels,
 )
 from fusewise.files.sources._submission import Submission
+from fusewise.files.sources._targets import read_truth, refuse_several_labels
 from fusewise.files.sources._vote_slips import doubt_abstentions, refuse_long_votes
 from fusewise.files.tables._cells import Table
 from fusewise.files.tables._paths import PathLike, one_file
 from fusewise.files.tables._reading import read_table, stream_table
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Labels
-from fusewise.runtime._errors import InputError, quoted
+from fusewise.runtime._errors import InputError, classes_only, quoted
 from fusewise.runtime._printable import printable
 
 _MOST_FOLDS = 100
@@ -71,20 +73,24 @@ def read_alone(
     files = _files(paths, labels, options, bool(labelled))
     stacks = disjoint(fold_files(files), files, options.allow_absent)
     rows = join(files, options.allow_absent, stacks=stacks)
-    y = None if labelled is False else read_labels(files, rows)
     holder = next((file for file in reversed(files) if file.labels), files[0])
-    if y is None and labelled:
+    if labelled and not holder.labels:
         raise InputError(
             f"The training files have no labels: {holder.name} has the columns "
             f"{quoted(holder.table.columns)}. Name their column with --target, or give their "
             "file with --labels."
+            + " For amounts or several labels, pass --task."
+            * (not options.task)
         )
-    doubt_abstentions(files, y, options)
-    finder = None if y is None else _label_classes(y, holder, options)
-    plan = make_plan(files, rows, stacks, finder, options, strict=labelled is not None)
-    refuse_unscored_labels(plan, files)
-    if y is not None and plan.positive is not None and options.scale != "probabilities":
-        plan = replace(plan, options=replace(options, any_scale=True))  # fit learns the scale
+    y: Any
+    if options.has_target:
+        y, columns, grades, told = read_truth(files, rows, options)
+        options = replace(options, grades=grades)
+        plan = target_plan(files, stacks, columns, options)
+    else:
+        refuse_several_labels(files, holder)
+        y = None if labelled is False else read_labels(files, rows)
+        plan = _class_plan(files, rows, stacks, y, holder, options, labelled is not None)
     predictions = _with_ids(plan, files, rows)
     plan = plan.with_own_scales(predictions.scores)
     if turned := [s for s in plan.parts if s != as_given(s) and s.classes != (plan.positive,)]:
@@ -99,7 +105,7 @@ def read_alone(
     others = [c for f in files for c in (*f.extras.values(), *f.carried.values()) if c != f.id]
     training = TrainingFormat(
         tuple(format_of(source) for source in plan.sources if source),
-        in_order(plan.finder.classes),
+        plan.finder.classes if options.has_target else in_order(plan.finder.classes),
         plan.positive,
         id=options.id,
         target=holder.labels[0] if len(holder.labels) == 1 and holder.table.has_header else None,
@@ -109,6 +115,8 @@ def read_alone(
         aliases=plan.finder.aliases,
         coarse=plan.finder.coarse,
         context={name: own.dtype.kind == "f" for name, own in (predictions.context or {}).items()},
+        task=options.task if options.has_target else None,
+        grades=options.grades,
     )
     found = FileSet(
         predictions,
@@ -128,12 +136,36 @@ def read_alone(
         return found
     if stacks and not (options.fold or options.time):
         found = _with_folds(found, stacks, rows)
-    found = _with_labels(found, y, holder)
+    found = _with_labels(found, y if options.has_target else y.to_numpy().astype(str))
     assert found.labels is not None
-    check_against_labels(found.predictions, found.labels, plan, files)
+    if not options.has_target:
+        check_against_labels(found.predictions, found.labels, plan, files)
+        told = _counts(pl.Series(found.labels))
+    where = f"column {quoted(holder.labels)}"
+    if len(holder.labels) > 1:
+        where = "columns of 0 and 1" if options.has_target else "one-hot columns"
+    found.lines.append(printable(f"  labels from {holder.name}, {where}: {told}"))
     if title:  # the files go to a verdict
         doubt_groups(plan, files)
     return found
+
+
+def _class_plan(
+    files: Sequence[File],
+    rows: Join,
+    stacks: Sequence[FoldFiles],
+    y: pl.Series | None,
+    holder: File,
+    options: ReadOptions,
+    strict: bool,
+) -> Plan:
+    doubt_abstentions(files, y, options)
+    finder = None if y is None else _label_classes(y, holder, options)
+    plan = make_plan(files, rows, stacks, finder, options, strict)
+    refuse_unscored_labels(plan, files)
+    if y is not None and plan.positive is not None and options.scale != "probabilities":
+        return replace(plan, options=replace(options, any_scale=True))  # fit learns the scale
+    return plan
 
 
 def read_following(
@@ -145,6 +177,8 @@ def read_following(
     """Read files that hold the sources of training, and perhaps a file of their labels."""
     options = inherited(options, training)
     files = new_files([read_table(path) for path in with_sample(paths, options)], options)
+    if labels is not None and training.task:
+        raise classes_only("A check with --labels", training.task)
     if labels is not None:
         files = with_index_as_ids([*files, label_file(read_table(labels), options)])
     plan = matching_plan(files, training, options)
@@ -232,11 +266,11 @@ def _with_folds(found: FileSet, stacks: Sequence[FoldFiles], rows: Join) -> File
     return replace(found, lines=lines, extras={**found.extras, "fold": folds[:, 0].astype(str)})
 
 
-def _with_labels(found: FileSet, y: pl.Series, holder: File) -> FileSet:
+def _with_labels(found: FileSet, y: Labels) -> FileSet:
     """Add the labels, and leave out the rows that no source scores."""
     scored = np.flatnonzero(~np.isnan(found.predictions.scores[:, :, 0]).all(axis=1))
     if unscored := len(y) - len(scored):
-        y = y.gather(scored)
+        y = y[scored]
         found = replace(
             found,
             predictions=found.predictions.take(scored),
@@ -244,8 +278,7 @@ def _with_labels(found: FileSet, y: pl.Series, holder: File) -> FileSet:
             extras={role: values[scored] for role, values in found.extras.items()},
             by=None if found.by is None else found.by[scored],
         )
-    lines = [*found.lines, _label_line(y, holder)]
-    return replace(found, labels=y.to_numpy().astype(str), lines=lines)
+    return replace(found, labels=y)
 
 
 def _with_ids(plan: Plan, files: Sequence[File], rows: Join) -> Predictions:
@@ -269,9 +302,8 @@ def _label_classes(y: pl.Series, holder: File, options: ReadOptions) -> ClassFin
     return ClassFinder(classes, class_aliases(holder), options.coarse)
 
 
-def _label_line(y: pl.Series, holder: File) -> str:
+def _counts(y: pl.Series) -> str:
     counts = dict(y.value_counts(name=" ").rows())
     shown = [f"{counts[name]:,} of {quoted([name])}" for name in in_order(counts)[:6]]
-    where = "one-hot columns" if len(holder.labels) > 1 else f"column {quoted(holder.labels)}"
     more = f" and {len(counts) - 6:,} more classes" if len(counts) > 6 else ""
-    return printable(f"  labels from {holder.name}, {where}: {', '.join(shown)}{more}")
+    return ", ".join(shown) + more

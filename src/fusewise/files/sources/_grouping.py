@@ -36,6 +36,7 @@ class Source:
     scale: SourceScale = "probabilities"
     folds: tuple["Source", ...] = ()  # the same source in further files
     path: str = ""  # what the names of those files have in common
+    worth: tuple[float, ...] = ()  # of the grades, if a lone score is expected from their columns
 
     @property
     def parts(self) -> tuple["Source", ...]:
@@ -79,11 +80,11 @@ def _plain_sources(
     whole: bool,
 ) -> list[Source]:
     table = file.table.slice(0, max(_ROWS_TO_TELL, _SAMPLE_CELLS // len(file.scores)))
-    numeric, worded = _by_content(file, table, finder)
+    numeric, worded = by_content(file, table, finder)
     if len(numeric) > (0 if finder else 1) and options.columns != "sources":
         values = np.column_stack([table.numbers(column) for column in numeric])
         if not (whole or options.scale == "ranks" or (finder and _are_labels(values, finder))):
-            _refuse_counters(file, numeric, values, options.any_scale)
+            refuse_counters(file, numeric, values, options.any_scale)
         said = options.columns or hint
         if finder is None:
             found = _unlabelled_classes(number, file, numeric, values, said)
@@ -125,9 +126,7 @@ def _nested_sources(
     return found
 
 
-def _by_content(
-    file: File, table: Table, finder: ClassFinder | None
-) -> tuple[list[str], list[str]]:
+def by_content(file: File, table: Table, finder: ClassFinder | None) -> tuple[list[str], list[str]]:
     """The columns of numbers and those of class names. Other text is left out."""
     numeric, worded = [], []
     for column in file.scores:
@@ -159,7 +158,7 @@ def _by_content(
     return numeric, worded
 
 
-def _refuse_counters(file: File, columns: list[str], values: Floats, any_scale: bool) -> None:
+def refuse_counters(file: File, columns: list[str], values: Floats, any_scale: bool) -> None:
     """Whole numbers that count the rows, or never repeat in many, are ids under another name."""
     is_whole = (np.isfinite(values) & (values == np.floor(values))).all(axis=0)
     if len(values) < 5 or (any_scale and is_whole.all()):
@@ -175,7 +174,7 @@ def _refuse_counters(file: File, columns: list[str], values: Floats, any_scale: 
             )
 
 
-def _sums_to_one(values: Floats) -> bool:
+def sums_to_one(values: Floats) -> bool:
     totals = values[np.isfinite(values).any(axis=1)]
     totals = np.where(np.isfinite(totals), totals, 0).sum(axis=1)
     return len(totals) > 0 and np.mean(np.abs(totals - 1) < 0.021) > 0.9
@@ -193,7 +192,7 @@ def _correlation(values: Floats) -> float:
 
 
 def _are_rivals(values: Floats) -> bool:
-    return _sums_to_one(values) or _correlation(values) * (values.shape[1] - 1) < -0.3
+    return sums_to_one(values) or _correlation(values) * (values.shape[1] - 1) < -0.3
 
 
 def _unlabelled_classes(
@@ -214,10 +213,10 @@ def _labelled_classes(
     said: Columns | None,
 ) -> list[Source]:
     binary = len(finder.classes) == 2
-    votes = not binary and _are_labels(values, finder) and not _sums_to_one(values)
+    votes = not binary and _are_labels(values, finder) and not sums_to_one(values)
     if said == "sources" or len(columns) == 1 or votes:
         return []
-    one_model = said == "classes" or _sums_to_one(values)
+    one_model = said == "classes" or sums_to_one(values)
     if not table.has_header:
         if len(columns) == len(finder.classes) and (one_model or not binary or _are_rivals(values)):
             return [Source(number, "classes", tuple(columns), finder.classes)]
@@ -257,7 +256,7 @@ def _named_groups(
     others = [place for place in others if not _are_labels(values[:, [place]], finder)]
     if not found or not others:
         return found
-    if len(found) == 1 and (one_model and not _sums_to_one(values[:, _at(columns, found[0])])):
+    if len(found) == 1 and (one_model and not sums_to_one(values[:, _at(columns, found[0])])):
         # The rest are classes that no label shows, unless a label is spelled otherwise.
         if len(found[0].classes) < len(finder.classes):
             return []
@@ -298,7 +297,7 @@ def _single(
             f"{table.name}, column {quoted([column])}: one score a row serves two classes, but "
             f"there are {len(finder.classes)}: {quoted(finder.classes)}. Give a column for each "
             "class, or correct the labels. If it is the confidence in a predicted label, say so "
-            "with --confidence."
+            "with --confidence. For grades pass --task ordinal, and for amounts --task regression."
         )
     return Source(number, "lone", (column,), named_class(column, finder) if finder else (), column)
 

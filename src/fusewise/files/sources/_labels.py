@@ -11,14 +11,19 @@ from fusewise.files.sources._options import EXTRAS, ReadOptions
 from fusewise.files.sources._roles import File, one_hot_columns, one_hot_matrix
 from fusewise.files.tables._cells import NO_NUMBER, Table, is_printed_array
 from fusewise.runtime._errors import InputError, quoted
+from fusewise.targets._target import MOST_GRADES
 
 _ISO_TIME = r"^\d{4}[-/]\d\d[-/]\d\d"
+
+
+class AmountsError(InputError):
+    """The labels can only be amounts."""
 
 
 def read_labels(files: Sequence[File], join: Join) -> pl.Series | None:
     """The label of each joined row, which every file that has labels must agree on."""
     found = {n: labels_of(file) for n, file in enumerate(files) if file.labels}
-    return _agreed("label", found, files, join) if found else None
+    return agreed("label", found, files, join) if found else None
 
 
 def class_aliases(file: File) -> dict[str, str]:
@@ -39,29 +44,36 @@ def labels_of(file: File, strict: bool = True) -> pl.Series:
         if strict and wrong.any():
             raise InputError(
                 f"{table.place(int(wrong.argmax()))}: the one-hot labels {quoted(file.labels)} "
-                f"mark {ones[wrong.argmax()].sum()} classes. Mark exactly one in each row."
+                f"mark {ones[wrong.argmax()].sum()} classes. Mark exactly one in each row, or "
+                "pass --task multilabel."
             )
         return pl.Series(without_shared_start(file.labels)).gather(ones.argmax(axis=1))
     column = file.labels[0]
     cells = table.filled(column, "label")
     spellings = cells.unique(maintain_order=True)
     if all(map(is_printed_array, spellings[:20])):
-        table.numbers(column)  # names the cause
+        raise InputError(
+            f"{table.place(0, column)} holds a list, {quoted(cells[:1])}. Give one label a row, "
+            "or pass --task multilabel for lists of labels."
+        )
     numbers = spellings.str.replace(",", ".").cast(pl.Float64, strict=False)
     fractions = spellings.filter(numbers.is_finite() & (numbers != numbers.floor()))
     blanks = spellings.filter(spellings.str.to_lowercase().is_in(NO_NUMBER))
     # Among words, "None" or "NA" may well be a class.
     if numbers.is_finite().any() and (len(fractions) or len(blanks)):
         cell = [*fractions[:1], *blanks[:1]][0]
-        raise InputError(
+        # Fractions within [0, 1] may be scores that were named as the labels by mistake.
+        is_certain = len(fractions) > MOST_GRADES and not numbers.is_between(0, 1).all()
+        raise (AmountsError if is_certain else InputError)(
             f"{table.place(cells.index_of(cell) or 0, column)}: {quoted([cell])} is not a class "
-            "label. Correct it, or name the column of true labels with --target."
+            "label. Correct it, or name the column of true labels with --target. For amounts "
+            "pass --task regression, and for grades --task ordinal."
         )
     check_class_count(f"{table.name}, column {quoted([column])},", len(spellings))
     return cells.replace_strict(spellings, [class_text(cell) for cell in spellings])
 
 
-def _agreed(
+def agreed(
     what: str, found: dict[int, pl.Series], files: Sequence[File], join: Join, gaps: bool = False
 ) -> pl.Series:
     """One value for each joined row, from whichever files have that row."""
@@ -105,7 +117,7 @@ def read_extras(files: Sequence[File], join: Join, options: ReadOptions) -> dict
             for file in holders.values():
                 file.table.filled(file.extras[role], role)
             found = {n: read(file.table, file.extras[role]) for n, file in holders.items()}
-            values = _agreed(role, found, files, join)
+            values = agreed(role, found, files, join)
             extras[role] = values.to_numpy() if role in readers else values.to_numpy().astype(str)
     return extras
 
@@ -127,7 +139,7 @@ def read_carried(
             is_numeric = all(t.is_numeric(c) and t.frame[c].dtype != pl.Boolean for t, c in filled)
         read = _amounts if is_numeric else _names
         found = {n: read(table, column) for n, (table, column) in cells.items()}
-        frame[name] = _agreed(name, found, files, join, gaps=True)
+        frame[name] = agreed(name, found, files, join, gaps=True)
     return pl.DataFrame(frame) if frame else None
 
 

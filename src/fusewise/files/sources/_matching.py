@@ -15,11 +15,13 @@ from fusewise.files.sources._roles import File
 from fusewise.files.sources._scores import with_scales
 from fusewise.files.sources._sides import side_as_trained
 from fusewise.files.sources._slips import doubt_confidence
+from fusewise.files.sources._targets import target_sources
 from fusewise.files.tables._cells import name_key
 from fusewise.predictions._coarse import all_sets
 from fusewise.predictions._layout import Layout
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError, quoted
+from fusewise.targets._target import Target
 
 
 def bare_format(sources: Sequence[str], classes: Any, positive: int, named: bool) -> TrainingFormat:
@@ -39,11 +41,13 @@ def training_format(layout: Layout, reading: Mapping[str, Any] | None) -> Traini
     )
     context = {column.name: column.is_number for column in layout.context}
     bare = replace(bare, context=context, coarse=all_sets(layout.coarse))
+    if isinstance(layout, Target):
+        bare = replace(bare, task=layout.task, grades=tuple(map(str, layout.grades)))  # type: ignore[arg-type]
     if not reading:
         return replace(bare, sources=sources)
     settled = {
         "sources": sources,
-        "classes": in_order(bare.classes),
+        "classes": bare.classes if bare.task else in_order(bare.classes),
         "ignore": tuple(reading["ignore"]),
     }
     return replace(bare, **{**reading, **settled})
@@ -55,7 +59,7 @@ def stored_format(training: TrainingFormat, layout: Layout) -> dict[str, Any]:
     sources = [
         {"kind": by_name[name].kind, "column": by_name[name].column} for name in layout.sources
     ]
-    said = ("classes", "positive", "named", "context", "coarse")
+    said = ("classes", "positive", "named", "context", "coarse", "task", "grades")
     kept = {key: value for key, value in vars(training).items() if key not in said}
     return kept | {"sources": sources, "ignore": list(training.ignore)}
 
@@ -87,6 +91,8 @@ def inherited(options: ReadOptions, training: TrainingFormat) -> ReadOptions:
         allow_absent=options.allow_absent or training.allow_absent,
         confidence=(*options.confidence, *confidence),
         context=tuple(training.context),
+        task=training.task,
+        grades=training.grades,
     )
 
 
@@ -99,7 +105,9 @@ def matching_plan(files: Sequence[File], training: TrainingFormat, options: Read
         raise fault
     _check_pairs(pairs, spare, files, training, options.allow_absent)
     trained = [training.sources[n] for n in pairs]
-    paired = [_as_trained(pairs[n], training.sources[n], files, finder) for n in pairs]
+    paired = list(pairs.values())
+    if not training.task:
+        paired = [_as_trained(pairs[n], training.sources[n], files, finder) for n in pairs]
     scales = [s.scale if s.kind or s.scale != "probabilities" else None for s in trained]
     by_place = dict(zip(pairs, with_scales(paired, files, options.scale, scales), strict=True))
     sources = tuple(by_place.get(n) for n in range(len(training.sources)))
@@ -122,7 +130,9 @@ def _found(
     fault = None
     for n, file in enumerate(files):
         try:
-            if file.scores:
+            if file.scores and training.task:
+                found += target_sources(n, file, training.classes, options)
+            elif file.scores:
                 found += find_sources(
                     n, file, finder, options, _hint(file, training), "own" in scales
                 )

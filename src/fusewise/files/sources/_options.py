@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from fusewise.files.tables._paths import PathLike
 from fusewise.predictions._coarse import Sets, checked_sets
 from fusewise.predictions._scales import SCALES, Scale, SourceScale
-from fusewise.runtime._errors import InputError, check_choice, quoted
+from fusewise.runtime._errors import InputError, check_choice, classes_only, quoted
 
 Columns = Literal["classes", "sources"]
+Task = Literal["classes", "multilabel", "ordinal", "regression"]
 # A column a class, one score, hard labels, or hard labels with the confidence in them.
 Kind = Literal["classes", "lone", "labels", "confidence"]
 
 EXTRAS = ("group", "fold", "time", "weight")
+_FOR_CLASSES = ("positive", "scale", "columns", "confidence", "context", "by", "coarse")
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,11 @@ class ReadOptions:
     context: tuple[str, ...] = ()
     by: tuple[str, ...] = ()
     coarse: Sets = field(default_factory=dict)  # texts such as vehicle=car,truck are taken too
+    task: Task | None = None
+    grades: tuple[str, ...] = ()  # from lowest to highest
 
     def __post_init__(self) -> None:
-        for name in ("ignore", "confidence", "pair", "context", "by"):
+        for name in ("ignore", "confidence", "pair", "context", "by", "grades"):
             given = getattr(self, name) or ()
             if name == "pair" and isinstance(given, Mapping):
                 given = [f"{train}={test}" for train, test in given.items()]
@@ -50,6 +54,17 @@ class ReadOptions:
             check_choice("scale", self.scale, SCALES)
         if self.columns is not None:
             check_choice("columns", self.columns, ("classes", "sources"))
+        if self.task is not None:
+            check_choice("task", self.task, get_args(Task))
+        if self.grades and self.task != "ordinal":
+            raise InputError("--grades goes with --task ordinal.")
+        for name in filter(vars(self).get, _FOR_CLASSES if self.has_target else ()):
+            raise classes_only(f"--{name}", self.task)
+
+    @property
+    def has_target(self) -> bool:
+        """Whether the task is another than plain classes."""
+        return self.task not in (None, "classes")
 
 
 def _sets(given: Any) -> Sets:
@@ -92,3 +107,5 @@ class TrainingFormat:
     aliases: dict[str, str] = field(default_factory=dict)  # further names for classes
     context: dict[str, bool] = field(default_factory=dict)  # whether each column holds numbers
     coarse: Sets = field(default_factory=dict)
+    task: Task | None = None
+    grades: tuple[str, ...] = ()

@@ -22,6 +22,7 @@ from fusewise.files.sources._pairing import name_sources
 from fusewise.files.sources._roles import File
 from fusewise.files.sources._scores import known_classes, read_scores, with_scales
 from fusewise.files.sources._sides import positive_last, with_named_sides, with_opposite_sides
+from fusewise.files.sources._targets import target_sources
 from fusewise.files.tables._cells import INDEX, name_key
 from fusewise.predictions._forms import Stacked
 from fusewise.predictions._predictions import Predictions
@@ -141,6 +142,16 @@ def make_plan(
     names = tuple(source.name for source in sources)
     finder = ClassFinder(classes, finder.aliases if finder else {}, coarse)
     return Plan(names, tuple(sources), finder, options, context=dict.fromkeys(options.context))
+
+
+def target_plan(
+    files: Sequence[File], folds: Sequence[FoldFiles], columns: Sequence[str], options: ReadOptions
+) -> Plan:
+    """The plan for a task other than plain classes, whose scores have these `columns`."""
+    scored = [(number, file) for number, file in enumerate(files) if file.scores]
+    found = [own for n, file in scored for own in target_sources(n, file, columns, options)]
+    sources = tuple(name_sources(merged(found, folds, files), files))
+    return Plan(tuple(source.name for source in sources), sources, ClassFinder(columns), options)
 
 
 def _hint(

@@ -29,6 +29,7 @@ def read_blend_input(
         raise InputError(f"{option} goes with test files: --test pred_*.csv.")
     if not train:
         needless = [f"--{role}" for role in (*EXTRAS, "pair", "by") if getattr(options, role)]
+        needless += [f"The task {options.task}"] * options.has_target
         if labels is not None or needless or not test:
             need = f"{[*needless, '--labels'][0]} goes with" if test else "There is no input. Give"
             raise InputError(f"{need} training files: --train oof_*.csv.")

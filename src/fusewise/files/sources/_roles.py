@@ -18,7 +18,7 @@ _ID_NAMES = (r"(?i)id", r"(?i).+[\s_.-]id", r".*[a-z](Id|ID)|(?i:id[\s_].+|ids)"
 _PREDICTED = re.compile(r"(y_?)?(pred(icted|iction)?|hat)(_?(label|class))?|label|class")
 _ROW_COUNTERS = ("index", "level_0")  # what pandas' reset_index leaves
 _ONES = ("1", "1.0", "1,0", "true")
-_ONE_HOT = (*_ONES, "0", "0.0", "0,0", "false")
+ZEROS_AND_ONES = (*_ONES, "0", "0.0", "0,0", "false")
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,9 @@ def prediction_file(table: Table, options: ReadOptions, has_truth: bool = False)
     free = [column for column in file.scores if column not in confident]
     labels: Sequence[str] = []
     if len(file.scores) > 1:  # a lone "target", as in a submission, is a prediction
-        labels = _label_column(table, free, options.target)
+        labels = _label_column(table, free, options)
     if has_truth and not labels:
-        labels = one_hot_columns(table, free)
+        labels = _label_columns(table, free, options)
         labels = labels if len(labels) < len(file.scores) else []
     scores = tuple(column for column in file.scores if column not in labels)
     if not scores and not file.carried:
@@ -64,14 +64,16 @@ def label_file(table: Table, options: ReadOptions) -> File:
     """The roles in the file of --labels, whose other columns do not matter."""
     file = _common_roles(table, options)
     free = list(file.scores)
-    labels = _label_column(table, free, options.target)
+    labels = _label_column(table, free, options)
     if not labels and options.target:
         table.require(options.target, "--target")
-    labels = labels or (free if len(free) == 1 else one_hot_columns(table, free))
+    labels = labels or (free if len(free) == 1 else _label_columns(table, free, options))
     if not labels:
         raise InputError(
             f'{table.name} has no column "target" or "label", and no one-hot columns. '
             f"Give --target one of its columns: {quoted(table.columns, 12)}."
+            + " For several labels a row, pass --task multilabel."
+            * (len(marked_columns(table, free)) > 1)
         )
     others = tuple(column for column in (*file.ignored, *free) if column not in labels)
     return replace(file, labels=tuple(labels), scores=(), ignored=others)
@@ -168,12 +170,13 @@ def _could_be_ids(table: Table, column: str) -> bool:
     return cells.dtype == pl.String and cells.is_unique().all() and not has_fractions(table, column)
 
 
-def _label_column(table: Table, free: list[str], wanted: str | None) -> list[str]:
-    if wanted and (column := table.find(wanted)) in free:
+def _label_column(table: Table, free: list[str], options: ReadOptions) -> list[str]:
+    if options.target and (column := table.find(options.target)) in free:
         return [column]
     found = [column for column in free if name_key(column) in LABEL_NAMES]
     # "target" may also be the name of a score, or of a class.
-    found = [column for column in found if not _mostly_fractions(table, column)]
+    if options.task not in ("regression", "ordinal"):
+        found = [column for column in found if not _mostly_fractions(table, column)]
     if len(found) > 1:
         raise InputError(
             f"{table.name} has both {quoted(found)}. Name the true labels with --target."
@@ -181,14 +184,25 @@ def _label_column(table: Table, free: list[str], wanted: str | None) -> list[str
     return found
 
 
-def one_hot_columns(table: Table, columns: Sequence[str]) -> list[str]:
-    """The columns of zeros and ones, if nearly every row has a single 1 among them."""
-    found = [
+def _label_columns(table: Table, free: list[str], options: ReadOptions) -> list[str]:
+    if options.task == "multilabel":
+        return marked_columns(table, free)
+    return [] if options.has_target else one_hot_columns(table, free)
+
+
+def marked_columns(table: Table, columns: Sequence[str]) -> list[str]:
+    """The columns of zeros and ones."""
+    return [
         column
         for column in columns
         if not table.frame[column].dtype.is_nested()
-        and table.text(column).head(1000).str.to_lowercase().is_in(_ONE_HOT).all()
+        and table.text(column).head(1000).str.to_lowercase().is_in(ZEROS_AND_ONES).all()
     ]
+
+
+def one_hot_columns(table: Table, columns: Sequence[str]) -> list[str]:
+    """The columns of zeros and ones, if nearly every row has a single 1 among them."""
+    found = marked_columns(table, columns)
     if len(found) < 2 or (one_hot_matrix(table, found).sum(axis=1) == 1).mean() < 0.9:
         return []
     return found

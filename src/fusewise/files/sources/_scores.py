@@ -23,6 +23,7 @@ from fusewise.predictions._scales import (
 )
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import InputError, quoted
+from fusewise.targets._target import expected
 
 _ROWS_TO_TELL = 100
 
@@ -116,9 +117,11 @@ def _fill(
     is_clean = values.min(initial=0) >= 0 and values.max(initial=1) <= 1  # NaN fails both
     if not (is_clean and source.scale == "probabilities"):
         _check_gaps(table, source, values, options.allow_absent)
-        values = _converted(table, source, values, options.any_scale)
+        values = _converted(table, source, values, options)
     if source.kind == "confidence":
         values = _with_confidence(table, source, values, finder, options.allow_absent)
+    if source.worth:
+        values = expected(values, source.worth)[:, None]
     values = join.spread(source.file, values, np.nan)
     if source.kind == "lone":
         scored = classes.index(source.classes[0]) if source.classes else 1
@@ -179,7 +182,7 @@ def _check_gaps(table: Table, source: Source, values: Floats, allow_absent: bool
         raise _fault(table, source, partly, problem)
 
 
-def _converted(table: Table, source: Source, values: Floats, any_scale: bool) -> Floats:
+def _converted(table: Table, source: Source, values: Floats, options: ReadOptions) -> Floats:
     if source.scale == "logits":
         return _from_logits(table, source, values)
     if np.isinf(values).any():
@@ -188,7 +191,9 @@ def _converted(table: Table, source: Source, values: Floats, any_scale: bool) ->
         return _from_ranks(table, source, values)
     if source.scale != "own" and is_within(values):
         return np.clip(values, 0, 1)
-    if source.scale == "own" or any_scale:
+    if options.task == "multilabel":
+        raise _fault(table, source, outside(values), "outside [0, 1]. Give probabilities.")
+    if source.scale == "own" or options.any_scale:
         return values
     raise _fault(
         table,

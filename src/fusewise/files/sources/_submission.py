@@ -60,5 +60,19 @@ class Submission:
             )
         return dict(zip(columns, classes, strict=True))
 
+    def named(self, results: Sequence[str]) -> list[str]:
+        """For another task than plain classes: the column that each of the results goes in."""
+        columns = [column for column in self.columns if column != self.id]
+        if len(columns) == len(results) == 1:
+            return columns
+        finder = ClassFinder(results)
+        found = {(finder.split(column) or ("", None))[1]: column for column in columns}
+        if len(columns) != len(results) or set(found) != set(results):
+            raise InputError(
+                f"{self.name} has the column(s) {quoted(columns)}, which cannot hold the results "
+                f"{quoted(results)}. Change --write, or spell each the same way everywhere."
+            )
+        return [found[name] for name in results]
+
     def _warn(self, doubt: str) -> None:
         warnings.warn(f"{self.name} {doubt}", FusewiseWarning, 3)

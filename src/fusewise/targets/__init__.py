@@ -1,0 +1,1 @@
+"""Targets other than one class a row: several labels, grades and amounts."""

@@ -1,0 +1,146 @@
+"""A linear blend of amounts: several least-squares fits, averaged by their estimated risk.
+
+The candidates are ridge fits that shrink towards equal weights, the best weights that are not
+negative, and the best of those that also sum to 1. Each counts as exp(−risk / 4σ²), with Mallows'
+estimate of the risk (Leung and Barron, 2006). All come from one matrix of cross products.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import nnls
+
+from fusewise.runtime._arrays import Floats
+from fusewise.targets._model import AmountModel
+from fusewise.targets._target import tempered
+
+_RIDGES = np.logspace(-6, 1, 15)  # times the sources' summed squared distance from their mean
+_MEDIAN_STEPS = 12
+_MOST_ROWS = 50_000  # for what only has to be about right
+_MOST_ERRORS = 999
+
+
+def mean_blend(scores: Floats, y: Floats, weight: Floats, median: bool) -> AmountModel:
+    """The plain mean of the sources that are present, and without any the usual amount."""
+    count = scores.shape[1]
+    usual = np.average(y, weights=weight)
+    if median:
+        usual = np.quantile(y, 0.5, weights=weight, method="inverted_cdf")
+    ones, centres = np.ones(count), np.full(count, usual)
+    model = AmountModel(ones / count, 0.0, centres, ones, ones, ones, 0 * ones, 1.0, np.empty(0))
+    return with_errors(model, scores, y)
+
+
+def fit_blend(scores: Floats, y: Floats, weight: Floats, median: bool, rises: bool) -> AmountModel:
+    """For the squared error, or for the absolute one if `median`. `rises` allows no weight < 0."""
+    weight = weight * tempered(scores, y)
+    model = _stand_ins(scores, y, weight)
+    filled = model.filled(scores)
+    weights, offset, freedom = _averaged(filled, y, weight, rises)
+    for _ in range(_MEDIAN_STEPS * median):
+        errors = np.abs(y - filled @ weights - offset)
+        near = 0.1 * np.median(errors) + 1e-9 * y.std() or 1.0
+        # Reweighting makes the rows look more telling than they are.
+        weights, offset, freedom = _averaged(filled, y, weight / np.maximum(errors, near), rises, 4)
+    errors = y - filled @ weights - offset
+    usual = np.sqrt(np.average(errors**2, weights=weight)) + 1e-9 * y.std() or 1.0
+    gaps, blind = np.abs(weights) * model.gaps / usual, max(y.std() / usual, 1.0)
+    model = replace(model, weights=weights, offset=offset, gaps=gaps, blind=float(blind))
+    # A row's own error is smaller than a new row's, by about its leverage.
+    errors /= model.widening(scores[:, :, None]) * max(1 - freedom / len(y), 0.1)
+    return replace(model, errors=_ranked(np.abs(errors)))
+
+
+def with_errors(model: AmountModel, scores: Floats, y: Floats) -> AmountModel:
+    """With intervals that are calibrated on these rows."""
+    errors = np.abs(y - model.predict(scores[:, :, None])[:, 0])
+    return replace(model, errors=_ranked(errors / model.widening(scores[:, :, None])))
+
+
+def _ranked(errors: Floats) -> Floats:
+    """Sorted, and thinned so that no conformal quantile gets smaller."""
+    count = min(len(errors), _MOST_ERRORS)
+    ranks = -(-np.arange(1, count + 1) * (len(errors) + 1) // (count + 1))
+    return np.sort(errors)[ranks - 1]
+
+
+def _stand_ins(scores: Floats, y: Floats, weight: Floats) -> AmountModel:
+    """A model with all that `filled` needs. Its `gaps` are each stand-in's usual error."""
+    rows = np.argsort(y, kind="stable")[:: len(y) // _MOST_ROWS] if len(y) > 2 * _MOST_ROWS else ...
+    scores, y, weight = scores[rows], y[rows], weight[rows]
+    present = ~np.isnan(scores)
+    share = present * weight[:, None]
+    share /= np.maximum(share.sum(axis=0), 1e-300)
+
+    def mean(values: Floats) -> Floats:
+        return (share * np.where(present, values, 0)).sum(axis=0)
+
+    centres = mean(scores)
+    spreads = np.sqrt(mean((scores - centres) ** 2))
+    spreads = np.where(spreads > 1e-12 * np.abs(centres), spreads, np.inf)
+    standard, truth = np.nan_to_num((scores - centres) / spreads), y[:, None] - mean(y[:, None])
+    fit = np.clip(mean(standard * truth) / np.sqrt(mean(truth**2) + 1e-300), 0, 1 - 1e-6) ** 2
+    trust = (fit / (1 - fit)) ** 2
+    said, heard = standard * trust, present * trust
+    others = (said.sum(axis=1)[:, None] - said) / np.maximum(
+        heard.sum(axis=1)[:, None] - heard, 1e-9 * trust.max() + 1e-300
+    )
+    slopes = np.clip(mean(standard * others) / (mean(others**2) + 1e-12), 0, 2)
+    spreads = np.where(np.isfinite(spreads), spreads, 1.0)
+    gaps = np.sqrt(mean((standard - slopes * others) ** 2)) * spreads
+    none = np.empty(0)
+    return AmountModel(none, 0.0, centres, spreads, trust, slopes * spreads, gaps, 1.0, none)
+
+
+def _averaged(
+    scores: Floats, y: Floats, weight: Floats, rises: bool, caution: float = 1
+) -> tuple[Floats, float, float]:
+    """The weights, the offset and their degrees of freedom."""
+    share, count = weight / weight.sum(), scores.shape[1]
+    centres, level = share @ scores, share @ y
+    rooted = np.column_stack([scores, y])
+    rooted -= np.append(centres, level)
+    rooted *= np.sqrt(share)[:, None]
+    products = rooted.T @ rooted
+    unit = products[-1, -1] or 1.0
+    gram, cross = products[:-1, :-1] / unit, products[:-1, -1] / unit
+    bias = (centres - level) / np.sqrt(unit)  # of each source, taken as it is
+
+    # Each candidate: its weights, whether it has an offset, and its degrees of freedom.
+    sizes = np.sqrt(np.where(np.diag(gram) > 1e-24, np.diag(gram), 1.0))
+    free = _not_negative(gram / np.outer(sizes, sizes), cross / sizes) / sizes
+    fits = [(free, True, np.count_nonzero(free) + 1.0), (np.full(count, 1 / count), False, 0.0)]
+    misses = gram - cross - cross[:, None] + 1 + np.outer(bias, bias)
+    sizes_of_misses = np.sqrt(np.diag(misses) + 1e-12)
+    shares = _not_negative(misses / np.outer(sizes_of_misses, sizes_of_misses), 1 / sizes_of_misses)
+    shares /= sizes_of_misses
+    fits.append((shares / shares.sum(), False, np.count_nonzero(shares) - 1.0))
+    scaled, apart = gram / np.outer(sizes, sizes), np.eye(count) - 1 / count
+    for ridge in _RIDGES * max(np.trace(apart @ scaled), 1e-6):
+        inverse = np.linalg.inv(scaled + ridge * apart + 1e-10 * np.eye(count))
+        weights = inverse @ (cross / sizes) / sizes
+        if not rises or weights.min() >= 0:
+            fits.append((weights, True, np.vdot(inverse, scaled) + 1))
+
+    weights, has_offset, freedom = map(np.array, zip(*fits, strict=True))
+    loss = 1 - 2 * weights @ cross + ((weights @ gram) * weights).sum(axis=1)
+    loss = np.maximum(loss, 0) + ~has_offset * (weights @ bias) ** 2
+    # Errors that are large where the sources part make the weights less sure than σ² says.
+    part = rooted[:: -(-len(y) // _MOST_ROWS)]
+    errors = (part[:, -1] - part[:, :-1] @ free) ** 2
+    inverse = np.linalg.inv(scaled + 1e-6 * np.eye(count)) / np.outer(sizes, sizes)
+    leverage = ((part[:, :-1] @ inverse) * part[:, :-1]).sum(axis=1) / unit
+    leverage += share[:: -(-len(y) // _MOST_ROWS)]
+    noise = (errors @ leverage / leverage.sum()) / unit / max(1 - freedom[0] / len(y), 0.1)
+    noise = caution * max(noise, loss[0] / len(y)) + 1e-14
+    risk = loss / noise + 2 * freedom * len(y) / np.maximum(len(y) - freedom - 1, 0.5)
+    say = np.exp((risk.min() - risk) / 4)
+    say /= say.sum()
+    offset = say @ (has_offset * (level - weights @ centres))
+    return say @ weights, float(offset), float(say @ freedom)
+
+
+def _not_negative(gram: Floats, cross: Floats) -> Floats:
+    """The least of w·gram·w − 2 w·cross. A slight ridge lets copies of a source share a weight."""
+    root = np.linalg.cholesky(gram + 1e-8 * np.eye(len(gram)))
+    return nnls(root.T, np.linalg.solve(root, cross), maxiter=100 * len(gram))[0]

@@ -1,0 +1,116 @@
+"""The metrics of each target, on rows × columns of truth and of answers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fusewise.runtime._arrays import Floats, Ints
+from fusewise.scoring._metric import Metric
+from fusewise.scoring._metrics import METRICS
+from fusewise.scoring._rows import PROBABILITY_FLOOR
+
+Found = tuple[float, Floats]  # a score, and each row's influence on it
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableMetric(Metric):
+    """`function(truth, answer, share)` gives a `Found`; the rows' shares sum to 1."""
+
+    takes_weights = True
+
+    def score(
+        self, y: np.ndarray, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
+    ) -> float:
+        weight = np.ones(len(y)) if weight is None else weight
+        return float(self.function(y, answer, weight / weight.sum())[0])
+
+    def influences(
+        self, y: np.ndarray, answer: np.ndarray, weight: Floats, _: int, clusterings: Sequence[Ints]
+    ) -> list[Floats]:
+        rows = self.function(y, answer, weight / weight.sum())[1]
+        return [rows, *(np.bincount(clusters, rows).astype(float) for clusters in clusterings)]
+
+
+def _mean(cell: Callable[[Floats, Floats], Floats], y: Floats, a: Floats, share: Floats) -> Found:
+    rows = cell(y, a).mean(axis=1)
+    return float(share @ rows), share * (rows - share @ rows)
+
+
+def _ratio(top: Floats, bottom: Floats, share: Floats) -> Found:
+    """Of the means of two columns; 0 where there is nothing below."""
+    total = share @ bottom or np.inf
+    ratio = float(share @ top / total)
+    return ratio, share * (top - ratio * bottom) / total
+
+
+def _log_losses(y: Floats, proba: Floats) -> Floats:
+    return -np.log(np.maximum(np.where(y > 0, proba, 1 - proba), PROBABILITY_FLOOR))
+
+
+_squares = partial(_mean, lambda y, answer: (y - answer) ** 2)
+
+
+def _rmse(y: Floats, answer: Floats, share: Floats) -> Found:
+    mean, rows = _squares(y, answer, share)
+    return mean**0.5, rows / (2 * mean**0.5 or 1)
+
+
+def _r2(y: Floats, answer: Floats, share: Floats) -> Found:
+    left, rows = _ratio((y - answer)[:, 0] ** 2, (y - share @ y)[:, 0] ** 2, share)
+    return 1 - left, -rows
+
+
+def _qwk(y: Floats, decided: Floats, share: Floats) -> Found:
+    """Twice the covariance, over the squared distance that chance would give."""
+    true, called = y[:, 0] - share @ y[:, 0], decided[:, 0] - share @ decided[:, 0]
+    gap = share @ (y - decided)[:, 0]
+    return _ratio(
+        2 * true * called, true**2 + called**2 + gap**2 + 2 * gap * (true - called), share
+    )
+
+
+def _micro_f1(y: Floats, decided: Floats, share: Floats) -> Found:
+    return _ratio(2 * (y * decided).sum(axis=1), (y + decided).sum(axis=1), share)
+
+
+def _over_labels(metric: Metric, y: Floats, answer: Floats, share: Floats) -> Found:
+    """The mean of a two-class metric over the labels that some rows have and some lack."""
+    score, rows, judged = 0.0, np.zeros(len(y)), np.flatnonzero(np.ptp(y, axis=0))
+    for label in judged:
+        member, own = y[:, label].astype(np.intp), answer[:, label]
+        given = own.astype(np.intp) if metric.on_labels else np.column_stack([1 - own, own])
+        score += metric.score(member, given, share) / len(judged)
+        rows += metric.influences(member, given, share, 1, [])[0] / len(judged)
+    return score, rows
+
+
+def _table(*metrics: TableMetric) -> dict[str, Metric]:
+    return {metric.name: metric for metric in metrics}
+
+
+_loss = partial(TableMetric, greater_is_better=False)
+_merit = partial(TableMetric, greater_is_better=True)
+_distances = partial(_mean, lambda y, answer: np.abs(y - answer))
+
+# The first of each is the default.
+OF_AMOUNTS = _table(
+    _loss(_rmse, name="rmse", title="RMSE"),
+    _loss(_distances, name="mae", title="MAE"),
+    _merit(_r2, name="r2", title="R²"),
+)
+OF_GRADES = _table(
+    _merit(_qwk, name="qwk", title="QWK", needs="labels"),
+    _loss(_distances, name="mae", title="MAE", needs="labels"),
+    _merit(partial(_mean, np.equal), name="accuracy", needs="labels"),
+)
+OF_LABELS = _table(
+    _loss(partial(_mean, _log_losses), name="log_loss", title="log loss"),
+    _loss(_squares, name="brier", title="Brier score"),
+    _merit(
+        partial(_over_labels, METRICS["roc_auc"]), name="roc_auc", title="ROC AUC", needs="ranking"
+    ),
+    _merit(partial(_over_labels, METRICS["f1"]), name="macro_f1", title="macro F1", needs="labels"),
+    _merit(_micro_f1, name="micro_f1", title="micro F1", needs="labels"),
+)

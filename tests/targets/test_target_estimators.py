@@ -1,0 +1,253 @@
+"""The estimators of amounts, grades and several labels, and their comparison."""
+
+import itertools
+import json
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit, softmax
+from sklearn import metrics
+
+import fusewise
+from fusewise import FusewiseWarning, InputError, MultiLabelFusion, OrdinalFusion, RegressionFusion
+from fusewise.targets._grades import best_cuts
+from fusewise.targets._target import TARGETS
+
+FAMILIES = {
+    "regression": RegressionFusion,
+    "ordinal": OrdinalFusion,
+    "multilabel": MultiLabelFusion,
+}
+every_task = pytest.mark.parametrize("task", FAMILIES)
+
+
+def problem(task, n_rows=600, seed=0, noise=(0.5, 0.6, 1.0)):
+    rng = np.random.default_rng(seed)
+    known = rng.normal(size=(n_rows, 1, 4))
+    scores = known + rng.normal(size=(n_rows, len(noise), 4)) * np.array(noise)[:, None]
+    if task == "multilabel":
+        return expit(2 * scores - 1), 1 * (rng.random((n_rows, 4)) < expit(4 * known[:, 0] - 2))
+    y = known[:, 0, 0] + 3 + 0.2 * rng.normal(size=n_rows)
+    return scores[:, :, 0] + 3, y.round().clip(1, 5).astype(int) if task == "ordinal" else y
+
+
+def answers(fusion, scores):
+    return getattr(fusion, "predict_proba", fusion.predict)(scores)
+
+
+@every_task
+def test_answers_survive_a_file_a_pickle_any_batch_and_any_order(task, tmp_path):
+    scores, y = problem(task)
+    scores[::7, 1] = scores[5] = np.nan
+    fusion = FAMILIES[task]().fit(scores, y)
+    whole = answers(fusion, scores)
+    assert np.isfinite(whole).all()
+    fusewise.save(fusion, tmp_path / "model.json")
+    for copy in (fusewise.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(fusion))):
+        assert type(copy) is type(fusion)
+        assert np.array_equal(answers(copy, scores), whole)
+        assert np.array_equal(copy.predict(scores), fusion.predict(scores))
+    assert all(np.array_equal(answers(fusion, scores[[n]]), whole[[n]]) for n in range(15))
+    turned = FAMILIES[task]().fit(scores[::-1, ::-1], y[::-1])
+    assert np.allclose(answers(turned, scores[:, ::-1]), whole, atol=1e-3)
+
+
+def test_a_model_of_another_task_is_a_damaged_file(tmp_path):
+    fusewise.save(RegressionFusion().fit(*problem("regression")), path := tmp_path / "model.json")
+    content = json.loads(path.read_text()) | {"task": "multilabel", "checksum": None}
+    path.write_text(json.dumps(content))
+    with pytest.raises(InputError, match="damaged"):
+        fusewise.load(path)
+
+
+@every_task
+def test_the_verdict_finds_a_gain_and_claims_none_from_noisy_copies(task):
+    found = fusewise.compare(*problem(task, 1000), task=task)
+    assert (found.verdict, found.task) == ("fusion_helps", task)
+    assert [each.name for each in found.source_analysis.sources][-1] == "source 3"
+    assert json.loads(found.to_json())["baselines"][-1]["name"] == "constant"
+    found = fusewise.compare(*problem(task, noise=(0, 0.3, 0.3)), task=task, details=False)
+    assert found.verdict != "fusion_helps"
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "twin"),
+    [
+        ("regression", "rmse", metrics.root_mean_squared_error),
+        ("regression", "mae", metrics.mean_absolute_error),
+        ("regression", "r2", metrics.r2_score),
+        ("ordinal", "qwk", lambda *a, **k: metrics.cohen_kappa_score(*a, weights="quadratic", **k)),
+        ("ordinal", "accuracy", metrics.accuracy_score),
+        ("multilabel", "roc_auc", metrics.roc_auc_score),
+        ("multilabel", "macro_f1", lambda *a, **k: metrics.f1_score(*a, average="macro", **k)),
+        ("multilabel", "micro_f1", lambda *a, **k: metrics.f1_score(*a, average="micro", **k)),
+    ],
+)
+def test_metrics_match_scikit_learn_and_influences_are_their_slopes(task, name, twin):
+    scores, y = problem(task, 200)
+    metric, weight = TARGETS[task].metrics[name], np.linspace(0.5, 2, len(y))
+    answer = scores[:, 0]
+    if metric.on_labels:
+        answer = (answer + 0.4).round().clip(1, 5) if task == "ordinal" else answer.round()
+    rows = y.reshape(len(y), -1) * 1.0, answer.reshape(len(y), -1)
+    score = metric.score(*rows, weight)
+    assert score == pytest.approx(twin(y, answer, sample_weight=weight))
+    nudged = weight * (1 + 1e-5 * (np.arange(len(y)) == 3))
+    slope = (metric.score(*rows, nudged) - score) / 1e-5
+    assert metric.influences(*rows, weight, 1, [])[0][3] == pytest.approx(slope, rel=1e-3)
+
+
+@pytest.mark.parametrize("metric", ["qwk", "mae", "accuracy"])
+def test_the_cut_points_are_the_best_of_all(metric):
+    table, worth = np.random.default_rng(1).random((7, 3)) ** 3, np.array([1.0, 2, 4])
+    table += np.repeat(np.eye(3), [2, 3, 2], axis=0) / 3
+    y = np.tile(worth, 7)[:, None]
+
+    def loss(cuts):
+        decided = np.repeat(worth[np.searchsorted(cuts, np.arange(7), side="right")], 3)
+        return TARGETS["ordinal"].metrics[metric].loss(y, decided[:, None], table.ravel())
+
+    least = min(map(loss, itertools.combinations_with_replacement(range(8), 2)))
+    assert loss(best_cuts(table, worth, metric)) == pytest.approx(least)
+
+
+def test_no_higher_prediction_lowers_a_monotone_result():
+    scores, y = problem("regression")
+    scores[:, 2] = 2 * scores[:, 0] - y + np.random.default_rng(1).normal(0, 0.3, len(y))
+    scores[::5, 0] = np.nan
+    assert RegressionFusion().fit(scores, y).weights_.min() < -0.1
+    fusion = RegressionFusion(monotone=True).fit(scores, y)
+    for step in np.eye(3):
+        assert (fusion.predict(scores + step) >= fusion.predict(scores)).all()
+
+
+def test_copies_and_constants_get_tame_weights():
+    scores, y = problem("regression")
+    copies = scores[:, :1] + np.random.default_rng(1).normal(0, 1e-4, (len(y), 10))
+    fusion = RegressionFusion().fit(np.column_stack([copies, scores[:, 0], y * 0 + 7]), y)
+    assert np.abs(fusion.weights_).max() < 1
+
+
+def test_intervals_cover_and_widen_without_a_source():
+    (scores, y), (new, truth) = problem("regression", 2000), problem("regression", 5000, seed=1)
+    fusion = RegressionFusion().fit(scores, y)
+    lacking = np.where([True, False, False], np.nan, new)
+    for rows in (new, lacking, new * np.nan):
+        low, high = fusion.predict_interval(rows, 0.9).T
+        assert 0.87 < np.mean((low < truth) & (truth < high)) < 0.95
+    fusion.conformalize(new[:5], truth[:5])
+    with pytest.raises(InputError, match="cannot promise"):
+        fusion.predict_interval(new, 0.9)
+
+
+def test_mae_aims_at_the_median():
+    scores, y = problem("regression", 3000, noise=(0.01, 0.01))
+    y = y + np.random.default_rng(1).exponential(2, len(y))
+    fusion = RegressionFusion(metric="mae").fit(scores, y)
+    assert np.mean(fusion.predict(scores) > y) == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_wild_amount_is_named_and_moves_nothing():
+    scores, y = problem("regression")
+    clean = RegressionFusion().fit(scores, y).predict(scores)
+    y[17] = 1e7
+    with pytest.warns(FusewiseWarning, match="first: row 18"):
+        assert np.allclose(RegressionFusion().fit(scores, y).predict(scores), clean, atol=0.05)
+
+
+def test_rare_large_amounts_that_the_sources_foresee_count_in_full():
+    rng = np.random.default_rng(0)
+    chance = rng.uniform(0, 0.01, 20_000)
+    y = 1000.0 * (rng.random(len(chance)) < chance)
+    scores = 1000 * chance[:, None] * rng.lognormal(0, 0.2, (len(y), 2))
+    assert RegressionFusion().fit(scores, y).predict(scores).mean() == pytest.approx(y.mean(), 0.1)
+
+
+def test_bad_amounts_are_named():
+    scores, y = problem("regression")
+    for given, truth, cause in [
+        (scores, np.exp(y), "predictions look like logarithms"),
+        (np.expm1(scores), y, "amounts look like logarithms"),
+        (scores, np.append(y[1:], np.inf), "row 600 is inf"),
+        (scores, y * 0, "same amount"),
+        (np.stack([scores, scores], axis=2), y, "one prediction a row"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            RegressionFusion().fit(given, truth)
+    with pytest.warns(FusewiseWarning, match="whole numbers"):
+        RegressionFusion().fit(scores, y.round())
+    with pytest.warns(FusewiseWarning, match="other units"):
+        assert RegressionFusion().fit(scores, y * 1000).score(scores, y * 1000) > 0.8
+
+
+def test_grades_as_words_with_a_gap_and_from_probabilities():
+    scores, y = problem("ordinal")
+    plain, words = (
+        OrdinalFusion().fit(scores, y),
+        np.array(["", "bad", "poor", "ok", "good", "top"]),
+    )
+    with pytest.raises(InputError, match="no order"):
+        OrdinalFusion().fit(scores, words[y])
+    worded = OrdinalFusion(grades=words[1:]).fit(scores - 1, words[y])
+    assert np.array_equal(worded.predict(scores - 1), words[plain.predict(scores)])
+    proba = plain.predict_proba(np.sort(scores[:, :1], axis=0).repeat(3, axis=1))
+    assert np.allclose(proba.sum(axis=1), 1)
+    assert (np.diff(proba.cumsum(axis=1), axis=0) < 1e-12).all()
+    with pytest.warns(FusewiseWarning, match="have a gap"):
+        fusion = OrdinalFusion().fit(scores[y != 3], y[y != 3])
+    assert set(fusion.predict(scores)) == {1, 2, 4, 5}
+    shares = softmax(-((scores[:, :, None] - np.arange(1, 6)) ** 2), axis=2)
+    assert np.mean(OrdinalFusion().fit(shares, y).predict(shares) == plain.predict(scores)) > 0.9
+
+
+def test_labels_match_by_name_as_columns_or_as_lists():
+    scores, y = problem("multilabel")
+    names, plain = list("dbca"), MultiLabelFusion().fit(scores, y).predict_proba(scores)
+    frames = {f"m{k}": pl.DataFrame(scores[:, k], schema=names) for k in range(3)}
+    for truth in (y, [[n for n, mark in zip(names, row, strict=True) if mark] for row in y]):
+        assert np.allclose(MultiLabelFusion().fit(frames, truth).predict_proba(frames), plain)
+    fusion = MultiLabelFusion().fit(frames, pl.DataFrame(y, schema=names).select(*"abcd"))
+    assert np.allclose(fusion.predict_proba(frames), plain[:, [3, 1, 2, 0]])
+
+
+def test_a_label_without_a_row_borrows_from_the_others():
+    scores, y = problem("multilabel")
+    scores[:, :, 3], y[:, 3] = scores[:, :, 3] / 200, 0
+    with pytest.warns(FusewiseWarning, match='No row has the label "3"'):
+        fusion = MultiLabelFusion(metric="macro_f1").fit(scores, y)
+    assert not fusion.predict(scores)[:, 3].any()
+    assert fusion.predict(np.full((1, 3, 4), 0.99)).all()
+
+
+@every_task
+def test_check_finds_a_stuck_source_and_no_other(task):
+    fusion, new = FAMILIES[task]().fit(*problem(task)), problem(task, seed=1)[0]
+    assert not fusion.check(new).faulty
+    new[:, 1] = new[0, 1]
+    assert list(fusion.check(new).faulty) == ["source 2"]
+
+
+def test_what_serves_classes_only_says_so():
+    scores, y = problem("regression")
+    fusion = RegressionFusion().fit(scores, y)
+    for refused in (
+        lambda: fusewise.to_sql(fusion),
+        lambda: fusewise.Watch(fusion),
+        lambda: fusewise.compare(scores, y, metric="rmse", by=y > 3),
+    ):
+        with pytest.raises(InputError, match="plain classes only"):
+            refused()
+    with pytest.raises(InputError, match="Name one with --task"):
+        fusewise.compare(scores, y, metric="mae")
+
+
+def test_metrics_of_the_top_classes():
+    rng = np.random.default_rng(0)
+    y = rng.integers(5, size=300)
+    scores = softmax(rng.normal(size=(300, 2, 5)) + np.eye(5)[y][:, None], axis=2)
+    ranks = 1 + (np.argsort(-scores.mean(axis=1)) == y[:, None]).argmax(axis=1)
+    for name, rows in (("map@3", (ranks <= 3) / ranks), ("accuracy@2", ranks <= 2)):
+        found = fusewise.compare(scores, y, methods=["mean"], metric=name, details=False)
+        assert found.score == pytest.approx(rows.mean())

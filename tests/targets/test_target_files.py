@@ -1,0 +1,166 @@
+"""Files of amounts, grades and several labels, through the commands."""
+
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit, softmax
+
+import fusewise
+from fusewise.cli._app import main
+
+LABELS = ["sinus", "AF", "block"]
+BLEND = "blend --train oof_a.csv oof_b.csv --labels y.csv --test pred_a.csv pred_b.csv -o out.csv"
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(name, values, columns):
+    frame = pl.DataFrame(dict(zip(columns, np.reshape(values, (300, -1)).T, strict=True)))
+    frame.with_row_index("id").write_csv(name)
+
+
+def files(kind):
+    """Writes two sources and their truth, and gives both as arrays."""
+    rng = np.random.default_rng(0)
+    known = rng.normal(size=(300, 3))
+    scores = known[:, None] + rng.normal(0, 0.6, (300, 2, 3))
+    if kind == "labels":
+        scores, y, columns = expit(3 * scores), 1 * (known > 0.3), LABELS
+    else:
+        scores, y, columns = scores[:, :, 0] + 3, known[:, 0] + 3, ["pred"]
+        y = y if kind == "amounts" else y.round().clip(1, 5).astype(int)
+    if kind == "shares":
+        scores = softmax(-((scores[:, :, None] - np.arange(1, 6)) ** 2), axis=2)
+        columns = [f"prob_{grade}" for grade in range(1, 6)]
+    for source, name in enumerate("ab"):
+        for stage in ("oof", "pred"):
+            write(f"{stage}_{name}.csv", scores[:, source], columns)
+    write("y.csv", y, LABELS if kind == "labels" else ["truth"])
+    return scores, y
+
+
+def run(words):
+    return main(words.split())
+
+
+def written(name="out.csv"):
+    return pl.read_csv(name).drop("id")
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "family", "columns"),
+    [
+        ("amounts", "", "RegressionFusion", ["truth"]),
+        ("grades", "--metric qwk", "OrdinalFusion", list("12345")),
+        ("shares", "--task ordinal", "OrdinalFusion", list("12345")),
+        ("labels", "--task multilabel", "MultiLabelFusion", LABELS),
+    ],
+)
+def test_blend_apply_and_check_agree_with_python(kind, options, family, columns, capsys):
+    scores, y = files(kind)
+    assert run(f"{BLEND} --save model.json {options}") == 0
+    said = capsys.readouterr().out
+    assert "the task is" in said
+    assert "one answer for all" in said
+    fusion = getattr(fusewise, family)().fit(scores, y)
+    expected = getattr(fusion, "predict_proba", fusion.predict)(scores).reshape(300, -1)
+    assert written().columns == columns
+    assert np.allclose(written(), expected, atol=1e-6)
+    assert run("apply model.json pred_b.csv pred_a.csv -o again.csv") == 0
+    assert written("again.csv").equals(written())
+    assert run("check model.json pred_a.csv pred_b.csv") == 0
+    assert run("explain model.json pred_a.csv pred_b.csv --row 1") != 0
+    assert "plain classes only" in capsys.readouterr().err
+
+
+def test_amounts_get_intervals_a_report_and_a_light_apply(tmp_path):
+    y = files("amounts")[1]
+    assert run(f"{BLEND} --write intervals --report page.html --save model.json") == 0
+    assert (
+        0.88
+        < np.mean((written()["low"].to_numpy() < y) & (y < written()["high"].to_numpy()))
+        < 0.93
+    )
+    page = (tmp_path / "page.html").read_text()
+    assert "<h3>Residuals" in page
+    assert "Calibration" not in page
+    script = (
+        "import sys, fusewise; fusewise.apply('model.json', 'pred_*.csv', output='o.csv')\n"
+        "assert not {'sklearn', 'scipy', 'numba'} & set(sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize("spell", [" ".join, "|".join, str, lambda own: str(np.array(own))])
+def test_lists_of_labels_are_read_and_written(spell):
+    y = files("labels")[1]
+    options = f"{BLEND} --task multilabel --metric micro_f1 --write labels --no-verdict"
+    assert run(options) == 0
+    marks = written().to_numpy()
+    write("y.csv", [spell(np.array(LABELS)[row > 0].tolist()) for row in y], ["tags"])
+    assert run(options) == 0
+    assert written()["tags"].fill_null("").to_list() == [
+        " ".join(np.array(LABELS)[row > 0]) for row in marks
+    ]
+
+
+def test_one_wide_file_holds_the_labels_and_every_source(capsys):
+    scores, y = files("labels")
+    columns = [f"{source}_{label}" for source in "ab" for label in LABELS]
+    write("wide.csv", np.hstack([y, scores.reshape(300, -1)]), LABELS + columns)
+    write("scores.csv", scores, columns)
+    for files_given in ("wide.csv", "scores.csv --labels y.csv"):
+        assert run(f"blend --train {files_given} --target AF") != 0
+        assert "multilabel" in capsys.readouterr().err
+        found = f"blend --train {files_given} --test wide.csv --task multilabel --no-verdict"
+        assert run(f"{found} -o out.csv") == 0
+        assert np.allclose(
+            written(), fusewise.MultiLabelFusion().fit(scores, y).predict_proba(scores)
+        )
+
+
+def test_grades_as_words_fill_a_sample_submission(capsys):
+    scores, y = files("grades")
+    words = np.array(["", "bad", "poor", "ok", "good", "top"])
+    write("y.csv", words[y], ["truth"])
+    write("sample.csv", words[y * 0 + 1], ["quality"])
+    options = f"{BLEND} --task ordinal --write labels --sample-submission sample.csv --no-verdict"
+    assert run(options) != 0
+    assert "--grades" in capsys.readouterr().err
+    assert run(f"{options} --grades bad poor ok good top") == 0
+    expected = fusewise.OrdinalFusion(grades=words[1:]).fit(scores, words[y]).predict(scores)
+    assert written()["quality"].to_list() == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "cause"),
+    [
+        ("labels", "--target AF", "--task multilabel"),
+        ("labels", "", "--task multilabel"),
+        ("labels", "--task multilabel --target AF", "leave --target out"),
+        ("labels", "--task multilabel --scale logits", "plain classes only"),
+        ("grades", "", "--task ordinal"),
+        ("amounts", "--task classes", "--task regression"),
+        ("amounts", "--method evidence", "method for the task regression"),
+        ("amounts", "--metric f1", "metric for the task regression"),
+        ("amounts", "--top 3", "plain classes only"),
+        ("shares", "--write intervals", "for amounts"),
+    ],
+)
+def test_what_would_be_misread_is_refused(kind, options, cause, capsys):
+    files(kind)
+    assert run(f"{BLEND} {options}") != 0
+    assert cause in " ".join(capsys.readouterr().err.split())
+
+
+def test_the_top_classes_are_written_best_first():
+    scores, _ = files("shares")
+    assert run(f"{BLEND} --method mean --metric map@3 --top 3 --no-verdict") == 0
+    best = 1 + np.argsort(-scores.mean(axis=1))[:, :3]
+    assert written()["truth"].to_list() == [" ".join(map(str, row)) for row in best]
