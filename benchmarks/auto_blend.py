@@ -1,12 +1,15 @@
 """Time and peak memory of `fusewise blend` with its defaults, beside another release's."""
 
 import argparse
+from compileall import compile_dir
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from files_apply import FUSEWISE, measure
 from scipy.special import softmax
+
+import fusewise
 
 SHAPES = {"rows": (250_000, 10, 2), "classes": (5000, 5, 10), "thousand": (5000, 3, 1000)}
 
@@ -43,7 +46,10 @@ def main():
     parser.add_argument("folder", type=Path, help="scratch folder")
     parser.add_argument("--only", nargs="+", choices=SHAPES, default=SHAPES)
     parser.add_argument("--against", type=Path, help="the src folder of another release")
+    parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    for source in filter(None, [Path(fusewise.__file__).parent, options.against]):
+        compile_dir(source, quiet=1)  # as an installation does
     for name in options.only:
         folder = options.folder / name
         if not folder.exists():
@@ -56,7 +62,7 @@ def main():
             if options.against:
                 jobs["the other release"] = ["env", f"PYTHONPATH={options.against}", *blend]
         for job, command in jobs.items():
-            seconds, peak = measure(command)
+            seconds, peak = min(measure(command) for _ in range(options.repeats))
             print(f"{SHAPES[name]!s:18}{job:18}{seconds:7.1f} s{peak:7.0f} MB", flush=True)
 
 

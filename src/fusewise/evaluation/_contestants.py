@@ -25,7 +25,7 @@ from fusewise.runtime._errors import FusewiseWarning, InputError
 from fusewise.runtime._jobs import JobOptions, run_tasks
 from fusewise.scoring._folds import Fold
 from fusewise.scoring._metric import Metric
-from fusewise.scoring._metrics import BUILT_IN, METRICS
+from fusewise.scoring._metrics import METRICS, is_ours
 from fusewise.targets._estimators import make_for
 
 
@@ -85,14 +85,16 @@ def _with_scores(sample: Sample, given: Floats) -> Sample:
 def run_rules(
     function: Callable[..., Any], tasks: list[tuple[Any, ...]], description: str, jobs: JobOptions
 ) -> list[Any]:
-    """Tasks that start with a combiner and end with a metric.
+    """Tasks that start with a combiner and a sample, and end with a metric.
 
-    Those with the user's code in them are never resumed, since that may have changed.
+    The user's code is never resumed, since it may have changed, and never put on threads.
     """
     results: dict[int, Any] = {}
-    is_ours = [is_built_in(task[0]) and task[-1] in map(METRICS.get, BUILT_IN) for task in tasks]
-    for ours, options in ((True, jobs), (False, jobs | {"resume": None})):
-        places = [place for place, own in enumerate(is_ours) if own == ours]
+    are_ours = [is_built_in(task[0]) and is_ours(task[-1]) for task in tasks]
+    cells = max((task[1].scores.size for task in tasks), default=0)
+    options: Any
+    for ours, options in ((True, {**jobs, "cells": cells}), (False, {**jobs, "resume": None})):
+        places = [place for place, own in enumerate(are_ours) if own == ours]
         found = run_tasks(function, [tasks[n] for n in places], description=description, **options)
         results.update(zip(places, found, strict=True))
     return [results[place] for place in range(len(tasks))]

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from fusewise.evaluation._results import Gain, Result
 from fusewise.evaluation._study import Answers, Study
 from fusewise.methods._combiner import Combiner
 from fusewise.runtime._progress import task
-from fusewise.scoring._metrics import BUILT_IN, METRICS, ranking_scores
+from fusewise.runtime._threads import on_threads
+from fusewise.scoring._metrics import BUILT_IN, METRICS, is_ours, ranking_scores
 
 NotFused = Literal["uses_one", "one_source", "one_varies", "none_varies", "all_same"]
 Grounds = Literal["too_few", "loss", "chance", "as_given", "gain"] | NotFused
@@ -68,28 +70,29 @@ def standings(
                 name, metrics[study.metric.name], study.gain(own, scored[baseline]), metrics
             )
 
-        alone = [
-            result(name, each, study.scored(each), each)
-            for name, each in zip(study.layout.sources, sources, strict=True)
+        def plainly(named: tuple[str, Answers]) -> Result:
+            return result(*named, study.scored(named[1]), named[1])
+
+        each_of: Any = partial(on_threads, study.sample.scores.size * is_ours(study.metric))
+        alone = each_of(plainly, zip(study.layout.sources, sources, strict=True))
+        as_given = study.scored(sources.best)
+        own = {name: study.scored(each) for name, each in methods.items()}
+        rows = [
+            *((name, each, own[name], each) for name, each in methods.items()),
+            ("best-single", sources.best, as_given, sources.best),
+            *((name, each, scored[name], each) for name, each in singles.items()),
+            (prior, sources.prior, scored[prior], flat),
         ]
-        as_given, fused, over_best = study.scored(sources.best), {}, {}
-        for name, each in methods.items():
-            own = study.scored(each)
-            fused[name], over_best[name] = result(name, each, own, each), study.gain(own, as_given)
-        baselines = [
-            result("best-single", sources.best, as_given, sources.best),
-            *(result(name, each, scored[name], each) for name, each in singles.items()),
-            result(prior, sources.prior, scored[prior], flat),
-        ]
+        results = each_of(lambda row: result(*row), rows)
     recalibrated, in_context = scored["recalibrated"], scored.get("in-context")
     return Standings(
-        methods=fused,
-        baselines={each.name: each for each in baselines},
+        methods={each.name: each for each in results[: len(methods)]},
+        baselines={each.name: each for each in results[len(methods) :]},
         sources=alone,
         baseline=baseline,
         recalibration_gain=study.gain(recalibrated, study.scored(sources.best_alone)),
         context_gain=study.gain(in_context, recalibrated) if in_context else None,
-        gains_over_best_source=over_best,
+        gains_over_best_source={name: study.gain(each, as_given) for name, each in own.items()},
         best_source=sources.best,
     )
 

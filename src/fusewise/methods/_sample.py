@@ -11,6 +11,7 @@ from sklearn.model_selection import PredefinedSplit, check_cv
 from fusewise.methods._copies import find_copies, joined
 from fusewise.predictions._context import ContextColumn
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
+from fusewise.runtime._threads import cached_runs
 from fusewise.scoring._folds import Fold, folds_of, stratified_folds
 
 
@@ -198,11 +199,13 @@ def row_hashes(scores: Floats, y: Ints) -> tuple[np.ndarray, np.ndarray]:
     """Two hashes of each row: one that ignores the order of the sources, and one that does not."""
     blind, seeing = _mixed(y.astype(np.uint64) + np.uint64(1)), np.zeros(len(y), np.uint64)
     odd = _mixed(np.arange(1, scores.shape[2] + 1, dtype=np.uint64)) | np.uint64(1)
-    for source in range(scores.shape[1]):
+    for rows in cached_runs(scores):
         # Single precision, so that the last bits of 1 - p do not matter.
-        rounded = np.nan_to_num(scores[:, source].clip(-1e38, 1e38).astype(np.float32), nan=-1) + 0
-        one = _mixed(rounded.view(np.uint32).astype(np.uint64) @ odd)
-        blind, seeing = blind + one, _mixed(seeing) + one
+        rounded = scores[rows].clip(-1e38, 1e38).astype(np.float32, order="C") + 0
+        rounded[np.isnan(rounded)] = -1
+        for one in _mixed(rounded.view(np.uint32).astype(np.uint64) @ odd).T:
+            blind[rows] += one
+            seeing[rows] = _mixed(seeing[rows]) + one
     return _mixed(blind), seeing
 
 

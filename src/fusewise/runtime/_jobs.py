@@ -6,12 +6,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar
 
+from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
 from fusewise.runtime._cluster import run_on_cluster
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._progress import task
 from fusewise.runtime._resume import ResumeFolder
+from fusewise.runtime._threads import on_threads
 
 Result = TypeVar("Result")
 
@@ -32,12 +34,14 @@ def run_tasks(
     scheduler: str | None = None,
     resume: str | Path | None = None,
     description: str = "Working",
+    cells: int = 0,
 ) -> list[Result]:
     """Return `[function(*arguments) for arguments in tasks]`, wherever they run.
 
     A task must depend on its arguments alone and leave them unchanged: it may run twice, and an
     argument that is the same object in several tasks is hashed and sent to a cluster only once.
     With `resume`, each result is stored as it arrives, and stored results are not computed again.
+    Tasks that are safe on threads give their size in `cells`; a single job then uses threads.
     """
     if n_jobs == 0:
         raise InputError("The number of jobs cannot be 0. Give 1 or more, or -1 for every core.")
@@ -48,24 +52,33 @@ def run_tasks(
     results: dict[int, Result] = {} if folder is None else folder.load()
     pending = {index: arguments for index, arguments in pending.items() if index not in results}
     if pending:
-        finished = (
-            _run_here(function, pending, n_jobs)
-            if scheduler is None
-            else run_on_cluster(function, pending, scheduler)
-        )
-        with task(description, total) as advance, closing(finished):
-            advance(len(results))
-            for index, result in finished:
+        with task(description, total) as advance:
+
+            def keep(index: int, result: Result) -> None:
                 if folder is not None:
                     folder.store(index, result)
                 results[index] = result
                 advance()
+
+            advance(len(results))
+            if cells and scheduler is None and effective_n_jobs(n_jobs) == 1:
+                on_threads(cells, lambda index: keep(index, function(*pending[index])), pending)
+            else:
+                with closing(_finished(function, pending, n_jobs, scheduler)) as finished:
+                    for each in finished:
+                        keep(*each)
     return [results[index] for index in range(total)]
 
 
-def _run_here(
-    function: Callable[..., Result], tasks: Mapping[int, tuple[Any, ...]], n_jobs: int | None
+def _finished(
+    function: Callable[..., Result],
+    tasks: Mapping[int, tuple[Any, ...]],
+    n_jobs: int | None,
+    scheduler: str | None,
 ) -> Generator[tuple[int, Result], None, None]:
+    if scheduler is not None:
+        yield from run_on_cluster(function, tasks, scheduler)
+        return
     try:
         parallel = Parallel(n_jobs=n_jobs, return_as="generator_unordered")
     except ValueError:  # the joblib backend that the caller chose cannot stream its results

@@ -1,8 +1,9 @@
 """Threads for code that frees the GIL, and Ctrl-C for kernels, which Python cannot interrupt."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ N_THREADS = min(os.cpu_count() or 1, 4)
 _BRIEF_CELLS = 100_000
 
 _stop: ContextVar[Ints | None] = ContextVar("stop", default=None)  # set on our own threads
+_limited: ContextVar[bool] = ContextVar("limited", default=False)
 
 
 def on_threads(
@@ -42,6 +44,20 @@ def on_threads(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Our matrices are too narrow to gain from BLAS's threads, which wait for a busy core."""
+    from threadpoolctl import threadpool_limits
+
+    # Only the outermost call sets the limit: it is slow, and unsafe beside another thread.
+    with nullcontext() if _limited.get() else threadpool_limits(1, "blas"):
+        token = _limited.set(True)
+        try:
+            yield
+        finally:
+            _limited.reset(token)
+
+
 def interruptible(cells: int, kernel: Callable[..., Result], *arguments: Any) -> Result:
     """Call `kernel(*arguments, stop)`, and set `stop[0]` if the caller is interrupted."""
 
@@ -58,3 +74,8 @@ def interruptible(cells: int, kernel: Callable[..., Result], *arguments: Any) ->
 
 def row_runs(n_rows: int, most: int) -> list[slice]:
     return [slice(start, start + most) for start in range(0, n_rows, most)]
+
+
+def cached_runs(rows: np.ndarray) -> list[slice]:
+    """Runs of rows so short that what is made of them stays in the cache."""
+    return row_runs(len(rows), max(_BRIEF_CELLS // max(rows[:1].size, 1), 256))

@@ -68,9 +68,9 @@ def _f1(y: Ints, decided: Ints, weight: Floats, positive: int) -> float:
     return each[judged_classes(y, width, positive)].mean()
 
 
-def _mcc(y: Ints, decided: Ints, sample_weight: Floats) -> float:
+def _mcc(y: Ints, decided: Ints, weight: Floats, _: int) -> float:
     """Matthews' correlation, in Gorodkin's form for any number of classes."""
-    width, share = max(y.max(), decided.max()) + 1, sample_weight / sample_weight.sum()
+    width, share = max(y.max(), decided.max()) + 1, weight / weight.sum()
     true, called = np.bincount(y, share, width), np.bincount(decided, share, width)
     spread = (1 - true @ true) * (1 - called @ called)
     return (share @ (y == decided) - true @ called) / np.sqrt(spread) if spread > 1e-14 else 0.0
@@ -114,7 +114,7 @@ def _f1_cuts(hits: Floats, alarms: Floats, missed: Floats, _: Floats) -> tuple[F
 class _Exact(Metric):
     """`function(y, answer, weight, positive)`, with closed forms in place of the general ways."""
 
-    influence: Callable[[Ints, np.ndarray, Floats, int], Floats]
+    influence: Callable[[Ints, np.ndarray, Floats, int], Floats] | None = None
     cuts: Callable[[Floats, Floats, Floats, Floats], tuple[Floats, float]] | None = None
     takes_weights = True
 
@@ -126,6 +126,8 @@ class _Exact(Metric):
         positive: int,
         clusterings: Sequence[Ints],
     ) -> list[Floats]:
+        if self.influence is None:
+            return super().influences(y, answer, weight, positive, clusterings)
         rows = self.influence(y, answer, weight, positive)
         return [rows, *(np.bincount(clusters, rows).astype(float) for clusters in clusterings)]
 
@@ -168,10 +170,15 @@ METRICS: dict[str, Metric] = {
             cuts=_balanced_cuts,
         ),
         _on_labels(_f1, name="f1", title="F1", influence=_influence.of_f1, cuts=_f1_cuts),
-        Metric(_mcc, name="mcc", title="MCC", greater_is_better=True, needs="labels"),
+        _on_labels(_mcc, name="mcc", title="MCC"),
     ]
 }
 BUILT_IN, LOG_LOSS = tuple(METRICS), METRICS["log_loss"]
+
+
+def is_ours(metric: Metric) -> bool:
+    """Whether it runs none of the user's code. That always comes in the plain class, or theirs."""
+    return type(metric) is not Metric and type(metric).__module__.startswith("fusewise.")
 
 
 def check_metric(metric: Any) -> Any:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from fusewise.decisions._cutoffs import Thresholds, one_aim
 from fusewise.evaluation._comparison import Comparison
@@ -43,6 +42,7 @@ from fusewise.report._words import baseline_name
 from fusewise.runtime._errors import FusewiseWarning, InputError, check_choice, classes_only
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._printable import listed
+from fusewise.runtime._threads import one_blas_thread
 from fusewise.scoring._metrics import get_metric
 from fusewise.targets._estimators import TargetSample, implied_task, metric_for
 from fusewise.targets._target import TARGETS, TASKS, Target
@@ -195,7 +195,7 @@ def compare(
     study = Study(sample, layout, splits, judged_by, standardised)
 
     jobs = JobOptions(n_jobs=n_jobs, scheduler=scheduler, resume=resume)
-    with threadpool_limits(1, "blas"):  # its threads cost more than they save on such narrow tables
+    with one_blas_thread():
         trials = try_methods(study, given, is_as_given, combiners, jobs)
         skipped += [Skipped(name, reason) for name, reason in trials.failures.items()]
         method = _to_judge(None if method is None else rule_name(method), trials, skipped)

@@ -72,6 +72,8 @@ def disjoint(
         # Where sources may be absent, site_1 and site_2 may well be two.
         if not all(file.id for file in own) or (allow_absent and not group.is_worded):
             continue
+        if ids_of(own[0]).equals(ids_of(own[1])):
+            continue
         first, second = (_loosely(ids_of(file)) for file in own[:2])
         if 2 * first.is_in(second.implode()).sum() >= min(len(first), len(second)):
             continue  # the same rows, however they are spelled

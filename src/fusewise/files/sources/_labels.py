@@ -79,6 +79,8 @@ def agreed(
     """One value for each joined row, from whichever files have that row."""
     merged, origin = None, np.zeros(join.n_rows, int)
     for number, cells in found.items():
+        if merged is not None and join.places[number] is None and cells.equals(merged):
+            continue
         rows = join.spread(number, np.arange(len(cells)), -1)
         values = cells.gather(pl.Series(rows).replace(-1, None))
         if merged is None:

@@ -3,7 +3,6 @@
 from typing import Any, cast
 
 from sklearn.utils.metaestimators import available_if
-from threadpoolctl import threadpool_limits
 
 from fusewise.belief._intervals import Masses
 from fusewise.methods._combiner import Combiner
@@ -15,6 +14,7 @@ from fusewise.methods.auto._model import Average, Corrected, Part
 from fusewise.methods.monotone._estimator import MonotoneFusion
 from fusewise.runtime._printable import listed
 from fusewise.runtime._progress import task
+from fusewise.runtime._threads import one_blas_thread
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._metrics import check_metric, get_metric
 
@@ -89,8 +89,7 @@ class AutoFusion(Combiner):
         return MonotoneFusion().takes() if self.monotone else Takes(absent=True, partial=True)
 
     def learn(self, sample: Sample) -> Model:
-        # Its matrices are too small to gain from BLAS's threads, which wait for a busy core.
-        with task("Fitting the fusion"), threadpool_limits(1, "blas"):
+        with task("Fitting the fusion"), one_blas_thread():
             if not self.monotone:
                 return fit_auto(sample, self.cv, self.random_state)
             model = MonotoneFusion(random_state=self.random_state).learn(sample)

@@ -43,7 +43,8 @@ def _ranks(column: Floats, weight: Floats) -> Ranks:
 
 def filled(sample: Sample) -> Floats:
     """The scores with the class prior in place of absent sources."""
-    return np.where(np.isnan(sample.scores), sample.prior, sample.scores)
+    absent = np.isnan(sample.scores)
+    return np.where(absent, sample.prior, sample.scores) if absent.any() else sample.scores
 
 
 def ranked_sources(sample: Sample, metric: Metric) -> Ints:

@@ -11,6 +11,7 @@ from fusewise.methods._model import Model
 from fusewise.methods._shares import TIE, shares, tally
 from fusewise.methods._table import register
 from fusewise.runtime._arrays import Floats, Ints, Labels, Shaped
+from fusewise.runtime._threads import cached_runs
 
 
 def _median(scores: Floats) -> Floats:
@@ -45,7 +46,8 @@ class Pool(Model):
     tie: Annotated[float, Shaped("", 0, 1)] = TIE
 
     def support(self, scores: Floats) -> Floats:
-        return np.einsum("nk,nkc->nc", self.row_weights(scores), np.nan_to_num(scores))
+        given = np.where(np.isnan(scores), 0.0, scores)
+        return np.einsum("nk,nkc->nc", self.row_weights(scores), given)
 
     def row_weights(self, scores: Floats) -> Floats:
         present = ~np.isnan(scores[:, :, 0])
@@ -54,7 +56,7 @@ class Pool(Model):
         return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
 
     def predict(self, scores: Floats) -> Floats:
-        support = self.support(scores)
+        support = np.concatenate([self.support(scores[rows]) for rows in cached_runs(scores)])
         if support.any(axis=1).all():
             return shares(support, self.prior, self.tie)
         # A minimum or a median can be 0 for every class; the mean then has the last word.

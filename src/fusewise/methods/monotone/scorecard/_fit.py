@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
-from threadpoolctl import threadpool_limits
 
 from fusewise.methods._sample import Sample
 from fusewise.methods.monotone.scorecard._model import Scorecard, SourceCurve
@@ -20,6 +19,7 @@ from fusewise.methods.monotone.scorecard._terms import (
 )
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._progress import task
+from fusewise.runtime._threads import one_blas_thread
 from fusewise.scoring._folds import Fold
 
 _SEARCH_ROWS, _SHIFT_ROWS = 25_000, 3000
@@ -31,7 +31,7 @@ def fit_scorecard(
     """Choose the penalty and the pairs on folds of some rows, then fit all terms on all rows."""
     y, weight = sample.y == sample.positive, sample.weight
     # Its matrices are too small to gain from BLAS's threads.
-    with task("Fitting the scorecard", 4) as advance, threadpool_limits(1, "blas"):
+    with task("Fitting the scorecard", 4) as advance, one_blas_thread():
         given = zip(sample.scores[:, :, sample.positive].T, rises.tolist(), strict=True)
         sources = [SourceTerms(scores, up, y, weight, 1 / len(rises)) for scores, up in given]
         terms = [intercept_term(len(y)), *(source.curve for source in sources)]
