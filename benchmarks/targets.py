@@ -5,6 +5,7 @@ python benchmarks/targets.py claims
 python benchmarks/targets.py speed
 """
 
+import argparse
 import sys
 import time
 import warnings
@@ -12,81 +13,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from _target_banks import REAL, banks
 from scipy.optimize import minimize
 from scipy.special import expit, logit
-from sklearn import datasets
-from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.model_selection import KFold, cross_val_predict
-from sklearn.multioutput import MultiOutputClassifier
-from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.preprocessing import scale
-from sklearn.svm import SVR
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.metrics import f1_score
 
 import fusewise
-
-MOST_ROWS = 3000
-REAL = {"traffic": "regression", "essays": "ordinal", "ecg": "multilabel"}
-
-
-def tables(data):
-    """Name, task, features and truth. Most targets are columns that the others have to predict."""
-
-    def numbers(name):
-        table = pl.read_csv(next(data.glob(f"*/{name}.csv.gz")), infer_schema_length=None)
-        table = table.sample(min(len(table), MOST_ROWS), shuffle=True, seed=0)
-        return table.select(pl.selectors.numeric()).fill_null(0).to_numpy().astype(float)
-
-    yield "diabetes", "regression", *datasets.load_diabetes(return_X_y=True)
-    yield "friedman", "regression", *datasets.make_friedman1(2000, noise=1, random_state=0)
-    for name, at in [("pima", 5), ("vehicle", 0), ("satimage", 17), ("german_credit", 1)]:
-        x = numbers(name)
-        yield name, "regression", np.delete(x, at, 1), x[:, at]
-    for name in ("esl", "lev"):
-        x = numbers(name)
-        yield name, "ordinal", x[:, :-1], x[:, -1].astype(int)
-    for name, at in [("letter", 7), ("vehicle", 13), ("phoneme", 1), ("wdbc", 1)]:
-        x = numbers(name)
-        grades = np.searchsorted(np.quantile(x[:, at], [0.1, 0.35, 0.7, 0.92]), x[:, at])
-        yield name, "ordinal", np.delete(x, at, 1), grades
-    for name, count in [("letter", 6), ("spambase", 12), ("satimage", 5), ("vehicle", 4)]:
-        x = numbers(name)
-        cuts = np.diag(np.quantile(x[:, :count], np.linspace(0.7, 0.97, count), axis=0))
-        yield name, "multilabel", x[:, count:], 1 * (x[:, :count] > cuts)
-    x, y = datasets.make_multilabel_classification(1500, n_classes=15, random_state=0)
-    yield "topics", "multilabel", x, y
-
-
-def made_bank(task, x, y, by_grade):
-    """Out-of-fold predictions of a few unlike models, as rows × sources (× columns)."""
-    x, folds = scale(x), KFold(3, shuffle=True, random_state=0)
-    if task == "multilabel" or by_grade:
-        forest = RandomForestClassifier(30, min_samples_leaf=2, random_state=0)
-        models = [LogisticRegression(max_iter=200), GaussianNB(), KNeighborsClassifier(15), forest]
-        if by_grade:
-            found = [cross_val_predict(m, x, y, cv=folds, method="predict_proba") for m in models]
-            return np.stack(found, axis=1)
-        models[:2] = map(MultiOutputClassifier, models[:2])
-        found = [cross_val_predict(m, x, y, cv=folds, method="predict_proba") for m in models]
-        return np.array(found)[..., 1].transpose(2, 0, 1)
-    forests = [RandomForestRegressor(15, max_features=0.4, random_state=n) for n in range(2)]
-    models = [RidgeCV(), KNeighborsRegressor(10), DecisionTreeRegressor(max_depth=5), SVR()]
-    models += [*forests, ExtraTreesRegressor(15, max_features=0.4, random_state=0)]
-    found = [cross_val_predict(model, x, scale(y), cv=folds) for model in models]
-    return np.column_stack(found) * y.std() + y.mean()
-
-
-def banks(real, data, cache):
-    for name, task in REAL.items():
-        bank = np.load(real / f"{name}.0.npz")
-        yield name, task, *(np.concatenate([bank[f"{p}oof"], bank[f"{p}test"]]) for p in ("", "y_"))
-    cache.mkdir(exist_ok=True)
-    for name, task, x, y in tables(data):
-        if not (path := cache / f"{task}-{name}.npy").exists():
-            np.save(path, made_bank(task, x, y, task == "ordinal" and name in ("phoneme", "wdbc")))
-        yield name, task, np.load(path), y
 
 
 def kappa(y, decided):
@@ -125,7 +58,8 @@ def autogluon(task, scores, y):
 
 def peers(task, scores, y, new):
     """Each peer's answers for the new rows."""
-    if task == "ordinal" and scores.ndim == 3:
+    by_grade = np.concatenate([scores, new]) if task == "ordinal" and scores.ndim == 3 else None
+    if by_grade is not None:
         scores, new = (own @ np.arange(own.shape[2]) for own in (scores, new))
     count, smooth = scores.shape[1], task.replace("ordinal", "regression")
     best = np.argmin([loss_of(smooth, y, scores[:, k]) for k in range(count)])
@@ -138,54 +72,80 @@ def peers(task, scores, y, new):
     found = {name: np.tensordot(both, own, (1, 0)) for name, own in weights.items()}
     if task == "multilabel":
         logits = logit(both.clip(1e-6, 1 - 1e-6)).transpose(2, 0, 1)
-        fits = [LogisticRegression().fit(x[: len(y)], own) for x, own in zip(logits, y.T)]  # noqa: B905
-        found["stacking"] = np.transpose([f.predict_proba(x)[:, 1] for f, x in zip(fits, logits)])  # noqa: B905
+        found["stacking"] = np.transpose(
+            [
+                LogisticRegression().fit(x[: len(y)], own).predict_proba(x)[:, 1]
+                for x, own in zip(logits, y.T, strict=True)
+            ]
+        )
+    elif by_grade is not None:
+        logs = np.log(by_grade.clip(1e-3)).reshape(len(both), -1)
+        fit = LogisticRegression(C=0.1, max_iter=300).fit(logs[: len(y)], y)
+        found["stacking"] = fit.predict_proba(logs) @ fit.classes_
     else:
         ridge = RidgeCV(np.logspace(-3, 3, 13) * y.var()).fit(scores, y)
         found["stacking"] = ridge.predict(both)
-    if task == "ordinal":
-        return {name: rounded(own[: len(y)], y, own[len(y) :]) for name, own in found.items()}
-    return {name: own[len(y) :] for name, own in found.items()}
+    return {name: (own[: len(y)], own[len(y) :]) for name, own in found.items()}
 
 
-def fused(task, scores, y):
-    if task == "ordinal":
-        grades = range(scores.shape[2]) if scores.ndim == 3 else None
-        return fusewise.OrdinalFusion(grades=grades).fit(scores, y)
-    family = fusewise.RegressionFusion if task == "regression" else fusewise.MultiLabelFusion
-    return family().fit(scores, y)
+def thresholded(proba, y, new):
+    """For each label, the threshold with the best F1 in training."""
+    cuts = []
+    for own, member in zip(proba.T, y.T, strict=True):
+        order = np.argsort(-own)
+        best = (np.cumsum(member[order]) / (np.arange(1, len(y) + 1) + member.sum())).argmax()
+        cuts.append(own[order][best : best + 2].mean())
+    return new > cuts
 
 
-def quality(real, data, cache, splits=4):
+def losses(task, scores, y, new, truth):
+    """By measure, the loss of ours and of each peer."""
+    theirs = peers(task, scores, y, new)
+    if task == "regression":
+        ours = fusewise.RegressionFusion().fit(scores, y)
+        low, high = ours.predict_interval(new).T
+        yield "covered at 90%", {"fusewise": np.mean((low <= truth) & (truth <= high))}
+        found = {"fusewise": ours.predict(new)} | {name: own[1] for name, own in theirs.items()}
+        yield "RMSE", {name: loss_of(task, truth, own) for name, own in found.items()}
+    elif task == "ordinal":
+        ours = fusewise.OrdinalFusion(grades=range(scores.shape[2]) if scores.ndim == 3 else None)
+        found = {"fusewise": ours.fit(scores, y).predict(new)}
+        found |= {name: rounded(old, y, own) for name, (old, own) in theirs.items()}
+        yield "1 - QWK", {name: loss_of(task, truth, own) for name, own in found.items()}
+    else:
+        ours = fusewise.MultiLabelFusion(metric="macro_f1").fit(scores, y)
+        found = {"fusewise": ours.predict_proba(new)} | {k: own[1] for k, own in theirs.items()}
+        yield "log loss", {name: loss_of(task, truth, own) for name, own in found.items()}
+        found = {"fusewise": ours.predict(new)}
+        found |= {name: thresholded(old, y, own) for name, (old, own) in theirs.items()}
+        yield "1 - F1", {k: 1 - f1_score(truth, own, average="macro") for k, own in found.items()}
+
+
+def quality(options):
     """The mean loss over halvings of each bank; of a real one, the first is the published one."""
-    rows, covered = [], []
-    for name, task, scores, y in banks(Path(real), Path(data), Path(cache)):
+    rows = []
+    for name, task, scores, y in banks(*options.folders):
         scores, y = scores.astype(float), y.astype(float)
-        for seed in range(int(splits)):
+        for seed in range(options.splits):
             order = np.random.default_rng(seed).permutation(len(y)) if seed else np.arange(len(y))
             train, test = np.array_split(order, 2)
-            fusion = fused(task, scores[train], y[train])
-            answer = fusion.predict_proba if task == "multilabel" else fusion.predict
-            found = {"fusewise": answer(scores[test])} | peers(
-                task, scores[train], y[train], scores[test]
-            )
-            losses = {key: loss_of(task, y[test], own) for key, own in found.items()}
-            rows.append({"task": task, "bank": name, **losses})
-            if task == "regression":
-                low, high = fusion.predict_interval(scores[test]).T
-                covered.append(np.mean((low <= y[test]) & (y[test] <= high)))
-    table = pl.DataFrame(rows).group_by("task", "bank", maintain_order=True).mean().sort("task")
-    relative = table.with_columns(pl.exclude("task", "bank") / pl.col("best"))
+            for measure, found in losses(task, scores[train], y[train], scores[test], y[test]):
+                rows.append({"measure": measure, "bank": name, **found})
+    table = pl.DataFrame(rows).group_by("measure", "bank", maintain_order=True).mean()
+    unit = pl.col("best").fill_null(1)
+    relative = table.with_columns(pl.exclude("measure", "bank") / unit)
+    later = relative.filter(pl.col("bank").str.ends_with("*"))
     with pl.Config(tbl_rows=-1, float_precision=4):
-        print(table, relative.drop("bank").group_by("task").mean(), sep="\n")
-    print(f"90% intervals cover {np.mean(covered):.1%}.")
+        print(table.sort("measure", maintain_order=True))
+        for title, own in (("Against the best source", relative), ("The sets marked *", later)):
+            print(title, own.drop("bank").group_by("measure").mean().sort("measure"), sep="\n")
 
 
-def claims(runs=100):
+def claims(options):
     """One source knows all that can be known, and the others are noisy copies of it."""
     for task in REAL.values():
         claimed = 0
-        for seed in range(int(runs)):
+        for seed in range(options.runs):
             rng = np.random.default_rng(seed)
             n_rows, width = rng.choice([150, 400, 1000]), 4 if task == "multilabel" else 1
             known = rng.normal(size=(n_rows, 1, width))
@@ -198,32 +158,42 @@ def claims(runs=100):
                 y = rng.random((n_rows, width)) < scores[:, 0]
             found = fusewise.compare(scores, y, task=task, methods=["auto"], details=False)
             claimed += found.verdict == "fusion_helps"
-        print(f"{task}: {claimed} false claims in {runs} runs")
+        print(f"{task}: {claimed} false claims in {options.runs} runs")
 
 
-def speed():
-    def timed(work):
-        start = time.process_time()
-        work()
-        return time.process_time() - start
+def speed(_):
+    def timed(estimator, *rows):
+        start = time.perf_counter()
+        estimator.fit(*rows)
+        return time.perf_counter() - start
 
     rng = np.random.default_rng(0)
     y = rng.normal(size=1_000_000)
     x = y[:, None] + rng.normal(size=(len(y), 1)) + 0.2 * rng.normal(size=(len(y), 20))
-    ours, theirs = (timed(lambda: m.fit(x, y)) for m in (fusewise.RegressionFusion(), RidgeCV()))  # noqa: B023
+    ours, theirs = (
+        min(timed(m, x, y) for _ in range(3)) for m in (fusewise.RegressionFusion(), RidgeCV())
+    )
     print(f"1,000,000 × 20 amounts: {ours:.2f} s; RidgeCV {theirs:.2f} s")
     known = 2 * rng.normal(size=(10_000, 1, 200)) - 3
     scores = expit(known + rng.normal(size=(10_000, 5, 200)))
     marks = 1 * (rng.random((10_000, 200)) < expit(known[:, 0]))
     fusewise.AutoFusion().fit(scores[:, :, 0], marks[:, 0])  # compiles
-    ours = timed(lambda: fusewise.MultiLabelFusion().fit(scores, marks))
-    theirs = sum(
-        timed(lambda k=k: fusewise.AutoFusion().fit(scores[:, :, k], marks[:, k]))
-        for k in range(200)
-    )
+    ours = timed(fusewise.MultiLabelFusion(), scores, marks)
+    theirs = sum(timed(fusewise.AutoFusion(), scores[:, :, k], marks[:, k]) for k in range(200))
     print(f"10,000 × 5 × 200 labels: {ours:.2f} s; AutoFusion for each {theirs:.2f} s")
 
 
-if __name__ == "__main__":
+def main():
+    jobs = {job.__name__: job for job in (quality, claims, speed)}
+    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments.add_argument("job", choices=jobs)
+    arguments.add_argument("folders", type=Path, nargs="*")
+    arguments.add_argument("--splits", type=int, default=10)
+    arguments.add_argument("--runs", type=int, default=200)
+    options = arguments.parse_args()
     warnings.simplefilter("ignore")
-    {"quality": quality, "claims": claims, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+    jobs[options.job](options)
+
+
+if __name__ == "__main__":
+    main()

@@ -34,9 +34,9 @@ if TYPE_CHECKING:
     from fusewise.runtime._errors import InputError as InputError
     from fusewise.runtime._progress import show_progress as show_progress
     from fusewise.scoring._metric import Metric as Metric
-    from fusewise.targets._estimators import MultiLabelFusion as MultiLabelFusion
-    from fusewise.targets._estimators import OrdinalFusion as OrdinalFusion
-    from fusewise.targets._estimators import RegressionFusion as RegressionFusion
+    from fusewise.targets.amounts._estimator import RegressionFusion as RegressionFusion
+    from fusewise.targets.grades._estimator import OrdinalFusion as OrdinalFusion
+    from fusewise.targets.labels._estimator import MultiLabelFusion as MultiLabelFusion
     from fusewise.workflows._apply import apply as apply
     from fusewise.workflows._blend import BlendResult as BlendResult
     from fusewise.workflows._blend import blend as blend
@@ -67,11 +67,11 @@ _HOMES = {
     "Model": "methods._model",
     "MonotoneClassifier": "learners._monotone",
     "MonotoneFusion": "methods.monotone._estimator",
-    "MultiLabelFusion": "targets._estimators",
-    "OrdinalFusion": "targets._estimators",
+    "MultiLabelFusion": "targets.labels._estimator",
+    "OrdinalFusion": "targets.grades._estimator",
     "PoolFusion": "methods.pools._estimator",
     "Predictions": "predictions._predictions",
-    "RegressionFusion": "targets._estimators",
+    "RegressionFusion": "targets.amounts._estimator",
     "StackedFusion": "methods.stacking._estimator",
     "Takes": "methods._model",
     "VoteFusion": "methods.votes._estimator",

@@ -3,17 +3,19 @@
 import itertools
 import json
 import pickle
+from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 from sklearn import metrics
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import fusewise
 from fusewise import FusewiseWarning, InputError, MultiLabelFusion, OrdinalFusion, RegressionFusion
-from fusewise.targets._grades import best_cuts
-from fusewise.targets._target import TARGETS
+from fusewise.targets._table import TARGETS
+from fusewise.targets.grades._fit import best_cuts
 
 FAMILIES = {
     "regression": RegressionFusion,
@@ -162,7 +164,9 @@ def test_rare_large_amounts_that_the_sources_foresee_count_in_full():
     chance = rng.uniform(0, 0.01, 20_000)
     y = 1000.0 * (rng.random(len(chance)) < chance)
     scores = 1000 * chance[:, None] * rng.lognormal(0, 0.2, (len(y), 2))
-    assert RegressionFusion().fit(scores, y).predict(scores).mean() == pytest.approx(y.mean(), 0.1)
+    with pytest.warns(FusewiseWarning, match="whole numbers"):
+        fusion = RegressionFusion().fit(scores, y)
+    assert fusion.predict(scores).mean() == pytest.approx(y.mean(), 0.1)
 
 
 def test_bad_amounts_are_named():
@@ -202,6 +206,80 @@ def test_grades_as_words_with_a_gap_and_from_probabilities():
     assert np.mean(OrdinalFusion().fit(shares, y).predict(shares) == plain.predict(scores)) > 0.9
 
 
+def torn(n_rows, seed):
+    """Sources that are often torn between the two ends, which their expected grade hides."""
+    rng = np.random.default_rng(seed)
+    known = rng.normal(0, 2, (n_rows, 1, 4))
+    y = (known[:, 0] + rng.gumbel(size=(n_rows, 4))).argmax(axis=1)
+    return softmax(known + rng.normal(0, 0.7, (n_rows, 3, 4)), axis=2), y
+
+
+def test_probabilities_of_grades_beat_each_source_and_survive_a_file(tmp_path):
+    (scores, y), (new, truth) = torn(1500, 0), torn(1500, 1)
+    scores[::9, 0] = np.nan
+    fusion = OrdinalFusion().fit(scores, y)
+    alone = min(metrics.log_loss(truth, own) for own in new.swapaxes(0, 1))
+    assert metrics.log_loss(truth, fusion.predict_proba(new)) < alone - 0.03
+    fusewise.save(fusion, tmp_path / "model.json")
+    whole, loaded = fusion.predict_proba(scores), fusewise.load(tmp_path / "model.json")
+    assert all(np.array_equal(loaded.predict_proba(scores[[n]]), whole[[n]]) for n in range(10))
+    frames = {f"m{k}": pl.DataFrame(new[:, k], schema=list("0123"))[:, ::-1] for k in range(3)}
+    assert np.allclose(fusion.predict_proba(frames), fusion.predict_proba(new))
+    with pytest.raises(InputError, match="a probability for each"):
+        fusion.predict(new[:, :, 0])
+    rising, order = OrdinalFusion(monotone=True).fit(scores, y), np.argsort(new[:, 0] @ range(4))
+    assert (np.diff(rising.predict(new[order, :1].repeat(3, axis=1))) >= 0).all()
+
+
+@every_task
+def test_rules_and_metrics_of_ones_own_are_judged_like_ours(task):
+    scores, y = problem(task)
+    top, name, twin = {
+        "regression": (Ridge(), "mae", metrics.mean_absolute_error),
+        "ordinal": (Ridge(), "qwk", partial(metrics.cohen_kappa_score, weights="quadratic")),
+        "multilabel": (
+            LogisticRegression(),
+            "macro_f1",
+            partial(metrics.f1_score, average="macro"),
+        ),
+    }[task]
+    methods = {"mean": "mean", "mine": lambda own: own.mean(axis=1), "top": top}
+    methods["broken"] = lambda own: own[:, 0] * np.nan
+    ours, theirs = (
+        fusewise.compare(scores, y, task=task, methods=methods, metric=metric, details=False)
+        for metric in (name, twin)
+    )
+    scored = {each.name: each.score for each in theirs.methods}
+    assert scored["mine"] == pytest.approx(scored["mean"], abs=1e-3)
+    assert scored["mean"] == pytest.approx(ours.score)
+    assert scored["top"] == pytest.approx(scored["mean"], rel=0.2)
+    assert theirs.greater_is_better == ours.greater_is_better
+    assert theirs.gain.high - theirs.gain.low == pytest.approx(ours.gain.high - ours.gain.low, 0.4)
+    assert "must give" in theirs.skipped[0].reason
+
+
+def test_a_subclass_is_judged_by_its_own_answers_and_no_rule_is_saved_as_ours(tmp_path):
+    class Zero(RegressionFusion):
+        def predict(self, scores):
+            return np.zeros(len(scores))
+
+    scores, y = problem("regression")
+    found = fusewise.compare(scores, y, methods=[Zero()], details=False)
+    assert found.score == pytest.approx(np.sqrt(np.mean(y**2)))
+    for fusion in (Zero(), RegressionFusion(rule=Ridge())):
+        with pytest.raises(InputError, match="pickle"):
+            fusewise.save(fusion.fit(scores, y), tmp_path / "model.json")
+    with pytest.raises(InputError, match="conformalize"):
+        fusion.predict_interval(scores)
+    assert np.ptp(fusion.conformalize(scores, y).predict_interval(scores), axis=1).all()
+
+
+def test_logits_of_labels_are_not_taken_for_rival_classes():
+    scores, y = problem("multilabel")
+    with pytest.raises(InputError, match="expit"):
+        MultiLabelFusion().fit(fusewise.Predictions(logit(scores), scale="logits"), y)
+
+
 def test_labels_match_by_name_as_columns_or_as_lists():
     scores, y = problem("multilabel")
     names, plain = list("dbca"), MultiLabelFusion().fit(scores, y).predict_proba(scores)
@@ -224,7 +302,11 @@ def test_a_label_without_a_row_borrows_from_the_others():
 @every_task
 def test_check_finds_a_stuck_source_and_no_other(task):
     fusion, new = FAMILIES[task]().fit(*problem(task)), problem(task, seed=1)[0]
-    assert not fusion.check(new).faulty
+    health = fusion.check(new, truth := problem(task, seed=1)[1])
+    assert not health.faulty
+    error = np.sqrt(np.mean((new[:, 0] - truth) ** 2))
+    assert health.sources["source 1"].now.rmse == pytest.approx(error)
+    assert health.sources["source 1"].then.rmse == pytest.approx(error, rel=0.15)
     new[:, 1] = new[0, 1]
     assert list(fusion.check(new).faulty) == ["source 2"]
 

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
 import fusewise
 from fusewise.cli._app import main
@@ -74,7 +74,14 @@ def test_blend_apply_and_check_agree_with_python(kind, options, family, columns,
     assert np.allclose(written(), expected, atol=1e-6)
     assert run("apply model.json pred_b.csv pred_a.csv -o again.csv") == 0
     assert written("again.csv").equals(written())
-    assert run("check model.json pred_a.csv pred_b.csv") == 0
+    assert run("check model.json pred_a.csv pred_b.csv --labels y.csv") == 0
+    assert "→" in capsys.readouterr().out
+    given, truth = fusewise.read_predictions(
+        "oof_*.csv", labels="y.csv", return_labels=True, task=fusion._target.task
+    )
+    read = getattr(fusewise, family)().fit(given, truth)
+    new = fusewise.read_predictions("pred_*.csv", like=read)
+    assert np.allclose(read.predict(new), fusion.predict(scores))
     assert run("explain model.json pred_a.csv pred_b.csv --row 1") != 0
     assert "plain classes only" in capsys.readouterr().err
 
@@ -108,6 +115,34 @@ def test_lists_of_labels_are_read_and_written(spell):
     assert written()["tags"].fill_null("").to_list() == [
         " ".join(np.array(LABELS)[row > 0]) for row in marks
     ]
+
+
+def test_two_labels_as_logits_give_what_their_probabilities_give():
+    scores, y = (own[..., :2] for own in files("labels"))
+    write("y.csv", y, LABELS[:2])
+    for source, name in enumerate("ab"):
+        for stage in ("oof", "pred"):
+            write(f"{stage}_{name}.csv", logit(scores[:, source]), LABELS[:2])
+    assert run(f"{BLEND} --task multilabel --scale logits --save m.json --no-verdict") == 0
+    assert run("apply m.json pred_a.csv pred_b.csv -o again.csv") == 0
+    expected = fusewise.MultiLabelFusion().fit(scores, y).predict_proba(scores)
+    assert np.allclose(written(), expected, atol=1e-6)
+    assert written("again.csv").equals(written())
+
+
+@pytest.mark.parametrize("kind", ["amounts", "grades", "shares", "labels"])
+def test_a_failed_source_is_named_and_left_out(kind, capsys):
+    files(kind)
+    for stage in ("oof", "pred"):
+        frame = pl.read_csv(f"{stage}_b.csv")
+        frame.write_csv(f"{stage}_c.csv")
+    task = {"amounts": "regression", "labels": "multilabel"}.get(kind, "ordinal")
+    assert run(f"blend --train oof_* --labels y.csv --task {task} --save m.json --no-verdict") == 0
+    frame.with_columns(pl.exclude("id").first()).write_csv("pred_c.csv")
+    assert run("apply m.json pred_* -o out.csv --on-fault drop") == 0
+    assert '"c" gives the same answer' in " ".join(capsys.readouterr().err.split())
+    assert run("apply m.json pred_a.csv pred_b.csv -o without.csv --allow-absent") == 0
+    assert written().equals(written("without.csv"))
 
 
 def test_one_wide_file_holds_the_labels_and_every_source(capsys):
@@ -144,7 +179,7 @@ def test_grades_as_words_fill_a_sample_submission(capsys):
         ("labels", "--target AF", "--task multilabel"),
         ("labels", "", "--task multilabel"),
         ("labels", "--task multilabel --target AF", "leave --target out"),
-        ("labels", "--task multilabel --scale logits", "plain classes only"),
+        ("labels", "--task multilabel --scale ranks", "plain classes only"),
         ("grades", "", "--task ordinal"),
         ("amounts", "--task classes", "--task regression"),
         ("amounts", "--method evidence", "method for the task regression"),

@@ -15,7 +15,7 @@ from fusewise.methods._calibration import on_own_scale, tuned
 from fusewise.methods._combiner import Combiner, FunctionModel
 from fusewise.methods._fusion import Fusion, usable
 from fusewise.methods._model import Takes
-from fusewise.methods._rules import blaming, is_built_in, make_combiner
+from fusewise.methods._rules import blaming, is_built_in
 from fusewise.methods._sample import Sample
 from fusewise.predictions._layout import Layout
 from fusewise.predictions._predictions import Predictions
@@ -25,8 +25,8 @@ from fusewise.runtime._errors import FusewiseWarning, InputError
 from fusewise.runtime._jobs import JobOptions, run_tasks
 from fusewise.scoring._folds import Fold
 from fusewise.scoring._metric import Metric
-from fusewise.scoring._metrics import METRICS, is_ours
-from fusewise.targets._estimators import make_for
+from fusewise.scoring._metrics import METRICS
+from fusewise.targets._rules import make_for
 
 
 @dataclass
@@ -90,7 +90,7 @@ def run_rules(
     The user's code is never resumed, since it may have changed, and never put on threads.
     """
     results: dict[int, Any] = {}
-    are_ours = [is_built_in(task[0]) and is_ours(task[-1]) for task in tasks]
+    are_ours = [is_built_in(task[0]) and not task[-1]._runs_code for task in tasks]
     cells = max((task[1].scores.size for task in tasks), default=0)
     options: Any
     for ours, options in ((True, {**jobs, "cells": cells}), (False, {**jobs, "resume": None})):
@@ -109,9 +109,8 @@ def single_answers(
         scores = np.where(own[:, None], given.scores[sample.position], sample.scores)
         sample = replace(sample, scores=scores)
     metric = study.metric.name if METRICS.get(study.metric.name) is study.metric else study.metric
-    singles = {"recalibrated": make_combiner("recalibrated", metric=metric)}
-    if study.target:
-        singles = {"recalibrated": _of_target(study, "recalibrated")}
+    task = study.target.task if study.target else None
+    singles = {"recalibrated": make_for("recalibrated", task, metric=metric)}
     if in_context:
         singles["in-context"] = SingleInContext(metric=metric, random_state=seed)
     answers = {}
@@ -123,7 +122,7 @@ def single_answers(
 
 def _of_target(study: Study, rule: str) -> Any:
     assert study.target
-    return make_for(rule, study.target.task, metric=study.metric.name)
+    return make_for(rule, study.target.task, metric=study.metric)
 
 
 def answer_fold(

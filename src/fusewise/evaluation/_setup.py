@@ -24,7 +24,8 @@ from fusewise.predictions._scales import mapped, standardised
 from fusewise.runtime._arrays import Bools, Ints
 from fusewise.runtime._errors import FusewiseWarning, InputError
 from fusewise.scoring._weights import check_weights, codes_of
-from fusewise.targets._estimators import RULES, make_for
+from fusewise.targets._combiner import RULES
+from fusewise.targets._rules import make_for
 
 _BASELINES = ("recalibrated", "best-single")
 

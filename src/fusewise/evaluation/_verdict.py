@@ -15,7 +15,7 @@ from fusewise.evaluation._study import Answers, Study
 from fusewise.methods._combiner import Combiner
 from fusewise.runtime._progress import task
 from fusewise.runtime._threads import on_threads
-from fusewise.scoring._metrics import BUILT_IN, METRICS, is_ours, ranking_scores
+from fusewise.scoring._metrics import BUILT_IN, METRICS, ranking_scores
 
 NotFused = Literal["uses_one", "one_source", "one_varies", "none_varies", "all_same"]
 Grounds = Literal["too_few", "loss", "chance", "as_given", "gain"] | NotFused
@@ -51,8 +51,8 @@ def standings(
     scored[prior] = study.scored(flat if study.metric.needs == "ranking" else sources.prior)
     baseline = max(scored, key=lambda name: round(scored[name].merit, 12))
     # A registered metric may suit only some problems, so it is shown where it is asked for.
-    shown = {name: METRICS[name] for name in BUILT_IN} | {study.metric.name: study.metric}
-    shown = study.target.metrics if study.target else shown
+    usual = study.target.metrics if study.target else {name: METRICS[name] for name in BUILT_IN}
+    shown = usual | {study.metric.name: study.metric}
 
     with task("Scoring", len(methods) + study.sample.n_sources + len(scored) + 1) as advance:
 
@@ -62,7 +62,9 @@ def standings(
                 known = ranking_scores(study.y, ranks.proba, study.weight, study.positive)
             known[study.metric.name] = own.merit if study.metric.greater_is_better else -own.merit
             metrics = {
-                key: known[key] if key in known else study.score(answers, metric)
+                key: known[key]
+                if key in known
+                else study.score(ranks if metric.needs == "ranking" else answers, metric)
                 for key, metric in shown.items()
             }
             advance()
@@ -73,7 +75,9 @@ def standings(
         def plainly(named: tuple[str, Answers]) -> Result:
             return result(*named, study.scored(named[1]), named[1])
 
-        each_of: Any = partial(on_threads, study.sample.scores.size * is_ours(study.metric))
+        each_of: Any = partial(
+            on_threads, 0 if study.metric._runs_code else study.sample.scores.size
+        )
         alone = each_of(plainly, zip(study.layout.sources, sources, strict=True))
         as_given = study.scored(sources.best)
         own = {name: study.scored(each) for name, each in methods.items()}

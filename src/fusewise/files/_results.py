@@ -17,7 +17,7 @@ from fusewise.methods._fusion import Fusion, Title
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, check_choice, classes_only
-from fusewise.targets._model import TargetFusion
+from fusewise.targets._fusion import TargetFusion
 
 Write = Literal["probabilities", "labels", "intervals"]
 
@@ -124,7 +124,7 @@ def result_table(
 
 
 def _of_target(fusion: TargetFusion, scores: Floats, form: ResultFormat) -> list[pl.Series]:
-    found = fusion.model.columns(fusion.values(scores), fusion.layout, form.write)
+    found = fusion.model.columns(fusion.inputs(scores), fusion.layout, form.write)
     names = [class_text(name) or form.target or "prediction" for name in found]
     columns = [pl.Series(values) for values in found.values()]
     sample = form.submission

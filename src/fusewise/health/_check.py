@@ -118,13 +118,11 @@ class _Counted:
     def then(self, k: int) -> Figures | None:
         if (old := self.summary) is None:
             return None
-        labelled = None if old.hits is None or old.loss is None else (old.hits[k], old.loss[k])
-        return self._figures(old.rows, old.counts[k], old.counts[k] * old.centres[k], labelled)
+        return self._figures(k, old.rows, old.counts[k], old.counts[k] * old.centres[k], old)
 
     def now(self, k: int) -> Figures:
         counts, sums, found = self._tallies
-        labelled = None if found is None else (found.hits[k], found.loss[k])
-        return self._figures(len(self), counts[k], sums[k], labelled)
+        return self._figures(k, len(self), counts[k], sums[k], found)
 
     def __len__(self) -> int:
         return len(self.rows.scores)
@@ -133,22 +131,26 @@ class _Counted:
         return in_bins(counts, self.rows.scores.shape[2])
 
     def _figures(
-        self, n_rows: int, counts: Floats, sums: Floats, labelled: tuple[Floats, float] | None
+        self, k: int, n_rows: int, counts: Floats, sums: Floats, found: Outcomes | Summary | None
     ) -> Figures:
         absent = max(1 - float(counts.sum()) / n_rows, 0.0)
         figures = Figures(
             absent, tuple((in_bars(counts, self.rows.scores.shape[2]) / n_rows).tolist())
         )
-        if labelled is None or not counts.any() or ((sums < 0) | (sums > counts + 1e-6)).any():
+        if found is None or found.loss is None or not counts.any():
+            return figures
+        if found.hits is None:
+            return replace(figures, rmse=float(found.loss[k]))
+        if ((sums < 0) | (sums > counts + 1e-6)).any():
             return figures  # scores on another scale have no log loss
         n_levels = count_levels(self.rows.scores.shape[2])
         rows, said, hits = (
             self._binned(own.reshape(-1, n_levels).sum(axis=0))
-            for own in (counts, sums, labelled[0])
+            for own in (counts, sums, found.hits[k])
         )
         return replace(
             figures,
-            log_loss=float(labelled[1]),
+            log_loss=float(found.loss[k]),
             calibration_error=float(np.abs(said - hits).sum() / rows.sum()),
             said=tuple((said[rows > 0] / rows[rows > 0]).tolist()),
             happened=tuple((hits[rows > 0] / rows[rows > 0]).tolist()),

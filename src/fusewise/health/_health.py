@@ -13,7 +13,7 @@ Status = Literal["well", "shifted", "suspect", "faulty", "unjudged"]
 
 @dataclass(frozen=True)
 class Figures:
-    """One source, or the result, in training or now. The last four fields need labels."""
+    """One source, or the result, in training or now. All but the first two fields need labels."""
 
     absent: float  # the share of rows without it
     shares: tuple[float, ...]  # of the rows, in each of the `bins`
@@ -21,6 +21,7 @@ class Figures:
     calibration_error: float | None = None
     said: tuple[float, ...] = ()  # mean scores, from low to high
     happened: tuple[float, ...] = ()  # and how often each came true
+    rmse: float | None = None  # in their place, for amounts, graded scores and several labels
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,8 @@ class Health:
         if self.result.now and self.result.now.log_loss is not None:
             measures["Log loss"] = ("log_loss", ".3f")
             measures["Calibration error"] = ("calibration_error", ".3f")
+        if self.result.now and self.result.now.rmse is not None:
+            measures["RMSE"] = ("rmse", ".4g")
         lines = [["Source", "Status", "PSI", *measures]]
         for own in every:
             changes = [

@@ -64,6 +64,7 @@ class Combiner(ClassifierMixin, BaseEstimator):
 
     pos_label: Any = None  # for a subclass whose __init__ has none
     _fusion: Fusion
+    _runs_code = False  # whether it only wraps a rule of the user's
 
     def __init__(self, *, pos_label: Any = None) -> None:
         self.pos_label = pos_label

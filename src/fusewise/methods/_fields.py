@@ -102,7 +102,9 @@ class Restorer:
         return value
 
     def _one_of(self, classes: tuple[Any, ...], value: Any, lengths: Lengths, path: str) -> Any:
-        if not all(is_dataclass(cls) or cls is Model for cls in classes):  # as in `int | str`
+        if not all(
+            is_dataclass(cls) or issubclass(cls, Model) for cls in classes
+        ):  # as in `int | str`
             _require(type(value) in classes, path, "is of the wrong type")
             return value
         kind = value.get("kind") if isinstance(value, dict) else None

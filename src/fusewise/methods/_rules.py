@@ -85,7 +85,7 @@ def is_built_in(combiner: Combiner) -> bool:
 
 def is_code(combiner: Combiner) -> bool:
     """Whether it is certain, before any fit, that its answers come from no Model of arrays."""
-    return isinstance(combiner, Wrapper) or combiner._overrides()
+    return combiner._runs_code or combiner._overrides()
 
 
 @contextmanager
@@ -100,6 +100,8 @@ def blaming(name: str) -> Iterator[None]:
 
 
 class Wrapper(Combiner):
+    _runs_code = True
+
     def __init__(self, rule: Any, *, pos_label: Any = None) -> None:
         self.rule = rule
         self.pos_label = pos_label

@@ -62,7 +62,7 @@ def _plain(rule: str, name: str) -> dict[str, Method]:
 
 
 METHODS: dict[str, Method] = {
-    "auto": Method(_AUTO, "An average of the strong methods, tuned to the metric."),
+    "auto": Method(_AUTO, "Stacking, corrected for interaction and context."),
     "evidence": Method(_EVIDENCE, "Dempster's rule, with shared evidence counted once."),
     "monotone": Method(_MONOTONE, "No better score can lower it."),
     "scorecard": Method(
@@ -187,6 +187,8 @@ class UnknownNameError(InputError):
 def _load_family(kind: str) -> None:
     if (family := kind.partition(".")[0]) in _LIGHT_FAMILIES:
         import_module(f"fusewise.methods.{family}._model")
+    elif kind in ("targets.amounts", "targets.grades", "targets.labels"):
+        import_module(f"fusewise.{kind}._model")
     elif kind == "scorecard":  # apart from its family, which needs Numba
         import_module("fusewise.methods.monotone.scorecard._model")
 

@@ -56,6 +56,8 @@ class Metric:
         name = self.name or getattr(named, "__name__", "metric").replace("<lambda>", "metric")
         vars(self).update(name=name, title=self.title or name)
 
+    _runs_code = True  # of the user's, which is never put on threads or resumed
+
     @property
     def on_labels(self) -> bool:
         return self.needs == "labels"

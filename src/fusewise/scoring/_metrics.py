@@ -116,7 +116,7 @@ class _Exact(Metric):
 
     influence: Callable[[Ints, np.ndarray, Floats, int], Floats] | None = None
     cuts: Callable[[Floats, Floats, Floats, Floats], tuple[Floats, float]] | None = None
-    takes_weights = True
+    takes_weights, _runs_code = True, False
 
     def influences(
         self,
@@ -174,11 +174,6 @@ METRICS: dict[str, Metric] = {
     ]
 }
 BUILT_IN, LOG_LOSS = tuple(METRICS), METRICS["log_loss"]
-
-
-def is_ours(metric: Metric) -> bool:
-    """Whether it runs none of the user's code. That always comes in the plain class, or theirs."""
-    return type(metric) is not Metric and type(metric).__module__.startswith("fusewise.")
 
 
 def check_metric(metric: Any) -> Any:

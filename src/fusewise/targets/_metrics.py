@@ -1,13 +1,15 @@
 """The metrics of each target, on rows × columns of truth and of answers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fusewise.runtime._arrays import Floats, Ints
-from fusewise.scoring._metric import Metric
+from fusewise.runtime._errors import InputError
+from fusewise.scoring._metric import Metric, Needs
 from fusewise.scoring._metrics import METRICS
 from fusewise.scoring._rows import PROBABILITY_FLOOR
 
@@ -18,7 +20,7 @@ Found = tuple[float, Floats]  # a score, and each row's influence on it
 class TableMetric(Metric):
     """`function(truth, answer, share)` gives a `Found`; the rows' shares sum to 1."""
 
-    takes_weights = True
+    takes_weights, _runs_code = True, False
 
     def score(
         self, y: np.ndarray, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
@@ -31,6 +33,40 @@ class TableMetric(Metric):
     ) -> list[Floats]:
         rows = self.function(y, answer, weight / weight.sum())[1]
         return [rows, *(np.bincount(clusters, rows).astype(float) for clusters in clusterings)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnMetric(Metric):
+    """The user's `function(truth, answer)`, which gets a lone column as a vector."""
+
+    def score(
+        self, y: np.ndarray, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
+    ) -> float:
+        y, answer = (own[:, 0] if own.shape[1] == 1 else own for own in (y, answer))
+        return self._value(y, answer, np.ones(len(y)) if weight is None else weight, -1)
+
+
+def own_metric(metric: Any, truth: Floats, good: Floats, needs: Sequence[Needs]) -> Metric:
+    """From a `Metric`, or from a function, whose direction good and bad answers show."""
+    if isinstance(metric, TableMetric | OwnMetric):
+        return metric
+    if isinstance(metric, Metric):
+        return OwnMetric(**{each.name: getattr(metric, each.name) for each in fields(Metric)})
+    fault = "It gave good and bad answers the same score"
+    for need in needs:
+        tried = OwnMetric(metric, greater_is_better=True, needs=need)
+        answer = good.round() if tried.on_labels else good
+        try:
+            high, low = (tried.score(truth, own) for own in (answer, np.roll(answer, 1, axis=0)))
+        except InputError as error:
+            fault = str(error).rstrip(".")
+            continue
+        if high != low:
+            return replace(tried, greater_is_better=high > low)
+    raise InputError(
+        f"Cannot judge by this function. {fault}. Give a function(y, answer), or describe it "
+        "with fusewise.Metric(function, greater_is_better=..., needs=...)."
+    )
 
 
 def _mean(cell: Callable[[Floats, Floats], Floats], y: Floats, a: Floats, share: Floats) -> Found:

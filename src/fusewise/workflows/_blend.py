@@ -28,7 +28,7 @@ from fusewise.report._terminal import print_comparison
 from fusewise.runtime._errors import InputError, classes_only
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._progress import task
-from fusewise.targets._estimators import implied_task
+from fusewise.targets._rules import implied_task
 from fusewise.workflows._check import OnFault, health_of, heeded
 from fusewise.workflows._choice import Choice
 from fusewise.workflows._outputs import beyond_range_lines, prepare_outputs, read_options, teller
@@ -183,6 +183,8 @@ def blend(
     if fitted.cutoff_:
         facts["cutoff"], is_unused = asdict(fitted.cutoff_), new and write != "labels"
         say(f"{fitted.cutoff_}{' For the decisions, add --write labels.' if is_unused else ''}")
+    if new and new.format.task == "ordinal" and write != "labels":
+        say("For the grades under the tuned cut points, add --write labels.")
     table = health = None
     if new:
         with choice.blamed():

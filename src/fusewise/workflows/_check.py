@@ -53,9 +53,13 @@ def check_files(
     else:
         rows = read_following(paths, training, options, labels)
         say(*rows.lines, "")
-        codes = {class_text(label): code for code, label in enumerate(fusion.layout.classes)}
-        names, places = np.unique(np.asarray(rows.labels), return_inverse=True)
-        y = np.array([codes[name] for name in names])[places]
+        y = np.asarray(rows.labels)
+        if training.task:
+            y = fusion.layout.encode(y, len(y))
+        else:
+            codes = {class_text(label): code for code, label in enumerate(fusion.layout.classes)}
+            names, places = np.unique(y, return_inverse=True)
+            y = np.array([codes[name] for name in names])[places]
         health = health_of(fusion, [rows.predictions], y, thorough=True)
     if report:
         page = health.to_html()

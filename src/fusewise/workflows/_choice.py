@@ -20,7 +20,7 @@ from fusewise.methods._rules import as_it_answers, blaming, is_built_in, rule_na
 from fusewise.runtime._errors import InputError, check_choice, classes_only
 from fusewise.runtime._progress import task
 from fusewise.scoring._metrics import get_metric
-from fusewise.targets._estimators import make_for, metric_for
+from fusewise.targets._rules import make_for, metric_for
 from fusewise.workflows import _compare
 from fusewise.workflows._check import OnFault, check_on_fault
 

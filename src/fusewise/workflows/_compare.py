@@ -44,8 +44,10 @@ from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._printable import listed
 from fusewise.runtime._threads import one_blas_thread
 from fusewise.scoring._metrics import get_metric
-from fusewise.targets._estimators import TargetSample, implied_task, metric_for
-from fusewise.targets._target import TARGETS, TASKS, Target
+from fusewise.targets._combiner import TargetSample
+from fusewise.targets._rules import implied_task, metric_for
+from fusewise.targets._table import TARGETS, TASKS
+from fusewise.targets._target import Target
 
 
 def compare(

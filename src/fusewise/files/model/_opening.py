@@ -23,8 +23,8 @@ from fusewise.predictions._context import ContextColumn
 from fusewise.predictions._layout import Layout
 from fusewise.released._version1 import as_version_2
 from fusewise.runtime._errors import InputError
-from fusewise.targets._model import TargetFusion
-from fusewise.targets._target import TARGETS
+from fusewise.targets._fusion import TargetFusion
+from fusewise.targets._table import TARGETS
 
 _AGAIN = "Copy it again, or write a new one with `fusewise blend --save` or fusewise.save."
 

@@ -25,7 +25,8 @@ from fusewise.methods._fields import plain
 from fusewise.methods._rules import Wrapper, is_code, rule_name
 from fusewise.methods._table import KINDS, METHODS, UnknownNameError, find_method, method_names
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
-from fusewise.targets._estimators import FAMILIES, TargetCombiner
+from fusewise.targets._combiner import TargetCombiner
+from fusewise.targets._rules import FAMILIES
 
 _FIT_ONLY = ("cv", "random_state")
 
@@ -109,9 +110,8 @@ def load(path: PathLike) -> Any:
 
 def check_storable(combiner: Any) -> None:
     """Refuse, before any fit, a rule that cannot give a registered Model."""
-    if isinstance(combiner, TargetCombiner):
-        return
-    learns_ours = type(combiner).learn.__module__.startswith("fusewise.")
+    learn = getattr(type(combiner), "learn", TargetCombiner.fit)
+    learns_ours = learn.__module__.startswith("fusewise.")
     any_theirs = not all(kind.__module__.startswith("fusewise.") for kind in KINDS.values())
     if is_code(combiner) or not (learns_ours or any_theirs):
         raise _unregistered(combiner)

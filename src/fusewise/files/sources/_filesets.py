@@ -26,14 +26,14 @@ from fusewise.files.sources._slips import (
     refuse_unscored_labels,
 )
 from fusewise.files.sources._submission import Submission
-from fusewise.files.sources._targets import read_truth, refuse_several_labels
+from fusewise.files.sources._targets import known_truth, read_truth, refuse_several_labels
 from fusewise.files.sources._vote_slips import doubt_abstentions, refuse_long_votes
 from fusewise.files.tables._cells import Table
 from fusewise.files.tables._paths import PathLike, one_file
 from fusewise.files.tables._reading import read_table, stream_table
 from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Labels
-from fusewise.runtime._errors import InputError, classes_only, quoted
+from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._printable import printable
 
 _MOST_FOLDS = 100
@@ -177,8 +177,6 @@ def read_following(
     """Read files that hold the sources of training, and perhaps a file of their labels."""
     options = inherited(options, training)
     files = new_files([read_table(path) for path in with_sample(paths, options)], options)
-    if labels is not None and training.task:
-        raise classes_only("A check with --labels", training.task)
     if labels is not None:
         files = with_index_as_ids([*files, label_file(read_table(labels), options)])
     plan = matching_plan(files, training, options)
@@ -242,6 +240,8 @@ def _files(
 
 
 def _known_labels(files: Sequence[File], rows: Join, plan: Plan) -> Labels:
+    if plan.options.has_target:
+        return known_truth(files, rows, plan.options, plan.finder.classes)
     y = read_labels(files, rows)
     assert y is not None
     names = {own: plan.finder.require(own, f"{files[-1].name} holds") for own in y.unique()}

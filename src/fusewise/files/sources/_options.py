@@ -15,7 +15,7 @@ Task = Literal["classes", "multilabel", "ordinal", "regression"]
 Kind = Literal["classes", "lone", "labels", "confidence"]
 
 EXTRAS = ("group", "fold", "time", "weight")
-_FOR_CLASSES = ("positive", "scale", "columns", "confidence", "context", "by", "coarse")
+_FOR_CLASSES = ("positive", "columns", "confidence", "context", "by", "coarse")
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,12 @@ class ReadOptions:
             raise InputError("--grades goes with --task ordinal.")
         for name in filter(vars(self).get, _FOR_CLASSES if self.has_target else ()):
             raise classes_only(f"--{name}", self.task)
+        if (
+            self.has_target
+            and self.scale not in (None, "probabilities")
+            and (self.task, self.scale) != ("multilabel", "logits")
+        ):
+            raise classes_only(f"--scale {self.scale}", self.task)
 
     @property
     def has_target(self) -> bool:

@@ -64,7 +64,7 @@ class Plan:
         scores = read_scores(self.sources, files, join, self.finder, self.options, planar)
         known = np.array([known_classes(source, self.finder) for source in self.sources])
         # As with lone columns, a combiner then takes the last class for the positive one.
-        lone = np.full(len(self.names), len(classes) == 2)
+        lone = np.full(len(self.names), len(classes) == 2 and self.options.task != "multilabel")
         form = Stacked(scores, lone, scales=tuple(map(self._declared, self.names, self.sources)))
         context = read_carried(files, join, self.context, "--context")
         return Predictions(
@@ -150,7 +150,11 @@ def target_plan(
     """The plan for a task other than plain classes, whose scores have these `columns`."""
     scored = [(number, file) for number, file in enumerate(files) if file.scores]
     found = [own for n, file in scored for own in target_sources(n, file, columns, options)]
-    sources = tuple(name_sources(merged(found, folds, files), files))
+    if all(source.worth for source in found):
+        return target_plan(files, folds, options.grades, options)
+    sources = tuple(
+        with_scales(name_sources(merged(found, folds, files), files), files, options.scale)
+    )
     return Plan(tuple(source.name for source in sources), sources, ClassFinder(columns), options)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from fusewise.files.sources._classes import ClassFinder
 from fusewise.files.sources._filesets import FileSet, read_alone, read_following
 from fusewise.files.sources._matching import bare_format, training_format, with_classes
-from fusewise.files.sources._options import EXTRAS, Columns, ReadOptions, Scale
+from fusewise.files.sources._options import EXTRAS, Columns, ReadOptions, Scale, Task
 from fusewise.files.tables._paths import PathLike, expand
 from fusewise.predictions._coarse import all_sets
 from fusewise.predictions._predictions import Predictions
@@ -70,6 +70,8 @@ def read_predictions(
     sample_submission: PathLike | None = None,
     context: Sequence[str] = (),
     coarse: Mapping[str, Sequence[Any]] | None = None,
+    task: Task | None = None,
+    grades: Sequence[Any] = (),
 ) -> Any:
     """Read prediction files as the command does, joined by id, with ids and classes as text.
 
@@ -106,15 +108,17 @@ def read_predictions(
         Columns that say where each source is good. With `like`, its own are read.
     coarse : dict, optional
         Sets of classes by name, which a source may score in their place. Likewise.
+    task, grades : optional
+        As for `compare`, with files that have labels.
 
     Returns
     -------
     predictions : Predictions
-    y : array of str
-        Only with `return_labels`.
+    y : array
+        Only with `return_labels`: text, amounts, or rows × labels of 0 and 1.
     """
     lists: dict[str, Any] = {"ignore": ignore, "confidence": confidence, "pair": pair}
-    lists |= {"context": context, "coarse": coarse}
+    lists |= {"context": context, "coarse": coarse, "task": task, "grades": list(map(str, grades))}
     options = ReadOptions(
         id=id,
         target=target,
@@ -134,8 +138,9 @@ def read_predictions(
         if return_labels or labels is not None or positive is not None:
             raise InputError("like= is for files without labels. Leave out the label options.")
         return _read_like(paths, like, options)
-    found = read_alone("", expand(paths), labels, options, True if return_labels else None)
-    only_lone = all(s.kind == "lone" for s in found.format.sources)
+    labelled = return_labels or options.has_target
+    found = read_alone("", expand(paths), labels, options, True if labelled else None)
+    only_lone = not options.has_target and all(s.kind == "lone" for s in found.format.sources)
     if only_lone and positive is None and not return_labels and not _names_a_class(found):
         found.predictions.classes = None  # the labels given to fit will name them
     return (found.predictions, found.labels) if return_labels else found.predictions

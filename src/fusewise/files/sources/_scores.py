@@ -23,7 +23,8 @@ from fusewise.predictions._scales import (
 )
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import InputError, quoted
-from fusewise.targets._target import expected
+from fusewise.targets._fusion import logistic
+from fusewise.targets.grades._target import expected
 
 _ROWS_TO_TELL = 100
 
@@ -184,7 +185,8 @@ def _check_gaps(table: Table, source: Source, values: Floats, allow_absent: bool
 
 def _converted(table: Table, source: Source, values: Floats, options: ReadOptions) -> Floats:
     if source.scale == "logits":
-        return _from_logits(table, source, values)
+        is_apart = options.task == "multilabel"  # then each column has odds of its own
+        return logistic(values) if is_apart else _from_logits(table, source, values)
     if np.isinf(values).any():
         raise _fault(table, source, np.isinf(values), "which is not finite. Correct it.")
     if source.scale == "ranks":
@@ -192,7 +194,9 @@ def _converted(table: Table, source: Source, values: Floats, options: ReadOption
     if source.scale != "own" and is_within(values):
         return np.clip(values, 0, 1)
     if options.task == "multilabel":
-        raise _fault(table, source, outside(values), "outside [0, 1]. Give probabilities.")
+        raise _fault(
+            table, source, outside(values), "outside [0, 1]. For logits pass --scale logits."
+        )
     if source.scale == "own" or options.any_scale:
         return values
     raise _fault(

@@ -21,7 +21,8 @@ from fusewise.files.sources._roles import (
 )
 from fusewise.files.tables._cells import Table, name_key
 from fusewise.runtime._errors import InputError, quoted
-from fusewise.targets._target import LONE, grades_of, worth_of
+from fusewise.targets._target import LONE
+from fusewise.targets.grades._target import grades_of, worth_of
 
 _ROWS_TO_TELL = 2_000
 
@@ -44,6 +45,24 @@ def read_truth(
     except InputError as error:
         raise InputError(f"{holder.name}, column {quoted(holder.labels)}: {error}") from None
     return y.to_numpy().astype(str), LONE, grades, f"grades {quoted(grades, 12)}"
+
+
+def known_truth(
+    files: Sequence[File], join: Join, options: ReadOptions, columns: Sequence[str]
+) -> np.ndarray:
+    """The truth of new rows, with several labels in the order of the model's `columns`."""
+    truth, names = read_truth(files, join, options)[:2]
+    if options.task != "multilabel":
+        return truth
+    finder, marks = ClassFinder(columns), np.zeros((len(truth), len(columns)))
+    places = [columns.index(finder.require(name, f"{files[-1].name} holds")) for name in names]
+    if len(files[-1].labels) > 1 and len(names) < len(columns):
+        raise InputError(
+            f"{files[-1].name} marks only {quoted(names)}. Give it a column for each of the "
+            f"labels {quoted(columns)}."
+        )
+    marks[:, places] = truth
+    return marks
 
 
 def _amounts(table: Table, column: str) -> pl.Series:
@@ -108,7 +127,7 @@ def _labels(
 def target_sources(
     number: int, file: File, columns: Sequence[str], options: ReadOptions
 ) -> list[Source]:
-    """The sources in a file. For several labels, `columns` are their names."""
+    """The sources in a file. `columns` name the labels, the grades if all score each, or `LONE`."""
     table = file.table.slice(0, _ROWS_TO_TELL)
     numeric = by_content(file, table, ClassFinder(options.grades or columns))[0]
     if not numeric:
@@ -147,6 +166,13 @@ def target_sources(
             f"{file.name} has probabilities in {quoted(numeric, 12)}, but the grades are "
             f"{quoted(options.grades)}. Name a column after each, and give them all to --grades."
         )
+    if tuple(columns) != LONE:
+        if not found:
+            raise InputError(
+                f"{file.name} has the columns {quoted(numeric, 12)}. Give a probability for each "
+                f"of the grades {quoted(columns, 12)}, as in training."
+            )
+        return [Source(number, "classes", own.columns, tuple(columns), own.name) for own in found]
     return found + [Source(number, "lone", (own,), name=own, scale="own") for own in rest]
 
 

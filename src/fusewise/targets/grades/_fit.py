@@ -5,35 +5,63 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
+from fusewise.methods._softmax import Penalty, shared_slopes
 from fusewise.runtime._arrays import Floats, Ints
-from fusewise.targets._model import AmountModel, GradeModel, logistic
+from fusewise.targets._fusion import logistic
+from fusewise.targets.amounts._model import AmountModel
+from fusewise.targets.grades._model import GradeModel, GradePool, blended
 
 _BINS = 400
 _KNOT_SHARES = [0, 0.02, 0.15, 0.38, 0.62, 0.85, 0.98, 1]
 _SMOOTH = 1.0  # the precision of a prior on changes of slope, in log odds a standard deviation
 _LABEL_SHARE = 0.25  # as for thresholds, a row counts mostly as its probabilities
+_BLEND_SOFTENING, _SOURCE_SOFTENING = 1e-6, 1e-2
+_POOL_SCALE = 0.3  # of the prior on the pool's departures from the blend
+_POOL_CELLS = 5_000_000
 
 
 def fit_grades(
-    blend: AmountModel, score: Floats, y: Floats, weight: Floats, worth: Floats, metric: str
+    blend: AmountModel, inputs: Floats, y: Floats, weight: Floats, worth: Floats
 ) -> GradeModel:
-    """`y` holds the `worth` of each row's grade."""
+    """Without its cuts. `y` holds the `worth` of each row's grade."""
+    score = blended(blend, inputs, worth)[:, 0]
     seen, codes = np.unique(np.searchsorted(worth, y), return_inverse=True)
-    edges = np.unique(np.quantile(score, np.linspace(0, 1, _BINS + 1)[1:], method="lower"))
-    bins = np.searchsorted(edges, score)
-    table: Floats = np.bincount(bins * len(seen) + codes, weight, len(edges) * len(seen)).astype(
-        float
-    )
-    table = table.reshape(len(edges), len(seen))
-    centres = np.bincount(bins, weight * score) / table.sum(axis=1)
+    centres, table = _binned(score, weight, np.eye(len(seen))[codes])
     knots = np.unique(np.quantile(score, _KNOT_SHARES))
     heights, steps = _cumulative_logit(centres, table, knots, score.std() or 1.0)
-    model = GradeModel(blend, seen, knots, heights, steps, steps)
-    foretold = model.shares(centres[:, None], len(worth))[:, seen] * table.sum(axis=1)[:, None]
-    table = _LABEL_SHARE * table + (1 - _LABEL_SHARE) * foretold
+    return GradeModel(worth, replace(blend, errors=np.empty(0)), seen, knots, heights, steps, steps)
+
+
+def with_pool(model: GradeModel, scores: Floats, y: Floats, weight: Floats) -> GradeModel:
+    """One score cannot say how sure a source is, or that it is torn between distant grades."""
+    n_sources, n_grades = scores.shape[1:]
+    rows = np.argsort(y, kind="stable")[:: -(-scores.size // _POOL_CELLS)]
+    centre = np.eye(1, 1 + n_sources + n_grades)[0]
+    softenings = np.append(_BLEND_SOFTENING, np.full(n_sources, _SOURCE_SOFTENING))
+    pool = GradePool(centre[:-n_grades], centre[-n_grades:], softenings)
+    features = pool.features(model.proba(scores[rows]), scores[rows])
+    problem = shared_slopes(features, np.searchsorted(model.worth, y[rows]), weight[rows])
+    found = problem.solve(centre, Penalty(np.full(len(centre), _POOL_SCALE**-2), centre))[0]
+    return replace(model, pool=replace(pool, slopes=found[:-n_grades], offsets=found[-n_grades:]))
+
+
+def with_cuts(
+    model: GradeModel, inputs: Floats, y: Floats, weight: Floats, metric: str
+) -> GradeModel:
+    worth, foretold = model.worth[model.seen], model.proba(inputs)[:, model.seen]
+    counted = _LABEL_SHARE * (y[:, None] == worth) + (1 - _LABEL_SHARE) * foretold
+    centres, table = _binned(model.predict(inputs)[:, 0], weight, counted)
     # A grade that no bin takes at either end is cut off beyond every score.
     between = np.concatenate([[-1e300], (centres[1:] + centres[:-1]) / 2, [1e300]])
-    return replace(model, cuts=between[best_cuts(table, worth[seen], metric)])
+    return replace(model, cuts=between[best_cuts(table, worth, metric)])
+
+
+def _binned(score: Floats, weight: Floats, grades: Floats) -> tuple[Floats, Floats]:
+    """For bins of equally many rows: the mean score, and the sum of each column of `grades`."""
+    edges = np.unique(np.quantile(score, np.linspace(0, 1, _BINS + 1)[1:], method="lower"))
+    bins = np.searchsorted(edges, score)
+    table = np.column_stack([np.bincount(bins, weight * own) for own in grades.T]).astype(float)
+    return np.bincount(bins, weight * score) / np.bincount(bins, weight), table
 
 
 def best_cuts(table: Floats, worth: Floats, metric: str) -> Ints:
@@ -48,6 +76,8 @@ def best_cuts(table: Floats, worth: Floats, metric: str) -> Ints:
     for _ in range(10):
         cuts = _cheapest_cuts(real - ratio * by_chance)
         decided = np.searchsorted(cuts, rows, side="right")
+        if len(table) == 1:  # every choice has a kappa of 0, and this one errs least
+            break
         ratio = real[rows, decided].sum() / (by_chance[rows, decided].sum() or 1)
     return cuts
 

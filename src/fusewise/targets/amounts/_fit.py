@@ -11,8 +11,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from fusewise.runtime._arrays import Floats
-from fusewise.targets._model import AmountModel
-from fusewise.targets._target import tempered
+from fusewise.targets.amounts._model import AmountModel
+from fusewise.targets.amounts._target import tempered
 
 _RIDGES = np.logspace(-6, 1, 15)  # times the sources' summed squared distance from their mean
 _MEDIAN_STEPS = 12

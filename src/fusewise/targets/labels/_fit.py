@@ -11,7 +11,8 @@ import numpy as np
 from fusewise.decisions._thresholds import tune_cut
 from fusewise.runtime._arrays import Floats
 from fusewise.scoring._metrics import METRICS
-from fusewise.targets._model import LabelModel, label_features, logistic
+from fusewise.targets._fusion import logistic
+from fusewise.targets.labels._model import LabelModel, label_features
 
 _FLOORS = np.array([1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2])
 _MOST_CELLS = 200_000  # to choose a floor on

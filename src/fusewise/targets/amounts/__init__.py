@@ -1,0 +1,1 @@
+"""Amounts: a linear blend, with intervals."""

@@ -1,0 +1,1 @@
+"""Ordered grades: one score, their probabilities, and cut points."""

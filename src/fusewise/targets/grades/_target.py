@@ -1,0 +1,145 @@
+"""How grades, and the probabilities of grades, are read."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fusewise.predictions._layout import Layout
+from fusewise.predictions._names import check_distinct, class_keys
+from fusewise.predictions._predictions import Predictions
+from fusewise.predictions._scales import outside
+from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._errors import InputError, quoted
+from fusewise.scoring._metric import Metric, Needs
+from fusewise.targets._metrics import OF_GRADES
+from fusewise.targets._target import Target, one_column
+
+MOST_GRADES = 100
+
+
+@dataclass(frozen=True)
+class Grades(Target):
+    """`classes` are the grades if every source gives their probabilities, and else `LONE`."""
+
+    task: str = "ordinal"
+
+    metrics: ClassVar[dict[str, Metric]] = OF_GRADES
+    noun: ClassVar[str] = "grade"
+
+    @property
+    def by_grade(self) -> bool:
+        return len(self.classes) > 2
+
+    def arrange(self, predictions: Predictions) -> Predictions:
+        if predictions.shape[2] == 2 and not self.by_grade:
+            return super().arrange(predictions)
+        given = predictions.take(slice(None))
+        if given.classes is None and given.shape[2] == len(self.grades):
+            given.classes = np.array(self.grades)
+        if given.classes is None or given._lone.any() or outside(given.scores).any():
+            raise InputError(
+                f"Give each source {'' if self.by_grade else 'one score, or '}a probability for "
+                f"each of the grades {quoted(self.grades)}. If there are more grades, name them "
+                "all in grades."
+            )
+        worth = self.truth(given.classes, given.shape[2])[:, 0]
+        if not self.by_grade:
+            names = given.sources if given._named else None
+            return super().arrange(
+                Predictions(expected(given.scores, worth), sources=names, ids=given.ids)
+            )
+        # A source need not know every grade: a model of a fold that lacked one does not.
+        scores = np.zeros((*given.shape[:2], len(self.grades)))
+        scores[:, :, np.searchsorted(worth_of(self.grades), worth)] = given.scores
+        totals: Any = sum(np.moveaxis(scores, 2, 0))
+        totals[np.abs(totals - 1) < 1e-12] = 1  # so that a second pass changes nothing
+        given.scores = scores / np.where(totals > 0, totals, np.nan)[:, :, None]
+        given.classes, given.known, given._numbered = self.classes, self.known, None
+        return Layout.arrange(self, given)
+
+    def values(self, scores: Floats) -> Floats:
+        if not self.by_grade:
+            return super().values(scores)
+        return expected(scores, worth_of(self.grades))[:, :, None]
+
+    def inputs(self, scores: Floats) -> Floats:
+        return scores if self.by_grade else self.values(scores)
+
+    def for_health(self, truth: Floats) -> Any:
+        return np.searchsorted(worth_of(self.grades), truth[:, 0]) if self.by_grade else truth
+
+    def truth(self, y: Any, n_rows: int) -> Floats:
+        labels, codes = np.unique(one_column(y, n_rows).astype(str), return_inverse=True)
+        worth = dict(zip(class_keys(self.grades), worth_of(self.grades), strict=True))
+        if strangers := [key for key in class_keys(labels) if key not in worth]:
+            raise InputError(
+                f"{quoted(strangers)} is not among the grades {quoted(self.grades)}. Spell each "
+                "the same way everywhere, and name them all in --grades (grades=)."
+            )
+        return np.array([worth[key] for key in class_keys(labels)])[codes, None]
+
+    def strata(self, truth: Floats) -> Ints:
+        return np.unique(truth[:, 0], return_inverse=True)[1]
+
+    @classmethod
+    def _named(cls, given: Predictions, scores: Any, y: Any, grades: Any) -> dict[str, Any]:
+        seen = np.unique(one_column(y, len(given)).astype(str)).tolist()
+        if given.shape[2] > 2 and given.classes is not None:
+            seen += given.classes.tolist()
+        own: dict[str, Any] = {"grades": grades_of(seen, grades)}
+        if given.shape[2] > 2:
+            own["classes"] = np.array(own["grades"])
+            own["scales"] = tuple(given.scale.get(k, "probabilities") for k in given.sources)
+        return own
+
+    @classmethod
+    def _trial_answers(cls) -> tuple[Floats, Floats, list[Needs]]:
+        return *super()._trial_answers()[:2], ["labels"]
+
+    def _doubts(self, given: Predictions, truth: Floats) -> Iterable[str]:
+        worth = worth_of(self.grades)
+        if not (is_seen := np.isin(worth, truth)).all():
+            unseen = quoted(np.array(self.grades)[~is_seen])
+            yield f"No row has the grade {unseen}, so it is never predicted."
+        if len(steps := np.unique(np.diff(worth).round(9))) > 1:
+            yield (
+                f"The grades {quoted(self.grades, 12)} have a gap. Errors count by their values, "
+                f"so a step is worth from {steps[0]:g} to {steps[-1]:g}."
+            )
+
+
+def grades_of(seen: Iterable[Any], said: Any) -> tuple[Any, ...]:
+    """The grades from lowest to highest: numbers by their value, and words as `said`."""
+    is_said = said is not None and len(said) > 0
+    keys = class_keys(said) if is_said else list(dict.fromkeys(class_keys(seen)))
+    check_distinct("grade", keys)
+    grades: list[Any] = keys
+    with suppress(ValueError):
+        numbers = [float(key) for key in keys]
+        if np.isfinite(numbers).all() and (not is_said or numbers == sorted(numbers)):
+            is_whole = all(number.is_integer() for number in numbers)
+            grades = sorted(map(int, numbers) if is_whole else numbers)
+    if grades is keys and not is_said:
+        raise InputError(
+            f"The grades {quoted(keys)} have no order of their own. Give them from lowest to "
+            "highest with --grades (grades=)."
+        )
+    if not 3 <= len(grades) <= MOST_GRADES:
+        other = "plain classes" if len(grades) < 3 else "amounts, with --task regression"
+        raise InputError(f"There are {len(grades):,} grades. Fuse them as {other}.")
+    return tuple(grades)
+
+
+def worth_of(grades: tuple[Any, ...]) -> Floats:
+    """Numbers are worth their value, and words their place from 0."""
+    return np.array(range(len(grades)) if isinstance(grades[0], str) else grades, dtype=float)
+
+
+def expected(proba: Floats, worth: Iterable[float]) -> Floats:
+    """Over the last axis, summed in a fixed order. Probabilities that are all 0 give NaN."""
+    parts = np.moveaxis(proba, -1, 0)
+    total: Any = sum(parts)
+    return sum(map(np.multiply, parts, worth)) / np.where(total > 0, total, np.nan)
