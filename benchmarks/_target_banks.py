@@ -53,11 +53,10 @@ def tables(data):
         yield f"{name}*", "regression", np.delete(x, at, 1), x[:, at]
         grades = np.searchsorted(np.quantile(x[:, at], [0.15, 0.5, 0.8, 0.95]), x[:, at])
         yield f"{name}*", "ordinal", np.delete(x, at, 1), grades
-    for name, count in [("wdbc", 5), ("musk2", 20), ("ionosphere", 6), ("mfeat", 10)]:
+    for name, count in [("wdbc", 5), ("musk2", 20), ("mfeat", 10)]:
         x = numbers(name)[:, 2:60]
         cuts = np.diag(np.quantile(x[:, :count], np.linspace(0.6, 0.95, count), axis=0))
-        if np.ptp(marks := 1 * (x[:, :count] > cuts), axis=0).all():
-            yield f"{name}*", "multilabel", x[:, count:], marks
+        yield f"{name}*", "multilabel", x[:, count:], 1 * (x[:, :count] > cuts)
 
 
 def made_bank(name, task, x, y):
