@@ -97,7 +97,7 @@ def test_a_method_is_one_file_and_one_line_and_a_metric_one_line(demo, tmp_path)
             '"auto": Method(',
             '"by-accuracy": Method("_accurate:ByAccuracy", ""),',
         ),
-        ("scoring/_metrics.py", "Metric(_mcc", metric),
+        ("scoring/_metrics.py", "_on_labels(_mcc", metric),
     ]:
         text = (package / file).read_text(encoding="utf-8")
         (package / file).write_text(text.replace(before, line + before), encoding="utf-8")
