@@ -167,6 +167,13 @@ def test_names_and_labels_stay_text(database):
     assert_allclose([row[-1] for row in found], fitted.predict_proba(given)[:, 0], atol=1e-9)
 
 
+def test_a_source_named_as_the_result_is_refused():
+    scores, y = make_scores(200)
+    fitted = StackedFusion().fit(pl.DataFrame(scores[:, :2, 0], schema=["a", "Probability"]), y)
+    with pytest.raises(InputError, match='adds a column "Probability"'):
+        to_sql(fitted)
+
+
 def test_a_missing_column_is_an_error_and_not_a_string(database):
     with pytest.raises(Exception, match="margin"):
         database.run(to_sql(case("mean")[0], dialect=database.dialect), ["bureau", "pd"], [[1, 1]])

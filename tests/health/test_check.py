@@ -1,6 +1,7 @@
 """`check` and `novelty` on combiners."""
 
 import json
+import warnings
 
 import numpy as np
 import pytest
@@ -125,6 +126,78 @@ def test_missing_scores_that_were_filled_in(value, share):
     health = fusion.check(filled)
     assert (health.faulty, health.sources["source 1"].cause) == (("source 1",), "filled")
     assert "filled" not in [own.cause for own in fusion.check(copied).sources.values()]
+
+
+def book(n_rows, seed):
+    """Three scores that agree only loosely, one of them raw and often absent."""
+    random = np.random.default_rng(seed)
+    y = random.integers(2, size=n_rows)
+    z = random.normal(size=(n_rows, 3)) + 1.5 * (y[:, None] - 0.5)
+    bureau = np.where(random.random(n_rows) < 0.1, np.nan, (600 - 60 * z[:, 0]).round())
+    return np.column_stack([bureau, 1 / (1 + np.exp(-z[:, 1:]))]), y
+
+
+@pytest.fixture(scope="module", params=["scorecard", "evidence"])
+def lender(request):
+    card = fusewise.MonotoneFusion(fit_mode="scorecard", increasing=[False, True, True])
+    with warnings.catch_warnings(action="ignore"):
+        return (card if request.param == "scorecard" else EvidenceFusion()).fit(*book(3000, 0))
+
+
+def test_rows_sorted_or_chosen_by_one_score_are_no_fault(lender):
+    new = book(4000, 1)[0]
+    for rows in (np.argsort(new[:, 0]), np.argsort(-new[:, 1]), new[:, 0] < 560, new[:, 1] < 0.3):
+        health = lender.check(new[rows])
+        assert health.faulty + health.suspect == ()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause", "words"),
+    [
+        (lambda own: np.nan_to_num(own, nan=-999), "filled", "-999, in 10%"),
+        (lambda own: own * 10, "beyond", "far outside its range"),
+    ],
+)
+def test_a_raw_score_that_leaves_its_range(lender, change, cause, words):
+    new = book(4000, 1)[0]
+    new[:, 0] = change(new[:, 0])
+    health = lender.check(new)
+    assert (health.faulty, health.sources["source 1"].cause) == (("source 1",), cause)
+    assert words in health.sources["source 1"].reason
+
+
+def test_percentages_are_a_fault_to_check_drop_and_watch_and_else_refused(lender, tmp_path):
+    new, files = book(300, 1)[0], {"files": tmp_path / "new.csv", "output": tmp_path / "out.csv"}
+    new[:, 1] *= 100
+    np.savetxt(files["files"], new, delimiter=",", header="a,b,c", comments="")
+    assert lender.check(new).faulty == ("source 2",)
+    with pytest.warns(fusewise.FusewiseWarning) as caught:
+        watched = fusewise.Watch(lender).update(new)
+    assert "outside [0, 1]" in str(caught[0].message)
+    with pytest.warns(fusewise.FusewiseWarning, match="left out"):
+        fusewise.apply(lender, **files, allow_absent=True, on_fault="drop")
+    dropped = np.loadtxt(files["output"], skiprows=1)
+    assert np.corrcoef(dropped, watched[:, 1])[0, 1] > 0.99
+    with pytest.raises(InputError, match="outside"):
+        fusewise.apply(lender, **files, allow_absent=True)
+    with pytest.raises(InputError, match="outside"):
+        lender.predict_proba(new)
+
+
+def test_a_reject_cost_keeps_the_cutoff():
+    oof, y, test, y_test = split()
+    fusion = EvidenceFusion().fit(oof, y).set_cutoff(test, y_test, rate=0.1)
+    assert fusion.decide(test, reject_cost=0.2).data.tolist() == fusion.decide(test).tolist()
+
+
+def test_a_state_of_other_sources_is_refused():
+    oof, y, _, _ = split()
+    first, second = (
+        EvidenceFusion().fit(fusewise.Predictions(oof, sources=list(names)), y)
+        for names in ("abcd", "dcba")
+    )
+    with pytest.raises(InputError, match='its sources are "a", "b"'):
+        fusewise.Watch(second, state=fusewise.Watch(first).state)
 
 
 def test_one_source():

@@ -106,8 +106,8 @@ def test_refusals(fitted):
         with pytest.raises(InputError, match="not the state"):
             Watch(fusion, state=state)
     watch = Watch(fusion)
-    with pytest.raises(InputError, match="outside"):
-        watch.update(test * 7)
+    with pytest.raises(InputError, match="sources"):
+        watch.update(test[:, :3])
     assert watch.state == Watch(fusion).state
 
 

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from rich.console import Console
@@ -63,6 +64,11 @@ def test_names_stay_text_in_the_terminal(comparison):
 
 @pytest.mark.parametrize("name", PLOTS)
 def test_each_plot_draws_on_the_axes_given(comparison, name):
+    if name == "plot_residuals":
+        with pytest.raises(InputError, match="amounts or grades"):
+            report.plot_residuals(comparison)
+        amounts = np.random.default_rng(0).normal(size=(200, 3)).cumsum(axis=1)
+        comparison = compare(amounts[:, 1:], amounts[:, 0], task="regression")
     ax = Figure().add_subplot()
     assert getattr(report, name)(comparison, ax=ax) is ax
     assert ax.has_data()

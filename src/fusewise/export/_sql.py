@@ -72,6 +72,8 @@ class Select:
         if decision is not None:
             cases = [f"WHEN {n} THEN {self._label(label)}" for n, label in enumerate(decision[1])]
             results = {"decision": " ".join(["CASE", texts[0], *cases, "END"]), **results}
+        if clashes := [name for name in columns if name.lower() in results]:
+            raise InputError(f"The query adds a column {quoted(clashes)}. Rename that source.")
         return self._joined(steps, results)
 
     def _joined(self, steps: list[dict[str, str]], results: dict[str, str]) -> str:

@@ -14,7 +14,7 @@ from fusewise.files.tables._reading import read_table
 from fusewise.methods._fusion import Fusion
 from fusewise.methods.consensus._model import ConsensusModel
 from fusewise.methods.votes._answers import arranged_votes
-from fusewise.predictions.votes._forms import GOLD_NAMES, ID_NAMES, long_columns, named
+from fusewise.predictions.votes._forms import GOLD_NAMES, id_columns, long_columns, named
 from fusewise.predictions.votes._gold import Gold
 from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Floats, Ints
@@ -91,7 +91,7 @@ def _votes_in(table: Table, abstain: Any, classes: Any, columns: Sequence[str] |
 def read_gold(path: PathLike, id_name: str) -> pl.DataFrame:
     """The columns id and label. A row with an empty label is an item not yet labelled."""
     table = read_table(path)
-    ids = [table.find(id_name) or next(iter(named(ID_NAMES, table.columns)), INDEX)]
+    ids = [table.find(id_name) or next(iter(id_columns(table.columns)), INDEX)]
     rest = [column for column in table.columns if column not in ids]
     labels = rest if len(rest) == 1 else named(GOLD_NAMES, rest)
     # In a table of results that someone has filled in, "label" is the consensus.
@@ -138,7 +138,7 @@ def consensus_table(
 
 
 def _wide_ids(table: Table) -> tuple[str, pl.Series]:
-    found = named(ID_NAMES, table.columns)
+    found = id_columns(table.columns)
     if found or INDEX in table.frame.columns:
         return (found or ["id"])[0], _ids(table, (found or [INDEX])[0])
     return "id", pl.Series(np.arange(1, len(table) + 1)).cast(pl.String)

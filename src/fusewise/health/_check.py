@@ -18,12 +18,12 @@ from fusewise.health._cells import (
     tally,
     to_cells,
 )
-from fusewise.health._faults import Finding, find_faults
+from fusewise.health._faults import Finding, find_faults, out_of_range
 from fusewise.health._health import Figures, Health, SourceHealth, Status
 from fusewise.health._outcomes import Outcomes, outcomes
 from fusewise.health._reasons import LIKELY, NO_SUMMARY, SIGNS
 from fusewise.health._summary import FEWEST_ROWS, Summary, with_result
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._errors import quoted
 
 _SHIFT = 0.1  # of the stability index, by convention
@@ -41,6 +41,7 @@ class Rows:
     n_rows: int
     places: Ints
     given: Floats
+    refused: Bools  # the sources that left [0, 1], where the model needs probabilities
     scores: Floats
     proba: Floats
     y: Ints | None
@@ -56,7 +57,7 @@ def check(
 ) -> Health:
     """`coarse` has, by source, the members of each set of classes that it scores."""
     now = _Counted(summary, rows, positive)
-    found, parts = _findings(now) if now.can_judge else ({}, {})
+    found, parts = _findings(now) if now.can_judge else (_refused(rows), {})
     every = [
         _judged(now, k, name, found.get(k), parts.get(k, slice(None)))
         for k, name in enumerate((*sources, "(result)"))
@@ -161,7 +162,8 @@ def _findings(now: _Counted) -> tuple[dict[int, Finding], dict[int, slice]]:
     """By source, what was found and, if only some rows show it, those rows."""
     assert now.summary
     scores = now.rows.scores
-    found = find_faults(now.summary, scores, now.positive)
+    plain = out_of_range(now.summary, leads(now.rows.given, now.positive)) | _refused(now.rows)
+    found = find_faults(now.summary, scores, now.positive, plain)
     suspects = {k: now.kept_skill(k) for k, own in found.items() if not own.sure}
     if set(suspects.values()) == {True, False}:  # labels settle what the scores cannot
         found = {k: own._replace(sure=True) for k, own in found.items() if not suspects.get(k)}
@@ -170,15 +172,27 @@ def _findings(now: _Counted) -> tuple[dict[int, Finding], dict[int, slice]]:
     whole = {k for k, own in found.items() if own.cause not in _PARTIAL}
     for number in range(n_parts if n_parts > 1 else 0):
         part = slice(len(scores) * number // n_parts, len(scores) * (number + 1) // n_parts)
-        for k, own in find_faults(now.summary, scores[part], now.positive).items():
+        for k, own in find_faults(now.summary, scores[part], now.positive, plain).items():
             if (
                 k not in whole
                 and own.sure
                 and own.cause not in _PARTIAL
                 and _is_usual(now, part, k)
+                and not _is_sorted(leads(scores[:, k], now.positive))
             ):
                 found[k], parts[k] = own, slice(parts.get(k, part).start, part.stop)
     return found, parts
+
+
+def _refused(rows: Rows) -> dict[int, Finding]:
+    return dict.fromkeys(np.flatnonzero(rows.refused).tolist(), Finding("beyond"))
+
+
+def _is_sorted(lead: Floats) -> bool:
+    """Whether the rows are in the order of these scores, so that each part has few of them."""
+    steps = np.diff(lead[~np.isnan(lead)])
+    rises, falls = (steps > 0).sum(), (steps < 0).sum()
+    return bool(min(rises, falls) < 0.05 * max(rises, falls))
 
 
 def _is_usual(now: _Counted, part: slice, source: int) -> bool:
@@ -211,6 +225,8 @@ def _judged(now: _Counted, k: int, name: str, found: Finding | None, part: slice
         return SourceHealth(name, status, None, reason, psi, then, figures)
     lead = lead[~np.isnan(lead)] if len(heard) else np.zeros(1)
     usual, copies = commonest(lead)
+    if cause == "filled" and now.summary and (far := now.summary.beyond(lead[:, None])[:, k]).any():
+        usual, copies = commonest(lead[far])
     sign = SIGNS[cause].format(
         absent=1 - len(heard) / len(given),
         absent_then=then.absent if then else 0,

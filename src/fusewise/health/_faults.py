@@ -21,6 +21,7 @@ Cause = Literal[
     "filled",
     "hard",
     "shrunk",
+    "beyond",
     "moved",
     "reversed",
     "swapped",
@@ -33,6 +34,8 @@ _WEAKER = 0.6  # and one that keeps less than this is worth a word
 _ERRORS = 3.0  # standard errors, beyond which a difference is not chance
 _LEAST_AGREEMENT = 0.02  # in nats a row; refitting a model can undo less
 _FILLED = 0.15  # the share of rows from which one value may stand for missing ones
+_CODED = 0.01  # and the share for a value far outside the range of training
+_SEGMENT = 0.8  # rows chosen by a score fill cells that held at most this share of training
 _MORE_TIES = 4.0  # a refitted model has one value where its folds had several
 _CLEAR_LEAD = 2.0  # the log odds by which one culprit must beat another
 
@@ -42,10 +45,25 @@ class Finding(NamedTuple):
     sure: bool = True  # or else the fault may be another source's
 
 
-def find_faults(summary: Summary, scores: Floats, positive: int) -> dict[int, Finding]:
+def out_of_range(summary: Summary, lead: Floats) -> dict[int, Finding]:
+    """Raw sources that left their range: wholly and unlike some other, or for a code like -999."""
+    beyond, rows = summary.beyond(lead), np.count_nonzero(~np.isnan(lead), axis=0)
+    is_mostly, found = beyond.sum(axis=0) > rows / 2, {}
+    for k in np.flatnonzero(beyond.sum(axis=0) >= np.maximum(_CODED * rows, 10)).tolist():
+        copies = commonest(lead[beyond[:, k], k])[1]
+        if copies < rows[k] and copies > beyond[:, k].sum() / 2:
+            found[k] = Finding("filled")
+        elif copies < rows[k] and is_mostly[k] and not is_mostly.all():
+            found[k] = Finding("beyond")
+    return found
+
+
+def find_faults(
+    summary: Summary, scores: Floats, positive: int, known: dict[int, Finding]
+) -> dict[int, Finding]:
     """By source. Faults that show in a source itself come first, so that it accuses no other."""
     batch = _Batch(summary, scores, positive)
-    found = {k: Finding("absent") for k in range(scores.shape[1]) if batch.is_gone(k)}
+    found = {k: Finding("absent") for k in range(scores.shape[1]) if batch.is_gone(k)} | known
     enough = summary.judged & (batch.cells.present.sum(axis=0) >= FEWEST_ROWS)
     trusted = [k for k in np.flatnonzero(enough).tolist() if k not in found]
     outvoted: list[int] = []
@@ -90,7 +108,7 @@ class _Batch:
         self.summary, self.scores, self.positive = summary, scores, positive
         self.cells = to_cells(scores, summary.edges, positive)
         self.kinds = Kinds.from_counts(summary.by_kind)
-        self._evidence = self.kinds.evidence(self.cells)
+        self.evidence = self.kinds.evidence(self.cells)
 
     @cached_property
     def narrowed(self) -> Floats:
@@ -105,11 +123,11 @@ class _Batch:
         return too_few(present.sum(), (1 - self.summary.absent[source]) * len(present), _WEAKER)
 
     def views(self, trusted: list[int]) -> dict[int, "_View"]:
-        total = self._evidence[trusted].sum(axis=0)
+        total = self.evidence[trusted].sum(axis=0)
         mix = present_mix(total, self.kinds.mix)
         views = {}
         for k in trusted:
-            others = (total - self._evidence[k]).compress(self.cells.present[:, k], axis=1)
+            others = (total - self.evidence[k]).compress(self.cells.present[:, k], axis=1)
             views[k] = _View(self, k, posterior(others, mix), [j for j in trusted if j != k])
         return views
 
@@ -132,7 +150,7 @@ class _View:
             return "hard"
         if self._filled():
             return "filled"
-        return "shrunk" if self._shrunk() else None
+        return "shrunk" if self._shrunk() and not self._is_a_segment else None
 
     def quarrel(self) -> Cause:
         if self._mended():
@@ -154,7 +172,8 @@ class _View:
             self._centres[self._cell].mean() - np.average(self._centres, weights=self._expected)
         )
         width = spread(self.batch.summary.counts[self.source], self._centres)
-        return bool(gap > max(width, spread(self._expected, self._centres)) + 1e-9)
+        is_far = gap > max(width, spread(self._expected, self._centres)) + 1e-9
+        return bool(is_far) and not self._is_a_segment
 
     @property
     def surprise(self) -> float:
@@ -163,7 +182,23 @@ class _View:
     def _keeps_under(self, share: float) -> bool:
         found, promised = self._agreement.found, self._promised
         limit = min(share * promised, promised - _ERRORS * self._agreement.error)
-        return promised > _LEAST_AGREEMENT and found < limit
+        return promised > _LEAST_AGREEMENT and found < limit and not self._is_a_segment
+
+    @cached_property
+    def _is_a_segment(self) -> bool:
+        """Whether the rows may have been chosen by this source's score, as subprime ones are.
+
+        It then narrows, and says little within them. But the others are where it foretells.
+        """
+        batch, rows = self.batch, self.batch.cells.present[:, self.source]
+        counts = batch.summary.counts[self.source]
+        if not self.others or counts[np.unique(self._cell)].sum() > _SEGMENT * counts.sum():
+            return False
+        others = posterior(batch.evidence[self.others].sum(axis=0)[:, rows], batch.kinds.mix)
+        own = posterior(batch.evidence[self.source][:, rows], batch.kinds.mix)
+        # How much likelier the others' cells are in the mix of rows that this source sees.
+        gains = np.log((own.mean(axis=1) / batch.kinds.mix) @ others)
+        return bool(gains.mean() > _ERRORS * gains.std() / np.sqrt(len(gains)))
 
     def _stuck(self) -> bool:
         # Hard labels of many classes have one lead too, but in several cells.

@@ -11,6 +11,7 @@ from fusewise.health._cells import (
     count_levels,
     fit_edges,
     is_hard,
+    leads,
     tally,
     to_cells,
 )
@@ -20,6 +21,7 @@ from fusewise.health._outcomes import outcomes
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
 
 FEWEST_ROWS = 30  # to summarise, or to judge
+_MARGIN = 0.25  # of a source's range, by which new scores may well exceed it
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class Summary:
     by_kind: Annotated[Floats, Shaped("sources cells row_kinds", 0, 1e12)]
     optimism: Annotated[Floats, Shaped("sources", 0)]
     novelty: Novelty
+    reach: Annotated[Floats, Shaped("sources ends")]  # the lowest and the highest lead, as given
     hits: Annotated[Floats, Shaped("columns cells", 0, 1e12)] | None = None
     loss: Annotated[Floats, Shaped("columns", 0)] | None = None
     skill: Annotated[Floats, Shaped("columns")] | None = None
@@ -42,7 +45,7 @@ class Summary:
     def __post_init__(self) -> None:
         if len(self.edges) != len(self.by_kind) + 1 or not self.by_kind.size:
             raise ValueError("the summary does not cover the sources and the result")
-        if (np.diff(self.edges) < 0).any():
+        if (np.diff(self.edges) < 0).any() or self.reach.shape[1] != 2:
             raise ValueError("the summary's edges do not rise")
 
     def suits(self, n_classes: int) -> bool:
@@ -55,6 +58,12 @@ class Summary:
         counts = self.counts[:-1]
         rows = counts.sum(axis=1)
         return (rows >= FEWEST_ROWS) & ((counts * self.ties[:-1]).max(axis=1) < rows)
+
+    def beyond(self, lead: Floats) -> Bools:
+        """Rows × sources: leads far outside training's, of sources that gave no probabilities."""
+        low, high = self.reach.T
+        margin = np.where(((low < 0) | (high > 1)) & self.judged, _MARGIN * (high - low), np.inf)
+        return (lead < low - margin) | (lead > high + margin)
 
     @property
     def absent(self) -> Floats:
@@ -72,9 +81,9 @@ def with_result(scores: Floats, proba: Floats) -> Floats:
 
 
 def summarise(
-    scores: Floats, proba: Floats, y: Ints | None, known: Bools, positive: int
+    given: Floats, scores: Floats, proba: Floats, y: Ints | None, known: Bools, positive: int
 ) -> Summary:
-    """Rows must come in random order. `proba` is their fused result."""
+    """Rows must come in random order. `scores` are `given` on the model's scale."""
     columns, n_classes = with_result(scores, proba), scores.shape[2]
     edges = fit_edges(columns, positive)
     cells = to_cells(columns, edges, positive)
@@ -98,6 +107,7 @@ def summarise(
         (blurred(by_kind, centres[:-1]) if n_classes == 2 else by_kind).round(1),
         optimism(from_half, sources.take(slice(half, None))).round(4),
         Novelty.fit(scores, known),
+        np.nan_to_num([end.reduce(leads(given, positive)) for end in (np.fmin, np.fmax)]).T,
         *(found or ()),
     )
 

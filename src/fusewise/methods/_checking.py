@@ -23,10 +23,10 @@ def with_summary(fusion: Fusion, scores: Floats, context: Floats, y: Ints | None
     if len(scores) < FEWEST_ROWS:
         return fusion
     layout, rows = fusion.layout, slice(rows_needed(scores.shape[1]))
-    scores, y = mapped(scores[rows], fusion.maps, layout.positive), None if y is None else y[rows]
-    summary = summarise(
-        scores, fusion.proba(scores, context[rows]), y, layout.known, layout.positive
-    )
+    given, y = scores[rows], None if y is None else y[rows]
+    scores = mapped(given, fusion.maps, layout.positive)
+    proba = fusion.proba(scores, context[rows])
+    summary = summarise(given, scores, proba, y, layout.known, layout.positive)
     return replace(fusion, summary=summary)
 
 
@@ -44,10 +44,13 @@ class Checker:
     def health(self, y: Ints | None = None) -> Health:
         fusion, layout, drawn = self._fusion, self._fusion.layout, copy.copy(self._form)
         places, drawn.scores, context = self._draw.drawn()
-        drawn.ids = None
+        given, refused, drawn.ids = drawn.scores, fusion.out_of_bounds(drawn.scores), None
+        drawn.scores = fusion.blanked(given, refused)
         scores, y = fusion.scores(drawn), None if y is None else y[places]
         proba = fusion.proba(scores, context)
-        rows = Rows(self._draw.n_rows, places, drawn.scores, scores, proba, y)
+        rows = Rows(
+            self._draw.n_rows, places, given, np.asarray(refused.any(axis=0)), scores, proba, y
+        )
         classes = tuple(map(str, layout.classes))
         return check(fusion.summary, rows, layout.sources, classes, layout.positive, layout.coarse)
 

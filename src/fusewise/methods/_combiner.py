@@ -109,10 +109,10 @@ class Combiner(ClassifierMixin, BaseEstimator):
         cost. By default a mistake costs 1. A row is rejected where `reject_cost` is cheaper.
         """
         proba = self.predict_proba(scores)
-        if costs is None and reject_cost is None:
-            codes, rejected = self._fusion.decided(proba), np.zeros(len(proba), bool)
-        else:
-            codes, rejected = cheapest(proba, cost_matrix(costs, self.classes_), reject_cost)
+        codes, rejected = self._fusion.decided(proba), np.zeros(len(proba), bool)
+        if costs is not None or reject_cost is not None:
+            least, rejected = cheapest(proba, cost_matrix(costs, self.classes_), reject_cost)
+            codes = codes if costs is None and self._fusion.cutoff else least
         return np.ma.MaskedArray(self.classes_[codes], mask=rejected)
 
     def set_cutoff(
@@ -214,7 +214,6 @@ class Combiner(ClassifierMixin, BaseEstimator):
         """
         fusion = self._as_fusion()
         checker = Checker(fusion, thorough=True)
-        self._scores(scores := as_predictions(scores))  # refuses as `predict_proba` does
         n_rows = len(checker.add(fusion.arranged(scores)))
         warn_of_indexes(scores=scores, y=y)
         return checker.health(None if y is None else fusion.layout.encode(y, n_rows))

@@ -17,7 +17,7 @@ from fusewise.predictions import _checks
 from fusewise.predictions._context import coded_context
 from fusewise.predictions._layout import Layout, as_predictions
 from fusewise.predictions._predictions import Predictions
-from fusewise.predictions._scales import ScaleMap, mapped
+from fusewise.predictions._scales import ScaleMap, mapped, outside
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
@@ -75,9 +75,22 @@ class Fusion:
 
     def scores(self, arranged: Predictions, title: Title = lambda: "this model") -> Floats:
         """Checked, and on the scale that the model takes."""
+        if self.left_out is not None:
+            arranged = arranged.take(slice(None))
+            arranged.scores = np.where(self.left_out[:, None], np.nan, arranged.scores)
         scores = usable(arranged, self.takes, self.on_own_scale, title)
-        scores = mapped(scores, self.maps, self.layout.positive)
-        return scores if self.left_out is None else np.where(self.left_out[:, None], np.nan, scores)
+        return mapped(scores, self.maps, self.layout.positive)
+
+    def out_of_bounds(self, scores: Floats) -> Bools:
+        """Rows × sources: what `scores` would refuse, since it is no probability."""
+        is_bounded = ~self.on_own_scale & (not self.takes.any_scale)
+        return outside(scores).any(axis=2) & is_bounded
+
+    def blanked(self, scores: Floats, cells: Bools) -> Floats:
+        """With those rows × sources absent or, if the model needs them, favouring no class."""
+        known = self.layout.known
+        blank = np.nan if self.takes.absent else known / known.sum(axis=1, keepdims=True)
+        return np.where(cells[:, :, None], blank, scores)
 
     def without(self, left_out: Bools) -> "Fusion":
         """The fusion that ignores these sources, whatever they say."""

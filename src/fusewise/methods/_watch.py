@@ -11,7 +11,7 @@ from fusewise.health._reasons import NO_SUMMARY, change_message
 from fusewise.methods._checking import check_can_leave_out
 from fusewise.methods._fusion import Fusion
 from fusewise.runtime._arrays import Bools, Floats, Ints
-from fusewise.runtime._errors import FusewiseWarning, InputError, classes_only
+from fusewise.runtime._errors import FusewiseWarning, InputError, classes_only, quoted
 
 
 class Watch:
@@ -54,6 +54,8 @@ class Watch:
         self._filter = Filter(fitted.summary, len(fitted.prior), fitted.layout.positive)
         if state is not None:
             try:
+                if tuple(state["sources"]) != fitted.layout.sources:
+                    raise ValueError(f"its sources are {quoted(state['sources'])}")
                 self._filter.state = self._filter.state.resumed(state)
             except (KeyError, TypeError, ValueError, OverflowError) as error:
                 raise InputError(
@@ -65,6 +67,15 @@ class Watch:
         """The fused probabilities of the next rows, as rows × classes."""
         fusion = self._fusion
         arranged = fusion.arranged(scores)
+        refused = fusion.out_of_bounds(arranged.scores)
+        for source in np.flatnonzero(refused.any(axis=0)):
+            warnings.warn(
+                f"{quoted(self._named([source]))} gives scores outside [0, 1], and is left out of "
+                "those rows. Its scale may have changed.",
+                FusewiseWarning,
+                stacklevel=2,
+            )
+        arranged.scores = fusion.blanked(arranged.scores, refused)
         checked, context = fusion.scores(arranged), fusion.context(arranged)
 
         def fuse(rows: Ints, left_out: Bools) -> Floats:
@@ -76,7 +87,7 @@ class Watch:
             )
 
         chances, changes = self._filter.update(checked)
-        proba = hedged(fuse, chances, len(fusion.prior))
+        proba = hedged(fuse, np.maximum(chances, refused), len(fusion.prior))
         for change in changes:
             self._tell(change)
         return proba
@@ -91,7 +102,7 @@ class Watch:
 
     @property
     def state(self) -> dict[str, Any]:
-        return self._filter.state.plain()
+        return {"sources": list(self._fusion.layout.sources), **self._filter.state.plain()}
 
     def __repr__(self) -> str:
         return f"Watch({self._filter.state.rows:,} rows; faulty {list(self.faulty)})"

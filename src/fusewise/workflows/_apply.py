@@ -1,6 +1,7 @@
 """`apply`: a saved model on new prediction files, a part at a time."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, TextIO
 
 import numpy as np
@@ -105,6 +106,7 @@ def apply(
         say(account, f"Wrote {len(votes):,} rows to {output}.")
         return len(votes)
     training = training_format(fusion.layout, fusion.reading)
+    options = replace(options, any_scale=on_fault == "drop")  # that source is then dropped
     stream = Stream(paths, training, options, fusion.model._takes_columns)
     form = ResultFormat(
         stream.id_name, training.target, write, evidence_columns, stream.submission, reasons, top

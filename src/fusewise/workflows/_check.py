@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -46,6 +47,7 @@ def check_files(
             "source does now, run fusewise consensus on the new votes, with --report."
         )
     training = training_format(fusion.layout, fusion.reading)
+    options = replace(options, any_scale=True)  # scores that left [0, 1] are a finding
     if labels is None:
         stream = Stream(paths, training, options)
         say(*stream.lines, "")
@@ -109,6 +111,8 @@ def heeded(fusion: Fusion, health: Health, on_fault: OnFault, say: Say) -> Fusio
     drops = on_fault == "drop" and any_left
     if drops:
         outcome = "It is left out."
+        if fusion.cutoff:
+            outcome += " The cut-off was chosen with it, so its rates no longer hold."
     elif not any_left:
         outcome = "Every source is faulty, so all are used as they are. Do not trust the result."
     else:

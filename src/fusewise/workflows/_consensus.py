@@ -17,6 +17,7 @@ from fusewise.files.model._saving import save as save_model
 from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import atomic_write, check_table_name, write_table
 from fusewise.methods.consensus._estimator import ConsensusFusion
+from fusewise.predictions.votes._forms import GOLD_NAMES, long_columns, named
 from fusewise.predictions.votes._votes import Votes
 from fusewise.report._consensus_page import consensus_page
 from fusewise.report._consensus_text import print_consensus, sentence
@@ -109,6 +110,7 @@ def consensus(
         gold = own_gold if gold is None else gold
         say(account)
     elif not isinstance(votes, Votes) or any(each is not None for each in reading.values()):
+        gold = _gold_beside(votes, columns) if gold is None else gold
         votes = Votes(votes, **reading)
     if gold_path:
         gold = read_gold(gold_path, id_name)
@@ -135,6 +137,16 @@ def consensus(
         say("")
         print_consensus(summary, Console(file=log))
     return ConsensusResult(fusion, votes, table, summary)
+
+
+def _gold_beside(table: Any, columns: Sequence[str] | None) -> Any:
+    """Of a data frame with one vote a row, the ids with its column of true labels, as in a file."""
+    cells = {str(name): table[name] for name in getattr(table, "columns", ())}
+    roles = long_columns(cells, columns) if cells else []
+    found = named(GOLD_NAMES, [name for name in cells if name not in roles])
+    return (
+        type(table)({"id": cells[roles[0]], "label": cells[found[0]]}) if roles and found else None
+    )
 
 
 def _expanded(rules: Any, sources: Sequence[str]) -> Any:

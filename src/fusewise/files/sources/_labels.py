@@ -51,10 +51,11 @@ def labels_of(file: File, strict: bool = True) -> pl.Series:
     column = file.labels[0]
     cells = table.filled(column, "label")
     spellings = cells.unique(maintain_order=True)
-    if all(map(is_printed_array, spellings[:20])):
+    # An array that was cut short is no list of labels; reading the scores says what it is.
+    if all(is_printed_array(cell) and "..." not in cell for cell in spellings[:20]):
         raise InputError(
-            f"{table.place(0, column)} holds a list, {quoted(cells[:1])}. Give one label a row, "
-            "or pass --task multilabel for lists of labels."
+            f"{table.place(0, column)}: {quoted(cells[:1])} is a printed array or a list. Give "
+            "one label a row, or pass --task multilabel for lists of labels."
         )
     numbers = spellings.str.replace(",", ".").cast(pl.Float64, strict=False)
     fractions = spellings.filter(numbers.is_finite() & (numbers != numbers.floor()))

@@ -10,14 +10,15 @@ import polars as pl
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._roles import File
 from fusewise.files.tables._cells import Table
-from fusewise.predictions.votes._forms import ID_NAMES, LABEL_NAMES, SOURCE_NAMES, named
+from fusewise.predictions.votes._forms import LABEL_NAMES, SOURCE_NAMES, id_columns, named
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
 
 def refuse_long_votes(table: Table, options: ReadOptions) -> None:
     said = [options.id, options.group, *options.ignore, *options.context, *options.by]
     taken = {table.find(name) for name in said if name}
-    roles = [named(names, table.columns)[:1] for names in (ID_NAMES, SOURCE_NAMES, LABEL_NAMES)]
+    roles = [named(names, table.columns)[:1] for names in (SOURCE_NAMES, LABEL_NAMES)]
+    roles.insert(0, id_columns(table.columns)[:1])
     if all(roles) and roles[1][0] not in taken and roles[0][0] not in taken:
         ids = table.text(roles[0][0])
         if ids.n_unique() < len(ids):

@@ -7,6 +7,7 @@ import numpy as np
 
 from fusewise.methods._explanation import Explanation, Reason
 from fusewise.methods._fusion import Fusion
+from fusewise.predictions.votes._labels import loose_key
 from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
@@ -20,6 +21,16 @@ def arranged_votes(fusion: Fusion, votes: Votes) -> Votes:
         warnings.warn(
             f"None of the sources {quoted(votes.sources, 3)} was in the fit, so each counts as an "
             f"average one. If they are {quoted(sources, 3)}, name them so.",
+            FusewiseWarning,
+            stacklevel=5,
+        )
+    fitted = {loose_key(name): name for name in set(sources) - set(votes.sources)}
+    if twins := [
+        name for name in votes.sources if name not in sources and loose_key(name) in fitted
+    ]:
+        warnings.warn(
+            f"{quoted(twins, 3)} was not in the fit, and counts as an average source. If it is "
+            f"{quoted([fitted[loose_key(name)] for name in twins], 3)}, spell it so.",
             FusewiseWarning,
             stacklevel=5,
         )

@@ -49,7 +49,7 @@ def cells_of(table: Any, columns: Sequence[str] | None) -> Cells:
     index: Any = getattr(table, "index", None)
     if getattr(index, "nlevels", 1) > 1:
         raise InputError("The votes have an index of several levels. Call reset_index() first.")
-    if named(ID_NAMES, [str(getattr(index, "name", ""))]) and not named(ID_NAMES, given):
+    if id_columns([str(getattr(index, "name", ""))]) and not id_columns(given):
         given[index.name] = index
     if roles := long_columns(given, columns):
         return _from_long({name: given[name] for name in roles})
@@ -63,6 +63,13 @@ def named(pattern: str, names: Iterable[str]) -> list[str]:
     return [n for n in names if re.fullmatch(pattern, re.sub(r"[\s.-]+", "_", n.strip().lower()))]
 
 
+def id_columns(names: Iterable[str]) -> list[str]:
+    """Those with the usual names of ids or, failing that, the only other one such as prompt_id."""
+    others = [name for name in names if not named(SOURCE_NAMES, [name])]
+    ending = named(r".+_id", others)
+    return named(ID_NAMES, others) or ending * (len(ending) == 1)
+
+
 def long_columns(table: Mapping[str, Any], columns: Sequence[str] | None = None) -> list[str]:
     """The names of the id, source and label columns of a table with one vote a row, or none."""
     if columns is not None:
@@ -72,8 +79,8 @@ def long_columns(table: Mapping[str, Any], columns: Sequence[str] | None = None)
                 f"order, among {quoted(table, 12)}."
             )
         return list(columns)
-    roles = {"id": ID_NAMES, "source": SOURCE_NAMES, "label": LABEL_NAMES}
-    found = {role: named(pattern, table) for role, pattern in roles.items()}
+    found = {"id": id_columns(table), "source": named(SOURCE_NAMES, table)}
+    found["label"] = named(LABEL_NAMES, table)
     missing = [role for role, names in found.items() if not names]
     if len(missing) == 1 and len(table) == 3:
         found[missing[0]] = [name for name in table if [name] not in found.values()]
@@ -155,7 +162,7 @@ def _numbered(count: int) -> list[str]:
 
 
 def _from_wide(given: dict[str, Any]) -> Cells:
-    id_name = next(iter(named(ID_NAMES, given)), None)
+    id_name = next(iter(id_columns(given)), None)
     ids = None if id_name is None else coded(given.pop(id_name))
     if not given:
         raise InputError(f"There are no sources. {_FORMS}")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusewise.predictions._names import as_labels, class_key, class_keys
-from fusewise.predictions.votes._forms import GOLD_NAMES, ID_NAMES, Coded, coded, named
+from fusewise.predictions.votes._forms import GOLD_NAMES, Coded, coded, id_columns, named
 from fusewise.predictions.votes._labels import as_classes, gaps_among, loose_key, places_among
 from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Ints, Labels
@@ -71,7 +71,7 @@ def _unless_counting(ids: Labels, votes: Votes) -> Labels | None:
 def _columns(gold: Any) -> tuple[Labels | None, Coded]:
     if hasattr(gold, "columns"):
         columns = {str(name): gold[name] for name in gold.columns}
-        ids = named(ID_NAMES, columns)[:1]
+        ids = id_columns(columns)[:1]
         rest = [name for name in columns if name not in ids]
         labels = rest if len(rest) == 1 else named(GOLD_NAMES, rest)
         if len(labels) != 1:

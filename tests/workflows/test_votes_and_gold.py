@@ -1,4 +1,4 @@
-"""Gold goes by id wherever votes are judged, and a cut-off on votes reaches the files."""
+"""Gold goes by id wherever votes are judged, in frames and in files."""
 
 import numpy as np
 import pandas as pd
@@ -39,3 +39,17 @@ def test_apply_follows_the_cutoff_and_check_says_why_it_cannot(tmp_path, monkeyp
     assert written.confidence.min() < 0.5
     assert main(["check", "model.json", "votes.csv"]) == 2
     assert "fuses votes" in capsys.readouterr().err
+
+
+def test_a_frame_gives_its_ids_and_its_gold_as_a_file_does():
+    wide = TABLE.rename_axis("prompt_id").reset_index()
+    assert fusewise.Votes(wide).sources == VOTES.sources
+    long = wide.melt("prompt_id", var_name="judge", value_name="label")
+    long["gold"] = long.prompt_id.map(GOLD[:60])
+    assert fusewise.consensus(long).table["gold"].drop_nulls().to_list() == GOLD[:60].tolist()
+
+
+def test_a_source_that_changed_its_case_is_named():
+    fusion = fusewise.ConsensusFusion().fit(VOTES)
+    with pytest.warns(fusewise.FusewiseWarning, match='"A" was not in the fit.*"a"'):
+        fusion.predict(fusewise.Votes(TABLE.rename(columns={"a": "A"})))
