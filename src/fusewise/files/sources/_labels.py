@@ -51,8 +51,9 @@ def labels_of(file: File, strict: bool = True) -> pl.Series:
     column = file.labels[0]
     cells = table.filled(column, "label")
     spellings = cells.unique(maintain_order=True)
-    # An array that was cut short is no list of labels; reading the scores says what it is.
-    if all(is_printed_array(cell) and "..." not in cell for cell in spellings[:20]):
+    if all(map(is_printed_array, spellings[:20])):
+        if "..." in cells[0]:
+            table.numbers(column)  # says that the array was cut short
         raise InputError(
             f"{table.place(0, column)}: {quoted(cells[:1])} is a printed array or a list. Give "
             "one label a row, or pass --task multilabel for lists of labels."
