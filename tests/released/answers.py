@@ -30,7 +30,11 @@ ATTRIBUTES = [
     "certificate_",
     "interaction_",
     "context_",
+    "thresholds_",
+    "intercept_",
+    "cuts_",
 ]
+METHODS = ["predict", "predict_proba", "predict_interval", "decide", "predict_set", "predict_mass"]
 
 
 def problem(n_rows, n_classes, seed, *, absent=False, partial=False, raw=False):
@@ -76,6 +80,25 @@ def votes_problem(n_rows, seed):
     return fusewise.Votes(said), dict(enumerate(y[:20].tolist()))
 
 
+def amounts_problem(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    y = rng.normal(3, size=n_rows)
+    scores = y[:, None] + rng.normal(size=(n_rows, 3))
+    scores[::5, 1] = np.nan
+    return dict(zip(SOURCES, scores.T, strict=True)), y
+
+
+def grades_problem(n_rows, seed):
+    scores, y = amounts_problem(n_rows, seed)
+    return scores, y.round().clip(2, 4).astype(int)
+
+
+def labels_problem(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    y = 1 * (rng.random((n_rows, 4)) < 0.3)
+    return {name: 1 / (1 + np.exp(1 - 2 * y + rng.normal(size=y.shape))) for name in SOURCES}, y
+
+
 def any_problem(n_rows, seed, kind=None, **shape):
     return globals()[f"{kind}_problem" if kind else "problem"](n_rows, seed=seed, **shape)
 
@@ -89,10 +112,10 @@ def table(n_rows, seed):
 def answers(estimator, X):
     """Plain data by name."""
     found = {name: getattr(estimator, name) for name in ATTRIBUTES if hasattr(estimator, name)}
-    for name in ("predict", "predict_proba", "decide", "predict_set", "predict_mass", "transform"):
+    for name in (*METHODS, "transform"):
         if hasattr(estimator, name):
             found[name] = getattr(estimator, name)(X)
-    if hasattr(estimator, "conformalize"):
+    if hasattr(estimator, "predict_set"):
         found["covering_sets"] = estimator.predict_set(X, coverage=0.8)
         found |= {f"explain.{name}": values for name, values in estimator.explain(X).items()}
     with suppress(AttributeError, fusewise.InputError):  # without a summary of training

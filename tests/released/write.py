@@ -52,6 +52,11 @@ COMBINERS = {
     "auto-interaction": (fw.AutoFusion(), {"kind": "interacting"}),
     "evidence-coarse": (fw.EvidenceFusion(), {"kind": "coarse"}),
     "consensus": (fw.ConsensusFusion(), {"kind": "votes"}),
+    "amounts": (fw.RegressionFusion(), {"kind": "amounts"}),
+    "amounts-monotone": (fw.RegressionFusion(metric="mae", monotone=True), {"kind": "amounts"}),
+    "grades": (fw.OrdinalFusion(), {"kind": "grades"}),
+    "grades-probabilities": (fw.OrdinalFusion(grades=["ant", "bee", "cow"]), THREE),
+    "labels": (fw.MultiLabelFusion(metric="macro_f1"), {"kind": "labels"}),
 }
 # The options of `blend`, and how its files turn a probability into what they hold.
 BLENDS = {
@@ -101,7 +106,8 @@ def write_blend(name, options, held):
 def write_all():
     for name, (combiner, shape) in COMBINERS.items():
         combiner.fit(*any_problem(600 if "kind" in shape else 56, 0, **shape))
-        combiner.conformalize(*any_problem(20, 1, **shape))
+        if hasattr(combiner, "conformalize"):
+            combiner.conformalize(*any_problem(20, 1, **shape))
         if name == "scorecard":
             combiner.set_cutoff(*any_problem(60, 3, **shape), recall=0.8)
         fw.save(combiner, f"{name}.json")
