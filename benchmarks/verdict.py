@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 from _banks import load
-from scipy.special import expit
+from scipy.special import expit, logit
 
 import fusewise
 from fusewise.runtime._jobs import run_tasks
@@ -31,6 +31,12 @@ def repeated(rng):
     """300 rows of one calibrated source and two noisy copies, each row five times."""
     scores, y = copies(rng, 300, 2)
     return scores.repeat(5, axis=0), y.repeat(5)
+
+
+def similar(rng):
+    """The same, with a little noise on each score, as for five visits of one patient."""
+    scores, y = repeated(rng)
+    return expit(logit(scores) + rng.normal(0, 0.05, scores.shape)), y
 
 
 def oversampled(rng):
@@ -61,7 +67,10 @@ def rounded(decimals, rng):
 
 
 CASES = {
-    **{case.__name__: (case, 200) for case in (noise, copies, repeated, oversampled, context)},
+    **{
+        case.__name__: (case, 200)
+        for case in (noise, copies, repeated, similar, oversampled, context)
+    },
     "views": (views, 20),
     "coarse": (partial(rounded, 1), 20),
     "votes": (partial(rounded, 0), 20),

@@ -244,7 +244,8 @@ def test_a_frozen_model_may_know_classes_that_the_rows_lack(labels, combiner):
     old = [each.fit(X[:100], labels[:100]) for each in (LogisticRegression(), SVC())]
     held = (ROWS >= 100) & (Y != 1)
     model = fusion(*map(FrozenEstimator, old), XGBClassifier(n_estimators=3), combiner=combiner)
-    model.fit(X[held], labels[held])
+    with pytest.warns(FusewiseWarning, match="expect rows of the class"):
+        model.fit(X[held], labels[held])
     assert_array_equal(model.classes_, np.unique(labels))
     assert_allclose(model.predict_members(X).scores[:, 0], old[0].predict_proba(X))
     assert model.score(X[held], labels[held]) > 0.85
@@ -274,8 +275,9 @@ def test_labels_in_another_coding_are_not_taken_for_further_classes():
     with pytest.raises(InputError, match=r'"m0".*numbered in the same way'):
         fusion(FrozenEstimator(GaussianNB().fit(X, Y))).fit(X, Y + 1)
     model = fusion(FrozenEstimator(GaussianNB().fit(X, WORDS)), combiner="evidence")
-    with pytest.warns(FusewiseWarning, match='know "spam", which y lacks, and y holds "Spam"'):
+    with pytest.warns(FusewiseWarning) as caught:
         model.fit(X, np.where(Y == 2, "Spam", WORDS))
+    assert 'know "spam", which y lacks, and y holds "Spam"' in str(caught[0].message)
 
 
 def test_a_member_that_never_answers_is_named():

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 
-from fusewise import compare
+from fusewise import AutoFusion, compare
 from fusewise.methods._sample import make_sample
 from tests.evaluation.workloads import class_views, views
 
@@ -94,3 +94,21 @@ def test_a_pattern_that_a_third_of_the_rows_share_does_not_cost_the_verdict_its_
     scores[:500], y[:500] = 0.0, 0
     found = compare(scores.repeat(2, axis=0), y.repeat(2), methods="stacking", details=False)
     assert (found.verdict, "1,000 of the 3,000" in found.notes[0]) == ("fusion_helps", True)
+
+
+@pytest.mark.parametrize("noise", [1e-7, 0.02, [0, 0, 0.05]])
+def test_near_copies_are_not_learned_by_heart(noise):
+    scores, y, _ = repeated()
+    scores = expit(logit(scores) + np.random.default_rng(0).normal(size=scores.shape) * noise)
+    assert not AutoFusion().fit(scores, y).interaction_
+    found = compare(scores, y, methods=["auto"], details=False)
+    assert found.verdict != "fusion_helps"
+    assert "or nearly so" in found.notes[0]
+
+
+def test_exact_and_near_copies_of_a_row_are_one():
+    scores, y, original = repeated(4)
+    scores[::4] *= 1 - 1e-5
+    sample = sample_of(scores, y)
+    assert len(np.unique(np.c_[original[sample.position], sample.copies], axis=0)) == 300
+    assert len(np.unique(sample.copies)) > 280

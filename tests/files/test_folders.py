@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from scipy.special import expit, logit
 
+import fusewise
 from fusewise import FusewiseWarning, InputError, read_predictions
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._streaming import Stream
@@ -292,3 +293,11 @@ def test_context_follows_its_rows_and_keeps_its_types(write, blend):
         np.testing.assert_equal(found.context, {"size": [2.5, np.nan], "site": ["8", "7"]})
     with pytest.raises(InputError, match='No file has the column "size" of --context'):
         blend(["oof.csv"], pred[:1], "y.csv", **options)
+
+
+@pytest.mark.parametrize(("column", "value"), [("prob_0", 0.25), ("class_0", 0.25), ("0", 0.75)])
+def test_a_sample_that_asks_for_class_0_gets_it(column, value, tmp_path):
+    (tmp_path / "pred.csv").write_text("id,a,b\n1,0.7,0.8\n2,0.1,0.2\n")
+    (tmp_path / "sample.csv").write_text(f"id,{column}\n1,0\n2,0\n")
+    found = fusewise.blend(test=tmp_path / "pred.csv", sample_submission=tmp_path / "sample.csv")
+    assert found.table[column][0] == pytest.approx(value)

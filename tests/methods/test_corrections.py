@@ -128,9 +128,9 @@ def test_interaction_is_corrected_only_where_there_is_some():
 
 def test_groups_are_not_memorised():
     rng = np.random.default_rng(0)
-    groups = np.arange(1500) // 15
-    scores = rng.uniform(0.1, 0.9, (100, 3))[groups] + rng.normal(0, 0.002, (1500, 3))
-    y = rng.integers(2, size=100)[groups]
+    groups = np.arange(3000) // 75  # too large to be found as near copies
+    scores = rng.uniform(0.1, 0.9, (40, 3))[groups] + rng.normal(0, 0.002, (3000, 3))
+    y = rng.integers(2, size=40)[groups]
     assert AutoFusion().fit(scores, y).interaction_
     assert not AutoFusion().fit(scores, y, groups=groups).interaction_
 

@@ -155,8 +155,10 @@ def test_groups_keep_near_copies_of_a_row_from_vouching_for_each_other():
     z = rng.normal(size=(300, 4))
     y, rows = rng.random(300) < expit(z.sum(axis=1) / 2), np.arange(300).repeat(10)
     near = z[rows] + rng.normal(0, 0.01, (3000, 4))
-    grouped, fooled = (scorecard().fit(near, y[rows], groups=g) for g in (rows, None))
-    assert len(grouped.pairs_) < 3 < len(fooled.pairs_)
+    grouped, found, fooled = (
+        len(scorecard().fit(near, y[rows], groups=g).pairs_) for g in (rows, None, np.arange(3000))
+    )
+    assert max(grouped, found) < 3 < fooled
 
 
 @pytest.mark.filterwarnings("ignore:.*separate the classes")

@@ -1,10 +1,12 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import rankdata
 
+import fusewise
 from fusewise import FusewiseWarning, InputError, PoolFusion, VoteFusion
 from tests.samples import log_loss, make_scores
 
@@ -108,3 +110,19 @@ def test_greedy_agrees_with_plain_ensemble_selection():
 def test_bad_options_are_refused(combiner, message):
     with pytest.raises(InputError, match=message):
         combiner.fit(make_scores()[0])
+
+
+def test_weights_assigned_after_a_fit_take_effect():
+    scores, y = np.array([[0.2, 0.6], [0.9, 0.7]]), [0, 1]
+    pool = PoolFusion(rule="greedy").fit(scores, y)
+    pool.weights_ = np.array([0.0, 2.0])
+    assert pool.predict_proba(scores)[:, 1] == pytest.approx([0.6, 0.7])
+
+
+@pytest.mark.parametrize("family", [PoolFusion, VoteFusion])
+def test_score_takes_x_by_name_and_warns_of_another_order(family):
+    scores, y = pd.DataFrame({"a": [0.2, 0.9, 0.8], "b": [0.1, 0.7, 0.6]}), pd.Series([0, 1, 1])
+    fitted = family().fit(scores, y)
+    assert fitted.score(X=scores, y=y) == 1
+    with pytest.warns(fusewise.FusewiseWarning, match="by position"):
+        fitted.score(scores, y[::-1])

@@ -1,3 +1,4 @@
+import warnings
 from datetime import date
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fusewise import FusewiseWarning, InputError, Predictions
-from fusewise.predictions._context import ContextColumn, as_context, learn_columns
+from fusewise.predictions._context import ContextColumn, as_context, coded_context, learn_columns
 
 SCORES = [[0.1], [0.2], [0.3]]
 Y = np.random.default_rng(0).integers(2, size=300)
@@ -79,3 +80,14 @@ def test_a_telling_column_is_no_giveaway_even_in_sorted_rows():
     y, noise = np.sort(Y), np.random.default_rng(1).normal(size=300)
     context = as_context({"score": 3 * y + noise, "site": np.where(noise > 0, "a", "b")}, 300)
     assert [column.categories for column in learn_columns(context, y)] == [None, ("a", "b")]
+
+
+def test_context_that_the_fit_can_make_little_of_is_warned_of():
+    columns = [ContextColumn("site", ("a", "b")), ContextColumn("age")]
+    usual = {"site": ["a"] * 10 + [f"rare {n}" for n in range(30)], "age": range(40)}
+    with warnings.catch_warnings(action="error"):
+        coded_context(as_context(usual, 40), columns, 40)
+    with pytest.warns(FusewiseWarning, match='"site" is often "B"'):
+        coded_context(as_context(usual | {"site": ["a"] * 10 + ["B"] * 30}, 40), columns, 40)
+    with pytest.warns(FusewiseWarning, match='"age" is empty'):
+        coded_context(as_context(usual | {"age": [None] * 40}, 40), columns, 40)

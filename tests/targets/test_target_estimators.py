@@ -6,6 +6,7 @@ import pickle
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy.special import expit, logit, softmax
@@ -333,3 +334,57 @@ def test_metrics_of_the_top_classes():
     for name, rows in (("map@3", (ranks <= 3) / ranks), ("accuracy@2", ranks <= 2)):
         found = fusewise.compare(scores, y, methods=["mean"], metric=name, details=False)
         assert found.score == pytest.approx(rows.mean())
+
+
+@every_task
+def test_copies_of_a_row_count_once(task):
+    scores, y = problem(task, 200)
+    found = fusewise.compare(scores.repeat(3, 0), y.repeat(3, 0), task=task, details=False)
+    assert "400 of the 600 rows repeat" in found.notes[0]
+
+
+def test_rows_of_marks_are_never_read_as_the_labels_0_and_1():
+    scores, y = problem("multilabel")
+    expected = MultiLabelFusion().fit(scores, y).predict_proba(scores)
+    for column in (pl.Series(y.tolist()), pd.Series(list(y))):
+        assert (MultiLabelFusion().fit(scores, column).predict_proba(scores) == expected).all()
+    for wrong in (y[:, :3], 2 * y):
+        with pytest.raises(InputError, match="a 0 or a 1 for each of the 4 labels"):
+            MultiLabelFusion().fit(scores, wrong)
+
+
+def test_a_residual_or_the_truth_among_the_sources_is_named():
+    scores, y = problem("regression")
+    with pytest.warns(FusewiseWarning, match="like a residual"):
+        RegressionFusion().fit(np.c_[scores, y - scores[:, 0]].round(4), y)
+    with pytest.warns(FusewiseWarning, match="gives the true amount"):
+        fusion = RegressionFusion().fit(np.c_[scores, y, y], y)
+    assert fusion.predict(np.c_[scores, y, y]) == pytest.approx(y, abs=1e-4)
+
+
+def test_weak_sources_on_a_log_scale_are_noticed():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(-4, 0.7, (2000, 1)) + rng.normal(0, 0.1, (2000, 3))
+    logged = scores.mean(axis=1) + rng.normal(0, 0.9, 2000)
+    with pytest.raises(InputError, match="look like logarithms"):
+        RegressionFusion().fit(scores, np.exp(logged))
+    with pytest.warns(FusewiseWarning, match="logged on one side"):
+        RegressionFusion().fit(scores, 1000 * np.exp(logged))
+
+
+def test_the_order_of_grades_is_taken_from_the_column_or_doubted():
+    scores, y = problem("ordinal")
+    words = np.array(["poor", "fair", "good", "great", "best"])
+    named, expected = words[y - 1], OrdinalFusion().fit(scores, y).predict(scores)
+    for column in (
+        pd.Series(pd.Categorical(named, words, True)),
+        pl.Series(named, dtype=pl.Enum(words)),
+    ):
+        assert (OrdinalFusion().fit(scores, column).predict(scores) == words[expected - 1]).all()
+    with pytest.warns(FusewiseWarning, match="Every source falls"):
+        OrdinalFusion(grades=words[::-1], monotone=True).fit(scores, named)
+    with pytest.warns(FusewiseWarning, match='in the order "poor", "fair", "good"'):
+        OrdinalFusion(grades=words[[0, 2, 1, 3, 4]]).fit(scores, named)
+    proba, codes = torn(600, 0)
+    with pytest.raises(InputError, match="alphabetical"):
+        OrdinalFusion(grades=words[:4]).fit(proba[:, :, np.argsort(words[:4])], words[codes])

@@ -199,3 +199,42 @@ def test_the_top_classes_are_written_best_first():
     assert run(f"{BLEND} --method mean --metric map@3 --top 3 --no-verdict") == 0
     best = 1 + np.argsort(-scores.mean(axis=1))[:, :3]
     assert written()["truth"].to_list() == [" ".join(map(str, row)) for row in best]
+
+
+@pytest.mark.parametrize(
+    "form", ["marks", "printed", "tuples", "parquet", "jsonl", "true_", "_true", "beside"]
+)
+def test_every_form_of_the_same_labels_gives_the_same_result(form):
+    y = files("labels")[1]
+    options = f"{BLEND} --task multilabel --no-verdict"
+    assert run(options) == 0
+    expected, lists = written(), [np.array(LABELS)[row > 0].tolist() for row in y]
+    frame = pl.DataFrame({"id": range(300), "labels": lists})
+    cells = {"marks": y.tolist(), "printed": y, "tuples": map(tuple, lists)}
+    if form in cells:
+        write("y.csv", list(map(str, cells[form])), ["tags"])
+    elif form in ("parquet", "jsonl"):
+        (frame.write_parquet if form == "parquet" else frame.write_ndjson)(f"y.{form}")
+        options = options.replace("y.csv", f"y.{form}")
+    else:
+        write(
+            "y.csv", y, [f"{name}_true" if form == "_true" else f"true_{name}" for name in LABELS]
+        )
+        assert run(f"{BLEND} --target {pl.read_csv('y.csv').columns[1]}") == 2
+    if form == "beside":
+        for name in ("oof_a.csv", "oof_b.csv"):
+            pl.read_csv(name).join(pl.read_csv("y.csv"), on="id").write_csv(name)
+        options = options.replace("--labels y.csv", "")
+    assert run(options) == 0
+    assert written().equals(expected)
+
+
+def test_a_stray_label_and_a_wild_amount_are_named(capsys):
+    y = files("labels")[1]
+    write("y.csv", ["|".join(np.array(LABELS)[row > 0]) or "No Finding" for row in y], ["tags"])
+    assert run(f"{BLEND} --task multilabel") == 2
+    assert 'holds the label "No Finding"' in " ".join(capsys.readouterr().err.split())
+    scores = files("amounts")[0]
+    write("pred_a.csv", np.r_[1e6, scores[1:, 0]], ["pred"])
+    assert run(f"{BLEND} --no-verdict") == 0
+    assert '"a" lies far beyond its training range in 1 row' in capsys.readouterr().out

@@ -50,6 +50,7 @@ from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 from fusewise.scoring._folds import Fold
 from fusewise.scoring._weights import check_column, check_weights
 
+_SURELY_MET = 5  # expected rows of a class, of which a fair sample would hold at least one
 _MOST_REPEATS = 100_000
 
 
@@ -134,6 +135,7 @@ class FusionClassifier(ClassifierMixin, TransformerMixin, MetaEstimatorMixin, Ba
             found.out_of_fold, ids=held, context={k: v[held] for k, v in context.items()}
         )
         _warn_of_silent(self.oof_predictions_)
+        _warn_of_unseen(self.oof_predictions_, data.classes, data.y)
         places, weight = _as_repeats(len(held), None if data.weight is None else data.weight[held])
         self.combiner_ = combiner.fit(
             self.oof_predictions_.take(places),
@@ -378,6 +380,20 @@ def _warn_of_silent(predictions: Predictions) -> None:
             FusewiseWarning,
             stacklevel=3,
         )
+
+
+def _warn_of_unseen(predictions: Predictions, classes: Labels, y: Labels) -> None:
+    """Only frozen members can know a class that the rows lack."""
+    if (unseen := ~np.isin(classes, y)).any():
+        expected = np.nansum(predictions.scores, axis=0).mean(axis=0)
+        if (missed := unseen & (expected > _SURELY_MET)).any():
+            warnings.warn(
+                f"The members expect rows of the class {quoted(classes[missed])}, but these rows "
+                "have none, so a combiner that learns will seldom predict it. Add rows of it, or "
+                'use combiner="mean".',
+                FusewiseWarning,
+                stacklevel=3,
+            )
 
 
 def _as_repeats(n_rows: int, weight: Floats | None) -> tuple[Ints, Floats | None]:

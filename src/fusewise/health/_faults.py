@@ -35,7 +35,7 @@ _ERRORS = 3.0  # standard errors, beyond which a difference is not chance
 _LEAST_AGREEMENT = 0.02  # in nats a row; refitting a model can undo less
 _FILLED = 0.15  # the share of rows from which one value may stand for missing ones
 _CODED = 0.01  # and the share for a value far outside the range of training
-_SEGMENT = 0.8  # rows chosen by a score fill cells that held at most this share of training
+_SEGMENT = 0.8  # rows chosen by a score reach at most this share of what as many others would
 _MORE_TIES = 4.0  # a refitted model has one value where its folds had several
 _CLEAR_LEAD = 2.0  # the log odds by which one culprit must beat another
 
@@ -191,8 +191,9 @@ class _View:
         It then narrows, and says little within them. But the others are where it foretells.
         """
         batch, rows = self.batch, self.batch.cells.present[:, self.source]
-        counts = batch.summary.counts[self.source]
-        if not self.others or counts[np.unique(self._cell)].sum() > _SEGMENT * counts.sum():
+        shares = batch.summary.counts[self.source] / batch.summary.counts[self.source].sum()
+        by_chance = shares @ (1 - (1 - shares) ** len(self._cell))
+        if not self.others or shares[np.unique(self._cell)].sum() > _SEGMENT * by_chance:
             return False
         others = posterior(batch.evidence[self.others].sum(axis=0)[:, rows], batch.kinds.mix)
         own = posterior(batch.evidence[self.source][:, rows], batch.kinds.mix)

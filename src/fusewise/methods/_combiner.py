@@ -100,6 +100,11 @@ class Combiner(ClassifierMixin, BaseEstimator):
         codes = self.predict_proba(scores).argmax(axis=1)
         return self.classes_[codes]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict` on the scores `X`."""
+        warn_of_indexes(X=X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
+
     def decide(
         self, scores: Any, costs: Any = None, reject_cost: float | None = None
     ) -> np.ma.MaskedArray:

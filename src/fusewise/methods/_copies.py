@@ -21,7 +21,7 @@ def find_copies(scores: Floats, y: Ints, hashes: np.ndarray) -> Ints | None:
     _, first, cell, size = np.unique(hashes, True, True, True)
     if len(size) < _FEWEST_CELLS:
         return None
-    n_classes, rows = scores.shape[2], np.arange(len(y))
+    n_classes, rows = y.max() + 1, np.arange(len(y))  # of other targets, y holds the strata
     _, original, kind = np.unique(cell * n_classes + y, True, True)
     if not _are_many(original[kind] != rows, y):
         return None

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit, check_cv
 
 from fusewise.methods._copies import find_copies, joined
+from fusewise.methods._near_copies import find_near_copies
 from fusewise.predictions._context import ContextColumn
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._threads import cached_runs
@@ -161,6 +162,7 @@ def make_sample(
     ids: Labels | None = None,
     context: Floats | None = None,
     context_columns: tuple[ContextColumn, ...] = (),
+    seeks_near_copies: bool = True,
 ) -> Sample:
     context = np.empty((len(scores), 0)) if context is None else context
     y = np.zeros(len(scores), np.intp) if labels is None else labels
@@ -190,9 +192,20 @@ def make_sample(
         labels is not None,
     )
     sample = whole.take(order)
-    if repeats and labels is not None:
-        return replace(sample, copies=find_copies(sample.scores, sample.y, seeing[order]))
-    return sample
+    if labels is None:
+        return sample
+    if repeats:
+        sample = replace(sample, copies=find_copies(sample.scores, sample.y, seeing[order]))
+    return _with_near_copies(sample) if seeks_near_copies and groups is None else sample
+
+
+def _with_near_copies(sample: Sample) -> Sample:
+    distinct = sample.without_copies()
+    near = find_near_copies(distinct.scores, distinct.y)
+    if near is None or sample.copies is None:
+        return sample if near is None else replace(sample, copies=near)
+    originals, place = np.unique(sample.copies, return_inverse=True)
+    return replace(sample, copies=originals[near][place])
 
 
 def row_hashes(scores: Floats, y: Ints) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fusewise.predictions._names import check_distinct, class_key
-from fusewise.runtime._arrays import Floats, Ints, Labels
+from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
 # By name: numbers with NaN for a missing one, or objects that are text, "" for a missing one.
@@ -107,14 +107,27 @@ def coded_context(context: Context | None, columns: Sequence[ContextColumn], n_r
     codes = np.empty((n_rows, len(columns)))
     for place, column in enumerate(columns):
         codes[:, place] = column.coded(given[column.name])
-        if column.categories and n_rows and np.isnan(codes[:, place]).all():
+        if doubt := _unknown(column, given[column.name], np.isnan(codes[:, place])):
             warnings.warn(
-                f'No value of the context "{column.name}" is one that the fit knows, such as '
-                f"{quoted(column.categories, 3)}, so it is of no help. Check the spelling.",
-                FusewiseWarning,
-                stacklevel=4,
+                f"{doubt} Check the column and its spelling.", FusewiseWarning, stacklevel=4
             )
     return codes
+
+
+def _unknown(column: ContextColumn, values: Labels, lacks: Bools) -> str | None:
+    """What to say if the fit can make nothing of most of these values."""
+    name, is_telling = quoted([column.name]), len(values) >= _FEWEST_TO_TELL
+    if not column.categories:
+        return f"The context {name} is empty in every row." if is_telling and lacks.all() else None
+    known = f"that the fit knows, such as {quoted(column.categories, 3)}"
+    if lacks.any() and lacks.all():
+        return f"No value of the context {name} is one {known}, so it is of no help."
+    if not is_telling or lacks.mean() <= 0.5:
+        return None
+    # Many rare values are usual. Common ones that the fit never met are not.
+    value, count = Counter(values[lacks].tolist()).most_common(1)[0]
+    is_common = count >= max(len(values) / 10, _FEWEST_ROWS)
+    return f"The context {name} is often {quoted([value])}, which is no value {known}." * is_common
 
 
 def _column(name: str, given: Any, n_rows: int) -> Labels:

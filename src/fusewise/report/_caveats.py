@@ -61,7 +61,7 @@ def notes(study: Study, analysed: Study) -> list[str]:
             how += " Those that the folds would part were moved, or else not tested."
         lines.append(
             f"{len(sample) - len(np.unique(sample.copies)):,} of the {len(sample):,} rows repeat "
-            f"another row's scores and label. {how}"
+            f"another row's label, and its scores or nearly so. {how}"
         )
     if len(study.tested) < len(sample):
         lines.append(f"The folds test {len(study.tested):,} of the {len(sample):,} rows.")

@@ -49,7 +49,10 @@ class TargetSample(Sample):
         # As one more source, the truth has its part in the order of rows and in what is a copy.
         held = np.broadcast_to(truth[:, None], given.scores[:, :1].shape)
         both = np.concatenate([given.scores, held], axis=1)
-        rows = make_sample(both, target.strata(truth), weight, groups, target.known, 1, given.ids)
+        strata, known = target.strata(truth), target.known
+        rows = make_sample(
+            both, strata, weight, groups, known, 1, given.ids, seeks_near_copies=False
+        )
         return cls(**vars(replace(rows, scores=rows.scores[:, :-1])), given_truth=truth)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fusewise.methods._fusion import Fusion
 from fusewise.methods._model import Model
+from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Floats, Ints, Shaped
 from fusewise.runtime._errors import classes_only
 from fusewise.targets._target import Target
@@ -60,6 +61,13 @@ class TargetFusion(Fusion):
     def answers(self, scores: Floats, context: Floats | None = None) -> tuple[Floats, Any]:
         answer = self.model.predict(self.inputs(scores))
         return answer, self.model.decided(answer)
+
+    def count_beyond_range(self, given: Predictions) -> Ints:
+        """Amounts have no bounds, so a wild one is passed on to the result."""
+        if self.summary is None or self.layout.task != "regression":
+            return np.zeros(len(self.layout.sources), int)
+        (low, high), values = self.summary.reach.T, self.layout.arrange(given).scores[:, :, 1]
+        return np.sum((values < 2 * low - high) | (values > 2 * high - low), axis=0)
 
     def explanation(self, scores: Floats, ids: Any, context: Floats | None = None) -> NoReturn:
         raise classes_only("explain", self.layout.task)

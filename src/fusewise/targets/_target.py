@@ -21,6 +21,7 @@ from fusewise.targets._metrics import OF_AMOUNTS, own_metric
 
 LONE = ("rest", "score")  # the columns that hold a lone score
 ROWS_TO_TELL = 20_000
+_LEAK = 0.01  # of the best source's error; no honest blend leaves so little
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class Target(Layout):
                 f"{quoted(np.array(target.sources)[is_truth])} gives the true {cls.noun} in every "
                 "row. If it is no prediction, leave it out with --ignore."
             )
+        elif truth.shape[1] == 1:
+            doubts += target._doubts_of_numbers(first[0][:, :, 0], first[1][:, 0, 0])
         return target, arranged, truth, doubts
 
     @property
@@ -134,6 +137,31 @@ class Target(Layout):
 
     def _doubts(self, given: Predictions, truth: Floats) -> Iterable[str]:
         raise NotImplementedError
+
+    def _doubts_of_numbers(self, values: Floats, y: Floats) -> Iterable[str]:
+        """`values` are rows × sources."""
+        if (correlations(values, y) < -4 / np.sqrt(len(y))).all():
+            remedy = "the order of --grades (grades=)" if self.grades else "their sign"
+            yield f"Every source falls where the {self.noun} rises. Check {remedy}."
+        rows = np.flatnonzero(~np.isnan(values).any(axis=1))[: 20 * (values.shape[1] + 5)]
+        if len(rows) > 2 * values.shape[1] + 20 and np.ptp(y[rows]):
+            centred, aim = values[rows] - values[rows].mean(axis=0), y[rows] - y[rows].mean()
+            left = np.std(aim - centred @ np.linalg.lstsq(centred, aim)[0])
+            if left < _LEAK * np.std(centred - aim[:, None], axis=0).min():
+                yield (
+                    f"Together the sources give the true {self.noun} all but exactly, as if one "
+                    "were made from it, like a residual. Leave such a column out with --ignore."
+                )
+
+
+def correlations(values: Floats, y: Floats) -> Floats:
+    """Of each column with `y`, where it is present; 0 for one that does not vary."""
+    found = np.zeros(values.shape[1])
+    for source, own in enumerate(values.T):
+        rows = ~np.isnan(own)
+        if rows.any() and np.ptp(own[rows]) and np.ptp(y[rows]):
+            found[source] = np.corrcoef(own[rows], y[rows])[0, 1]
+    return found
 
 
 def one_column(y: Any, n_rows: int) -> np.ndarray:

@@ -130,5 +130,5 @@ def apply(
         n_rows = write_parts(ahead(results()), output)
     if on_fault == "warn":
         heeded(fusion, checker.health(), on_fault, say)
-    say(*beyond_range_lines(fusion.layout.sources, beyond), f"Wrote {n_rows:,} rows to {output}.")
+    say(*beyond_range_lines(fusion, beyond), f"Wrote {n_rows:,} rows to {output}.")
     return n_rows

@@ -191,7 +191,7 @@ def blend(
             health = health_of(fitted._fusion, [new.predictions]) if known else None
             fusion = heeded(fitted._fusion, health, on_fault, say) if health else fitted._fusion
             table = _fused(fusion, new, form, fitted._title)
-        say(*beyond_range_lines(fitted.sources_, fusion.count_beyond_range(new.predictions)))
+        say(*beyond_range_lines(fusion, fusion.count_beyond_range(new.predictions)))
     if save:
         save_model(fitted, save)
         say(f"Saved the model to {save}.")

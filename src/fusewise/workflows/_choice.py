@@ -20,7 +20,7 @@ from fusewise.methods._rules import as_it_answers, blaming, is_built_in, rule_na
 from fusewise.runtime._errors import InputError, check_choice, classes_only
 from fusewise.runtime._progress import task
 from fusewise.scoring._metrics import get_metric
-from fusewise.targets._rules import make_for, metric_for
+from fusewise.targets._rules import implied_task, make_for, metric_for
 from fusewise.workflows import _compare
 from fusewise.workflows._check import OnFault, check_on_fault
 
@@ -80,6 +80,11 @@ class Choice:
     def check(self, labelled: bool, evidence_columns: bool, on_fault: OnFault, saved: bool) -> None:
         """Refuse, before any work, what the method cannot do."""
         takes = self.combiner.takes()
+        if task := implied_task(None, self.combiner):
+            if evidence_columns:
+                raise classes_only("--evidence-columns", task)
+            if not labelled:
+                raise InputError(f"The task {task} needs training files. Give --train oof_*.csv.")
         check_evidence_columns(hasattr(self.combiner, "predict_mass"), evidence_columns)
         if not labelled and not takes.unlabelled:
             raise InputError(

@@ -8,8 +8,10 @@ from typing import Any, TextIO
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.tables._paths import PathLike
 from fusewise.files.tables._writing import check_outputs, is_stream, nearest_folder
+from fusewise.methods._fusion import Fusion
 from fusewise.runtime._errors import quoted
 from fusewise.runtime._printable import printable
+from fusewise.targets._fusion import TargetFusion
 
 
 def prepare_outputs(outputs: Sequence[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
@@ -37,11 +39,13 @@ def read_options(function: str, given: Mapping[str, Any], known: Collection[str]
     return ReadOptions(**{**given, **positive})
 
 
-def beyond_range_lines(sources: Sequence[str], counts: Iterable[int]) -> list[str]:
+def beyond_range_lines(fusion: Fusion, counts: Iterable[int]) -> list[str]:
+    far, outcome = "", "counts there as the nearest end of it"
+    if isinstance(fusion, TargetFusion):
+        far, outcome = "far ", "takes the result with it. Check those rows"
     return [
-        f"{quoted([name])} lies beyond its training range in {count:,} row(s), and counts there "
-        "as the nearest end of it."
-        for name, count in zip(sources, counts, strict=True)
+        f"{quoted([name])} lies {far}beyond its training range in {count:,} row(s), and {outcome}."
+        for name, count in zip(fusion.layout.sources, counts, strict=True)
         if count
     ]
 

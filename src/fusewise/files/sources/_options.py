@@ -56,6 +56,8 @@ class ReadOptions:
             check_choice("columns", self.columns, ("classes", "sources"))
         if self.task is not None:
             check_choice("task", self.task, get_args(Task))
+        if len(self.grades) == 1:
+            object.__setattr__(self, "grades", tuple(map(str.strip, self.grades[0].split(","))))
         if self.grades and self.task != "ordinal":
             raise InputError("--grades goes with --task ordinal.")
         for name in filter(vars(self).get, _FOR_CLASSES if self.has_target else ()):

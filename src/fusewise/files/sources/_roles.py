@@ -186,7 +186,9 @@ def _label_column(table: Table, free: list[str], options: ReadOptions) -> list[s
 
 def _label_columns(table: Table, free: list[str], options: ReadOptions) -> list[str]:
     if options.task == "multilabel":
-        return marked_columns(table, free)
+        # JSON Lines gives each place in a list a column.
+        listed = [c for c in free if re.fullmatch(r".+:\d+", c) and not table.is_numeric(c)]
+        return listed or marked_columns(table, free)
     return [] if options.has_target else one_hot_columns(table, free)
 
 

@@ -155,6 +155,12 @@ def _with_side(
     return source
 
 
+def numbered_class(column: str, finder: ClassFinder) -> tuple[str, ...]:
+    """The class in a name such as prob_0 or class_0, where no model can be meant."""
+    rest, name = finder.split(column) or ("", "")
+    return (name,) if _OF_CLASS.fullmatch(rest) else ()
+
+
 def doubt_side(source: Source, files: Sequence[File], finder: ClassFinder) -> None:
     """Warn if a column such as prob_0 is read as the score of class 1."""
     rest, name = finder.split(source.columns[0]) or ("", "")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fusewise.files.sources._classes import ClassFinder, in_order
 from fusewise.files.sources._grouping import named_class
 from fusewise.files.sources._roles import File
+from fusewise.files.sources._sides import numbered_class
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
 
@@ -38,7 +39,8 @@ class Submission:
                     f"holds labels such as {quoted([self.example])}, but probabilities are "
                     "written. Pass --write labels for labels."
                 )
-            return {columns[0]: (*named_class(columns[0], finder), positive)[0]}
+            numbered = numbered_class(columns[0], finder)
+            return {columns[0]: (*named_class(columns[0], finder), *numbered, positive)[0]}
         if write == "labels" or len(columns) == 1:
             other = "probabilities" if write == "labels" else "labels"
             raise InputError(

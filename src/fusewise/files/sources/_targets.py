@@ -25,6 +25,8 @@ from fusewise.targets._target import LONE
 from fusewise.targets.grades._target import grades_of, worth_of
 
 _ROWS_TO_TELL = 2_000
+_BRACKETS = r"^set\(\)$|^\[(.*)\]$|^\{(.*)\}$|^\((.*)\)$"
+_TRUTH_WORDS = "(?:y_true|true|truth|target|label|actual|gt|y)"
 
 
 def read_truth(
@@ -56,7 +58,7 @@ def known_truth(
         return truth
     finder, marks = ClassFinder(columns), np.zeros((len(truth), len(columns)))
     places = [columns.index(finder.require(name, f"{files[-1].name} holds")) for name in names]
-    if len(files[-1].labels) > 1 and len(names) < len(columns):
+    if marked_columns(files[-1].table, files[-1].labels) and len(names) < len(columns):
         raise InputError(
             f"{files[-1].name} marks only {quoted(names)}. Give it a column for each of the "
             f"labels {quoted(columns)}."
@@ -94,34 +96,65 @@ def _labels(
     holders: dict[int, File], files: Sequence[File], join: Join
 ) -> tuple[tuple[str, ...], np.ndarray]:
     last = holders[max(holders)]
-    if len(last.labels) > 1:
+    if len(last.labels) > 1 and marked_columns(last.table, last.labels):
         columns = [
             agreed(
                 "label", {n: _marks(file.table, name) for n, file in holders.items()}, files, join
             )
             for name in last.labels
         ]
-        return tuple(without_score_word(last.labels)), np.column_stack(columns)
+        return tuple(_label_names(last.labels)), np.column_stack(columns)
     fault = InputError(
         f"{last.name}, column {quoted(last.labels)}, holds no lists of labels. For a column "
         "of 0 and 1 for each label, leave --target out."
     )
     if marked_columns(last.table, last.labels):
         raise fault
-    found = {n: file.table.text(file.labels[0]).fill_null("") for n, file in holders.items()}
+    found = {n: _lists(file.table, file.labels) for n, file in holders.items()}
     cells, codes = np.unique(agreed("label", found, files, join).to_numpy(), return_inverse=True)
     # Lists such as ['a b', 'c'], a|b or a;b are parted by their marks, and others by spaces.
     gap = r"[,;|]" if any(re.search(r"[,;|'\"]", cell) for cell in cells) else r"\s"
     gap += r"""|['"]\s+['"]"""
-    items = [[item.strip(" '\"") for item in re.split(gap, cell.strip("[]{}"))] for cell in cells]
-    lists = [{class_text(item) for item in own if item} for own in items]
+    parted = (re.split(gap, re.sub(_BRACKETS, r"\1\2\3", cell, flags=re.DOTALL)) for cell in cells)
+    lists = [[class_text(item) for raw in own if (item := raw.strip(" '\""))] for own in parted]
     names = sorted(set().union(*lists))
     scored = without_score_word(next((file.scores for file in files if file.scores), ()))
-    if set(names) <= set(scored):  # the others are labels that no row has
+    if set(names) == {"0", "1"} and len(widths := set(map(len, lists))) == 1 and widths != {1}:
+        marks = np.array(lists) == "1"  # as in [0 0 1]
+        names = scored if len(scored) == marks.shape[1] else list(map(str, range(marks.shape[1])))
+        return tuple(names), marks[codes]
+    is_scored = np.isin(names, scored)
+    if is_scored.all():  # the others are labels that no row has
         names = scored
+    elif is_scored.mean() >= 0.5:
+        stray = names[is_scored.argmin()]
+        raise InputError(
+            f"{last.name}, column {quoted(last.labels)}, holds the label {quoted([stray])}, but "
+            f"the scores are of {quoted(scored, 12)}. Spell each the same way everywhere, and "
+            "leave a row without labels empty."
+        )
     if len(names) < 2:
         raise fault
     return tuple(names), np.array([[name in own for name in names] for own in lists])[codes]
+
+
+def _lists(table: Table, columns: Sequence[str]) -> pl.Series:
+    """Each row's labels as one text."""
+    cells = table.frame[columns[0]]
+    if len(columns) > 1:
+        cells = pl.select(pl.concat_list([table.text(column) for column in columns])).to_series()
+    if isinstance(cells.dtype, pl.List | pl.Array):
+        return (cells.cast(pl.List(pl.String)).list.join("|") + "|").fill_null("")
+    return table.text(columns[0]).fill_null("")
+
+
+def _label_names(columns: Sequence[str]) -> list[str]:
+    """The labels that columns such as true_cat and true_dog mark."""
+    for pattern in (rf"{_TRUTH_WORDS}[\s_.](.+)", rf"(.+)[\s_.]{_TRUTH_WORDS}"):
+        matches = [re.fullmatch(pattern, column, re.IGNORECASE) for column in columns]
+        if len({match[1] for match in matches if match}) == len(columns):
+            return [class_text(match[1]) for match in matches if match]
+    return without_score_word(columns)
 
 
 def target_sources(
@@ -142,10 +175,10 @@ def target_sources(
                 f"{quoted(columns, 12)}. Give each source a column for each label, and leave "
                 "other columns out with --ignore."
             )
-        if len(groups) > 1 and marked_columns(table, groups.get("", ())) == list(
-            groups.get("", "")
-        ):
-            groups.pop("", None)  # the truth, beside the scores
+        for name, own in list(groups.items()):
+            is_truth = re.fullmatch(f"{_TRUTH_WORDS}?", name, re.IGNORECASE)
+            if len(groups) > 1 and is_truth and marked_columns(table, own) == list(own):
+                del groups[name]  # the truth, beside the scores
         return [Source(number, "classes", own, tuple(columns), k) for k, own in groups.items()]
 
     def are_shares(own: Sequence[str]) -> bool:
@@ -193,10 +226,13 @@ def refuse_several_labels(files: Sequence[File], holder: File) -> None:
         return
     target, head = holder.labels[0], holder.table.slice(0, 1000)
     scored = [(*f.scores, *f.labels) if f is not holder else f.scores for f in files]
-    if not any(name_key(target) in name_key(column) for own in scored for column in own):
+    bare = name_key(_label_names([target])[0])
+    if not any(bare in name_key(column) for own in scored for column in own):
         return
     marked = marked_columns(head, [target, *holder.scores, *holder.ignored])
-    finder, groups = ClassFinder(marked), defaultdict[tuple[int, str], set[str]](set)
+    names = dict(zip(marked, _label_names(marked), strict=True))
+    target = names.get(target, target)
+    finder, groups = ClassFinder(list(names.values())), defaultdict[tuple[int, str], set[str]](set)
     for number, own in enumerate(scored):
         for column in own:
             is_truth = column in marked and marked_columns(

@@ -1,6 +1,7 @@
 """`PoolFusion`: the classical rules for pooling scores."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple, cast
 
@@ -72,14 +73,22 @@ class PoolFusion(Combiner):
     def learn(self, sample: Sample) -> Pool:
         return _RULES[self.rule].fit(self, sample)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Weights that are assigned after a fit take effect."""
+        if name == "weights_" and hasattr(self, "_fusion"):
+            model = replace(cast(Pool, self._fusion.model), weights=self._shares(value))
+            self._adopt(replace(self._fusion, model=model))
+        else:
+            super().__setattr__(name, value)
+
     def _attributes(self, fusion: Fusion) -> dict[str, Any]:
         return {"weights_": cast(Pool, fusion.model).weights}
 
     def _uses_one_source(self) -> bool:
         return _RULES[self.rule].one_source
 
-    def _shares(self) -> Floats:
-        given = by_source("weights", 1 if self.weights is None else self.weights, self.sources_)
+    def _shares(self, weights: Any) -> Floats:
+        given = by_source("weights", 1 if weights is None else weights, self.sources_)
         if not (np.isfinite(given).all() and (given >= 0).all() and given.any()):
             raise InputError(
                 f"The weights are {quoted(given)}. Give finite ones, none negative and not all 0."
@@ -87,13 +96,13 @@ class PoolFusion(Combiner):
         return given / given.sum()
 
     def _mean(self, sample: Sample) -> Pool:
-        return Mean(prior=sample.prior, weights=self._shares())
+        return Mean(prior=sample.prior, weights=self._shares(self.weights))
 
     def _fixed(self, sample: Sample) -> Pool:
-        return FixedPool(prior=sample.prior, weights=self._shares(), rule=self.rule)
+        return FixedPool(prior=sample.prior, weights=self._shares(self.weights), rule=self.rule)
 
     def _rank(self, sample: Sample) -> Pool:
-        return fit_ranks(sample, self._shares())
+        return fit_ranks(sample, self._shares(self.weights))
 
     def _best(self, sample: Sample) -> Pool:
         return fit_best_source(sample, get_metric(self.metric, sample.n_classes))

@@ -31,9 +31,9 @@ class VoteCounter(Combiner):
         votes: Any = self._new_votes(scores)
         return super().predict_proba(scores) if votes is None else self._fusion.model.predict(votes)
 
-    def score(self, scores: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict`; of votes, on the items that have gold."""
-        return super().score(*self._with_gold(scores, y, sample_weight=sample_weight))
+        return super().score(*self._with_gold(X, y, sample_weight=sample_weight))
 
     def set_cutoff(
         self,

@@ -142,5 +142,6 @@ def _averaged(
 
 def _not_negative(gram: Floats, cross: Floats) -> Floats:
     """The least of w·gram·w − 2 w·cross. A slight ridge lets copies of a source share a weight."""
-    root = np.linalg.cholesky(gram + 1e-8 * np.eye(len(gram)))
+    rounding = min(np.linalg.eigvalsh(gram)[0], 0)  # where a source is the truth itself
+    root = np.linalg.cholesky(gram + (1e-8 - 2 * rounding) * np.eye(len(gram)))
     return nnls(root.T, np.linalg.solve(root, cross), maxiter=100 * len(gram))[0]

@@ -11,10 +11,11 @@ from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.scoring._metric import Metric
 from fusewise.targets._metrics import OF_AMOUNTS
-from fusewise.targets._target import ROWS_TO_TELL, Target, one_column
+from fusewise.targets._target import ROWS_TO_TELL, Target, correlations, one_column
 
 _STRATA = np.linspace(0, 1, 6)[1:-1]
 _FEW_AMOUNTS = 10
+_RELATED = 0.3  # a correlation at which a source on the right scale would beat the mean
 _FAR = 5  # times the 99th percentile of the errors; a row beyond that counts less
 
 
@@ -61,7 +62,7 @@ class Amounts(Target):
                 f"The amounts are {len(np.unique(y))} whole numbers, and the results will lie "
                 "between them. For grades use --task ordinal (OrdinalFusion)."
             )
-        if len(y) < 20 or _unexplained(scores, y) < 1:
+        if len(y) < 20 or (as_given := _unexplained(scores, y)) < 1:
             return
         with np.errstate(all="ignore"):
             for log in (np.log, np.log1p, np.log10):
@@ -69,17 +70,20 @@ class Amounts(Target):
                     ("predictions", "amounts", (scores, log(y))),
                     ("amounts", "predictions", (log(np.maximum(scores, 1e-9)), y)),
                 ):
-                    if np.isfinite(pair[1]).all() and _unexplained(*pair) < 0.7:
+                    if np.isfinite(pair[1]).all() and _unexplained(*pair) < np.clip(
+                        as_given / 2, 0.7, 1
+                    ):
                         raise InputError(
                             f"The {logged} look like logarithms of the {bare}: the amounts run "
                             f"from {y.min():.4g} to {y.max():.4g}, the predictions from "
                             f"{np.nanmin(scores):.4g} to {np.nanmax(scores):.4g}. Put both on the "
                             "scale on which errors are judged."
                         )
-        if _unexplained(scores, y) > 2:
+        if as_given > 2 or (correlations(scores, y) > _RELATED).any():
             yield (
-                "Every source is much further from the amounts than their mean is, so they may be "
-                "in other units. The fit corrects a factor and an offset, and nothing else."
+                "Every source is further from the amounts than their mean is, so they may be in "
+                "other units, or logged on one side. The fit corrects a factor and an offset, and "
+                "nothing else."
             )
 
 

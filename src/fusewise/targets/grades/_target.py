@@ -15,9 +15,10 @@ from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.scoring._metric import Metric, Needs
 from fusewise.targets._metrics import OF_GRADES
-from fusewise.targets._target import Target, one_column
+from fusewise.targets._target import ROWS_TO_TELL, Target, one_column
 
 MOST_GRADES = 100
+_ERRORS = 3.0  # standard errors, beyond which a difference is not chance
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,9 @@ class Grades(Target):
         seen = np.unique(one_column(y, len(given)).astype(str)).tolist()
         if given.shape[2] > 2 and given.classes is not None:
             seen += given.classes.tolist()
-        own: dict[str, Any] = {"grades": grades_of(seen, grades)}
+        own: dict[str, Any] = {
+            "grades": grades_of(seen, _order_in(y) if grades is None else grades)
+        }
         if given.shape[2] > 2:
             own["classes"] = np.array(own["grades"])
             own["scales"] = tuple(given.scale.get(k, "probabilities") for k in given.sources)
@@ -109,6 +112,37 @@ class Grades(Target):
                 f"The grades {quoted(self.grades, 12)} have a gap. Errors count by their values, "
                 f"so a step is worth from {steps[0]:g} to {steps[-1]:g}."
             )
+        if not isinstance(self.grades[0], str):
+            return
+        scores, codes = given.scores[:ROWS_TO_TELL], truth[:ROWS_TO_TELL, 0].astype(int)
+        if self.by_grade:
+            said = np.nan_to_num(scores).sum(axis=1).argmax(axis=1)
+            gains = 1 * (np.argsort(self.grades)[said] == codes) - (said == codes)
+            if gains.sum() > _ERRORS * np.sqrt(np.count_nonzero(gains)):
+                raise InputError(
+                    "The columns of the probabilities seem to be in alphabetical order, as "
+                    "predict_proba gives them, but are read in that of grades. Name them with "
+                    "Predictions(scores, classes=model.classes_)."
+                )
+        values = self.values(scores)[:, :, 0]
+        values = np.where(np.isnan(values), np.nanmean(values), values)
+        pooled, sizes = values.mean(axis=1), np.bincount(codes, minlength=len(worth))
+        seen = np.flatnonzero(sizes)
+        means = np.bincount(codes, pooled)[seen] / sizes[seen]
+        error = pooled.std() * np.sqrt(1 / sizes[seen][1:] + 1 / sizes[seen][:-1])
+        if (np.diff(means) < -_ERRORS * error).any() and (np.diff(means) > 0).any():
+            order = np.array(self.grades)[seen[np.argsort(means)]]
+            yield (
+                f"The scores put the grades in the order {quoted(order, 12)}. Check the order of "
+                "--grades (grades=)."
+            )
+
+
+def _order_in(y: Any) -> Any:
+    """The categories of an ordered pandas Categorical or a Polars Enum."""
+    kind: Any = getattr(y, "dtype", None)
+    is_ordered = getattr(kind, "ordered", False) or type(kind).__name__ == "Enum"
+    return list(kind.categories) if is_ordered else None
 
 
 def grades_of(seen: Iterable[Any], said: Any) -> tuple[Any, ...]:
@@ -125,7 +159,7 @@ def grades_of(seen: Iterable[Any], said: Any) -> tuple[Any, ...]:
     if grades is keys and not is_said:
         raise InputError(
             f"The grades {quoted(keys)} have no order of their own. Give them from lowest to "
-            "highest with --grades (grades=)."
+            "highest with --grades (grades=), or remove the rows that hold no grade."
         )
     if not 3 <= len(grades) <= MOST_GRADES:
         other = "plain classes" if len(grades) < 3 else "amounts, with --task regression"

@@ -73,6 +73,11 @@ class LabelSets(Target):
                 dict(zip(keys, range(len(keys)), strict=True)),
             )
             for row, own in enumerate(map(class_keys, rows)):
+                if set(own) >= {"0"} and len(set(own)) < len(own):
+                    raise InputError(
+                        f"Row {row + 1:,} of y holds {quoted(own)}. Give a 0 or a 1 for each of "
+                        f"the {len(keys)} labels, or list each label of a row once."
+                    )
                 if not place.keys() >= set(own):
                     raise InputError(
                         f"Row {row + 1:,} of y holds {quoted(own)}, but the scores are of "
@@ -119,7 +124,8 @@ class LabelSets(Target):
 
 def _marks(y: Any, width: int) -> Floats | None:
     with suppress(TypeError, ValueError):
-        marks = np.array(y.toarray() if hasattr(y, "toarray") else y, dtype=float)
+        rows = y.to_list() if hasattr(y, "to_list") else y  # a column of lists
+        marks = np.array(y.toarray() if hasattr(y, "toarray") else rows, dtype=float)
         if marks.shape[1:] == (width,) and ((marks == 0) | (marks == 1)).all():
             return marks
     return None
