@@ -199,7 +199,8 @@ class _View:
         own = posterior(batch.evidence[self.source][:, rows], batch.kinds.mix)
         # How much likelier the others' cells are in the mix of rows that this source sees.
         gains = np.log((own.mean(axis=1) / batch.kinds.mix) @ others)
-        return bool(gains.mean() > _ERRORS * gains.std() / np.sqrt(len(gains)))
+        error = gains.std() / np.sqrt(len(gains))
+        return bool(gains.mean() > max(_ERRORS * error, _LEFT * self._promised))
 
     def _stuck(self) -> bool:
         # Hard labels of many classes have one lead too, but in several cells.
