@@ -96,7 +96,7 @@ def test_a_pattern_that_a_third_of_the_rows_share_does_not_cost_the_verdict_its_
     assert (found.verdict, "1,000 of the 3,000" in found.notes[0]) == ("fusion_helps", True)
 
 
-@pytest.mark.parametrize("noise", [1e-7, 0.02, [0, 0, 0.05]])
+@pytest.mark.parametrize("noise", [1e-7, 0.1, [0, 0, 0.05]])
 def test_near_copies_are_not_learned_by_heart(noise):
     scores, y, _ = repeated()
     scores = expit(logit(scores) + np.random.default_rng(0).normal(size=scores.shape) * noise)

@@ -12,10 +12,10 @@ from scipy.spatial import KDTree
 from fusewise.runtime._arrays import Floats, Ints
 
 _MOST_ROWS = 50_000  # with more, no fit has the room to learn single rows by heart
-_MOST_ASKED = 300
+_MOST_ASKED = 500
 _DIMENSIONS = 6
 _NEAR, _FAR = 16, 64  # ranks of neighbours; a row is taken to have fewer near copies than the first
-_ERRORS = 4.0  # standard errors
+_ERRORS = 6.0  # standard errors; many, since a pair of neighbours counts from both ends
 
 
 def find_near_copies(scores: Floats, y: Ints) -> Ints | None:
@@ -36,12 +36,12 @@ def find_near_copies(scores: Floats, y: Ints) -> Ints | None:
     differs = y[other] != y[asked, None]
     (first, near, far), (at_first, at_near, at_far) = map(_by_rank, (differs, distance))
     trend = near - max(far - near, 0) * (at_near - at_first) / max(at_far - at_near, 1e-300)
-    if trend <= 0 or first > min(trend / 2, trend - _ERRORS * np.sqrt(trend / len(asked))):
+    if trend <= 0 or trend - first < _ERRORS * np.sqrt(trend * (1 - trend) / len(asked)) + 1e-9:
         return None
-    # The reach of a copy ends where neighbours begin to differ at half their usual rate.
+    # The reach of a copy ends where neighbours differ more like strangers than like the nearest.
     distance, differs = distance[:, :_NEAR].ravel(), differs[:, :_NEAR].ravel()
     order = np.argsort(distance)
-    last = np.cumsum(trend / 2 - differs[order])[:-1].argmax()
+    last = np.cumsum((first + trend) / 2 - differs[order])[:-1].argmax()
     return _linked(tree, y, distance[order[last + 1]])
 
 
