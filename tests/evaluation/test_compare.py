@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import f1_score, log_loss, roc_auc_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
-from fusewise import InputError, PoolFusion, Predictions, StackedFusion, blend, compare
+from fusewise import AutoFusion, InputError, PoolFusion, Predictions, StackedFusion, blend, compare
 from fusewise.methods._table import METHODS
 from fusewise.scoring._metrics import METRICS
 from tests.evaluation.workloads import class_views, views
@@ -35,6 +35,18 @@ def test_scores_are_those_of_cross_validation_through_the_public_methods():
         assert result.score == pytest.approx(log_loss(y, proba))
         assert result.metrics["roc_auc"] == pytest.approx(roc_auc_score(y, proba[:, 1]))
     assert found.gain.estimate == pytest.approx(found.baselines[1].score - found.score)
+
+
+@pytest.mark.parametrize("n_absent", [0, 40])
+def test_auto_is_judged_by_its_full_fit_also_where_only_one_fold_lacks_a_source(n_absent):
+    (scores, y), folds = views(), np.arange(400) % 3
+    scores = np.array(scores)
+    scores[np.flatnonzero(folds == 0)[:n_absent], 0] = np.nan
+    proba = cross_val_predict(
+        AutoFusion(), scores, y, cv=PredefinedSplit(folds), method="predict_proba"
+    )
+    found = quick(scores, y, methods=["auto"], folds=folds)
+    assert found.score == pytest.approx(log_loss(y, proba), rel=1e-9)
 
 
 def test_metrics_on_labels_judge_decide_for_the_positive_class():

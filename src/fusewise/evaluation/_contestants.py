@@ -129,8 +129,11 @@ def answer_fold(
     combiner: Combiner, sample: Sample, layout: Layout, fold: Fold, metric: Metric
 ) -> Answers:
     """The probabilities and decisions for a fold's test rows, after a fit on the rest."""
-    fusion = clone(combiner)._learned(sample.take(fold[0]), layout, metric)
-    scores = mapped(sample.scores.take(fold[1], 0), fusion.maps, layout.positive)
+    train, scores = sample.take(fold[0]), sample.scores.take(fold[1], 0)
+    if is_built_in(combiner):  # the user's own may ask its fit about anything
+        train = replace(train, may_meet_absence=bool(np.isnan(scores[:, :, 0]).any()))
+    fusion = clone(combiner)._learned(train, layout, metric)
+    scores = mapped(scores, fusion.maps, layout.positive)
     return Answers(*fusion.answers(scores, sample.context[fold[1]]))
 
 

@@ -37,6 +37,7 @@ class Sample:
     labelled: bool = True
     copies: Ints | None = None  # a number that copies of one row share; None without copies
     blocks: Ints | None = None  # of coarse sources, as in `predictions._coarse`
+    may_meet_absence: bool = True  # False if the fit will be asked only about complete rows
 
     def __len__(self) -> int:
         return len(self.y)

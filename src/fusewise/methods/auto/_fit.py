@@ -1,8 +1,10 @@
 """The default's fit: stacking, drawn towards a weighted mean, and then corrected."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from operator import call
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -10,7 +12,7 @@ from sklearn.utils import check_random_state
 from fusewise.methods._model import Model
 from fusewise.methods._sample import Sample
 from fusewise.methods.auto._correcting import corrected
-from fusewise.methods.auto._model import Average, Part
+from fusewise.methods.auto._model import Average, Corrected, Part
 from fusewise.methods.auto._trial import Trial
 from fusewise.methods.evidence._estimator import EvidenceFusion
 from fusewise.methods.pools._model import Mean
@@ -26,10 +28,29 @@ _PRIOR_ROWS = 0.1  # that each source is given, so that none has a weight of 0
 
 def fit_auto(sample: Sample, cv: Any, random_state: Any) -> Model:
     trial = Trial.of(search_rows(sample), cv, random_state)
-    searched, inside = trial.sample, _is_complete(trial.sample)
-    if not _stand_for_all(searched, inside):
+    inside = _is_complete(trial.sample)
+    if not _stand_for_all(trial.sample, inside):
         inside[:] = False
-    fits: list[Any] = [partial(_evidence, sample)]
+    fit = partial(_fit, sample, trial, inside, check_random_state(random_state))
+    if not (inside.all() and _is_complete(sample).all()):
+        return fit(_evidence)
+    # Evidence is then only a spare, so nothing waits for it, and a stand-in holds its place.
+    if not sample.may_meet_absence:
+        return fit(_stand_in)
+    fits: list[Any] = [partial(fit, _stand_in), partial(_evidence, sample)]
+    return _with_spare(*on_threads(sample.scores.size, call, fits))
+
+
+def _fit(
+    sample: Sample,
+    trial: Trial,
+    inside: Bools,
+    random: np.random.RandomState,
+    fit_evidence: Callable[[Sample], Model],
+) -> Model:
+    """Stacking and the mean answer the rows of the trial that are `inside`, evidence the rest."""
+    searched = trial.sample
+    fits: list[Any] = [partial(fit_evidence, sample)]
     if inside.any():
         fits.append(partial(_stack_and_mean, trial.take(inside), sample))
     evidence, *others = on_threads(sample.scores.size, call, fits)
@@ -40,8 +61,7 @@ def fit_auto(sample: Sample, cv: Any, random_state: Any) -> Model:
     if not inside.all():
         # With so few parameters, it does about as well on rows that it has not seen.
         by_fold[:, :, ~inside] = evidence.predict(searched.scores[~inside]).T
-    base = Average(tuple(parts), sample.prior)
-    return corrected(base, by_fold, trial, sample, check_random_state(random_state))
+    return corrected(Average(tuple(parts), sample.prior), by_fold, trial, sample, random)
 
 
 def mixture_weights(right: Floats, weights: Floats) -> Floats:
@@ -61,6 +81,18 @@ def _evidence(sample: Sample) -> Model:
     if _is_complete(sample).all():  # it is then only a spare
         sample = sample.thinned(min(_SPARE_ROWS, _SPARE_CELLS // sample.scores[0].size))
     return EvidenceFusion().learn(sample)
+
+
+def _stand_in(sample: Sample) -> Model:
+    """Evidence that has heard no source, and so takes no time to fit."""
+    row = sample.take(slice(1))
+    return EvidenceFusion().learn(replace(row, scores=np.full_like(row.scores, np.nan)))
+
+
+def _with_spare(model: Any, spare: Model) -> Model:
+    if isinstance(model, Corrected):
+        return replace(model, base=cast(Average, _with_spare(model.base, spare)))
+    return Average((*model.parts[:-1], Part("evidence", 0.0, spare)), model.prior)
 
 
 def _stack_and_mean(trial: Trial, sample: Sample) -> tuple[list[Part], Floats]:
