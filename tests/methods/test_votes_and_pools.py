@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import rankdata
 
-import fusewise
 from fusewise import FusewiseWarning, InputError, PoolFusion, VoteFusion
 from tests.samples import log_loss, make_scores
 
@@ -124,5 +123,5 @@ def test_score_takes_x_by_name_and_warns_of_another_order(family):
     scores, y = pd.DataFrame({"a": [0.2, 0.9, 0.8], "b": [0.1, 0.7, 0.6]}), pd.Series([0, 1, 1])
     fitted = family().fit(scores, y)
     assert fitted.score(X=scores, y=y) == 1
-    with pytest.warns(fusewise.FusewiseWarning, match="by position"):
+    with pytest.warns(FusewiseWarning, match="by position"):
         fitted.score(scores, y[::-1])

@@ -203,8 +203,10 @@ def make_sample(
 def _with_near_copies(sample: Sample) -> Sample:
     distinct = sample.without_copies()
     near = find_near_copies(distinct.scores, distinct.y)
-    if near is None or sample.copies is None:
-        return sample if near is None else replace(sample, copies=near)
+    if near is None:
+        return sample
+    if sample.copies is None:
+        return replace(sample, copies=near)
     originals, place = np.unique(sample.copies, return_inverse=True)
     return replace(sample, copies=originals[near][place])
 

@@ -126,8 +126,9 @@ def _unknown(column: ContextColumn, values: Labels, lacks: Bools) -> str | None:
         return None
     # Many rare values are usual. Common ones that the fit never met are not.
     value, count = Counter(values[lacks].tolist()).most_common(1)[0]
-    is_common = count >= max(len(values) / 10, _FEWEST_ROWS)
-    return f"The context {name} is often {quoted([value])}, which is no value {known}." * is_common
+    if count < max(len(values) / 10, _FEWEST_ROWS):
+        return None
+    return f"The context {name} is often {quoted([value])}, which is no value {known}."
 
 
 def _column(name: str, given: Any, n_rows: int) -> Labels:

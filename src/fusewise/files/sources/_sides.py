@@ -163,9 +163,9 @@ def numbered_class(column: str, finder: ClassFinder) -> tuple[str, ...]:
 
 def doubt_side(source: Source, files: Sequence[File], finder: ClassFinder) -> None:
     """Warn if a column such as prob_0 is read as the score of class 1."""
-    rest, name = finder.split(source.columns[0]) or ("", "")
-    is_open = source.kind == "lone" and not source.classes and _OF_CLASS.fullmatch(rest)
-    if is_open and name == finder.classes[0] and _may_be(name, source, files):
+    named = numbered_class(source.columns[0], finder)
+    is_open = source.kind == "lone" and not source.classes and named
+    if is_open and (name := named[0]) == finder.classes[0] and _may_be(name, source, files):
         warnings.warn(
             f"{files[source.file].name}, column {quoted(source.columns)}, is read as scoring class "
             f"{quoted(finder.classes[1:])}. If it scores {quoted([name])}, give a column for each "

@@ -96,7 +96,8 @@ def _labels(
     holders: dict[int, File], files: Sequence[File], join: Join
 ) -> tuple[tuple[str, ...], np.ndarray]:
     last = holders[max(holders)]
-    if len(last.labels) > 1 and marked_columns(last.table, last.labels):
+    marked = marked_columns(last.table, last.labels)
+    if len(last.labels) > 1 and marked:
         columns = [
             agreed(
                 "label", {n: _marks(file.table, name) for n, file in holders.items()}, files, join
@@ -108,7 +109,7 @@ def _labels(
         f"{last.name}, column {quoted(last.labels)}, holds no lists of labels. For a column "
         "of 0 and 1 for each label, leave --target out."
     )
-    if marked_columns(last.table, last.labels):
+    if marked:
         raise fault
     found = {n: _lists(file.table, file.labels) for n, file in holders.items()}
     cells, codes = np.unique(agreed("label", found, files, join).to_numpy(), return_inverse=True)

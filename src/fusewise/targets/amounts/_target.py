@@ -64,15 +64,14 @@ class Amounts(Target):
             )
         if len(y) < 20 or (as_given := _unexplained(scores, y)) < 1:
             return
+        much_better = np.clip(as_given / 2, 0.7, 1)
         with np.errstate(all="ignore"):
             for log in (np.log, np.log1p, np.log10):
                 for logged, bare, pair in (
                     ("predictions", "amounts", (scores, log(y))),
                     ("amounts", "predictions", (log(np.maximum(scores, 1e-9)), y)),
                 ):
-                    if np.isfinite(pair[1]).all() and _unexplained(*pair) < np.clip(
-                        as_given / 2, 0.7, 1
-                    ):
+                    if np.isfinite(pair[1]).all() and _unexplained(*pair) < much_better:
                         raise InputError(
                             f"The {logged} look like logarithms of the {bare}: the amounts run "
                             f"from {y.min():.4g} to {y.max():.4g}, the predictions from "

@@ -112,21 +112,26 @@ class Grades(Target):
                 f"The grades {quoted(self.grades, 12)} have a gap. Errors count by their values, "
                 f"so a step is worth from {steps[0]:g} to {steps[-1]:g}."
             )
-        if not isinstance(self.grades[0], str):
-            return
-        scores, codes = given.scores[:ROWS_TO_TELL], truth[:ROWS_TO_TELL, 0].astype(int)
-        if self.by_grade:
-            said = np.nan_to_num(scores).sum(axis=1).argmax(axis=1)
-            gains = 1 * (np.argsort(self.grades)[said] == codes) - (said == codes)
-            if gains.sum() > _ERRORS * np.sqrt(np.count_nonzero(gains)):
-                raise InputError(
-                    "The columns of the probabilities seem to be in alphabetical order, as "
-                    "predict_proba gives them, but are read in that of grades. Name them with "
-                    "Predictions(scores, classes=model.classes_)."
-                )
+        if isinstance(self.grades[0], str):
+            scores, codes = given.scores[:ROWS_TO_TELL], truth[:ROWS_TO_TELL, 0].astype(int)
+            if self.by_grade:
+                self._refuse_alphabetical(scores, codes)
+            yield from self._doubts_of_order(scores, codes)
+
+    def _refuse_alphabetical(self, scores: Floats, codes: Ints) -> None:
+        said = np.nan_to_num(scores).sum(axis=1).argmax(axis=1)
+        gains = 1 * (np.argsort(self.grades)[said] == codes) - (said == codes)
+        if gains.sum() > _ERRORS * np.sqrt(np.count_nonzero(gains)):
+            raise InputError(
+                "The columns of the probabilities seem to be in alphabetical order, as "
+                "predict_proba gives them, but are read in that of grades. Name them with "
+                "Predictions(scores, classes=model.classes_)."
+            )
+
+    def _doubts_of_order(self, scores: Floats, codes: Ints) -> Iterable[str]:
         values = self.values(scores)[:, :, 0]
         values = np.where(np.isnan(values), np.nanmean(values), values)
-        pooled, sizes = values.mean(axis=1), np.bincount(codes, minlength=len(worth))
+        pooled, sizes = values.mean(axis=1), np.bincount(codes, minlength=len(self.grades))
         seen = np.flatnonzero(sizes)
         means = np.bincount(codes, pooled)[seen] / sizes[seen]
         error = pooled.std() * np.sqrt(1 / sizes[seen][1:] + 1 / sizes[seen][:-1])
