@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 import fusewise
-from fusewise.methods._rules import make_combiner
+from fusewise.core._rules import make_combiner
 from fusewise.runtime._jobs import run_tasks
 
 REAL_GAIN = 0.01

@@ -25,7 +25,7 @@ def shared():
 @pytest.fixture
 def registry():
     """Forget, after a test, the rules and metrics that it registered."""
-    from fusewise.methods._table import KINDS, METHODS
+    from fusewise.core._table import KINDS, METHODS
     from fusewise.scoring._metrics import METRICS
 
     methods, metrics = set(METHODS), set(METRICS)

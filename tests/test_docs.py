@@ -12,7 +12,7 @@ import pytest
 
 import fusewise
 from fusewise.cli._app import COMMANDS, main
-from fusewise.methods._table import METHODS
+from fusewise.core._table import METHODS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -93,7 +93,7 @@ def test_a_method_is_one_file_and_one_line_and_a_metric_one_line(demo, tmp_path)
     metric += "greater_is_better=False),"
     for file, before, line in [
         (
-            "methods/_table.py",
+            "core/_table.py",
             '"auto": Method(',
             '"by-accuracy": Method("_accurate:ByAccuracy", ""),',
         ),

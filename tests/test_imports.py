@@ -12,15 +12,15 @@ import fusewise
 SOURCE = Path(fusewise.__file__).parent
 # Each package may import those before it.
 ORDER = [
-    "runtime", "belief", "order", "predictions", "scoring", "decisions", "learners", "health",
-    "methods", "targets", "released", "ensemble", "evaluation", "export", "files", "report",
-    "papers", "workflows", "cli",
+    "runtime", "belief", "order", "data", "scoring", "tasks", "health", "core", "methods",
+    "targets", "migrations", "serving", "learners", "ensemble", "evaluation", "export", "files",
+    "report", "papers", "workflows", "cli",
 ]  # fmt: skip
 # Results display themselves, and a pickle has to be converted by the class that it names.
 EXCEPTIONS = {
     ("evaluation/_comparison.py", "report"),
     ("health/_health.py", "report"),
-    ("methods/_combiner.py", "released"),
+    ("core/_combiner.py", "migrations"),
 }
 
 
@@ -51,7 +51,8 @@ def test_only_public_names_of_dependencies_are_imported():
 
 
 def test_every_public_name_loads():
-    assert [getattr(fusewise, name).__name__ for name in fusewise.__all__] == fusewise.__all__
+    names = [getattr(fusewise, name).__name__.rpartition(".")[2] for name in fusewise.__all__]
+    assert names == fusewise.__all__
 
 
 def test_help_loads_neither_numba_nor_scikit_learn():

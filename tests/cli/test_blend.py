@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from fusewise.methods._table import METHODS
+from fusewise.core._table import METHODS
 from tests.samples import make_scores
 
 BOTH = "blend --train oof_*.csv --test pred_*.csv"

@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score, log_loss, roc_auc_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from fusewise import AutoFusion, InputError, PoolFusion, Predictions, StackedFusion, blend, compare
-from fusewise.methods._table import METHODS
+from fusewise.core._table import METHODS
 from fusewise.scoring._metrics import METRICS
 from tests.evaluation.workloads import class_views, views
 

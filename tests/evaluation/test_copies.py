@@ -5,7 +5,7 @@ from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 
 from fusewise import AutoFusion, compare
-from fusewise.methods._sample import make_sample
+from fusewise.core._sample import make_sample
 from tests.evaluation.workloads import class_views, views
 
 

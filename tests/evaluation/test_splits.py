@@ -3,8 +3,8 @@ import pytest
 from sklearn.model_selection import KFold, PredefinedSplit, ShuffleSplit
 
 from fusewise import InputError, compare
+from fusewise.core._sample import make_sample
 from fusewise.evaluation._splits import moments_of, outer_splits
-from fusewise.methods._sample import make_sample
 from tests.evaluation.workloads import class_views
 
 ROWS = np.arange(60)

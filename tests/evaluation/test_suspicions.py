@@ -6,9 +6,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.linear_model import LogisticRegression
 
 from fusewise import Predictions, compare
+from fusewise.core._suspicions import suspicions
+from fusewise.data._layout import resolve
 from fusewise.evaluation._setup import checked_rows
-from fusewise.methods._suspicions import suspicions
-from fusewise.predictions._layout import resolve
 from tests.evaluation.workloads import class_views, views
 
 

@@ -22,7 +22,7 @@ from fusewise import (
     to_sql,
 )
 from fusewise.cli._app import main
-from fusewise.methods._rules import make_combiner
+from fusewise.core._rules import make_combiner
 from tests.samples import make_book, make_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore::fusewise.FusewiseWarning")

@@ -10,9 +10,9 @@ import pytest
 from scipy.special import logit
 
 from fusewise import EvidenceFusion, PoolFusion, save
+from fusewise.core._rules import make_combiner
+from fusewise.core._table import METHODS
 from fusewise.files.tables import _reading
-from fusewise.methods._rules import make_combiner
-from fusewise.methods._table import METHODS
 from tests.samples import named_problem as problem
 
 

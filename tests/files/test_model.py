@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from sklearn.model_selection import KFold
 
 from fusewise import EvidenceFusion, InputError, PoolFusion, load, save
-from fusewise.methods._rules import make_combiner
-from fusewise.methods._table import METHODS
+from fusewise.core._rules import make_combiner
+from fusewise.core._table import METHODS
 from tests.samples import named_problem as problem
 
 KEPT = sorted(Path(__file__).with_name("models").glob("v*/*.json"))

@@ -13,7 +13,7 @@ from sklearn.model_selection import LeaveOneOut, RepeatedKFold
 
 import fusewise
 from fusewise import AutoFusion, FusewiseWarning, InputError, Predictions, StackedFusion
-from fusewise.methods._sample import make_sample
+from fusewise.core._sample import make_sample
 from fusewise.methods.auto._corrections import Kernel, levels
 from fusewise.methods.auto._ridge import Ridge
 from fusewise.methods.auto._trial import Trial

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fusewise
 from fusewise import FusewiseWarning, InputError, MonotoneFusion, compare
 from fusewise.cli._app import main
-from fusewise.methods._rules import make_combiner
+from fusewise.core._rules import make_combiner
 from tests.samples import make_book, make_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no probability")

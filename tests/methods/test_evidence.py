@@ -8,10 +8,10 @@ from scipy.special import expit, softmax
 
 from fusewise.belief import MassFunction, combine
 from fusewise.belief._simple import RULES
-from fusewise.methods._sample import make_sample
+from fusewise.core._sample import make_sample
+from fusewise.data._predictions import Predictions
 from fusewise.methods.evidence import _reliability as weights
 from fusewise.methods.evidence._estimator import EvidenceFusion
-from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError
 from fusewise.scoring._rows import row_log_losses
 from tests.samples import saved_and_loaded

@@ -13,8 +13,8 @@ from sklearn.exceptions import NotFittedError
 
 import fusewise
 from fusewise import InputError, Predictions
-from fusewise.methods._rules import make_combiner
-from fusewise.methods._table import METHODS
+from fusewise.core._rules import make_combiner
+from fusewise.core._table import METHODS
 from tests.samples import make_scores, saved_and_loaded
 
 pytestmark = pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 import fusewise
 from fusewise import FusewiseWarning, InputError, PoolFusion, Predictions, StackedFusion
-from fusewise.predictions._scales import ScaleMap, from_ranks
+from fusewise.data._scales import ScaleMap, from_ranks
 from tests.samples import log_loss, make_scores, saved_and_loaded
 
 SCORES, Y = make_scores(600)

@@ -6,8 +6,8 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from fusewise import StackedFusion
-from fusewise.methods._sample import make_sample
-from fusewise.methods._softmax import Penalty, Regression, TwoClassRegression
+from fusewise.core._sample import make_sample
+from fusewise.core._softmax import Penalty, Regression, TwoClassRegression
 from fusewise.methods.stacking._fit import StackSearch, _problem
 from tests.samples import log_loss, make_scores
 

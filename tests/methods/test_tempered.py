@@ -8,10 +8,10 @@ from scipy.special import expit, softmax
 
 from fusewise.belief import MassFunction, combine, conflict
 from fusewise.belief._simple import RULES
+from fusewise.data._predictions import Predictions
 from fusewise.methods.evidence._estimator import EvidenceFusion
 from fusewise.methods.evidence.tempered._fit import _model, _neutral
 from fusewise.methods.evidence.tempered._objective import Objective, make_blocks
-from fusewise.predictions._predictions import Predictions
 from fusewise.scoring._rows import row_log_losses
 
 

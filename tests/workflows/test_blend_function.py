@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import fusewise
 from fusewise.cli._app import main
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 from fusewise.workflows import _compare
 from tests.samples import make_scores, saved_and_loaded
 
@@ -56,7 +56,7 @@ def test_an_interrupted_verdict_loses_neither_the_output_nor_the_model(monkeypat
 def test_a_step_that_reports_nothing_still_shows_in_a_log(monkeypatch, capsys):
     monkeypatch.setattr("fusewise.runtime._progress._SECONDS_TO_FIRST_LINE", 0.0)
     told = ""
-    with fusewise.show_progress(), task("Thinking"):
+    with fusewise.show_progress(), progress("Thinking"):
         for _ in range(2000):
             if told := told + capsys.readouterr().err:
                 break

@@ -12,7 +12,7 @@ from fusewise.cli._check import OnFault
 from fusewise.cli._options import Running, Seed
 from fusewise.cli._reading import EvidenceColumns, Top, TrainingReading, Write
 from fusewise.runtime._errors import InputError, quoted
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 
 Words = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 Files = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
@@ -82,7 +82,7 @@ def blend(
     json
         Print the outcome as one JSON object, and all else to standard error.
     """
-    with task("Starting"):
+    with progress("Starting"):
         from fusewise.files.tables._reading import glance
         from fusewise.files.tables._writing import is_stream, print_table
 

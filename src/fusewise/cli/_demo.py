@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 
 
 def demo(folder: Path = Path("fusewise-demo"), /) -> None:
@@ -14,7 +14,7 @@ def demo(folder: Path = Path("fusewise-demo"), /) -> None:
     folder
         Where to write the files.
     """
-    with task("Starting"):
+    with progress("Starting"):
         from fusewise.workflows._demo import demo as run
 
     run(folder, sys.stdout)

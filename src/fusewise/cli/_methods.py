@@ -10,8 +10,8 @@ def methods() -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from fusewise.methods._rules import make_combiner
-    from fusewise.methods._table import find_method, method_names
+    from fusewise.core._rules import make_combiner
+    from fusewise.core._table import find_method, method_names
 
     table = Table(box=None, pad_edge=False)
     table.add_column("Method", no_wrap=True, style="bold")

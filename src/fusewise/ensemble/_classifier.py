@@ -17,7 +17,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from fusewise.decisions._cutoffs import Cutoff
+from fusewise.core._combiner import Combiner
+from fusewise.core._explanation import Explanation
+from fusewise.core._rules import make_combiner
+from fusewise.data._context import Context, as_context
+from fusewise.data._names import check_distinct, encode_labels, warn_of_indexes
+from fusewise.data._predictions import Predictions
 from fusewise.ensemble._arguments import member_arguments, requested_names, take_prefixed
 from fusewise.ensemble._members import (
     Member,
@@ -39,14 +44,9 @@ from fusewise.ensemble._out_of_fold import (
     make_folds,
     run_splits,
 )
-from fusewise.methods._combiner import Combiner
-from fusewise.methods._explanation import Explanation
-from fusewise.methods._rules import make_combiner
-from fusewise.predictions._context import Context, as_context
-from fusewise.predictions._names import check_distinct, encode_labels, warn_of_indexes
-from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.scoring._cutoffs import Cutoff
 from fusewise.scoring._folds import Fold
 from fusewise.scoring._weights import check_column, check_weights
 

@@ -10,8 +10,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from fusewise.data._predictions import Predictions
 from fusewise.ensemble._out_of_fold import predict_splits
-from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Labels
 
 STORY = "Four models, each seeing one half of a handwritten digit, say whether it is odd."

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from scipy.special import softmax
 
+from fusewise.data._predictions import Predictions
 from fusewise.ensemble._members import (
     FittedMember,
     Member,
@@ -16,7 +17,6 @@ from fusewise.ensemble._members import (
     is_frozen,
     margin_scale,
 )
-from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._jobs import JobOptions, run_tasks
 from fusewise.scoring._folds import Fold, stratified_folds

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from sklearn.base import clone
 
+from fusewise.core._combiner import Combiner
+from fusewise.core._rules import as_it_answers, blaming
+from fusewise.data._predictions import Predictions
 from fusewise.ensemble._members import Member
 from fusewise.ensemble._out_of_fold import predict_splits
 from fusewise.evaluation._contestants import run_rules
 from fusewise.evaluation._ranks import Ranking, rank_methods
 from fusewise.evaluation._study import Answers
-from fusewise.methods._combiner import Combiner
-from fusewise.methods._rules import as_it_answers, blaming
-from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Floats, Ints, Labels
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._jobs import JobOptions

@@ -4,9 +4,9 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from fusewise.decisions._cutoffs import Cutoff
 from fusewise.evaluation._results import Diagnostics, Gain, Region, Result, Skipped, SourceAnalysis
 from fusewise.evaluation._validation import Validation
+from fusewise.scoring._cutoffs import Cutoff
 
 Verdict = Literal["fusion_helps", "no_clear_gain", "single_is_better"]
 

@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from fusewise.decisions._thresholds import tune_cut
+from fusewise.core._calibration import on_own_scale, tuned
+from fusewise.core._combiner import Combiner, FunctionModel
+from fusewise.core._fusion import Fusion, usable
+from fusewise.core._model import Takes
+from fusewise.core._rules import blaming, is_built_in
+from fusewise.core._sample import Sample
+from fusewise.data._layout import Layout
+from fusewise.data._predictions import Predictions
+from fusewise.data._scales import mapped
 from fusewise.evaluation._context import SingleInContext
 from fusewise.evaluation._study import Answers, Study
-from fusewise.methods._calibration import on_own_scale, tuned
-from fusewise.methods._combiner import Combiner, FunctionModel
-from fusewise.methods._fusion import Fusion, usable
-from fusewise.methods._model import Takes
-from fusewise.methods._rules import blaming, is_built_in
-from fusewise.methods._sample import Sample
-from fusewise.predictions._layout import Layout
-from fusewise.predictions._predictions import Predictions
-from fusewise.predictions._scales import mapped
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import FusewiseWarning, InputError
 from fusewise.runtime._jobs import JobOptions, run_tasks
 from fusewise.scoring._folds import Fold
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._metrics import METRICS
+from fusewise.scoring._thresholds import tune_cut
 from fusewise.targets._rules import make_for
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fusewise.core._model import Model
+from fusewise.core._sample import Sample
+from fusewise.data._context import ContextColumn
 from fusewise.evaluation._results import Region
 from fusewise.evaluation._study import Answers, Study
-from fusewise.methods._model import Model
-from fusewise.methods._sample import Sample
 from fusewise.methods.auto._estimator import AutoFusion
-from fusewise.predictions._context import ContextColumn
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.scoring._metrics import LOG_LOSS
 

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.special import logit
 from sklearn.base import clone
 
+from fusewise.core._calibration import on_own_scale
+from fusewise.core._combiner import Combiner
+from fusewise.core._fusion import Fusion, usable
+from fusewise.core._rules import blaming
+from fusewise.data._predictions import Predictions
+from fusewise.data._scales import lone_score
 from fusewise.evaluation._study import Study
-from fusewise.methods._calibration import on_own_scale
-from fusewise.methods._combiner import Combiner
-from fusewise.methods._fusion import Fusion, usable
-from fusewise.methods._rules import blaming
-from fusewise.predictions._predictions import Predictions
-from fusewise.predictions._scales import lone_score
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import FusewiseWarning, InputError
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fusewise.methods._sample import Sample
+from fusewise.core._sample import Sample
 from fusewise.runtime._arrays import Floats
 from fusewise.targets._target import Target
 

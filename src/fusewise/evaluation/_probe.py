@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fusewise.methods._softmax import Penalty, Regression, shared_slopes
+from fusewise.core._softmax import Penalty, Regression, shared_slopes
 from fusewise.runtime._arrays import Bools, Floats, Ints
 
 _FLOOR = 1e-6

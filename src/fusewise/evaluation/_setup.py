@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from fusewise.core._calibration import fit_maps, map_warnings, on_own_scale
+from fusewise.core._combiner import Combiner
+from fusewise.core._model import Takes
+from fusewise.core._rules import NotMonotoneError, as_it_answers, rule_name
+from fusewise.core._sample import Sample, make_sample
+from fusewise.core._table import method_names
+from fusewise.data._checks import as_probabilities, summing_to_one
+from fusewise.data._context import coded_context
+from fusewise.data._layout import Layout
+from fusewise.data._predictions import Predictions
+from fusewise.data._scales import mapped, standardised
 from fusewise.evaluation._results import Skipped
-from fusewise.methods._calibration import fit_maps, map_warnings, on_own_scale
-from fusewise.methods._combiner import Combiner
-from fusewise.methods._model import Takes
-from fusewise.methods._rules import NotMonotoneError, as_it_answers, rule_name
-from fusewise.methods._sample import Sample, make_sample
-from fusewise.methods._table import method_names
-from fusewise.predictions._checks import as_probabilities, summing_to_one
-from fusewise.predictions._context import coded_context
-from fusewise.predictions._layout import Layout
-from fusewise.predictions._predictions import Predictions
-from fusewise.predictions._scales import mapped, standardised
 from fusewise.runtime._arrays import Bools, Ints
 from fusewise.runtime._errors import FusewiseWarning, InputError
 from fusewise.scoring._weights import check_weights, codes_of

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fusewise.methods._sample import Sample
+from fusewise.core._sample import Sample
 from fusewise.runtime._arrays import Ints
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._printable import counted

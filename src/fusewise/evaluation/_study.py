@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from fusewise.core._sample import Sample
+from fusewise.data._layout import Layout
 from fusewise.evaluation._intervals import Scored, paired_gain
 from fusewise.evaluation._results import Gain
 from fusewise.evaluation._splits import Splits
-from fusewise.methods._sample import Sample
-from fusewise.predictions._layout import Layout
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._rows import judged_classes

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fusewise.data._context import as_context
+from fusewise.data._names import class_key
 from fusewise.evaluation._splits import moments_of
-from fusewise.predictions._context import as_context
-from fusewise.predictions._names import class_key
 from fusewise.runtime._arrays import Bools, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted
 

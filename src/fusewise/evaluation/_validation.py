@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fusewise.decisions._cutoffs import Cutoff, Proportion, RatedRows, Thresholds
+from fusewise.core._sample import row_hashes
 from fusewise.evaluation._curves import FittedCurve
 from fusewise.evaluation._study import Answers, Study
 from fusewise.evaluation._subgroups import Parting, by_absence, by_period
-from fusewise.methods._sample import row_hashes
 from fusewise.runtime._arrays import Bools, Floats, Ints
+from fusewise.scoring._cutoffs import Cutoff, Proportion, RatedRows, Thresholds
 from fusewise.scoring._rows import score_levels
 
 _RECALLS = (0.25, 0.5, 0.75, 0.9, 0.95, 0.99)  # unlike rates, these suit a class of any size

@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from fusewise.core._combiner import Combiner
 from fusewise.evaluation._comparison import Verdict
 from fusewise.evaluation._contestants import Sources
 from fusewise.evaluation._intervals import Scored
 from fusewise.evaluation._results import Gain, Result
 from fusewise.evaluation._study import Answers, Study
-from fusewise.methods._combiner import Combiner
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 from fusewise.runtime._threads import on_threads
 from fusewise.scoring._metrics import BUILT_IN, METRICS, ranking_scores
 
@@ -54,7 +54,7 @@ def standings(
     usual = study.target.metrics if study.target else {name: METRICS[name] for name in BUILT_IN}
     shown = usual | {study.metric.name: study.metric}
 
-    with task("Scoring", len(methods) + study.sample.n_sources + len(scored) + 1) as advance:
+    with progress("Scoring", len(methods) + study.sample.n_sources + len(scored) + 1) as advance:
 
         def result(name: str, answers: Answers, own: Scored, ranks: Answers) -> Result:
             known = {}

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fusewise.core._fusion import Fusion
+from fusewise.data._scales import ROUNDING, ScaleMap
 from fusewise.export._models import NotExportableError, fused, two_classes
 from fusewise.export._tensor import (
     Tensor,
@@ -14,8 +16,6 @@ from fusewise.export._tensor import (
     stack,
     where,
 )
-from fusewise.methods._fusion import Fusion
-from fusewise.predictions._scales import ROUNDING, ScaleMap
 
 _LARGEST = np.finfo(float).max
 _FAR, _TINY = 1e200, 1e-300

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fusewise.core._model import Model
 from fusewise.export._tensor import (
     Tensor,
     concatenate,
@@ -20,7 +21,6 @@ from fusewise.export._tensor import (
     stack,
     where,
 )
-from fusewise.methods._model import Model
 from fusewise.methods.auto._corrections import as_points
 from fusewise.methods.auto._model import Average, Corrected
 from fusewise.methods.evidence._model import Evidence

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from fusewise.data._predictions import Predictions
 from fusewise.files.tables._writing import write_table
-from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError, quoted
 
 

@@ -8,15 +8,15 @@ from typing import Literal, get_args
 import numpy as np
 import polars as pl
 
-from fusewise.decisions._sets import utility_sets
+from fusewise.core._checking import novelty_of
+from fusewise.core._fusion import Fusion, Title
+from fusewise.data._predictions import Predictions
 from fusewise.files.sources._classes import class_text, in_order
 from fusewise.files.sources._options import TrainingFormat
 from fusewise.files.sources._submission import Submission
-from fusewise.methods._checking import novelty_of
-from fusewise.methods._fusion import Fusion, Title
-from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, check_choice, classes_only
+from fusewise.scoring._sets import utility_sets
 from fusewise.targets._fusion import TargetFusion
 
 Write = Literal["probabilities", "labels", "intervals"]

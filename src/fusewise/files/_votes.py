@@ -7,16 +7,16 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import polars as pl
 
+from fusewise.core._fusion import Fusion
+from fusewise.data.votes._forms import GOLD_NAMES, id_columns, long_columns, named
+from fusewise.data.votes._gold import Gold
+from fusewise.data.votes._votes import Votes
 from fusewise.files.sources._classes import check_class_count, class_text
 from fusewise.files.tables._cells import INDEX, Table
 from fusewise.files.tables._paths import PathLike
 from fusewise.files.tables._reading import read_table
-from fusewise.methods._fusion import Fusion
 from fusewise.methods.consensus._model import ConsensusModel
 from fusewise.methods.votes._answers import arranged_votes
-from fusewise.predictions.votes._forms import GOLD_NAMES, id_columns, long_columns, named
-from fusewise.predictions.votes._gold import Gold
-from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fusewise.predictions._names import directions, warn_of_indexes
+from fusewise.data._names import directions, warn_of_indexes
 from fusewise.runtime._arrays import Floats, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted
 

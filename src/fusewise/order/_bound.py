@@ -8,7 +8,7 @@ from scipy.stats import hypergeom
 from fusewise.order._ranks import column_ranks
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._errors import InputError
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 from fusewise.runtime._threads import row_runs
 
 _BITS, _ROWS = 2048, 2048  # rows compared at once, chosen to stay in the processor's cache
@@ -17,7 +17,7 @@ _BITS, _ROWS = 2048, 2048  # rows compared at once, chosen to stay in the proces
 def count_dominating(ranks: Ints, others: Ints) -> Ints:
     """For each row, the number of `others` that are at least as high in every column."""
     counts = np.zeros(len(ranks), np.int64)
-    with task("Comparing rows", len(others)) as advance:
+    with progress("Comparing rows", len(others)) as advance:
         for run in row_runs(len(others), _BITS):
             tables = list(map(_at_least, others[run].T, ranks.T))
             for part in row_runs(len(ranks), _ROWS):

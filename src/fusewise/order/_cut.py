@@ -11,7 +11,7 @@ from fusewise.order._layout import by_height, kd_sort
 from fusewise.order._sweep import sweep_cut
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._compile import kernel
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 from fusewise.runtime._threads import Item, Result, interruptible, on_threads
 
 # No flow exceeds one row's weight, so only single weights need to fit in 64 bits.
@@ -80,7 +80,7 @@ class Network:
         order = np.empty(len(positive), np.int32)
         by_height(self.points, self.bounds, order)  # the lowest meet the fewest, so choose first
         graph: tuple[Ints, Ints] = np.zeros(len(positive) + 1, np.int64), np.empty(0, np.int32)
-        with task("Matching defect pairs") as advance:
+        with progress("Matching defect pairs") as advance:
             while len(pairs := self._crossing(index, order, upper == positive, unsure)):
                 graph = with_pairs(*graph, pairs)
                 del pairs

@@ -13,7 +13,7 @@ from fusewise.order._extremes import minimal_rows
 from fusewise.order._nearest import PointIndex
 from fusewise.order._ranks import row_numbers
 from fusewise.runtime._arrays import Floats, Ints, Shaped
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 
 _BATCH_ROWS = 10_000  # small blocks are cut together, in batches that fit the processor's cache
 
@@ -42,7 +42,7 @@ def isotonic_values(ranks: Ints, y: Floats, weights: Floats, bounds: Ints) -> Fl
         return values
     rows, sizes = np.arange(len(y), dtype=np.int32), np.diff(bounds)
     floor, ceiling = np.full(len(sizes), -np.inf), np.full(len(sizes), np.inf)
-    with task("Fitting the isotonic regression", len(y)) as advance:
+    with progress("Fitting the isotonic regression", len(y)) as advance:
         while len(rows):
             bounds = np.append(0, np.cumsum(sizes))
             # Rounding must not carry a mean past that of a block it was split from.

@@ -6,9 +6,9 @@ from typing import Any, Unpack
 import numpy as np
 from matplotlib.figure import Figure
 
+from fusewise.core._rules import make_combiner
 from fusewise.files._datasets import Dataset
 from fusewise.learners._pools import make_pool
-from fusewise.methods._rules import make_combiner
 from fusewise.papers._findings import (
     Claim,
     Figures,

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 from fusewise.belief._simple import combine_simple
+from fusewise.core._combiner import Combiner
 from fusewise.files._datasets import Dataset
 from fusewise.learners._pools import make_pool
-from fusewise.methods._combiner import Combiner
 from fusewise.methods._shares import shares, tally
 from fusewise.methods.auto._estimator import AutoFusion
 from fusewise.methods.evidence._estimator import EvidenceFusion

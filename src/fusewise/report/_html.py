@@ -15,7 +15,7 @@ from fusewise.report._findings import miscalibrations
 from fusewise.report._page import in_frame, picture, render
 from fusewise.report._scale import gain_range
 from fusewise.report._words import HEADLINES
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 
 Plot = Callable[[Comparison, Axes], Axes]
 
@@ -101,7 +101,7 @@ def _pictures(comparison: Comparison) -> dict[str, str]:
             plots["boundary"] = _plots.plot_boundary
     curves = comparison.validation.curves if comparison.validation else []
     pictures = {}
-    with task("Drawing the report", len(plots) + len(curves)) as advance:
+    with progress("Drawing the report", len(plots) + len(curves)) as advance:
         for name, plot in plots.items():
             pictures[name] = picture(partial(plot, comparison))
             advance()

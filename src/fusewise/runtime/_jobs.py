@@ -11,7 +11,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from fusewise.runtime._cluster import run_on_cluster
 from fusewise.runtime._errors import InputError
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 from fusewise.runtime._resume import ResumeFolder
 from fusewise.runtime._threads import on_threads
 
@@ -52,7 +52,7 @@ def run_tasks(
     results: dict[int, Result] = {} if folder is None else folder.load()
     pending = {index: arguments for index, arguments in pending.items() if index not in results}
     if pending:
-        with task(description, total) as advance:
+        with progress(description, total) as advance:
 
             def keep(index: int, result: Result) -> None:
                 if folder is not None:

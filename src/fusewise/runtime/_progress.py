@@ -36,10 +36,10 @@ def show_progress() -> Iterator[None]:
 
 
 @contextmanager
-def task(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
+def progress(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
     """Report one piece of work; call the yielded `advance(steps=1)` as it goes.
 
-    Only the outermost task is shown, so a fit inside a comparison stays quiet.
+    Only the outermost one is shown, so a fit inside a comparison stays quiet.
     """
     display = _display.get()
     if display is None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import check_choice
-from fusewise.runtime._lazy import imported
+from fusewise.runtime._user_code import imported
 from fusewise.scoring import _influence
 from fusewise.scoring._metric import Metric, tried_out
 from fusewise.scoring._rows import judged_classes, row_brier_scores, row_log_losses, score_levels

@@ -9,13 +9,13 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from fusewise.core._checking import Checker, with_summary
+from fusewise.core._model import Takes
+from fusewise.core._rules import NotMonotoneError
+from fusewise.core._sample import Sample, make_sample, row_hashes
+from fusewise.data._names import warn_of_indexes
+from fusewise.data._predictions import Predictions
 from fusewise.health._health import Health
-from fusewise.methods._checking import Checker, with_summary
-from fusewise.methods._model import Takes
-from fusewise.methods._rules import NotMonotoneError
-from fusewise.methods._sample import Sample, make_sample, row_hashes
-from fusewise.predictions._names import warn_of_indexes
-from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import FusewiseWarning, InputError, check_choice
 from fusewise.runtime._printable import printable

@@ -6,9 +6,9 @@ from typing import Annotated, Any, ClassVar, NoReturn
 
 import numpy as np
 
-from fusewise.methods._fusion import Fusion
-from fusewise.methods._model import Model
-from fusewise.predictions._predictions import Predictions
+from fusewise.core._fusion import Fusion
+from fusewise.core._model import Model
+from fusewise.data._predictions import Predictions
 from fusewise.runtime._arrays import Floats, Ints, Shaped
 from fusewise.runtime._errors import classes_only
 from fusewise.targets._target import Target

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from fusewise.predictions._scales import outside
+from fusewise.data._scales import outside
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError
 

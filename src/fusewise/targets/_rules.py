@@ -4,9 +4,9 @@ from typing import Any
 
 from sklearn.base import clone
 
-from fusewise.methods._rules import NotMonotoneError, make_combiner, rule_name
+from fusewise.core._rules import NotMonotoneError, make_combiner, rule_name
 from fusewise.runtime._errors import InputError, quoted
-from fusewise.runtime._lazy import imported
+from fusewise.runtime._user_code import imported
 from fusewise.scoring._metrics import METRICS, check_metric
 from fusewise.targets._combiner import TargetCombiner
 from fusewise.targets._table import TARGETS

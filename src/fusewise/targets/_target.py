@@ -10,11 +10,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fusewise.predictions._layout import Layout, as_predictions
-from fusewise.predictions._predictions import Predictions
+from fusewise.data._layout import Layout, as_predictions
+from fusewise.data._predictions import Predictions
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, check_choice, classes_only, quoted
-from fusewise.runtime._lazy import imported
+from fusewise.runtime._user_code import imported
 from fusewise.scoring._metric import Metric, Needs
 from fusewise.scoring._weights import check_column
 from fusewise.targets._metrics import OF_AMOUNTS, own_metric

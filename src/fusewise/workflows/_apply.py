@@ -7,6 +7,7 @@ from typing import Any, TextIO
 import numpy as np
 import polars as pl
 
+from fusewise.core._checking import Checker
 from fusewise.files._results import (
     ResultFormat,
     Write,
@@ -21,9 +22,8 @@ from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._streaming import Stream, ahead
 from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
 from fusewise.files.tables._writing import check_table_name, write_parts, write_table
-from fusewise.methods._checking import Checker
 from fusewise.runtime._errors import InputError
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 from fusewise.workflows._check import OnFault, check_on_fault, health_of, heeded
 from fusewise.workflows._outputs import beyond_range_lines, prepare_outputs, read_options, teller
 
@@ -118,7 +118,7 @@ def apply(
     checker = Checker(fusion)
     beyond = np.zeros(len(fusion.layout.sources), int)
 
-    with task("Fusing rows") as advance:
+    with progress("Fusing rows") as advance:
 
         def results() -> Iterator[pl.DataFrame]:
             for ids, scores in stream:

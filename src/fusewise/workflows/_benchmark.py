@@ -7,13 +7,13 @@ from typing import Any, TextIO, Unpack
 import polars as pl
 from rich.console import Console
 
+from fusewise.core._rules import make_combiner
 from fusewise.evaluation._benchmark import Benchmark, Problem, run_benchmark
 from fusewise.evaluation._setup import named_rules
 from fusewise.files._datasets import dataset_name, read_dataset
 from fusewise.files.tables._paths import PathLike, at_home, expand
 from fusewise.files.tables._writing import atomic_write, write_table
 from fusewise.learners._pools import make_pool
-from fusewise.methods._rules import make_combiner
 from fusewise.report._ranks import print_benchmark
 from fusewise.runtime._jobs import JobOptions
 from fusewise.scoring._metrics import check_metric

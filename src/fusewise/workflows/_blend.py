@@ -11,7 +11,8 @@ from typing import Any, TextIO
 import polars as pl
 from rich.console import Console
 
-from fusewise.decisions._cutoffs import one_aim
+from fusewise.core._combiner import Combiner
+from fusewise.core._fusion import Fusion, Title
 from fusewise.evaluation._comparison import Comparison
 from fusewise.files._results import ResultFormat, Write, result_table
 from fusewise.files.model._saving import save as save_model
@@ -22,12 +23,11 @@ from fusewise.files.sources._predictions import read_blend_input
 from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
 from fusewise.files.tables._writing import atomic_write, check_table_name, write_table
 from fusewise.health._health import Health
-from fusewise.methods._combiner import Combiner
-from fusewise.methods._fusion import Fusion, Title
 from fusewise.report._terminal import print_comparison
 from fusewise.runtime._errors import InputError, classes_only
 from fusewise.runtime._jobs import JobOptions
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
+from fusewise.scoring._cutoffs import one_aim
 from fusewise.targets._rules import implied_task
 from fusewise.workflows._check import OnFault, health_of, heeded
 from fusewise.workflows._choice import Choice
@@ -149,7 +149,7 @@ def blend(
         check_table_name(output)
         prepare_outputs([output, save, report], [*train, labels, *test, own.sample_submission])
         own = replace(own, any_scale=choice.combiner.takes().any_scale)
-        with task("Reading the files"):
+        with progress("Reading the files"):
             return choice, *read_blend_input(train, labels, test, own)
 
     try:
@@ -245,7 +245,7 @@ def _noting_warnings() -> Iterator[list[str]]:
 def _fused(fusion: Fusion, rows: FileSet, form: ResultFormat, title: Title) -> pl.DataFrame:
     ids = rows.predictions.ids
     cells = None if ids is None else pl.Series(ids, dtype=pl.String)
-    with task("Fusing the test rows"):
+    with progress("Fusing the test rows"):
         return result_table(fusion, rows.predictions, cells, form, title)
 
 

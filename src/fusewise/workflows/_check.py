@@ -7,6 +7,10 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from fusewise.core._checking import Checker, check_can_leave_out
+from fusewise.core._fusion import Fusion
+from fusewise.core._model import Takes
+from fusewise.data._predictions import Predictions
 from fusewise.files._votes import reads_votes
 from fusewise.files.model._opening import open_model
 from fusewise.files.sources._classes import class_text
@@ -17,12 +21,8 @@ from fusewise.files.sources._streaming import Stream
 from fusewise.files.tables._paths import PathLike, expand
 from fusewise.files.tables._writing import atomic_write
 from fusewise.health._health import Health
-from fusewise.methods._checking import Checker, check_can_leave_out
-from fusewise.methods._fusion import Fusion
-from fusewise.methods._model import Takes
-from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import FusewiseWarning, InputError, check_choice, quoted
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 from fusewise.workflows._outputs import prepare_outputs
 
 OnFault = Literal["warn", "drop", "stop"]
@@ -78,7 +78,7 @@ def health_of(
 ) -> Health:
     """Of rows as the reader gives them."""
     checker = Checker(fusion, thorough)
-    with task("Checking rows") as advance:
+    with progress("Checking rows") as advance:
         for scores in parts:
             checker.add(fusion.arranged(with_classes(scores, fusion.layout.classes)))
             advance(len(scores))

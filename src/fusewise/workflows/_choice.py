@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from sklearn.base import clone
 
-from fusewise.decisions._cutoffs import Cutoff
+from fusewise.core._combiner import Combiner
+from fusewise.core._rules import as_it_answers, blaming, is_built_in, rule_name
 from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._setup import named_rules
 from fusewise.files._results import check_evidence_columns
@@ -15,10 +16,9 @@ from fusewise.files.model._saving import check_storable
 from fusewise.files.sources._filesets import FileSet
 from fusewise.files.sources._matching import stored_format
 from fusewise.files.sources._options import ReadOptions
-from fusewise.methods._combiner import Combiner
-from fusewise.methods._rules import as_it_answers, blaming, is_built_in, rule_name
 from fusewise.runtime._errors import InputError, check_choice, classes_only
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
+from fusewise.scoring._cutoffs import Cutoff
 from fusewise.scoring._metrics import get_metric
 from fusewise.targets._rules import implied_task, make_for, metric_for
 from fusewise.workflows import _compare
@@ -110,7 +110,7 @@ class Choice:
             combiner.pos_label = rows.format.positive
         metric = self.settings["metric"]
         judged_by = None if rows.format.task else get_metric(metric, rows.predictions.shape[2])
-        with task("Fitting the fusion"):
+        with progress("Fitting the fusion"):
             weight, groups = rows.extras.get("weight"), rows.extras.get("group")
             combiner._fit_for(rows.predictions, rows.labels, weight, groups, judged_by)
         fusion = combiner._fusion.with_cutoff(cutoff) if cutoff else combiner._fusion

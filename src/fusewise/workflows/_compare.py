@@ -8,7 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from fusewise.decisions._cutoffs import Thresholds, one_aim
+from fusewise.core._rules import rule_name
+from fusewise.core._sample import Sample
+from fusewise.core._suspicions import suspicions
+from fusewise.data._context import learn_columns
+from fusewise.data._layout import Layout, resolve
+from fusewise.data._names import directions, warn_of_indexes
+from fusewise.data.votes._gold import labelled_part
+from fusewise.data.votes._votes import Votes
 from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._contestants import Trials, single_answers, try_methods
 from fusewise.evaluation._context import best_by_region
@@ -28,14 +35,6 @@ from fusewise.evaluation._study import Study
 from fusewise.evaluation._subgroups import by_columns
 from fusewise.evaluation._validation import rated, validate
 from fusewise.evaluation._verdict import judge, standings
-from fusewise.methods._rules import rule_name
-from fusewise.methods._sample import Sample
-from fusewise.methods._suspicions import suspicions
-from fusewise.predictions._context import learn_columns
-from fusewise.predictions._layout import Layout, resolve
-from fusewise.predictions._names import directions, warn_of_indexes
-from fusewise.predictions.votes._gold import labelled_part
-from fusewise.predictions.votes._votes import Votes
 from fusewise.report._caveats import doubts, fold_words, notes, too_few
 from fusewise.report._text import sentence
 from fusewise.report._words import baseline_name
@@ -43,6 +42,7 @@ from fusewise.runtime._errors import FusewiseWarning, InputError, check_choice, 
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._printable import listed
 from fusewise.runtime._threads import one_blas_thread
+from fusewise.scoring._cutoffs import Thresholds, one_aim
 from fusewise.scoring._metrics import get_metric
 from fusewise.targets._combiner import TargetSample
 from fusewise.targets._rules import implied_task, metric_for

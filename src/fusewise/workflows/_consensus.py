@@ -10,6 +10,8 @@ from typing import Any, TextIO
 import polars as pl
 from rich.console import Console
 
+from fusewise.data.votes._forms import GOLD_NAMES, long_columns, named
+from fusewise.data.votes._votes import Votes
 from fusewise.evaluation.consensus._results import ConsensusSummary
 from fusewise.evaluation.consensus._summary import summarise_consensus
 from fusewise.files._votes import consensus_table, read_gold, read_votes
@@ -17,12 +19,10 @@ from fusewise.files.model._saving import save as save_model
 from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import atomic_write, check_table_name, write_table
 from fusewise.methods.consensus._estimator import ConsensusFusion
-from fusewise.predictions.votes._forms import GOLD_NAMES, long_columns, named
-from fusewise.predictions.votes._votes import Votes
 from fusewise.report._consensus_page import consensus_page
 from fusewise.report._consensus_text import print_consensus, sentence
 from fusewise.report._page import in_frame
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 from fusewise.workflows._outputs import prepare_outputs, teller
 
 
@@ -105,7 +105,7 @@ def consensus(
     reading: dict[str, Any] = {"abstain": abstain, "classes": classes, "columns": columns}
     id_name = "id"
     if votes_path:
-        with task("Reading the votes"):
+        with progress("Reading the votes"):
             votes, own_gold, id_name, account = read_votes(votes_path, **reading)
         gold = own_gold if gold is None else gold
         say(account)
@@ -116,7 +116,7 @@ def consensus(
         gold = read_gold(gold_path, id_name)
 
     fusion = ConsensusFusion(rules=_expanded(rules, votes.sources))
-    with task("Fitting the consensus"):
+    with progress("Fitting the consensus"):
         votes, known, proba = fusion._fit_votes(votes, gold)
     table = consensus_table(votes, proba, id_name, probabilities, known)
     if output:

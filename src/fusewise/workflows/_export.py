@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
+from fusewise.core._fusion import Fusion
 from fusewise.export._fusion import Traced, traced
 from fusewise.export._models import NotExportableError
 from fusewise.files.model._opening import open_model
@@ -15,7 +16,6 @@ from fusewise.files.sources._grouping import named_class
 from fusewise.files.sources._matching import training_format
 from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import atomic_write, check_outputs, is_stream
-from fusewise.methods._fusion import Fusion
 from fusewise.runtime._errors import FusewiseWarning, InputError, classes_only, quoted
 from fusewise.targets._target import Target
 from fusewise.workflows._outputs import teller

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
+from fusewise.core._fusion import Fusion
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.tables._paths import PathLike
 from fusewise.files.tables._writing import check_outputs, is_stream, nearest_folder
-from fusewise.methods._fusion import Fusion
 from fusewise.runtime._errors import quoted
 from fusewise.runtime._printable import printable
 from fusewise.targets._fusion import TargetFusion

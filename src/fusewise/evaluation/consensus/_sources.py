@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
+from fusewise.data.votes._gold import Gold
+from fusewise.data.votes._votes import Votes
 from fusewise.evaluation.consensus._results import Confusion, NearCopy, Voter
-from fusewise.predictions.votes._gold import Gold
-from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Bools, Floats, Ints
 
 _GOLD_VOTES_PER_CLASS = 10  # with fewer, a source's confusions are against the consensus

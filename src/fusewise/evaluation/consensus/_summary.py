@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from fusewise.data.votes._gold import Gold
+from fusewise.data.votes._votes import Votes
 from fusewise.evaluation.consensus._results import ClassCount, ConsensusSummary, Doubt
 from fusewise.evaluation.consensus._sources import near_copies, voters
 from fusewise.evaluation.consensus._verdict import gold_scores, judge_consensus
 from fusewise.methods.consensus._model import ConsensusModel
 from fusewise.methods.consensus._shares import NOT_RANDOM
-from fusewise.predictions.votes._gold import Gold
-from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Floats
 
 _ITEMS_TO_LABEL = 20

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from fusewise.data.votes._gold import Gold
+from fusewise.data.votes._votes import Votes
 from fusewise.evaluation._intervals import Scored, paired_gain
 from fusewise.evaluation.consensus._results import ConsensusVerdict, GoldScore
 from fusewise.methods.consensus._correction import Corrector
-from fusewise.predictions.votes._gold import Gold
-from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Floats, Ints
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 from fusewise.scoring._folds import stratified_folds
 
 _FOLDS = 5
@@ -22,7 +22,7 @@ def gold_scores(votes: Votes, panel: Floats, gold: Gold, random_state: int) -> l
     corrector, known = Corrector(votes, panel), votes.take(gold.rows)
     folds = stratified_folds(gold.y, _FOLDS, ids=known.ids, random_state=random_state)
     fused, best = np.empty((2, len(known)))
-    with task("Checking against the gold", len(folds)) as advance:
+    with progress("Checking against the gold", len(folds)) as advance:
         for train, test in folds:
             correction, held_out = corrector.fit(gold.rows[train], gold.y[train]), known.take(test)
             fused[test] = credit(correction.proba(held_out, panel[gold.rows[test]]), gold.y[test])

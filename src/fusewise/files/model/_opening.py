@@ -12,16 +12,16 @@ import numpy as np
 from pydantic import ValidationError
 
 from fusewise import __version__
+from fusewise.core._fields import Restorer
+from fusewise.core._fusion import Fusion
+from fusewise.core._table import UnknownNameError, find_kind
+from fusewise.data._coarse import checked_sets
+from fusewise.data._context import ContextColumn
+from fusewise.data._layout import Layout
 from fusewise.files.model._schema import FORMAT, VERSION, ModelFile
 from fusewise.files.tables._limits import MAX_MODEL_BYTES
 from fusewise.files.tables._paths import PathLike, one_file
-from fusewise.methods._fields import Restorer
-from fusewise.methods._fusion import Fusion
-from fusewise.methods._table import UnknownNameError, find_kind
-from fusewise.predictions._coarse import checked_sets
-from fusewise.predictions._context import ContextColumn
-from fusewise.predictions._layout import Layout
-from fusewise.released._version1 import as_version_2
+from fusewise.migrations._version1 import as_version_2
 from fusewise.runtime._errors import InputError
 from fusewise.targets._fusion import TargetFusion
 from fusewise.targets._table import TARGETS

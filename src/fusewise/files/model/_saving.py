@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 
 from fusewise import __version__
+from fusewise.core._combiner import Combiner
+from fusewise.core._fields import plain
+from fusewise.core._rules import Wrapper, is_code, rule_name
+from fusewise.core._table import KINDS, METHODS, UnknownNameError, find_method, method_names
 from fusewise.files.model._opening import (
     check_size,
     checking,
@@ -20,10 +24,6 @@ from fusewise.files.model._opening import (
 from fusewise.files.model._schema import FORMAT, VERSION, ModelFile
 from fusewise.files.tables._paths import PathLike, at_home
 from fusewise.files.tables._writing import atomic_write
-from fusewise.methods._combiner import Combiner
-from fusewise.methods._fields import plain
-from fusewise.methods._rules import Wrapper, is_code, rule_name
-from fusewise.methods._table import KINDS, METHODS, UnknownNameError, find_method, method_names
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 from fusewise.targets._combiner import TargetCombiner
 from fusewise.targets._rules import FAMILIES

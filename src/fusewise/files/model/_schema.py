@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from fusewise.data._names import class_keys
+from fusewise.data._scales import SourceScale
 from fusewise.files.sources._options import Columns, Kind
 from fusewise.files.tables._limits import MAX_CLASSES, MAX_COLUMNS
-from fusewise.predictions._names import class_keys
-from fusewise.predictions._scales import SourceScale
 
 FORMAT = "fusewise-model"
 VERSION = 2

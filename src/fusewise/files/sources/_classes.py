@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from fusewise.data._coarse import Sets
 from fusewise.files.tables._cells import name_key
 from fusewise.files.tables._limits import MAX_CLASSES
-from fusewise.predictions._coarse import Sets
 from fusewise.runtime._errors import InputError, quoted
 
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]0*)?(?:[eE]\+?0+)?")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fusewise.data._predictions import Predictions
 from fusewise.files.sources._account import account
 from fusewise.files.sources._classes import ClassFinder, in_order
 from fusewise.files.sources._folds import FoldFiles, fold_files
@@ -31,7 +32,6 @@ from fusewise.files.sources._vote_slips import doubt_abstentions, refuse_long_vo
 from fusewise.files.tables._cells import Table
 from fusewise.files.tables._paths import PathLike, one_file
 from fusewise.files.tables._reading import read_table, stream_table
-from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Labels
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._printable import printable

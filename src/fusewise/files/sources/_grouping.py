@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fusewise.data._scales import SourceScale
 from fusewise.files.sources._classes import (
     ClassFinder,
     check_class_count,
@@ -15,7 +16,6 @@ from fusewise.files.sources._classes import (
 from fusewise.files.sources._options import Columns, Kind, ReadOptions
 from fusewise.files.sources._roles import File
 from fusewise.files.tables._cells import NO_NUMBER, Table, inner_column, is_printed_array, name_key
-from fusewise.predictions._scales import SourceScale
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, quoted
 

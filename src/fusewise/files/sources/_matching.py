@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from fusewise.data._coarse import all_sets
+from fusewise.data._layout import Layout
+from fusewise.data._predictions import Predictions
 from fusewise.files.sources._classes import ClassFinder, class_text, in_order
 from fusewise.files.sources._folds import FoldFiles, fold_files, merged
 from fusewise.files.sources._grouping import Source, find_sources
@@ -17,9 +20,6 @@ from fusewise.files.sources._sides import side_as_trained
 from fusewise.files.sources._slips import doubt_confidence
 from fusewise.files.sources._targets import target_sources
 from fusewise.files.tables._cells import name_key
-from fusewise.predictions._coarse import all_sets
-from fusewise.predictions._layout import Layout
-from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.targets._target import Target
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
+from fusewise.data._coarse import Sets, checked_sets
+from fusewise.data._scales import SCALES, Scale, SourceScale
 from fusewise.files.tables._paths import PathLike
-from fusewise.predictions._coarse import Sets, checked_sets
-from fusewise.predictions._scales import SCALES, Scale, SourceScale
 from fusewise.runtime._errors import InputError, check_choice, classes_only, quoted
 
 Columns = Literal["classes", "sources"]

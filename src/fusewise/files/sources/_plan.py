@@ -6,6 +6,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fusewise.data._forms import Stacked
+from fusewise.data._predictions import Predictions
+from fusewise.data._scales import Scale, is_within
 from fusewise.files.sources._classes import (
     ClassFinder,
     check_class_count,
@@ -24,9 +27,6 @@ from fusewise.files.sources._scores import known_classes, read_scores, with_scal
 from fusewise.files.sources._sides import positive_last, with_named_sides, with_opposite_sides
 from fusewise.files.sources._targets import target_sources
 from fusewise.files.tables._cells import INDEX, name_key
-from fusewise.predictions._forms import Stacked
-from fusewise.predictions._predictions import Predictions
-from fusewise.predictions._scales import Scale, is_within
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, quoted
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from fusewise.data._coarse import all_sets
+from fusewise.data._predictions import Predictions
 from fusewise.files.sources._classes import ClassFinder
 from fusewise.files.sources._filesets import FileSet, read_alone, read_following
 from fusewise.files.sources._matching import bare_format, training_format, with_classes
 from fusewise.files.sources._options import EXTRAS, Columns, ReadOptions, Scale, Task
 from fusewise.files.tables._paths import PathLike, expand
-from fusewise.predictions._coarse import all_sets
-from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
 

@@ -6,14 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fusewise.files.sources._classes import ClassFinder
-from fusewise.files.sources._grouping import Source
-from fusewise.files.sources._join import Join
-from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._roles import File
-from fusewise.files.tables._cells import NO_NUMBER, Table
-from fusewise.files.tables._limits import check_scores
-from fusewise.predictions._scales import (
+from fusewise.data._scales import (
     Scale,
     SourceScale,
     from_logits,
@@ -21,6 +14,13 @@ from fusewise.predictions._scales import (
     is_within,
     outside,
 )
+from fusewise.files.sources._classes import ClassFinder
+from fusewise.files.sources._grouping import Source
+from fusewise.files.sources._join import Join
+from fusewise.files.sources._options import ReadOptions
+from fusewise.files.sources._roles import File
+from fusewise.files.tables._cells import NO_NUMBER, Table
+from fusewise.files.tables._limits import check_scores
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.targets._fusion import logistic

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from fusewise.data._scales import is_within
 from fusewise.files.sources._classes import ClassFinder, usual_positive, without_score_word
 from fusewise.files.sources._grouping import Source, named_class
 from fusewise.files.sources._join import Join
 from fusewise.files.sources._options import ReadOptions, SourceFormat
 from fusewise.files.sources._roles import File
 from fusewise.files.tables._cells import name_key
-from fusewise.predictions._scales import is_within
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
 _OF_CLASS = re.compile(r"(.*[\W_])?(p|proba?s?|probability|class)", re.IGNORECASE)

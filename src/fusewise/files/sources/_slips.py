@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from fusewise.data._predictions import Predictions
 from fusewise.files.sources._classes import in_order
 from fusewise.files.sources._labels import labels_of
 from fusewise.files.sources._plan import Plan
@@ -19,7 +20,6 @@ from fusewise.files.sources._roles import (
 )
 from fusewise.files.sources._sides import doubt_side
 from fusewise.files.tables._cells import name_key
-from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._arrays import Labels
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from fusewise.data._predictions import Predictions
 from fusewise.files.sources._account import account
 from fusewise.files.sources._filesets import (
     check_named_columns,
@@ -26,7 +27,6 @@ from fusewise.files.sources._roles import File
 from fusewise.files.tables._cells import INDEX, Table, joined
 from fusewise.files.tables._paths import expand
 from fusewise.files.tables._reading import PathLike, stream_table
-from fusewise.predictions._predictions import Predictions
 from fusewise.runtime._errors import InputError, quoted
 
 _BATCH_SCORES = 2**19

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from fusewise.data.votes._forms import LABEL_NAMES, SOURCE_NAMES, id_columns, named
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._roles import File
 from fusewise.files.tables._cells import Table
-from fusewise.predictions.votes._forms import LABEL_NAMES, SOURCE_NAMES, id_columns, named
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
 

@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from fusewise.methods._model import Model
-from fusewise.methods._sample import Sample
+from fusewise.core._model import Model
+from fusewise.core._sample import Sample
+from fusewise.data._context import MOST_CATEGORIES
 from fusewise.methods.auto._corrections import (
     Correction,
     Gate,
@@ -21,7 +22,6 @@ from fusewise.methods.auto._corrections import (
 from fusewise.methods.auto._model import Average, Corrected, covered
 from fusewise.methods.auto._ridge import Ridge, as_logs
 from fusewise.methods.auto._trial import Trial
-from fusewise.predictions._context import MOST_CATEGORIES
 from fusewise.runtime._arrays import Floats
 
 _LEAST_GAIN = np.log(1000)  # the held-out labels must become this many times as likely

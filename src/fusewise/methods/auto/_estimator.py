@@ -5,15 +5,15 @@ from typing import Any, cast
 from sklearn.utils.metaestimators import available_if
 
 from fusewise.belief._intervals import Masses
-from fusewise.methods._combiner import Combiner
-from fusewise.methods._fusion import Fusion
-from fusewise.methods._model import Model, Takes
-from fusewise.methods._sample import Sample
+from fusewise.core._combiner import Combiner
+from fusewise.core._fusion import Fusion
+from fusewise.core._model import Model, Takes
+from fusewise.core._sample import Sample
 from fusewise.methods.auto._fit import fit_auto
 from fusewise.methods.auto._model import Average, Corrected, Part
 from fusewise.methods.monotone._estimator import MonotoneFusion
 from fusewise.runtime._printable import listed
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 from fusewise.runtime._threads import one_blas_thread
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._metrics import check_metric, get_metric
@@ -89,7 +89,7 @@ class AutoFusion(Combiner):
         return MonotoneFusion().takes() if self.monotone else Takes(absent=True, partial=True)
 
     def learn(self, sample: Sample) -> Model:
-        with task("Fitting the fusion"), one_blas_thread():
+        with progress("Fitting the fusion"), one_blas_thread():
             if not self.monotone:
                 return fit_auto(sample, self.cv, self.random_state)
             model = MonotoneFusion(random_state=self.random_state).learn(sample)

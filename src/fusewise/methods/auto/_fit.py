@@ -9,8 +9,8 @@ from typing import Any, cast
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fusewise.methods._model import Model
-from fusewise.methods._sample import Sample
+from fusewise.core._model import Model
+from fusewise.core._sample import Sample
 from fusewise.methods.auto._correcting import corrected
 from fusewise.methods.auto._model import Average, Corrected, Part
 from fusewise.methods.auto._trial import Trial

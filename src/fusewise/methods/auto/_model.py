@@ -5,9 +5,9 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from fusewise.methods._explanation import Reason
-from fusewise.methods._model import Model
-from fusewise.methods._table import register
+from fusewise.core._explanation import Reason
+from fusewise.core._model import Model
+from fusewise.core._table import register
 from fusewise.methods.auto._corrections import Correction, Gate, Kernel, Standard
 from fusewise.methods.evidence._model import Evidence
 from fusewise.runtime._arrays import Bools, Floats, Labels, Shaped

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from fusewise.methods._sample import Sample
+from fusewise.core._sample import Sample
 from fusewise.runtime._arrays import Bools, Floats, Ints
 
 _MOST_FOLDS = 10

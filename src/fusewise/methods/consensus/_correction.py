@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.optimize import minimize
 
+from fusewise.data.votes._votes import Votes
 from fusewise.methods.consensus._model import Correction, log_proba, softmax
 from fusewise.methods.consensus._panel import ballots, has_room_for_tables
-from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Floats, Ints
 
 _DEVIATION = 0.7  # of the normal prior on every term

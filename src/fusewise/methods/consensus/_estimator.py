@@ -7,17 +7,17 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from fusewise.methods._fusion import Fusion
-from fusewise.methods._model import Takes
-from fusewise.methods._sample import Sample
+from fusewise.core._fusion import Fusion
+from fusewise.core._model import Takes
+from fusewise.core._sample import Sample
+from fusewise.data._predictions import Predictions
+from fusewise.data.votes._gold import Gold
+from fusewise.data.votes._votes import Votes
 from fusewise.methods.consensus._correction import Corrector
 from fusewise.methods.consensus._model import ConsensusModel, VoteReading
 from fusewise.methods.consensus._panel import find_rules, fit_panel
 from fusewise.methods.consensus._shares import NOT_RANDOM, Share, Survey
 from fusewise.methods.votes._counting import VoteCounter
-from fusewise.predictions._predictions import Predictions
-from fusewise.predictions.votes._gold import Gold
-from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 

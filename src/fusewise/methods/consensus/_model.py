@@ -10,11 +10,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from fusewise.methods._explanation import Reason
-from fusewise.methods._model import Model
-from fusewise.methods._table import register
+from fusewise.core._explanation import Reason
+from fusewise.core._model import Model
+from fusewise.core._table import register
+from fusewise.data.votes._votes import Votes
 from fusewise.methods.consensus._shares import Survey
-from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels, Shaped
 
 Distribution = Annotated[Floats, Shaped("classes", 0, 1 + 1e-9)]

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc
 
+from fusewise.data.votes._votes import Votes
 from fusewise.methods.consensus._model import ConfusionPanel, WeightedPanel, softmax
-from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Bools, Floats
 
 _ANCHOR = 0.5  # the vote shares' part in the estimate of the truth

@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from fusewise.belief._intervals import Masses
-from fusewise.methods._explanation import Reason
+from fusewise.core._explanation import Reason
 from fusewise.methods.evidence._inputs import MAX_RELIABILITY
 from fusewise.methods.evidence._sets import SET_RULES, conjoined
 from fusewise.runtime._arrays import Floats, Ints, Shaped

@@ -9,17 +9,17 @@ import numpy as np
 
 from fusewise.belief._intervals import Masses
 from fusewise.belief._simple import RULES, check_cost, check_reliability
-from fusewise.methods._combiner import Combiner
-from fusewise.methods._fusion import Fusion
-from fusewise.methods._model import Takes
-from fusewise.methods._sample import Sample
+from fusewise.core._combiner import Combiner
+from fusewise.core._fusion import Fusion
+from fusewise.core._model import Takes
+from fusewise.core._sample import Sample
+from fusewise.data._names import by_source
 from fusewise.methods.evidence._inputs import MAX_RELIABILITY
 from fusewise.methods.evidence._model import Evidence
 from fusewise.methods.evidence._recipe import Recipe
 from fusewise.methods.evidence._search import Subset, best_delta, best_subset
 from fusewise.methods.evidence._sets import SET_RULES
 from fusewise.methods.evidence.tempered._model import Tempered
-from fusewise.predictions._names import by_source
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import InputError, check_choice, quoted
 

@@ -7,9 +7,9 @@ from typing import Annotated, Self
 import numpy as np
 
 from fusewise.belief._intervals import Masses
-from fusewise.methods._explanation import Reason
-from fusewise.methods._model import Model
-from fusewise.methods._table import register
+from fusewise.core._explanation import Reason
+from fusewise.core._model import Model
+from fusewise.core._table import register
 from fusewise.methods.evidence._discounted import Discounted
 from fusewise.methods.evidence._inputs import as_evidence, chosen, silent_rows, without
 from fusewise.methods.evidence.tempered._model import Tempered

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fusewise.methods._sample import Sample
+from fusewise.core._sample import Sample
 from fusewise.methods.evidence._discounted import Discounted
 from fusewise.methods.evidence._inputs import MAX_RELIABILITY, as_evidence, chosen, gathered
 from fusewise.methods.evidence._model import Evidence

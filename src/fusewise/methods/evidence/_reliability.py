@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from fusewise.belief._simple import fuse
-from fusewise.methods._sample import Sample
+from fusewise.core._sample import Sample
 from fusewise.methods.evidence._discounted import Discounted, pignistic
 from fusewise.methods.evidence._inputs import MAX_RELIABILITY
 from fusewise.runtime._arrays import Floats

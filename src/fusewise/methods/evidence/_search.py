@@ -5,9 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
-from fusewise.methods._sample import Sample
+from fusewise.core._sample import Sample
 from fusewise.runtime._arrays import Floats
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 from fusewise.scoring._folds import Fold
 from fusewise.scoring._metrics import METRICS
 
@@ -22,7 +22,7 @@ def best_delta(
 ) -> float:
     """The smallest threshold of the best accuracy. `fit` gives a predictor for any threshold."""
     right = np.zeros(len(DELTAS))
-    with task("Tuning the delta rule", len(folds)) as advance:
+    with progress("Tuning the delta rule", len(folds)) as advance:
         for train, test in folds:
             predict, held = fit(sample.take(train)), sample.take(test)
             for place, delta in enumerate(DELTAS):
@@ -44,7 +44,7 @@ def best_subset(
     sources = range(sample.n_sources)
     best: Subset = ()
     best_area = -np.inf
-    with task("Choosing sources", 2**sample.n_sources - 1 if exhaustive else None) as advance:
+    with progress("Choosing sources", 2**sample.n_sources - 1 if exhaustive else None) as advance:
         for size in range(1, sample.n_sources + 1):
             if exhaustive:
                 candidates = list(combinations(sources, size))

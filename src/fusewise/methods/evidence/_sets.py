@@ -1,4 +1,4 @@
-"""Masses on sets of classes, which coarse sources give. `blocks` is as in `predictions._coarse`.
+"""Masses on sets of classes, which coarse sources give. `blocks` is as in `data._coarse`.
 
 Evidence here is rows × sources × classes: ln(1 + mass / ignorance) of the set that holds the class,
 and 0 for an absent source. Under the conjunctive rule these add up to log commonalities, from which

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fusewise.methods._softmax import Penalty, shared_slopes
+from fusewise.core._softmax import Penalty, shared_slopes
 from fusewise.methods.monotone._blend import Blend, bends_of, filled, shares_of
 from fusewise.order._rising import rising_sum
 from fusewise.runtime._arrays import Floats, Ints

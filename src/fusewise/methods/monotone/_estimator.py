@@ -6,10 +6,10 @@ from typing import Any, cast
 
 from sklearn.utils import check_random_state
 
-from fusewise.methods._combiner import Combiner
-from fusewise.methods._fusion import Fusion
-from fusewise.methods._model import Model, Takes
-from fusewise.methods._sample import Sample
+from fusewise.core._combiner import Combiner
+from fusewise.core._fusion import Fusion
+from fusewise.core._model import Model, Takes
+from fusewise.core._sample import Sample
 from fusewise.methods.monotone._fit import fit_exact, fit_isotonic, search_folds
 from fusewise.methods.monotone._model import Exact, Isotonic
 from fusewise.methods.monotone.scorecard._fit import fit_scorecard

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fusewise.methods._sample import Sample
+from fusewise.core._sample import Sample
 from fusewise.methods.monotone._bags import (
     choose_widening,
     fit_bags,
@@ -20,7 +20,7 @@ from fusewise.methods.monotone._reasons import Cases
 from fusewise.order._exact import Certificate, RankedPoints, certificate
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._errors import InputError
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 from fusewise.scoring._folds import Fold, stratified_folds
 
 _HALVINGS, _SEARCH_FITS = 4, 4
@@ -71,7 +71,7 @@ def fit_isotonic(
 ) -> Isotonic:
     """Fit the blend, choose the widening and the share out of fold, and fit the bags."""
     random = check_random_state(random_state)
-    with task("Fitting monotone fusion", 3) as advance:
+    with progress("Fitting monotone fusion", 3) as advance:
         blend = fit_blend(*_arrays(sample.thinned(_BLEND_ROWS)))
         advance()
         widen, share = _search(blend, sample, widenings, cv, random)

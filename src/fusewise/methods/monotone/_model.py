@@ -5,9 +5,9 @@ from typing import Annotated
 
 import numpy as np
 
-from fusewise.methods._explanation import Reason
-from fusewise.methods._model import Model
-from fusewise.methods._table import register
+from fusewise.core._explanation import Reason
+from fusewise.core._model import Model
+from fusewise.core._table import register
 from fusewise.methods.monotone._bags import LEAST_SUPPORT, Bag, bag_proba, mixed
 from fusewise.methods.monotone._blend import Blend
 from fusewise.methods.monotone._reasons import Cases, way_out

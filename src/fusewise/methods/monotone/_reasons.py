@@ -6,7 +6,7 @@ from typing import Annotated
 
 import numpy as np
 
-from fusewise.methods._explanation import Reason
+from fusewise.core._explanation import Reason
 from fusewise.order._change import least_step
 from fusewise.order._isotonic import Envelope
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels, Shaped

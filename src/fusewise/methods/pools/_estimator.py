@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from fusewise.methods._combiner import Combiner
-from fusewise.methods._fusion import Fusion
-from fusewise.methods._model import Takes
-from fusewise.methods._sample import Sample
+from fusewise.core._combiner import Combiner
+from fusewise.core._fusion import Fusion
+from fusewise.core._model import Takes
+from fusewise.core._sample import Sample
+from fusewise.data._names import by_source
 from fusewise.methods.pools._fit import fit_best_source, fit_ranks, greedy_weights
 from fusewise.methods.pools._model import FIXED_POOLS, FixedPool, Mean, Pool
-from fusewise.predictions._names import by_source
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, check_choice, quoted
 from fusewise.scoring._metrics import check_metric, get_metric

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fusewise.methods._sample import Sample
+from fusewise.core._sample import Sample
 from fusewise.methods.pools._model import BestSource, MeanRank, Ranks
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.scoring._metric import Metric

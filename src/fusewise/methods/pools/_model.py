@@ -6,10 +6,10 @@ from typing import Annotated
 
 import numpy as np
 
-from fusewise.methods._explanation import Reason
-from fusewise.methods._model import Model
+from fusewise.core._explanation import Reason
+from fusewise.core._model import Model
+from fusewise.core._table import register
 from fusewise.methods._shares import TIE, shares, tally
-from fusewise.methods._table import register
 from fusewise.runtime._arrays import Floats, Ints, Labels, Shaped
 from fusewise.runtime._threads import cached_runs
 

@@ -2,10 +2,10 @@
 
 from typing import Any, cast
 
-from fusewise.methods._combiner import Combiner
-from fusewise.methods._fusion import Fusion
-from fusewise.methods._model import Takes
-from fusewise.methods._sample import Sample
+from fusewise.core._combiner import Combiner
+from fusewise.core._fusion import Fusion
+from fusewise.core._model import Takes
+from fusewise.core._sample import Sample
 from fusewise.methods.stacking._fit import fit_best_alone, fit_stack
 from fusewise.methods.stacking._model import Stack
 from fusewise.scoring._metric import Metric

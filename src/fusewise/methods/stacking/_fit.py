@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import inv
 
-from fusewise.methods._sample import Sample
-from fusewise.methods._softmax import Penalty, Regression, regression
+from fusewise.core._sample import Sample
+from fusewise.core._softmax import Penalty, Regression, regression
 from fusewise.methods.pools._fit import ranked_sources
 from fusewise.methods.stacking._model import CELLS_IN_CACHE, Stack, Term, columns, features
 from fusewise.runtime._arrays import Bools, Floats, Ints

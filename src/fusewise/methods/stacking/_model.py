@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from fusewise.methods._explanation import Reason
-from fusewise.methods._model import Model
-from fusewise.methods._table import register
+from fusewise.core._explanation import Reason
+from fusewise.core._model import Model
+from fusewise.core._table import register
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels, Shaped
+from fusewise.runtime._numerics import softmax_by_row
 from fusewise.runtime._threads import row_runs
 
 CELLS_IN_CACHE = 100_000
@@ -98,12 +99,6 @@ class Stack(Model):
     def _parts(self, scores: Floats) -> Floats:
         used = scores.take(self.selected, axis=1)
         return features(used, self.known, self.terms) * self.weights[:, :, None]
-
-
-def softmax_by_row(logits: Floats) -> Floats:
-    """Probabilities from logits, both as classes × rows."""
-    odds = np.exp(logits - logits.max(axis=0))
-    return odds / sum(odds)  # in a fixed order, however many rows there are
 
 
 def columns(terms: tuple[Term, ...], n_sources: int, n_classes: int) -> tuple[Ints, Ints, Ints]:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fusewise.methods._explanation import Explanation, Reason
-from fusewise.methods._fusion import Fusion
-from fusewise.predictions.votes._labels import loose_key
-from fusewise.predictions.votes._votes import Votes
+from fusewise.core._explanation import Explanation, Reason
+from fusewise.core._fusion import Fusion
+from fusewise.data.votes._labels import loose_key
+from fusewise.data.votes._votes import Votes
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
 _MOST_EXPLAINED = 30_000_000

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fusewise.predictions.votes._votes import Votes
+from fusewise.data.votes._votes import Votes
 from fusewise.runtime._arrays import Floats, Ints
 
 _TIE = 1e-12

@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fusewise.methods._combiner import Combiner
-from fusewise.methods._explanation import Explanation
-from fusewise.methods._fusion import Fusion
-from fusewise.methods._model import Model
+from fusewise.core._combiner import Combiner
+from fusewise.core._explanation import Explanation
+from fusewise.core._fusion import Fusion
+from fusewise.core._model import Model
+from fusewise.data._layout import Layout
+from fusewise.data.votes._gold import Gold, match_gold
+from fusewise.data.votes._labels import places_among
+from fusewise.data.votes._votes import Votes
 from fusewise.methods.votes._answers import arranged_votes, explain_votes
-from fusewise.predictions._layout import Layout
-from fusewise.predictions.votes._gold import Gold, match_gold
-from fusewise.predictions.votes._labels import places_among
-from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 from fusewise.scoring._weights import check_column

@@ -5,13 +5,13 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from fusewise.methods._fusion import Fusion
-from fusewise.methods._model import Takes
-from fusewise.methods._sample import Sample
+from fusewise.core._fusion import Fusion
+from fusewise.core._model import Takes
+from fusewise.core._sample import Sample
+from fusewise.data.votes._votes import Votes
 from fusewise.methods.votes._authority import AUTHORITIES, source_accuracies
 from fusewise.methods.votes._counting import VoteCounter
 from fusewise.methods.votes._model import Vote
-from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import FusewiseWarning, InputError, check_choice
 from fusewise.scoring._weights import check_weights

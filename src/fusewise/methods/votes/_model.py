@@ -5,11 +5,11 @@ from typing import Annotated
 
 import numpy as np
 
-from fusewise.methods._explanation import Reason
-from fusewise.methods._model import Model
+from fusewise.core._explanation import Reason
+from fusewise.core._model import Model
+from fusewise.core._table import register
+from fusewise.data.votes._votes import Votes
 from fusewise.methods._shares import TIE, shares, tally
-from fusewise.methods._table import register
-from fusewise.predictions.votes._votes import Votes
 from fusewise.runtime._arrays import Floats, Labels, Shaped
 
 

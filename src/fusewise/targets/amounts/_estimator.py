@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from fusewise.predictions._names import warn_of_indexes
+from fusewise.data._names import warn_of_indexes
 from fusewise.runtime._arrays import Floats
 from fusewise.targets._combiner import TargetCombiner
 from fusewise.targets._fusion import TargetModel

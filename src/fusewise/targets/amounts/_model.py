@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from fusewise.methods._table import register
+from fusewise.core._table import register
 from fusewise.runtime._arrays import Floats, Shaped
 from fusewise.runtime._errors import InputError
 from fusewise.targets._fusion import TargetModel

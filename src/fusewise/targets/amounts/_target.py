@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fusewise.predictions._predictions import Predictions
+from fusewise.data._predictions import Predictions
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.scoring._metric import Metric

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
-from fusewise.methods._softmax import Penalty, shared_slopes
+from fusewise.core._softmax import Penalty, shared_slopes
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.targets._fusion import logistic
 from fusewise.targets.amounts._model import AmountModel

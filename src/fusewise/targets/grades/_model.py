@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from fusewise.methods._table import register
-from fusewise.methods.stacking._model import softmax_by_row
+from fusewise.core._table import register
 from fusewise.runtime._arrays import Floats, Ints, Shaped
+from fusewise.runtime._numerics import softmax_by_row
 from fusewise.targets._fusion import TargetModel, logistic
 from fusewise.targets._target import Target
 from fusewise.targets.amounts._model import AmountModel

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fusewise.predictions._layout import Layout
-from fusewise.predictions._names import check_distinct, class_keys
-from fusewise.predictions._predictions import Predictions
-from fusewise.predictions._scales import outside
+from fusewise.data._layout import Layout
+from fusewise.data._names import check_distinct, class_keys
+from fusewise.data._predictions import Predictions
+from fusewise.data._scales import outside
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.scoring._metric import Metric, Needs

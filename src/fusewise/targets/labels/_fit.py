@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fusewise.decisions._thresholds import tune_cut
 from fusewise.runtime._arrays import Floats
 from fusewise.scoring._metrics import METRICS
+from fusewise.scoring._thresholds import tune_cut
 from fusewise.targets._fusion import logistic
 from fusewise.targets.labels._model import LabelModel, label_features
 

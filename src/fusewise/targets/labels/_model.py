@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from fusewise.methods._table import register
+from fusewise.core._table import register
 from fusewise.runtime._arrays import Floats, Shaped
 from fusewise.targets._fusion import TargetModel, logistic
 from fusewise.targets._target import Target

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit
 
-from fusewise.methods._sample import Sample
+from fusewise.core._sample import Sample
 from fusewise.methods.evidence._inputs import MAX_RELIABILITY, silent_rows, without
 from fusewise.methods.evidence.tempered._model import Tempered
 from fusewise.methods.evidence.tempered._objective import (

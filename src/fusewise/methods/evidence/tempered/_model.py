@@ -14,7 +14,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 
 from fusewise.belief._intervals import Masses
-from fusewise.methods._explanation import Reason
+from fusewise.core._explanation import Reason
 from fusewise.methods.evidence._inputs import MAX_RELIABILITY
 from fusewise.methods.evidence._sets import conjoined
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
-from fusewise.methods._sample import Sample
+from fusewise.core._sample import Sample
 from fusewise.methods.monotone.scorecard._model import Scorecard, SourceCurve
 from fusewise.methods.monotone.scorecard._newton import NodeRegression
 from fusewise.methods.monotone.scorecard._search import TermSearch
@@ -18,7 +18,7 @@ from fusewise.methods.monotone.scorecard._terms import (
     products,
 )
 from fusewise.runtime._arrays import Bools, Floats
-from fusewise.runtime._progress import task
+from fusewise.runtime._progress import progress
 from fusewise.runtime._threads import one_blas_thread
 from fusewise.scoring._folds import Fold
 
@@ -31,7 +31,7 @@ def fit_scorecard(
     """Choose the penalty and the pairs on folds of some rows, then fit all terms on all rows."""
     y, weight = sample.y == sample.positive, sample.weight
     # Its matrices are too small to gain from BLAS's threads.
-    with task("Fitting the scorecard", 4) as advance, one_blas_thread():
+    with progress("Fitting the scorecard", 4) as advance, one_blas_thread():
         given = zip(sample.scores[:, :, sample.positive].T, rises.tolist(), strict=True)
         sources = [SourceTerms(scores, up, y, weight, 1 / len(rises)) for scores, up in given]
         terms = [intercept_term(len(y)), *(source.curve for source in sources)]

@@ -6,8 +6,8 @@ from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
-from fusewise.methods._model import Model
-from fusewise.methods._table import register
+from fusewise.core._model import Model
+from fusewise.core._table import register
 from fusewise.order._rising import rising_exp
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
 from fusewise.runtime._threads import row_runs

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import expit, logit
 
+from fusewise.data._scales import is_within
 from fusewise.methods.monotone.scorecard._knots import N_QUANTILES, place_knots
 from fusewise.methods.monotone.scorecard._newton import NodeTerm
-from fusewise.predictions._scales import is_within
 from fusewise.runtime._arrays import Bools, Floats, Ints
 
 _N_RAMPS = 8  # of each source in a pair

@@ -1,0 +1,13 @@
+from ._cautious import conjunctive_weights as conjunctive_weights
+from ._decisions import best_set as best_set
+from ._decisions import decide as decide
+from ._decisions import undominated as undominated
+from ._intervals import Masses as Masses
+from ._mass import MassFunction as MassFunction
+from ._measures import fit_contextual_discount as fit_contextual_discount
+from ._measures import jousselme_distance as jousselme_distance
+from ._measures import uncertainty as uncertainty
+from ._rules import combine as combine
+from ._rules import conflict as conflict
+from ._rules import weight_of_conflict as weight_of_conflict
+from ._simple import combine_simple as combine_simple

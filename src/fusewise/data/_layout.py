@@ -1,0 +1,276 @@
+"""The sources and classes that a combiner was fitted on, and matching new scores to them."""
+
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fusewise.data._coarse import Sets, all_sets, blocks_of, check_blocks
+from fusewise.data._context import ContextColumn
+from fusewise.data._names import as_labels, class_key, class_keys, encode_labels
+from fusewise.data._predictions import Predictions
+from fusewise.data._scales import SourceScale, is_within, outside
+from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
+from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+
+_FEWEST_ROWS_TO_TELL, _ROWS_TO_TELL = 3, 200
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`positive` is the place in `classes` of the class that a lone column scores.
+
+    If it `insists`, lone columns score that class however their own classes are named.
+    `by_number` says whether a frame's columns 0, 1, 2, … name classes, where training showed it.
+    """
+
+    sources: tuple[str, ...]
+    named: bool
+    classes: Labels
+    known: Bools
+    positive: int
+    scales: tuple[SourceScale, ...]
+    insists: bool
+    by_number: bool | None = None
+    context: tuple[ContextColumn, ...] = ()  # the columns that the model takes
+    coarse: dict[str, Sets] = field(default_factory=dict)  # the sets that each source scores
+
+    @property
+    def blocks(self) -> Ints | None:
+        return blocks_of(self.coarse, self.sources, self.classes)
+
+    def arrange(self, predictions: Predictions) -> Predictions:
+        """The same scores with this layout's sources and classes, in its order."""
+        given = self._with_sources(predictions)
+        if self.coarse and given.classes is not None:
+            sets, columns = all_sets(self.coarse), class_keys(given.classes)
+            given = Predictions(given, coarse={key: sets[key] for key in columns if key in sets})
+        if self.insists and given._lone.any():
+            given = _lone_as(given, self.classes[self.positive])
+        renumbered = _renumbered(given, self.classes)
+        if renumbered is not None and self.by_number is None:
+            warnings.warn(
+                "The frames have the columns 0, 1, 2, …, and the classes are those numbers as "
+                f"text, which sorts as {quoted(self.classes, 4)}. The columns are taken in that "
+                "order, as predict_proba gives them. If they name the classes, use "
+                "frame.rename(columns=str).",
+                FusewiseWarning,
+                stacklevel=5,
+            )
+        given = renumbered if renumbered is not None and self.by_number else given
+        scores, known = _by_class(given, self.classes, self.positive)
+        if (self.known & ~known).any():
+            source, code = np.argwhere(self.known & ~known)[0]
+            raise InputError(
+                f'"{self.sources[source]}" has no scores for the class "{self.classes[code]}", '
+                "which it had in training. Give it the same classes."
+            )
+        if not self.known.all() and np.nan_to_num(scores[:, ~self.known]).any():
+            source = (np.nan_to_num(scores).any(axis=0) & ~self.known).any(axis=1).argmax()
+            raise InputError(
+                f'"{self.sources[source]}" scores a class that it did not know in training. '
+                "Give it the same classes, or fit again."
+            )
+        now = blocks_of(given._coarse, given.sources, self.classes)
+        check_blocks(scores, now, self.blocks, self.sources)
+        arranged = given.take(slice(None))
+        arranged._coarse = self.coarse
+        arranged.scores, arranged.classes, arranged.known = scores, self.classes, self.known
+        arranged.sources, arranged._named = self.sources, self.named
+        arranged._positive = self.positive
+        arranged._lone, arranged._numbered = np.zeros(len(self.sources), bool), None
+        return arranged
+
+    def encode(self, y: Any, n_rows: int) -> Ints:
+        """Each label's place in `classes`."""
+        labels, codes = encode_labels(y, n_rows)
+        return _places(labels, self.classes, "The labels hold")[codes]
+
+    def _with_sources(self, given: Predictions) -> Predictions:
+        if self.named and given._named and given.sources != self.sources:
+            missing = [name for name in self.sources if name not in given.sources]
+            extra = [name for name in given.sources if name not in self.sources]
+            if missing or extra:
+                fault = f"lack {quoted(missing)}" if missing else f"also hold {quoted(extra)}"
+                raise InputError(
+                    f"The scores {fault}. Give the sources of the fit, {quoted(self.sources)}; "
+                    "a source that is absent is all NaN."
+                )
+            return given.select(self.sources)
+        if len(given.sources) != len(self.sources):
+            raise InputError(
+                f"The scores have {len(given.sources)} sources, but the fit had "
+                f"{len(self.sources)}: {quoted(self.sources)}. Give the same sources."
+            )
+        return given
+
+
+def as_predictions(scores: Any) -> Predictions:
+    return scores if isinstance(scores, Predictions) else Predictions(scores)
+
+
+def resolve(scores: Any, y: Any, pos_label: Any = None) -> tuple[Predictions, Ints | None, Layout]:
+    """Check training input: the scores with their classes named and sorted, and y as codes."""
+    given = as_predictions(scores)
+    if len(given) == 0:
+        raise InputError("The scores have no rows. Give at least one.")
+    _check_lone_columns(given)
+    labels, codes = (None, None) if y is None else encode_labels(y, len(given))
+    classes = _classes(given, labels)
+    positive = _positive(given, classes, pos_label)
+    known = _by_class(given.take(slice(0)), classes, positive)[1]
+    layout = Layout(
+        given.sources, given._named, classes, known, positive, _scales(given), pos_label is not None
+    )
+    coarse = {name: sets for name in given.sources if (sets := given._coarse.get(name))}
+    layout = replace(layout, coarse=coarse)
+    if labels is not None:
+        codes = _places(labels, classes, "The labels hold")[codes]
+        if (renumbered := _renumbered(given, classes)) is not None:
+            # pandas numbers unnamed columns too, so only the labels can tell which is meant.
+            named, placed = (_by_class(each, classes, positive)[0] for each in (renumbered, given))
+            lead = np.nansum((named - placed)[np.arange(len(given)), :, codes])
+            layout = replace(layout, by_number=bool(lead >= 0))
+    return layout.arrange(given), codes, layout
+
+
+def _renumbered(given: Predictions, classes: Labels) -> Predictions | None:
+    """With column i of numbered frames as the class "i", if that is not where it stands."""
+    if given._numbered is None or not given._numbered.any():
+        return None
+    keys = class_keys(classes if given.classes is None else given.classes)
+    numbers = class_keys(range(given.shape[2]))
+    if keys == numbers or sorted(keys) != sorted(numbers):
+        return None
+    moved, places = given.take(slice(None)), list(map(int, keys))
+    moved.scores = np.where(given._numbered[:, None], given.scores[:, :, places], given.scores)
+    moved.known = np.where(given._numbered[:, None], given.known[:, places], given.known)
+    return moved
+
+
+def _scales(given: Predictions) -> tuple[SourceScale, ...]:
+    own = np.zeros(len(given.sources), bool)
+    if not is_within(given.scores):
+        own[:] = outside(given.scores).any(axis=(0, 2))
+    return tuple(
+        "own" if is_own else given.scale.get(name, "probabilities")
+        for name, is_own in zip(given.sources, own, strict=True)
+    )
+
+
+def _classes(given: Predictions, labels: Labels | None) -> Labels:
+    if labels is None:
+        return np.arange(given.shape[2]) if given.classes is None else np.sort(given.classes)
+    if len(labels) < 2:
+        raise InputError(
+            f"The labels have one class only, {quoted(labels)}. Give rows of at least two classes."
+        )
+    if given.classes is None:
+        if len(labels) == given.shape[2]:
+            return labels
+        if given._lone.all():
+            raise InputError(
+                f"The labels have {len(labels)} classes, but each source has one column, which "
+                "serves two. Give a dict from source name to its predict_proba output, or "
+                "np.stack(outputs, axis=1) in place of np.hstack."
+            )
+        raise InputError(
+            f"The scores have {given.shape[2]} classes, but the labels have {len(labels)}: "
+            f"{quoted(labels)}. Name the columns with Predictions(scores, classes=...)."
+        )
+    _places(labels, given.classes, "The labels hold")
+    seen = set(class_keys(labels))
+    unseen = [name for name in given.classes.tolist() if class_key(name) not in seen]
+    if not unseen:
+        return labels
+    try:
+        extra = np.array(class_keys(unseen)).astype(
+            str if labels.dtype.kind in "US" else labels.dtype
+        )
+    except ValueError:
+        raise InputError(
+            f"The scores have the class {quoted(unseen)}, which is unlike the labels "
+            f"{quoted(labels)}. Leave out columns that are not classes."
+        ) from None
+    return np.sort(as_labels(np.concatenate([labels, extra])))
+
+
+def _positive(given: Predictions, classes: Labels, pos_label: Any) -> int:
+    if pos_label is not None:
+        return int(_places([pos_label], classes, "pos_label is")[0])
+    if given.classes is not None and given._lone.any():
+        return int(_places(given.classes, classes, "The scores hold")[1])
+    return 1
+
+
+def _lone_as(given: Predictions, label: Any) -> Predictions:
+    """Let the lone columns score `label`, even where the named classes put it first."""
+    if given.classes is None or class_key(given.classes[1]) == class_key(label):
+        return given
+    turned = given.take(slice(None))
+    turned.scores = np.where(given._lone[:, None], given.scores[:, :, ::-1], given.scores)
+    turned._lone = np.zeros_like(given._lone)
+    return turned
+
+
+def _by_class(given: Predictions, classes: Labels, positive: int) -> tuple[Floats, Bools]:
+    if given.classes is None:
+        if given.shape[2] != len(classes):
+            raise InputError(
+                f"The scores have {given.shape[2]} classes, but the fit had {len(classes)}: "
+                f"{quoted(classes)}. Give each source a column for each."
+            )
+        if positive == 0 and given._lone.any():
+            turned = np.where(given._lone[:, None], given.scores[:, :, ::-1], given.scores)
+            return turned, given.known
+        return given.scores, given.known
+    places = _places(given.classes, classes, "The scores hold")
+    if np.array_equal(places, np.arange(len(classes))):
+        return given.scores, given.known
+    scores = np.zeros((*given.shape[:2], len(classes)))
+    known = np.zeros(scores.shape[1:], bool)
+    scores[:, :, places], known[:, places] = given.scores, given.known
+    scores[np.isnan(given.scores[:, :, 0])] = np.nan
+    return scores, known
+
+
+def _places(labels: Any, classes: Labels, subject: str) -> Ints:
+    place = {key: index for index, key in enumerate(class_keys(classes))}
+    keys = class_keys(labels)
+    strangers = [key for key in keys if key not in place]
+    if strangers:
+        raise InputError(
+            f"{subject} {quoted(strangers)}, but the classes are {quoted(classes)}. "
+            "Spell each class the same way everywhere."
+        )
+    if len(set(keys)) < len(keys):
+        raise InputError(f"{subject} one class in two spellings: {quoted(labels)}. Use one.")
+    return np.array([place[key] for key in keys], dtype=np.intp)
+
+
+def _check_lone_columns(given: Predictions) -> None:
+    """Neighbouring columns that always sum to 1 are one model's classes, and not its sources."""
+    if not given._lone.all() or len(given) < _FEWEST_ROWS_TO_TELL:
+        return
+    values = given.scores[:: -(-len(given) // _ROWS_TO_TELL), :, 1]
+    sums = np.cumsum(np.column_stack([np.zeros(len(values)), np.clip(values, -1, 2)]), axis=1)
+    is_whole = given.shape[1] == 2
+    for start in range(given.shape[1] - 1) if is_whole or (values % 1 > 0).any() else ():
+        stop = start + 2 + int(np.abs(sums[0, start + 2 :] - sums[0, start] - 1).argmin())
+        gaps = np.abs(sums[:, stop] - sums[:, start] - 1)
+        if not (gaps <= 2e-3).all() or np.ptp(values[:, start]) <= 2e-3:
+            continue
+        if is_whole and np.allclose(given.scores[:, :, 1].sum(axis=1), 1, rtol=0, atol=1e-6):
+            raise InputError(
+                "The two columns always sum to 1, so they are one model's predict_proba output, "
+                'not two sources. Give a dict such as {"forest": proba}, or one column a model.'
+            )
+        warnings.warn(
+            f"The columns {quoted(given.sources[start:stop])} always sum to 1, as one model's "
+            "predict_proba does, but each is taken as a source that scores the positive class. "
+            'Give a dict such as {"forest": proba}, or np.stack(outputs, axis=1) for np.hstack.',
+            FusewiseWarning,
+            stacklevel=5,
+        )
+        return

@@ -1,0 +1,134 @@
+"""Gold: the true labels of some of the items that were voted on."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusewise.data._names import as_labels, class_key, class_keys
+from fusewise.data.votes._forms import GOLD_NAMES, Coded, coded, id_columns, named
+from fusewise.data.votes._labels import as_classes, gaps_among, loose_key, places_among
+from fusewise.data.votes._votes import Votes
+from fusewise.runtime._arrays import Ints, Labels
+from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+
+
+class Gold(NamedTuple):
+    """Items in rising order, and their places in `classes`, which hold the votes' classes too."""
+
+    rows: Ints
+    y: Ints
+    classes: Labels
+
+
+def match_gold(votes: Votes, gold: Any, may_add_classes: bool = True) -> Gold:
+    """Gold is a dict, Series or table by id, or a label for every item, with None for unknown."""
+    if gold is None:
+        return Gold(np.zeros(0, np.intp), np.zeros(0, np.intp), votes.classes)
+    ids, (codes, labels) = _columns(gold)
+    if hasattr(gold, "iloc") and ids is not None:
+        ids = _unless_counting(ids, votes)
+    places = places_among(labels, votes.classes)
+    unknown = gaps_among(labels) | (np.array(class_keys(labels), str) == "-1")
+    has_label = np.append((places >= 0) | ~unknown, False)[codes]
+    if ids is None and len(codes) != len(votes):
+        raise InputError(
+            f"There are {len(codes):,} gold labels for {len(votes):,} items. Give a dict from id "
+            "to label, or one label for each item with None where it is unknown."
+        )
+    rows = np.flatnonzero(has_label) if ids is None else _rows(votes, ids[has_label])
+    rows, codes = rows[rows >= 0], codes[has_label][rows >= 0]
+    classes = _with_unvoted(votes.classes, labels[np.unique(codes)], may_add_classes)
+    pairs = np.unique(rows * len(classes) + places_among(labels, classes)[codes])
+    rows, y = np.divmod(pairs, len(classes))
+    if (twice := np.flatnonzero(np.diff(rows) == 0)).size:
+        raise InputError(
+            f"The id {quoted(votes.ids[rows[twice[:1]]])} has the gold labels "
+            f"{quoted(classes[y[twice[0] : twice[0] + 2]])}. Keep one."
+        )
+    return Gold(rows, y, classes)
+
+
+def labelled_part(votes: Votes, gold: Any) -> tuple[Votes, Labels]:
+    """The items that have gold, and their labels."""
+    rows, y, classes = match_gold(votes, gold)
+    return votes._arranged(votes.sources, classes).take(rows), classes[y]
+
+
+def _unless_counting(ids: Labels, votes: Votes) -> Labels | None:
+    """pandas' default index, on a label for every item, need not be ids at all."""
+    if ids.dtype.kind != "i" or not np.array_equal(ids, np.arange(len(votes))):
+        return ids
+    shared = len(set(class_keys(ids)) & set(class_keys(votes.ids)))
+    if 0 < shared < len(ids):
+        raise InputError(
+            f"The gold's index counts from 0, but the ids of the votes are {quoted(votes.ids, 3)}. "
+            "Index it by id, or pass gold.to_numpy() if it is in the order of the items."
+        )
+    return ids if shared else None
+
+
+def _columns(gold: Any) -> tuple[Labels | None, Coded]:
+    if hasattr(gold, "columns"):
+        columns = {str(name): gold[name] for name in gold.columns}
+        ids = id_columns(columns)[:1]
+        rest = [name for name in columns if name not in ids]
+        labels = rest if len(rest) == 1 else named(GOLD_NAMES, rest)
+        if len(labels) != 1:
+            raise InputError(
+                f'The gold has the columns {quoted(columns)}. Give it just "id" and "label".'
+            )
+        if not ids:
+            return _columns(columns[labels[0]])
+        return as_labels(columns[ids[0]]), coded(columns[labels[0]])
+    if hasattr(gold, "iloc"):
+        return as_labels(gold.index), coded(gold)
+    if hasattr(gold, "keys"):
+        return np.fromiter(gold, object, len(gold)), coded(list(gold.values()))
+    if isinstance(gold, str) or not hasattr(gold, "__len__"):
+        raise InputError(f"gold is {gold!r}. Give a dict or a Series from id to label.")
+    return None, coded(
+        gold.ravel() if np.shape(gold)[1:] == (1,) and hasattr(gold, "ravel") else gold
+    )
+
+
+def _rows(votes: Votes, ids: Labels) -> Ints:
+    """Each id's item, or -1. The id 7 is also 7.0 and "7", but not "007"."""
+    place = {class_key(name): row for row, name in enumerate(votes.ids.tolist())}
+    rows = np.array([place.get(class_key(name), -1) for name in ids.tolist()], np.intp)
+    if (rows < 0).any():
+        strangers = list(dict.fromkeys(ids[rows < 0].tolist()))
+        if (rows < 0).all():
+            raise InputError(
+                f"No id of the gold ({quoted(strangers, 3)}) is an id of the votes "
+                f"({quoted(votes.ids, 3)}). Write them alike, and check that the votes' id and "
+                "source columns are not swapped."
+            )
+        warnings.warn(
+            f"The gold labels of {len(strangers):,} id(s) that are not among the votes are left "
+            f"out ({quoted(strangers, 3)}). Check that both write the ids alike.",
+            FusewiseWarning,
+            stacklevel=4,
+        )
+    return rows
+
+
+def _with_unvoted(classes: Labels, labels: Labels, may_add: bool) -> Labels:
+    is_new = places_among(labels, classes) < 0
+    new = list({loose_key(label): label for label in labels[is_new].tolist()}.values())
+    if not new:
+        return classes
+    if not may_add or is_new.all() or len(new) > len(classes):
+        raise InputError(
+            f"The gold holds {quoted(new, 4)}, but the votes are for {quoted(classes)}. Spell each "
+            "class the same way in both."
+        )
+    warnings.warn(
+        f"The gold holds {quoted(new)}, which nobody voted for, so only the gold can teach it. If "
+        f"it is another spelling of one of {quoted(classes)}, correct it.",
+        FusewiseWarning,
+        stacklevel=4,
+    )
+    if classes.dtype.kind in "iu" and all(class_key(name).isdecimal() for name in new):
+        new = [int(class_key(name)) for name in new]
+    return as_classes([*classes.tolist(), *new])

@@ -1,0 +1,178 @@
+"""From the labels as they were written to classes: gaps, spellings, and what cannot be a class."""
+
+import re
+import unicodedata
+import warnings
+from typing import Any
+
+import numpy as np
+
+from fusewise.data._names import check_distinct, class_key, class_keys
+from fusewise.data.votes._forms import Cells
+from fusewise.runtime._arrays import Bools, Ints, Labels
+from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+
+_GAPS = {"", "na", "nan", "null", "<na>", "#n/a"}
+_GAPS_AMONG_NUMBERS = {"n/a", "none", "?", "-"}  # among words, these may well be classes
+_DRESSED = re.compile(r"(\*\*|)(.+?)\.?\1\.?")
+_MOST_FRACTIONS = 10  # half stars and a tie at 0.5 are classes; more of them are scores
+_FEWEST_VOTES_TO_TELL = 10
+_STRAY = 25  # a label of one or two votes is a slip if another has this many times more
+_OPTIONS = "classes= (--classes in the command)"
+
+
+def loose_key(label: object) -> str:
+    """What is left of a label without letter case, extra spaces, a full stop or bold type."""
+    text = unicodedata.normalize("NFKC", class_key(label)).replace("−", "-")
+    text = " ".join(text.casefold().split())
+    if text.endswith((".", "*")) and (dressed := _DRESSED.fullmatch(text)):
+        text = dressed[2]
+    return {"true": "1", "false": "0"}.get(text, class_key(text))
+
+
+def places_among(labels: Labels, classes: Labels) -> Ints:
+    """Each label's place in `classes`, by its own spelling or else a like one; -1 for neither."""
+    exact = {key: place for place, key in enumerate(class_keys(classes))}
+    loose: dict[str, int] = {}
+    for place, key in enumerate(map(loose_key, classes)):
+        loose[key] = -1 if key in loose else place
+    found = [exact.get(class_key(name), loose.get(loose_key(name), -1)) for name in labels]
+    return np.array(found, np.intp)
+
+
+def gaps_among(labels: Labels) -> Bools:
+    """Which labels are only a way of writing that there is none."""
+    keys = [loose_key(label) for label in labels]
+    words = {key for key in keys if _number(key) is None} - _GAPS
+    gaps = _GAPS | _GAPS_AMONG_NUMBERS if words <= _GAPS_AMONG_NUMBERS else _GAPS
+    return np.array([key in gaps for key in keys], bool)
+
+
+def as_classes(names: list[Any]) -> Labels:
+    """Sorted and of one type. Whole numbers are integers, though gaps made them floats."""
+    names = [name.item() if isinstance(name, np.generic) else name for name in names]
+    if all(isinstance(name, int | float) for name in names):
+        classes = np.array(names)
+        is_whole = classes.dtype.kind == "f" and np.isfinite(classes).all() and not any(classes % 1)
+        return np.sort(classes.astype(int) if is_whole else classes)
+    return np.sort(np.array([" ".join(class_key(name).split()) for name in names]))
+
+
+def settle_classes(
+    cells: Cells, abstain: tuple[str, ...] | None, classes: Any
+) -> tuple[Labels, Ints]:
+    """The classes, and each cell's place among them: -1 where it holds no vote."""
+    codes, labels = cells.label
+    silent = _abstentions(labels, abstain or ())
+    if classes is None:
+        silent |= gaps_among(labels)
+        if abstain is None:
+            silent |= _snorkel_gaps(labels, silent, cells.is_wide)
+        counts = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
+        names = _found_classes(labels[~silent], counts[~silent])
+    else:
+        names = as_classes(list(classes))
+        check_distinct("class", class_keys(names))
+    places = np.where(silent, -1, places_among(labels, names))
+    silent |= gaps_among(labels) | (_abstentions(labels, ("-1",)) & (abstain is None))
+    if (strangers := (places < 0) & ~silent).any():
+        raise InputError(
+            f"The votes hold {quoted(labels[strangers])}, but the classes are {quoted(names)}. "
+            "Correct those votes, or if they mean no vote, give them as abstain= (--abstain in "
+            "the command)."
+        )
+    voted = np.append(places, -1)[codes]
+    if classes is None:
+        cast = voted >= 0 if (voted < 0).any() else slice(None)
+        _check_classes(names, voted[cast], cells.source.codes[cast], cells)
+    return names, voted
+
+
+def abstain_marks(abstain: Any) -> tuple[str, ...]:
+    marks = [abstain] if np.ndim(abstain) == 0 and not isinstance(abstain, set) else abstain
+    return tuple(map(loose_key, marks))
+
+
+def _abstentions(labels: Labels, marks: tuple[str, ...]) -> Bools:
+    return np.array([loose_key(label) in marks for label in labels], bool)
+
+
+def _snorkel_gaps(labels: Labels, silent: Bools, is_wide: bool) -> Bools:
+    """-1 is no vote to Snorkel, and a class to others. Beside 1 alone, it is surely a class."""
+    keys = {loose_key(label) for label in labels[~silent]}
+    if "-1" not in keys or keys == {"-1", "1"} or any(k.startswith("-") for k in keys - {"-1"}):
+        return np.zeros(len(labels), bool)
+    if is_wide:
+        _warn(
+            "-1 is read as no vote, as Snorkel writes it. Confirm that with abstain=-1 "
+            f"(--abstain=-1 in the command), or if it is a class, list it in {_OPTIONS}."
+        )
+    else:
+        _warn(
+            f"-1 is read as a class. Confirm that with {_OPTIONS}, or if it means no vote, give "
+            "abstain=-1 (--abstain=-1)."
+        )
+    return _abstentions(labels, ("-1",)) & is_wide
+
+
+def _found_classes(labels: Labels, counts: Ints) -> Labels:
+    """One class for the labels that are spelt alike, under the commonest spelling."""
+    spellings: dict[str, list[Any]] = {}
+    for label in labels[np.argsort(-counts, kind="stable")].tolist():
+        spellings.setdefault(loose_key(label), []).append(label)
+    fractions = [key for key in spellings if (_number(key) or 0) % 1]
+    if len(fractions) > _MOST_FRACTIONS:
+        raise InputError(
+            f"The votes hold scores such as {quoted(fractions, 3)}, not class labels. Give labels, "
+            'or fuse the scores with PoolFusion(rule="median") (fusewise blend --method median).'
+        )
+    if mixed := [own for own in spellings.values() if len(set(class_keys(own))) > 1]:
+        _warn(
+            f"{quoted(mixed[0])} are read as one class, as are all labels that differ only in "
+            f"case, spaces or a full stop. To keep them apart, list them in {_OPTIONS}."
+        )
+    return as_classes([own[0] for own in spellings.values()])
+
+
+def _check_classes(classes: Labels, label: Ints, source: Ints, cells: Cells) -> None:
+    """Classes recur, and sources share them. Free text, ids and a second vocabulary do not."""
+    if len(label) < _FEWEST_VOTES_TO_TELL:
+        return
+    counts = np.bincount(label, minlength=len(classes))
+    if 2 * np.count_nonzero(counts == 1) > len(label):
+        raise InputError(
+            f"Most labels occur only once, such as {quoted(classes[counts == 1], 2)}, so they look "
+            "like free text or ids. Reduce each answer to a class name; if these are classes, "
+            f"list them in {_OPTIONS}."
+        )
+    voter = np.zeros(len(classes), np.intp)
+    voter[label] = source
+    is_own = np.bincount(label, source != voter[label], len(classes)) == 0
+    total = np.bincount(source)
+    own, kinds = (np.bincount(voter, each, len(total)) for each in (counts * is_own, is_own))
+    is_no_rule = (kinds > 1) | (total >= len(cells.item.values))  # a rule may own its class
+    apart = (2 * own > total) & (total >= _FEWEST_VOTES_TO_TELL) & is_no_rule
+    if apart.any() and np.count_nonzero(total) > 1:
+        worst = int(np.argmax(apart * kinds))
+        raise InputError(
+            f"{quoted(cells.source.values[[worst]])} mostly gives labels that no other source "
+            f"gives, such as {quoted(classes[is_own & (voter == worst)], 3)}. If they are free "
+            "text or synonyms, spell the classes as the others do. If it is not a source, remove "
+            f"it or name the id, source and label columns. If all is well, give {_OPTIONS}."
+        )
+    if (stray := (counts <= 2) & (counts * _STRAY <= counts.max())).any():
+        _warn(
+            f"{quoted(classes[stray], 4)} got hardly any votes, yet each counts as a class. If "
+            "they are slips, correct them or give them as abstain= (--abstain in the command)."
+        )
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, FusewiseWarning, stacklevel=5)

@@ -1,1 +1,0 @@
-"""From probabilities to labels, thresholds and sets."""

@@ -1,0 +1,12 @@
+from ._html import to_html as to_html
+from ._plots import plot_boundary as plot_boundary
+from ._plots import plot_calibration as plot_calibration
+from ._plots import plot_conflict as plot_conflict
+from ._plots import plot_gains as plot_gains
+from ._plots import plot_precision_recall as plot_precision_recall
+from ._plots import plot_residuals as plot_residuals
+from ._plots import plot_roc as plot_roc
+from ._source_plots import plot_diversity as plot_diversity
+from ._source_plots import plot_fitted_curve as plot_fitted_curve
+from ._source_plots import plot_size_curve as plot_size_curve
+from ._source_plots import plot_sources as plot_sources

@@ -1,0 +1,1 @@
+"""What wraps a fitted fusion in use."""
