@@ -6,14 +6,16 @@ import numpy as np
 
 from fusewise.core._fusion import Fusion
 from fusewise.data._scales import ROUNDING, ScaleMap
-from fusewise.export._models import NotExportableError, fused, two_classes
-from fusewise.export._tensor import (
+from fusewise.runtime._tensor import (
+    NotExportableError,
     Tensor,
     absolute,
     interpolate,
     sigmoid,
     softmax,
     stack,
+    trace,
+    two_classes,
     where,
 )
 
@@ -44,7 +46,7 @@ def traced(fusion: Fusion) -> Traced:
     scores, present, faults = (stack(parts) for parts in zip(*read, strict=True))
     present = present.named("present")
     is_usable = (faults if fusion.takes.absent else faults + (1 - present)).sum() <= 0
-    proba = fused(fusion.model, scores, present)
+    proba = trace(fusion.model, scores, present)
     decision = _decided(fusion, proba)
     return Traced(
         given,

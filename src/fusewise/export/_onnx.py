@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from fusewise.export._tensor import Tensor, where
+from fusewise.runtime._tensor import Tensor, where
 
 _OPSET, _IR_VERSION = 17, 8  # what onnxruntime has read since 2022
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fusewise.export._tensor import Tensor
 from fusewise.runtime._arrays import Floats
+from fusewise.runtime._tensor import Tensor
 
 _TERMS_AT_ONCE = 40  # databases limit how deep an expression may nest
 _TEMPLATES = {

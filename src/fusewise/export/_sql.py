@@ -8,8 +8,8 @@ import numpy as np
 from sqlglot import exp
 
 from fusewise.export._scalars import Expression, Unroller, in_steps
-from fusewise.export._tensor import Tensor
 from fusewise.runtime._errors import InputError, check_choice, quoted
+from fusewise.runtime._tensor import Tensor
 
 
 @dataclass(frozen=True)

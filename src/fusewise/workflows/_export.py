@@ -9,7 +9,6 @@ from typing import Any, TextIO
 
 from fusewise.core._fusion import Fusion
 from fusewise.export._fusion import Traced, traced
-from fusewise.export._models import NotExportableError
 from fusewise.files.model._opening import open_model
 from fusewise.files.sources._classes import ClassFinder
 from fusewise.files.sources._grouping import named_class
@@ -17,6 +16,7 @@ from fusewise.files.sources._matching import training_format
 from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import atomic_write, check_outputs, is_stream
 from fusewise.runtime._errors import FusewiseWarning, InputError, classes_only, quoted
+from fusewise.runtime._tensor import NotExportableError
 from fusewise.targets._target import Target
 from fusewise.workflows._outputs import teller
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from fusewise.runtime._arrays import Floats, Shaped
+from fusewise.runtime._tensor import Tensor, log, maximum, softmax, sqrt
 
 _LARGEST = 1e6  # far above what a fit gives, and too small to overflow
 
@@ -25,6 +26,10 @@ class Standard:
         logs -= self.usual
         logs /= self.spread[:, None]
         return logs
+
+    def trace(self, scores: Tensor) -> Tensor:
+        logs = log(scores + self.softening)
+        return (logs - logs.sum()[:, None] / logs.shape[1] - self.usual) / self.spread[:, None]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -85,6 +90,14 @@ class Kernel(Correction):
         points, centres = as_points(odds) / self.width, as_points(self.centres) / self.width
         squares = squared_distances(points, centres, _products(points, centres))
         return _products(bumps(squares), self.weights)
+
+    def trace(self, proba: Tensor, odds: Tensor) -> Tensor:
+        """`applied` on tensors. The `odds` of an absent source are as in `as_points`."""
+        point, centres = odds.ravel() / self.width, as_points(self.centres) / self.width
+        squares = (point * point).sum() - point @ (2 * centres.T) + (centres**2).sum(axis=1)
+        shift = (1 / sqrt(1 + maximum(squares, 0))) @ self.weights.T
+        shifted = softmax(log(maximum(proba, 1e-300)) + shift)
+        return proba + self.share * (shifted - proba)
 
 
 def levels(values: Floats, knots: Floats, is_number: bool) -> Floats:

@@ -11,6 +11,7 @@ from fusewise.core._table import register
 from fusewise.methods.auto._corrections import Correction, Gate, Kernel, Standard
 from fusewise.methods.evidence._model import Evidence
 from fusewise.runtime._arrays import Bools, Floats, Labels, Shaped
+from fusewise.runtime._tensor import NotExportableError, Tensor, stack, trace, where
 from fusewise.runtime._threads import row_runs
 
 _ROWS_IN_CACHE = 256
@@ -60,6 +61,19 @@ class Average(Model):
         if not gapped.all():
             proba[~gapped] = self._average(scores[~gapped])
         return proba
+
+    def trace(self, scores: Tensor, present: Tensor) -> Tensor:
+        answers = {}
+        for part in self.parts:
+            if part.weight or part.model is self._evidence:
+                try:
+                    answers[part.model] = trace(part.model, scores, present)
+                except NotExportableError:
+                    raise NotExportableError(f'its part "{part.name}"') from None
+        terms = [part.weight * answers[part.model] for part in self.parts if part.weight]
+        if len(self.parts) == 1 or self._evidence is None:
+            return terms[0]
+        return where(present.min() > 0, stack(terms).sum(0), answers[self._evidence])
 
     def without(self, left_out: Bools) -> Self:
         parts = (replace(part, model=part.model.without(left_out)) for part in self.parts)
@@ -112,6 +126,16 @@ class Corrected(Model):
         if self.gates:
             raise TypeError("This model needs the rows' context.")
         return self._predict_in(scores, np.empty((len(scores), 0)))
+
+    def trace(self, scores: Tensor, present: Tensor) -> Tensor:
+        if self.gates:
+            raise NotExportableError("its correction for context")
+        proba = trace(self.base, scores, present)
+        if self.kernel is None:
+            return proba
+        odds = where(present[:, None] > 0, self.standard.trace(scores), 1)
+        is_covered = present.max() - (1 - present) @ (1.0 * ~self.may_lack) > 0
+        return where(is_covered, self.kernel.trace(proba, odds), proba)
 
     def without(self, left_out: Bools) -> Self:
         return replace(self, base=self.base.without(left_out), may_lack=self.may_lack & ~left_out)

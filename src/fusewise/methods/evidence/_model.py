@@ -14,6 +14,7 @@ from fusewise.methods.evidence._discounted import Discounted
 from fusewise.methods.evidence._inputs import as_evidence, chosen, silent_rows, without
 from fusewise.methods.evidence.tempered._model import Tempered
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels, Shaped
+from fusewise.runtime._tensor import NotExportableError, Tensor, softmax, where
 
 
 @register("evidence")
@@ -44,6 +45,13 @@ class Evidence(Model):
 
     def predict(self, scores: Floats) -> Floats:
         return self._proba(self._prepare(scores))
+
+    def trace(self, scores: Tensor, present: Tensor) -> Tensor:
+        if not isinstance(self.rule, Tempered):
+            raise NotExportableError
+        scores, present = self._traced_prepare(scores, present)
+        proba = softmax(self.rule.traced_logits(scores, present).named("logit"))
+        return where(present @ (1.0 * self._trusted) > 0, proba, self.prior)
 
     def without(self, left_out: Bools) -> Self:
         if not isinstance(self.rule, Tempered):
@@ -120,6 +128,15 @@ class Evidence(Model):
         return as_evidence(
             chosen(scores, self.selected), self.known, self.delta, tempered, self.blocks
         )
+
+    def _traced_prepare(self, scores: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+        selected, known = np.flatnonzero(self.selected), self.known * 1.0
+        scores, present = scores[selected], present[selected]
+        if self.delta:
+            is_top = where(scores >= scores.max()[:, None], 1, 0)
+            lead = where(is_top.sum() > 1, 0, scores.max() - (scores * (1 - is_top)).max())
+            present = where(lead < self.delta, 0, present)
+        return known * scores + (1 - known) * scores.max()[:, None], present
 
     def _proba(self, prepared: Floats) -> Floats:
         proba = self.rule.proba(prepared, self.blocks)

@@ -11,6 +11,7 @@ from fusewise.core._model import Model
 from fusewise.core._table import register
 from fusewise.methods._shares import TIE, shares, tally
 from fusewise.runtime._arrays import Floats, Ints, Labels, Shaped
+from fusewise.runtime._tensor import NotExportableError, Tensor, log, maximum, softmax, where
 from fusewise.runtime._threads import cached_runs
 
 
@@ -63,6 +64,11 @@ class Pool(Model):
         mean = tally(np.nan_to_num(scores), np.ones(scores.shape[1]))
         return shares(support, shares(mean, self.prior, self.tie), self.tie)
 
+    def _traced_shares(self, support: Tensor, scores: Tensor, present: Tensor) -> Tensor:
+        support = where(support.sum() > 0, support, (scores.T * present).sum())
+        support = where(present.sum() > 0, support, self.prior).named("support")
+        return support / support.sum()
+
     def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
         return {"weight": Reason(self.row_weights(scores), "each source's weight", ("source",))}
 
@@ -74,6 +80,9 @@ class Mean(Pool):
 
     def support(self, scores: Floats) -> Floats:
         return super().support(scores) if np.ptp(self.weights) else np.nansum(scores, axis=1)
+
+    def trace(self, scores: Tensor, present: Tensor) -> Tensor:
+        return self._traced_shares((scores.T * present) @ self.weights, scores, present)
 
 
 @register("pools.fixed")
@@ -87,6 +96,24 @@ class FixedPool(Pool):
 
     def support(self, scores: Floats) -> Floats:
         return np.nan_to_num(FIXED_POOLS[self.rule](scores))
+
+    def trace(self, scores: Tensor, present: Tensor) -> Tensor:
+        last_if_absent = where(present > 0, scores.T, 2)
+        match self.rule:
+            case "max":
+                support = (scores.T * present).max()
+            case "min":
+                support = last_if_absent.min()
+            case "median":
+                reached = where(last_if_absent[:, None] <= last_if_absent[:, :, None], 2, 0).sum()
+                middles = [reached >= present.sum(), reached > present.sum()]
+                low, high = (where(is_past, last_if_absent, 2).min() for is_past in middles)
+                support = low + high
+            case "product":
+                support = softmax((log(maximum(scores.T, 1e-300)) * present).sum())
+            case _:
+                raise NotExportableError
+        return self._traced_shares(support, scores, present)
 
     def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
         return {}
@@ -103,6 +130,12 @@ class BestSource(Pool):
         present = ~np.isnan(scores[:, :, 0])
         first = self.order[present[:, self.order].argmax(axis=1)]
         return 1.0 * (present & (first[:, None] == np.arange(scores.shape[1])))
+
+    def trace(self, scores: Tensor, present: Tensor) -> Tensor:
+        support = scores[self.order[-1]] * present[self.order[-1]]
+        for source in self.order[-2::-1]:
+            support = where(present[source] > 0, scores[source], support)
+        return self._traced_shares(support, scores, present)
 
 
 @dataclass(frozen=True, eq=False)

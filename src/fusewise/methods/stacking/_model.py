@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import reduce
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from fusewise.core._model import Model
 from fusewise.core._table import register
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels, Shaped
 from fusewise.runtime._numerics import softmax_by_row
+from fusewise.runtime._tensor import Tensor, log, softmax, where
 from fusewise.runtime._threads import row_runs
 
 CELLS_IN_CACHE = 100_000
@@ -33,6 +34,12 @@ class Term:
             return p
         soft = p + self.softening
         return np.log(soft if self.against is None else soft / (p + self.against))
+
+    def trace(self, p: Tensor) -> Tensor:
+        if self.softening is None:
+            return p
+        soft = p + self.softening
+        return log(soft if self.against is None else soft / (p + self.against))
 
 
 @register("stacking")
@@ -72,6 +79,29 @@ class Stack(Model):
         if len(self.selected) == 1:
             proba[np.isnan(scores[:, self.selected[0], 0])] = self.prior
         return proba
+
+    def trace(self, scores: Tensor, present: Tensor) -> Tensor:
+        proba = softmax(self._traced_logits(scores).named("logit"))
+        if len(self.selected) == 1:
+            return where(present[self.selected[0]] > 0, proba, self.prior)
+        return proba
+
+    def _traced_logits(self, scores: Tensor) -> Tensor:
+        used, known = scores[self.selected].T, self.known.T * 1.0
+        n_classes, start = len(known), 0
+        logits: Any = self.weights[:, -1]
+        for term in self.terms:
+            values = term.trace(used)
+            if term.role == "across":
+                values = values.sum() / used.shape[1]
+                weights = self.weights[:, start : start + n_classes]
+                logits = logits + (values - values.sum() / n_classes) @ weights.T
+            else:
+                values = known * values + (1 - known) * ((known * values).sum(0) / known.sum(0))
+                weights = self.weights[:, start : start + used.shape[1]]
+                logits = logits + (weights * values).sum()
+            start += weights.shape[1]
+        return logits
 
     def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
         parts, source = self._parts(scores), columns(self.terms, *self.known.shape)[0]

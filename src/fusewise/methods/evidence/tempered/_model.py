@@ -18,6 +18,7 @@ from fusewise.core._explanation import Reason
 from fusewise.methods.evidence._inputs import MAX_RELIABILITY
 from fusewise.methods.evidence._sets import conjoined
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
+from fusewise.runtime._tensor import Tensor, log
 from fusewise.runtime._threads import row_runs
 
 _BLOCK_CELLS = 1 << 16
@@ -61,6 +62,16 @@ class Tempered:
             np.exp(total, out=total)
             np.divide(total, _in_order(total), out=out[block].T)
         return out
+
+    def traced_logits(self, scores: Tensor, present: Tensor) -> Tensor:
+        """The log of `proba`, up to a constant."""
+        odds: Floats = (self.reliability / (1 - self.reliability))[:, None]
+        absent = 1 - present
+        left = absent * self.exponent / (1 + present @ self.overlap.T)
+        exponent = self.exponent[:, None] + self.gain * (left @ self.overlap)[:, None]
+        evidence = log(1 + odds * scores) - np.log(1 + odds * self.usual)
+        weighed = present[:, None] * exponent * self.emphasis * evidence
+        return self.offset + weighed.sum(0) + absent @ self.absent_offset
 
     def masses(self, scores: Floats, sets: Ints | None = None) -> Masses:
         if sets is not None:

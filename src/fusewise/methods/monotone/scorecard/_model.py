@@ -10,6 +10,15 @@ from fusewise.core._model import Model
 from fusewise.core._table import register
 from fusewise.order._rising import rising_exp
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
+from fusewise.runtime._tensor import (
+    Tensor,
+    concatenate,
+    interpolate,
+    sigmoid,
+    stack,
+    two_classes,
+    where,
+)
 from fusewise.runtime._threads import row_runs
 
 _LARGEST = 1e6
@@ -82,6 +91,15 @@ class Scorecard(Model):
         proba = np.empty((len(scores), 2))
         proba[:, self.positive], proba[:, 1 - self.positive] = 1 / (1 + 1 / odds), 1 / (1 + odds)
         return proba
+
+    def trace(self, scores: Tensor, present: Tensor) -> Tensor:
+        terms, (first, second) = self._traced_parts(scores[:, self.positive], present)
+        if len(self.product_weights):
+            terms = concatenate([terms, self.product_weights * first * second])
+        log_odds = self.intercept + terms.sum() + (1 - present) @ self.silent_shifts
+        if not self.heeds_absence:
+            log_odds = where(present.sum() > 0, log_odds, self.prior_log_odds)
+        return two_classes(sigmoid(log_odds.named("log_odds")), self.positive)
 
     def _points(self, scores: Floats) -> tuple[Floats, Floats]:
         is_positive = np.arange(2) == self.positive
@@ -187,6 +205,24 @@ class Scorecard(Model):
             points = np.where(is_absent, lookup.absent_points, points)
             ramps = np.where(is_absent[sources], lookup.absent_ramps, ramps)
         return points, np.abs(lookup.is_neither - ramps)
+
+    def _traced_parts(self, scores: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+        """`_parts` on tensors."""
+        points, ramps = [], []
+        starts = np.append(np.arange(1.0, self.ramp_means.shape[1]), 1e9)
+        for curve, means, score, is_there in zip(
+            self.source_curves, self.ramp_means, scores, present > 0, strict=True
+        ):
+            turned = score if curve.rises else 0 - score
+            height = interpolate(turned, curve.knots, curve.points)
+            points.append(where(is_there, height, curve.absent_points))
+            # Counted from 1, so that no ramp is so near 0 that a product underflows.
+            place = interpolate(turned, curve.knots, curve.places + 1)
+            absent = np.append(means[:-1], curve.absence)
+            ramps.append(where(is_there, (place - starts).clip(0, 1), absent))
+        chosen = stack(ramps).named("ramp")[self.product_sources, self.product_ramps]
+        is_neither = 1.0 * (self.product_weights < 0)
+        return stack(points).named("curve"), (1 - is_neither) * chosen + is_neither * (1 - chosen)
 
     @cached_property
     def _lookup(self) -> "_Lookup":

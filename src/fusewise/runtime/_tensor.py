@@ -13,6 +13,10 @@ import numpy as np
 from fusewise.runtime._arrays import Floats
 
 
+class NotExportableError(Exception):
+    """The argument says what stands in the way, if that is less than the whole model."""
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     """An operation, mostly named as in ONNX, on tensors and arrays. SQL shows the `label`."""
@@ -170,3 +174,20 @@ def stack(parts: Sequence[Tensor]) -> Tensor:
 def interpolate(x: Tensor, knots: Floats, heights: Floats) -> Tensor:
     """Straight from knot to knot and flat beyond them, for one number."""
     return Tensor("Interpolate", (x, knots, heights), ())
+
+
+def two_classes(positive_side: Tensor, positive: int) -> Tensor:
+    """A last axis of both classes' probabilities, from that of the `positive` one."""
+    sides = [1 - positive_side, positive_side]
+    return stack(sides if positive else sides[::-1]).T
+
+
+def trace(model: Any, scores: Tensor, present: Tensor) -> Tensor:
+    """A model's `predict` on tensors, if its class has a method `trace` that gives it.
+
+    `scores` is sources × outputs, and holds harmless numbers where `present`, by source, is 0.
+    An inherited `trace` does not count, because the subclass may predict otherwise.
+    """
+    if "trace" not in vars(type(model)):
+        raise NotExportableError
+    return model.trace(scores, present)
