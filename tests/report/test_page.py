@@ -1,6 +1,5 @@
 import base64
 import html
-import io
 import json
 import re
 import shutil
@@ -10,10 +9,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from rich.console import Console
 
 from fusewise import InputError, Predictions, compare, report
-from fusewise.report._terminal import print_comparison
 from tests.evaluation.workloads import class_views, views
 
 NAMES = ["<script>", "[bold]", "$x$", "_模型:smile:", "\x1b[2J", "long" * 30]
@@ -54,12 +51,10 @@ def test_names_stay_text_in_the_page_and_its_plots(page):
 
 
 def test_names_stay_text_in_the_terminal(comparison):
-    stream = io.StringIO()
-    print_comparison(comparison, Console(file=stream, width=100))
-    for text in (stream.getvalue(), str(comparison)):
-        assert all(name in text for name in NAMES[:4])
-        assert comparison.sentence in " ".join(text.split())
-        assert "\x1b" not in text
+    text = str(comparison)
+    assert all(name in text for name in NAMES[:4])
+    assert comparison.sentence in " ".join(text.split())
+    assert "\x1b" not in text
 
 
 @pytest.mark.parametrize("name", PLOTS)

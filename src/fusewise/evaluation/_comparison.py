@@ -1,18 +1,19 @@
 """`Comparison`: what `compare` found, as plain data."""
 
-import json
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 from fusewise.evaluation._results import Diagnostics, Gain, Region, Result, Skipped, SourceAnalysis
 from fusewise.evaluation._validation import Validation
+from fusewise.runtime._blocks import Document
+from fusewise.runtime._reported import Reported
 from fusewise.scoring._cutoffs import Cutoff
 
 Verdict = Literal["fusion_helps", "no_clear_gain", "single_is_better"]
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Reported):
     """The outcome of `compare`. It prints as text and displays as the report in a notebook.
 
     Attributes
@@ -95,20 +96,7 @@ class Comparison:
     validation: Validation | None = None
     task: str = "classes"
 
-    def to_dict(self) -> dict[str, Any]:
-        """Every field, as nested dicts and lists of text and finite numbers."""
-        return asdict(self)
+    def _document(self) -> Document:
+        from fusewise.report._comparison import comparison_document
 
-    def to_json(self, indent: int | None = None) -> str:
-        """`to_dict()` as strict JSON."""
-        return json.dumps(self.to_dict(), indent=indent, allow_nan=False)
-
-    def __repr__(self) -> str:
-        from fusewise.report._text import as_text
-
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        from fusewise.report._html import notebook_frame
-
-        return notebook_frame(self)
+        return comparison_document(self)

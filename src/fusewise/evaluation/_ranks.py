@@ -16,12 +16,14 @@ from scipy import stats
 
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, quoted
+from fusewise.runtime._blocks import Document
+from fusewise.runtime._reported import Reported
 
 _DECIMALS = 12  # differences below this are rounding error, and count as ties
 
 
-@dataclass(frozen=True)
-class Ranking:
+@dataclass(frozen=True, repr=False)
+class Ranking(Reported):
     """Methods from best to worst, and which of their differences are significant."""
 
     methods: tuple[str, ...]
@@ -30,6 +32,11 @@ class Ranking:
     friedman_p: float | None  # None with fewer than three methods or two data sets
     pairwise_p: Floats  # methods × methods, corrected
     alpha: float
+
+    def _document(self) -> Document:
+        from fusewise.report._benchmark import ranking_document
+
+        return ranking_document(self)
 
     def differ(self, first: int, second: int) -> bool:
         any_differ = self.friedman_p is None or self.friedman_p < self.alpha
@@ -97,7 +104,7 @@ def rank_tests(table: Any, *, greater_is_better: bool = False, alpha: float = 0.
         raise InputError(f"alpha is {alpha!r}. Give a share between 0 and 1, such as 0.05.")
     try:
         if not isinstance(table, Mapping) and not hasattr(table, "columns"):
-            table = {f"method {k + 1}": own for k, own in enumerate(np.asarray(table, float).T)}
+            table = {f"method {k + 1}": column for k, column in enumerate(np.asarray(table, float).T)}
         names = [
             name for name in getattr(table, "columns", table)
             if not all(isinstance(cell, str) for cell in table[name])

@@ -1,4 +1,4 @@
-from ._html import to_html as to_html
+from ._comparison import to_html as to_html
 from ._plots import plot_boundary as plot_boundary
 from ._plots import plot_calibration as plot_calibration
 from ._plots import plot_conflict as plot_conflict

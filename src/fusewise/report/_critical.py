@@ -1,12 +1,15 @@
 """The critical-difference plot: methods on a line of mean ranks."""
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from fusewise.evaluation._ranks import Ranking
+from fusewise.report._style import Axes
 
 _BAR_GAP = 0.35
+
+
+def size_for(ranking: Ranking) -> tuple[float, float]:
+    return 8, 1.6 + 0.3 * (_BAR_GAP * len(ranking.cliques) + (len(ranking.methods) + 1) // 2)
 
 
 def plot_ranks(ranking: Ranking, ax: Axes | None = None) -> Axes:
@@ -14,7 +17,9 @@ def plot_ranks(ranking: Ranking, ax: Axes | None = None) -> Axes:
     count, cliques = len(ranking.methods), ranking.cliques
     n_left, top = (count + 1) // 2, 0.9 + _BAR_GAP * len(cliques)
     if ax is None:
-        ax = Figure(figsize=(8, 1.3 + 0.3 * (top + n_left)), layout="constrained").subplots()
+        from matplotlib.figure import Figure
+
+        ax = Figure(figsize=size_for(ranking), layout="constrained").subplots()
     margin = 0.03 * (count - 1)
     for place, (name, rank) in enumerate(zip(ranking.methods, ranking.mean_ranks, strict=True)):
         is_left = place < n_left

@@ -1,44 +1,112 @@
-"""A check as one HTML page, which plots training against now."""
+"""A check as a document, which plots training against now."""
 
 from functools import partial
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fusewise.health._health import Health, SourceHealth
-from fusewise.report._page import picture, render
-from fusewise.report._style import BLUE, GREY, axes, label, legend_above
+from fusewise.report._style import BLUE, GREY, Axes, axes, label, legend_above, percent_axis
+from fusewise.report._words import shown
+from fusewise.runtime._blocks import (
+    Block,
+    Cell,
+    Document,
+    Figure,
+    Gallery,
+    Headline,
+    Paragraph,
+    Plot,
+    Row,
+    Table,
+    Tone,
+    aside,
+)
+from fusewise.runtime._printable import counted
 
 _MOST_PLOTTED = 12
-_URGENCY = ("faulty", "suspect", "shifted", "well", "unjudged")
 _SIZE = (4.5, 2.6)
+# Most urgent first.
+_TONES: dict[str, Tone] = {
+    "faulty": "bad", "suspect": "bad", "shifted": "unsure", "well": "good", "unjudged": "faint",
+}  # fmt: skip
+_MEASURES = {
+    "absent": ("Absent", ".0%"),
+    "log_loss": ("Log loss", ".3f"),
+    "calibration_error": ("Calibration error", ".3f"),
+    "rmse": ("RMSE", ".4g"),
+}
 
 
 def health_page(health: Health) -> str:
-    ordered = sorted(health.sources.values(), key=lambda own: _URGENCY.index(own.status))
-    shown = [*ordered[:_MOST_PLOTTED], health.result]
-    n_classes = len(health.classes)
-    return render(
-        "health.html",
-        health=health,
-        unplotted=len(ordered[_MOST_PLOTTED:]),
-        sections=[
-            (
-                own,
-                own.psi is not None and picture(partial(_shares, own, n_classes), _SIZE),
-                own.now and own.now.said and picture(partial(_calibration, own), _SIZE),
-            )
-            for own in shown
-        ],
+    from fusewise.report._page import as_page
+
+    return as_page(health_document(health))
+
+
+def health_document(health: Health) -> Document:
+    ordered = sorted(health.sources.values(), key=lambda each: list(_TONES).index(each.status))
+    tone: Tone = "good"
+    if health.faulty or health.suspect:
+        tone = "bad"
+    elif health.shifted or health.result.status == "unjudged":
+        tone = "unsure"
+    lines = [each.reason for each in ordered if each.cause]
+    lines.append(f"{counted(health.rows, 'new row')}, held against those of training.")
+    figures = [_figure(each, each.name, health) for each in ordered[:_MOST_PLOTTED]]
+    figures.append(_figure(health.result, "The result", health))
+    blocks: list[Block] = [
+        *(Paragraph(note, "warning") for note in health.notes),
+        _table(health),
+        aside(
+            "PSI is the population stability index: under 0.1 is commonly read as stable, and "
+            "over 0.25 as a large change. A source can fail and keep its spread, as when its rows "
+            "are in another order. Arrows lead from training to now."
+        ),
+        Gallery([figure for figure in figures if figure.parts]),
+    ]
+    if unplotted := len(ordered[_MOST_PLOTTED:]):
+        blocks.append(aside(f"{unplotted} more, in no worse health, are in the table only."))
+    return Document(
+        Headline(health.headline, tone, lines=lines),
+        blocks,
+        "A source is faulty when it departs from what the others lead one to expect, and shifted "
+        "when its scores have moved but it still agrees with them. Bins of two classes are the "
+        "deciles of training.",
     )
 
 
-def _shares(own: SourceHealth, n_classes: int, ax: Axes) -> None:
-    assert own.then
-    assert own.now
-    shares = np.array([[*when.shares, when.absent] for when in (own.then, own.now)])
-    names = [*own.bins, "absent"]
+def _table(health: Health) -> Table:
+    every = [*health.sources.values(), health.result]
+    measures = [name for name in _MEASURES if any(getattr(each.now, name, 0) for each in every)]
+    rows = []
+    for each in every:
+        changes = [
+            " → ".join(
+                shown(getattr(when, name, None), _MEASURES[name][1])
+                for when in (each.then, each.now)
+            )
+            for name in measures
+        ]
+        cells = [each.name, Cell(each.status, tone=_TONES[each.status]), shown(each.psi, ".2f")]
+        rows.append(Row([*cells, *changes], "judged" if each is health.result else "plain"))  # type: ignore[list-item]
+    return Table(["Source", "Status", "PSI", *(_MEASURES[name][0] for name in measures)], rows)
+
+
+def _figure(source: SourceHealth, title: str, health: Health) -> Figure:
+    plots = []
+    if source.psi is not None:
+        draw = partial(_shares, source, len(health.classes))
+        plots.append(Plot("Scores in training and now", draw, _SIZE))
+    if source.now and source.now.said:
+        plots.append(Plot("Calibration", partial(_calibration, source), _SIZE))
+    return Figure(Cell(f"{title}: {source.status}", tone=_TONES[source.status]), plots, source.reason)
+
+
+def _shares(source: SourceHealth, n_classes: int, ax: Axes) -> None:
+    assert source.then
+    assert source.now
+    shares = np.array([[*when.shares, when.absent] for when in (source.then, source.now)])
+    names = [*source.bins, "absent"]
     used = np.flatnonzero(shares.any(axis=0))
     places = np.arange(len(used))
     bars = [
@@ -47,17 +115,16 @@ def _shares(own: SourceHealth, n_classes: int, ax: Axes) -> None:
     ]
     ax.set_xticks(places, [label(names[k], 14) for k in used], rotation=45, ha="right")
     ax.tick_params(axis="x", labelsize="small")
-    ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    percent_axis(ax)
     ax.set(xlabel="Score, up to" if n_classes == 2 else "Favoured class", ylabel="Share of rows")
     legend_above(ax, [bar[0] for bar in bars], ["Training", "Now"])
 
 
-def _calibration(own: SourceHealth, ax: Axes) -> None:
+def _calibration(source: SourceHealth, ax: Axes) -> None:
     axes(ax).plot([0, 1], [0, 1], color=GREY, linewidth=0.6, linestyle=":")
     lines = {
         name: ax.plot(when.said, when.happened, "o-", color=colour, markersize=3, clip_on=False)[0]
-        for name, when, colour in (("Training", own.then, GREY), ("Now", own.now, BLUE))
+        for name, when, colour in (("Training", source.then, GREY), ("Now", source.now, BLUE))
         if when and when.said
     }
     ax.set(xlabel="Probability given", ylabel="Share that came true", xlim=(0, 1), ylim=(0, 1))

@@ -3,25 +3,23 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._results import Curve, Diagnostics
-from fusewise.report._scale import gain_range
 from fusewise.report._style import (
     BLUE,
     GREY,
     ORANGE,
     SIGN_COLOURS,
+    Axes,
     axes,
+    percent_axis,
     label,
     legend_above,
     needed,
 )
 from fusewise.report._text import sections
-from fusewise.report._words import metric_title
+from fusewise.report._words import gain_axis, metric_title
 
 # The dashes keep the lines apart in black and white.
 _LINES = [(BLUE, "-", 2.0), (ORANGE, "--", 1.5), (GREY, ":", 1.5)]
@@ -40,7 +38,8 @@ def plot_gains(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """
     rows = [row for section in sections(comparison).values() for row in section]
     ax = axes(ax, 1 + 0.24 * len(rows))
-    low, high = gain_range([row.result.gain for row in rows], comparison.gain)
+    axis = gain_axis([row.result.gain for row in rows], comparison.gain)
+    low, high = axis.low, axis.high
     for place, row in enumerate(rows):
         gain = row.result.gain
         colour, marker = SIGN_COLOURS[gain.sign], "<" if gain.estimate < low else "o"
@@ -50,7 +49,7 @@ def plot_gains(comparison: Comparison, ax: Axes | None = None) -> Axes:
     ax.set_yticks(range(len(rows)), [label(row.label) for row in rows])
     for tick, row in zip(ax.get_yticklabels(), rows, strict=True):
         tick.set_fontweight("bold" if row.role == "judged" else "normal")
-    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.locator_params(axis="x", nbins=4)
     ax.set(xlim=(low, high), ylim=(len(rows) - 0.5, -0.5))
     ax.set_xlabel(f"Gain in {metric_title(comparison.metric)}")
     return ax
@@ -72,7 +71,7 @@ def plot_residuals(comparison: Comparison, ax: Axes | None = None) -> Axes:
     ax.axhline(0, color=GREY, lw=0.6)
     ax.plot(rows.x, rows.y, ".", color=BLUE, ms=3, alpha=0.25, mew=0)
     _draw(ax, means, "best", marker="o")
-    ax.xaxis.set_major_locator(MaxNLocator(5))
+    ax.locator_params(axis="x", nbins=5)
     ax.set(xlabel="Prediction", ylabel="Truth less prediction")
     return ax
 
@@ -101,7 +100,7 @@ def plot_conflict(comparison: Comparison, ax: Axes | None = None) -> Axes:
     ax, conflict = axes(ax), [each.conflict for each in bins]
     ax.vlines(conflict, [each.low for each in bins], [each.high for each in bins], BLUE, alpha=0.4)
     ax.plot(conflict, [each.error for each in bins], "o-", color=BLUE, ms=4)
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    percent_axis(ax)
     ax.set(xlabel="Conflict between sources", ylabel=f"Error rate of {label(comparison.method)}")
     ax.set_ylim(bottom=0)
     return ax
@@ -126,7 +125,7 @@ def plot_boundary(comparison: Comparison, ax: Axes | None = None) -> Axes:
     names = [label(points.name, 14) for points in boundary.points]
     if np.ptp(positive):
         ax.contour(x, y, positive, [0.5], colors="black", linewidths=1.4, zorder=3)
-        handles, names = [*handles, Line2D([], [], color="black")], [*names, "fewest errors"]
+        handles, names = [*handles, *ax.plot([], [], color="black")], [*names, "fewest errors"]
     legend_above(ax, handles, names)
     ax.set(xlabel=label(boundary.sources[0], 36), ylabel=label(boundary.sources[1], 36))
     return ax

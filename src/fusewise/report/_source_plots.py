@@ -1,12 +1,10 @@
 """Plots of the sources: what each does and is worth, how alike they are, how many are enough."""
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._results import SourceAnalysis
-from fusewise.report._style import BLUE, GREY, ORANGE, axes, label, legend_above, needed
+from fusewise.report._style import BLUE, GREY, ORANGE, Axes, axes, label, legend_above, needed
 from fusewise.report._text import SOURCES_SHOWN
 from fusewise.report._words import metric_title
 from fusewise.runtime._errors import InputError, quoted
@@ -29,7 +27,7 @@ def plot_sources(comparison: Comparison, ax: Axes | None = None) -> Axes:
         ax.plot([gain.estimate for gain in gains], places, marker, color=colour, ms=4, label=name)
     ax.axvline(0, color=GREY, lw=0.8)
     ax.set_yticks(range(len(values)), [label(value.name, 18) for value in values])
-    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.locator_params(axis="x", nbins=4)
     ax.set(xlabel=f"Difference in {metric_title(analysis.metric)}", ylim=(len(values) - 0.5, -0.5))
     legend_above(ax, *ax.get_legend_handles_labels())
     return ax
@@ -49,13 +47,14 @@ def plot_fitted_curve(
         raise InputError(f"There is no curve for {quoted([source])}. Give one of {quoted(curves)}.")
     curve, ax = curves[source or next(iter(curves))], axes(ax)
     ax.axhline(0, color=GREY, lw=0.6)
-    ax.plot(curve.scores, curve.points, color=BLUE, marker="o" * (len(curve.scores) < 12), ms=4)
+    marker = "o" if len(curve.scores) < 12 else ""
+    ax.plot(curve.scores, curve.points, color=BLUE, marker=marker, ms=4)
     if curve.absent is not None:
         ax.axhline(curve.absent, color=ORANGE, ls="--", lw=1.2, label="when absent")
         ax.legend(fontsize="small", frameon=False)
     heights = [0, *(h for each in curves.values() for h in [*each.points, each.absent or 0])]
     margin = 0.06 * np.ptp(heights) or 0.1
-    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.locator_params(axis="x", nbins=4)
     ax.set(xlabel=label(curve.source), ylabel="Log odds added")
     ax.set_ylim(min(heights) - margin, max(heights) + margin)
     return ax
@@ -92,9 +91,8 @@ def plot_size_curve(comparison: Comparison, ax: Axes | None = None) -> Axes:
     ax.plot(sizes, test, "o-", color=BLUE, ms=4, label="test rows")
     ax.plot(sizes, [step.train for step in steps], "s--", color=ORANGE, ms=3, label="training rows")
     ax.axvline(len(analysis.subset), color=GREY, ls=":", label="enough sources")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    name = metric_title(analysis.metric)
-    ax.set(xlabel="Number of sources", ylabel=name[0].upper() + name[1:])
+    ax.locator_params(axis="x", integer=True)
+    ax.set(xlabel="Number of sources", ylabel=metric_title(analysis.metric, capital=True))
     ax.legend(fontsize="small", edgecolor="none")
     return ax
 

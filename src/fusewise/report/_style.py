@@ -1,13 +1,16 @@
 """What the plots share: colours, a place to draw, and names that stay text."""
 
 from collections.abc import Sequence
-from typing import TypeVar
-
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._printable import printable
+
+# Matplotlib is slow to load, and a document that is only printed draws nothing.
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes as Axes
+else:
+    Axes = Any
 
 Part = TypeVar("Part")
 
@@ -29,7 +32,7 @@ def label(name: str, width: int = 28) -> str:
     return printable(name, width).replace("$", r"\$")
 
 
-def legend_above(ax: Axes, handles: Sequence[Artist], names: Sequence[str]) -> None:
+def legend_above(ax: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
     """For plots with no corner to spare."""
     ax.legend(
         handles,
@@ -42,6 +45,11 @@ def legend_above(ax: Axes, handles: Sequence[Artist], names: Sequence[str]) -> N
         handlelength=1.2,
         columnspacing=1,
     )
+
+
+def percent_axis(ax: Axes) -> None:
+    ax.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
 
 
 def needed(part: Part | None, what: str) -> Part:

@@ -1,29 +1,24 @@
-"""A comparison as sentences and rows of text, and as plain text made of those."""
+"""The sentences of a comparison, and the rows that its tables and plots share."""
 
-import textwrap
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from fusewise.evaluation._comparison import Comparison, Verdict
 from fusewise.evaluation._intervals import sign_among
 from fusewise.evaluation._results import Region, Result, SourceAnalysis
 from fusewise.evaluation._verdict import Grounds
-from fusewise.report._findings import miscalibrations
 from fusewise.report._words import (
     BASELINE_PHRASES,
     HEADLINES,
     baseline_name,
     decimals,
-    interval,
     metric_title,
-    signed,
 )
 from fusewise.runtime._printable import counted, listed, printable
 
 SOURCES_SHOWN = 12
 
 
-@dataclass(frozen=True)
-class Row:
+class Entry(NamedTuple):
     """A result with the name that it is shown under, and its role: judged, baseline or other."""
 
     label: str
@@ -31,47 +26,27 @@ class Row:
     role: str = "other"
 
 
-def sections(comparison: Comparison, limit: int | None = SOURCES_SHOWN) -> dict[str, list[Row]]:
-    """The rows of the table of gains under their headings, with the best `limit` sources."""
-
-    def row(result: Result, label: str, special: str, role: str) -> Row:
-        return Row(label, result, role if result.name == special else "other")
-
-    sources = comparison.sources[:limit]
-    cut = len(sources) < len(comparison.sources)
+def sections(comparison: Comparison) -> dict[str, list[Entry]]:
+    """The rows of the table of gains under their headings, with the best of the sources."""
+    sources = comparison.sources[:SOURCES_SHOWN]
+    heading = "Sources"
+    if len(sources) < len(comparison.sources):
+        heading = f"Best {len(sources)} of {len(comparison.sources)} sources"
     return {
         "Fusion": [
-            row(result, printable(result.name), comparison.method, "judged")
-            for result in comparison.methods
+            Entry(each.name, each, "judged" if each.name == comparison.method else "other")
+            for each in comparison.methods
         ],
         "No fusion": [
-            row(
-                each,
+            Entry(
                 baseline_name(each.name, comparison.stand_ins),
-                comparison.baseline,
-                "baseline",
+                each,
+                "baseline" if each.name == comparison.baseline else "other",
             )
             for each in comparison.baselines
         ],
-        f"Best {len(sources)} of {len(comparison.sources)} sources" if cut else "Sources": [
-            Row(printable(result.name), result) for result in sources
-        ],
+        heading: [Entry(each.name, each) for each in sources],
     }
-
-
-def table(comparison: Comparison) -> list[tuple[str, list[str]]]:
-    """The table of gains as (role, cells), where the roles "header" and "heading" also occur."""
-    places = decimals(comparison.gain)
-    lines = [("header", ["", metric_title(comparison.metric), "gain", "95% interval"])]
-    for heading, rows in sections(comparison).items():
-        lines.append(("heading", [heading, "", "", ""]))
-        for row in rows:
-            gain = row.result.gain
-            cells = [signed(gain.estimate, places), interval(gain, places)]
-            cells = ["baseline", ""] if row.role == "baseline" else cells
-            name, score = f"  {printable(row.label, 32)}", f"{row.result.score:z.{places}f}"
-            lines.append((row.role, [name, score, *cells]))
-    return lines
 
 
 def sentence(
@@ -119,9 +94,9 @@ def recalibration(comparison: Comparison) -> str:
     before = recalibrated - (gain.estimate if comparison.greater_is_better else -gain.estimate)
     places = decimals(comparison.gain)
     remark = {1: "a clear gain", 0: "which is within noise", -1: "a clear loss"}
+    source = "the best source, on its own," if comparison.stand_ins else "the best source"
     words = (
-        f"Recalibration alone takes the best source{', on its own,' * comparison.stand_ins} from "
-        f"{before:z.{places}f} to "
+        f"Recalibration alone takes {source} from {before:z.{places}f} to "
         f"{recalibrated:.{places}f}, {remark[gain.sign]}."
     )
     if comparison.context_gain is None:
@@ -143,16 +118,16 @@ def where_best(comparison: Comparison) -> list[str]:
     """A sentence for each column of context."""
     lines, regions = [], comparison.regions or []
     for context in dict.fromkeys(region.context for region in regions):
-        own = [region for region in regions if region.context == context]
+        parts = [region for region in regions if region.context == context]
         leaders: dict[str, list[str]] = {}
-        for region in (region for region in own if region.lead.sign > 0):
+        for region in (region for region in parts if region.lead.sign > 0):
             leaders.setdefault(region.source, []).append(region_name(region))
         found = [f"{listed([source])} for {listed(names, 4)}" for source, names in leaders.items()]
         told = f"the clearly best source is {'; '.join(found)}"
         if not found:
             told = "no source is clearly best"
-        elif len({region.source for region in own}) == 1:
-            told = f"{listed([own[0].source])} is best throughout"
+        elif len({region.source for region in parts}) == 1:
+            told = f"{listed([parts[0].source])} is best throughout"
         lines.append(f"By {listed([context])}, {told}.")
     return lines
 
@@ -181,26 +156,3 @@ def advice(analysis: SourceAnalysis) -> list[str]:
     return lines
 
 
-def remarks(comparison: Comparison) -> list[str]:
-    """The skipped methods and the notes."""
-    skipped = [f"Skipped {method.name}: {method.reason}" for method in comparison.skipped]
-    return [printable(line) for line in skipped + comparison.notes]
-
-
-def as_text(comparison: Comparison) -> str:
-    rows = [cells for _, cells in table(comparison)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    aligned = [
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
-        for name, *cells in rows
-    ]
-    analysis = comparison.source_analysis
-    warnings = [f"Warning: {warning}" for warning in comparison.warnings]
-    before = [comparison.sentence, recalibration(comparison), *where_best(comparison), *warnings]
-    before += [*miscalibrations(comparison), *map(str, filter(None, [comparison.cutoff]))]
-    after = [setting(comparison), *(advice(analysis) if analysis else []), *remarks(comparison)]
-    return "\n".join([*map(_wrapped, before), "", *aligned, "", *map(_wrapped, after)])
-
-
-def _wrapped(paragraph: str) -> str:
-    return textwrap.fill(paragraph, 88, break_on_hyphens=False)

@@ -1,8 +1,10 @@
-"""The words and numbers that the text, the terminal and the page share."""
+"""The words and numbers that the documents share."""
 
 import math
+from collections.abc import Sequence
 
 from fusewise.evaluation._results import Gain
+from fusewise.runtime._blocks import TONES, Axis, Bar, Cell, Headline, Tone
 from fusewise.runtime._printable import printable
 from fusewise.scoring._metrics import METRICS
 from fusewise.targets._metrics import OF_AMOUNTS, OF_GRADES, OF_LABELS
@@ -11,6 +13,13 @@ HEADLINES = {
     "fusion_helps": "Fusing helps",
     "no_clear_gain": "No clear gain from fusing",
     "single_is_better": "Better not to fuse",
+    "majority_is_better": "Better to take the majority vote",
+    "not_verified": "Nothing was verified",
+}
+_VERDICT_TONES: dict[str, Tone] = {
+    "fusion_helps": "good",
+    "single_is_better": "bad",
+    "majority_is_better": "bad",
 }
 BASELINE_NAMES = {
     "best-single": "best source as given",
@@ -33,9 +42,10 @@ def baseline_name(name: str, stand_ins: bool) -> str:
     return STAND_INS if stand_ins and name == "best-single" else BASELINE_NAMES[name]
 
 
-def metric_title(name: str) -> str:
+def metric_title(name: str, capital: bool = False) -> str:
     known = OF_AMOUNTS | OF_GRADES | OF_LABELS | METRICS
-    return printable(known[name].title if name in known else name)
+    title = printable(known[name].title if name in known else name)
+    return title[:1].upper() + title[1:] if capital else title
 
 
 def decimals(gain: Gain) -> int:
@@ -50,3 +60,38 @@ def signed(value: float, places: int) -> str:
 
 def interval(gain: Gain, places: int) -> str:
     return f"{signed(gain.low, places)} to {signed(gain.high, places)}"
+
+
+def shown(value: float | None, form: str) -> str:
+    return "–" if value is None else format(value, form)
+
+
+def verdict_headline(verdict: str, sentence: str, lines: Sequence[str]) -> Headline:
+    title, reason = sentence.split(": ", 1)
+    return Headline(title, _VERDICT_TONES.get(verdict, "unsure"), reason, lines)
+
+
+def gain_cell(gain: Gain, places: int = 4) -> Cell:
+    """A gain with its interval, in one cell."""
+    return Cell(signed(gain.estimate, places), interval(gain, places), tone=TONES[gain.sign])
+
+
+def gain_cells(gain: Gain, places: int = 4) -> list[str | Cell]:
+    """A gain, and its interval in a column of its own."""
+    cell = gain_cell(gain, places)
+    return [Cell(cell.text, tone=cell.tone), Cell("", cell.note)]
+
+
+def gain_bar(gain: Gain) -> Bar:
+    return Bar(gain.low, gain.high, dot=gain.estimate, tone=TONES[gain.sign] if gain.sign else "faint")
+
+
+def gain_axis(gains: Sequence[Gain], judged: Gain | None = None) -> Axis:
+    """Show zero, every gain and the judged interval, but let no disaster squash them."""
+    whole = [gain for gain in gains if gain.estimate >= 0] + ([judged] if judged else [])
+    low = min([0.0, *(gain.low for gain in whole)])
+    high = max([0.0, *(gain.high for gain in whole)])
+    lowest = min(gain.low for gain in gains)
+    low = min(low, max(lowest, -1.5 * (high - low))) if high > low else min(lowest, 0.0)
+    margin = 0.05 * (high - low) or 0.001
+    return Axis("← worse · better →", low - margin, high + margin)

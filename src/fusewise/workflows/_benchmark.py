@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, TextIO, Unpack
 
 import polars as pl
-from rich.console import Console
 
 from fusewise.core._rules import make_combiner
 from fusewise.evaluation._benchmark import Benchmark, Problem, run_benchmark
@@ -14,7 +13,9 @@ from fusewise.files._datasets import dataset_name, read_dataset
 from fusewise.files.tables._paths import PathLike, at_home, expand
 from fusewise.files.tables._writing import atomic_write, write_table
 from fusewise.learners._pools import make_pool
-from fusewise.report._ranks import print_benchmark
+from fusewise.report._benchmark import benchmark_document
+from fusewise.report._critical import plot_ranks
+from fusewise.report._terminal import show
 from fusewise.runtime._jobs import JobOptions
 from fusewise.scoring._metrics import check_metric
 from fusewise.workflows._outputs import prepare_outputs, teller
@@ -63,13 +64,11 @@ def benchmark(
         random_state=seed,
         **jobs,
     )
-    print_benchmark(found, Console(file=log))
+    show(benchmark_document(found), log)
     teller(log)(f"Wrote {', '.join(map(str, _write(found, *paths)))}.")
 
 
 def _write(found: Benchmark, scores: Path, tests: Path, plot: Path) -> list[Path]:
-    from fusewise.report._critical import plot_ranks  # loads Matplotlib
-
     write_table(pl.DataFrame(found.records()), scores)
     if found.ranking is None:
         return [scores]

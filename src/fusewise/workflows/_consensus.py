@@ -1,6 +1,5 @@
 """`consensus`: from votes to labels, a model and a verdict."""
 
-import io
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +7,6 @@ from fnmatch import fnmatchcase
 from typing import Any, TextIO
 
 import polars as pl
-from rich.console import Console
 
 from fusewise.data.votes._forms import GOLD_NAMES, long_columns, named
 from fusewise.data.votes._votes import Votes
@@ -19,9 +17,8 @@ from fusewise.files.model._saving import save as save_model
 from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import atomic_write, check_table_name, write_table
 from fusewise.methods.consensus._estimator import ConsensusFusion
-from fusewise.report._consensus_page import consensus_page
-from fusewise.report._consensus_text import print_consensus, sentence
-from fusewise.report._page import in_frame
+from fusewise.report._consensus import consensus_document, sentence
+from fusewise.report._terminal import show
 from fusewise.runtime._progress import progress
 from fusewise.workflows._outputs import prepare_outputs, teller
 
@@ -46,12 +43,10 @@ class ConsensusResult:
     summary: ConsensusSummary
 
     def __repr__(self) -> str:
-        text = io.StringIO()
-        print_consensus(self.summary, Console(file=text, force_jupyter=False, color_system=None))
-        return text.getvalue().rstrip()
+        return repr(self.summary)
 
     def _repr_html_(self) -> str:
-        return in_frame(consensus_page(self.summary))
+        return self.summary._repr_html_()
 
 
 def consensus(
@@ -129,13 +124,12 @@ def consensus(
     summary = summarise_consensus(model, votes, proba, known, seed)
     summary = replace(summary, sentence=sentence(summary))
     if report:
-        page = consensus_page(summary)
+        page = summary.to_html()
         with atomic_write(report) as file:
             file.write(page.encode())
         say(f"Wrote the report to {report}.")
-    if log is not None:
-        say("")
-        print_consensus(summary, Console(file=log))
+    say("")
+    show(consensus_document(summary), log)
     return ConsensusResult(fusion, votes, table, summary)
 
 

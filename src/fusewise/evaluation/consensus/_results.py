@@ -1,10 +1,11 @@
 """`ConsensusSummary`: what is known about a consensus, as plain data."""
 
-import json
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 from fusewise.evaluation._results import Gain
+from fusewise.runtime._blocks import Document
+from fusewise.runtime._reported import Reported
 
 ConsensusVerdict = Literal[
     "fusion_helps", "no_clear_gain", "single_is_better", "majority_is_better", "not_verified"
@@ -75,8 +76,8 @@ class Doubt:
     votes: dict[str, int]
 
 
-@dataclass(frozen=True)
-class ConsensusSummary:
+@dataclass(frozen=True, repr=False)
+class ConsensusSummary(Reported):
     """The verdict on a consensus, and what the report shows.
 
     Attributes
@@ -105,10 +106,7 @@ class ConsensusSummary:
     label_next: list[Doubt]
     warnings: list[str]
 
-    def to_dict(self) -> dict[str, Any]:
-        """Every field, as nested dicts and lists of text and finite numbers."""
-        return asdict(self)
+    def _document(self) -> Document:
+        from fusewise.report._consensus import consensus_document
 
-    def to_json(self, indent: int | None = None) -> str:
-        """`to_dict()` as strict JSON."""
-        return json.dumps(self.to_dict(), indent=indent, allow_nan=False)
+        return consensus_document(self)
