@@ -16,10 +16,8 @@ ORDER = [
     "targets", "migrations", "serving", "learners", "ensemble", "evaluation", "export", "files",
     "report", "papers", "workflows", "cli",
 ]  # fmt: skip
-# Results display themselves, and a pickle has to be converted by the class that it names.
+# A pickle has to be converted by the class that it names.
 EXCEPTIONS = {
-    ("evaluation/_comparison.py", "report"),
-    ("health/_health.py", "report"),
     ("core/_combiner.py", "migrations"),
 }
 
@@ -33,13 +31,18 @@ def imported(path):
             yield from (alias.name for alias in node.names)
 
 
+def displays_itself(path, name):
+    """A result may import the report, though only when it is shown."""
+    return name.startswith("fusewise.report.") and "\nfrom fusewise.report" not in path.read_text()
+
+
 @pytest.mark.parametrize("package", [path.parent.name for path in SOURCE.glob("*/__init__.py")])
 def test_a_package_imports_only_those_before_it(package):
     found = {
         (path.relative_to(SOURCE).as_posix(), name.split(".")[1])
         for path in (SOURCE / package).rglob("*.py")
         for name in imported(path)
-        if name.startswith("fusewise.")
+        if name.startswith("fusewise.") and not displays_itself(path, name)
     }
     allowed = {*ORDER[: ORDER.index(package) + 1], "__version__"}
     assert {pair for pair in found if pair[1] not in allowed} <= EXCEPTIONS

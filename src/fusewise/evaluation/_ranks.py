@@ -15,8 +15,8 @@ import numpy as np
 from scipy import stats
 
 from fusewise.runtime._arrays import Floats
-from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._blocks import Document
+from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._reported import Reported
 
 _DECIMALS = 12  # differences below this are rounding error, and count as ties
@@ -104,7 +104,9 @@ def rank_tests(table: Any, *, greater_is_better: bool = False, alpha: float = 0.
         raise InputError(f"alpha is {alpha!r}. Give a share between 0 and 1, such as 0.05.")
     try:
         if not isinstance(table, Mapping) and not hasattr(table, "columns"):
-            table = {f"method {k + 1}": column for k, column in enumerate(np.asarray(table, float).T)}
+            table = {
+                f"method {k + 1}": column for k, column in enumerate(np.asarray(table, float).T)
+            }
         names = [
             name for name in getattr(table, "columns", table)
             if not all(isinstance(cell, str) for cell in table[name])

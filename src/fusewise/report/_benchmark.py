@@ -46,7 +46,9 @@ def ranking_document(ranking: Ranking) -> Document:
         for first, second in combinations(range(len(methods)), 2)
         if ranking.differ(first, second)
     )
-    blocks.append(Paragraph(f"Wilcoxon tests with Holm's correction: {pairs or 'no pair differs'}."))
+    blocks.append(
+        Paragraph(f"Wilcoxon tests with Holm's correction: {pairs or 'no pair differs'}.")
+    )
     if ranking.n_datasets < ranking.datasets_needed:
         limit = (
             f"With {len(methods)} methods, no difference can show on fewer than "

@@ -74,7 +74,10 @@ def comparison_document(
     if comparison.regions:
         blocks.append(_regions(comparison))
     more = [*_closer_look(comparison), _every_metric(comparison)]
-    blocks += [Section("More plots, and every metric", more, folded=True), _record(comparison, files)]
+    blocks += [
+        Section("More plots, and every metric", more, folded=True),
+        _record(comparison, files),
+    ]
     return Document(
         verdict_headline(comparison.verdict, comparison.sentence, lines),
         blocks,
@@ -91,7 +94,9 @@ def _gains(comparison: Comparison) -> Section:
         for name, result, role in entries:
             gain = ["baseline", ""] if role == "baseline" else gain_cells(result.gain, places)
             cells = [name, f"{result.score:z.{places}f}", *gain]
-            rows.append(Row(cells, "judged" if role == "judged" else "plain", gain_bar(result.gain)))
+            rows.append(
+                Row(cells, "judged" if role == "judged" else "plain", gain_bar(result.gain))
+            )
     gains = [entry.result.gain for entries in sections.values() for entry in entries]
     header = ["", metric_title(comparison.metric, capital=True), "Gain", "95% interval"]
     remarks = [f"Skipped {method.name}: {method.reason}" for method in comparison.skipped]
@@ -206,7 +211,9 @@ def _closer_look(comparison: Comparison) -> Iterator[Section]:
     ]
     focus = ""
     if found.calibration and len(comparison.classes) > 2:
-        focus = f"The curves set {listed([found.focus])}, which is missed most often, against the rest."
+        focus = (
+            f"The curves set {listed([found.focus])}, which is missed most often, against the rest."
+        )
     yield Section("A closer look", [Paragraph(focus), Gallery(figures)])
 
 

@@ -8,7 +8,16 @@ from fusewise.evaluation.consensus._results import ConsensusSummary, Voter
 from fusewise.evaluation.consensus._verdict import FEWEST_TO_JUDGE
 from fusewise.report._words import HEADLINES, gain_cells, verdict_headline
 from fusewise.runtime._blocks import (
-    Block, Cell, Document, Figure, Gallery, Paragraph, Row, Section, Table, warning,
+    Block,
+    Cell,
+    Document,
+    Figure,
+    Gallery,
+    Paragraph,
+    Row,
+    Section,
+    Table,
+    warning,
 )
 from fusewise.runtime._printable import counted, listed, printable
 
@@ -51,7 +60,9 @@ def consensus_document(summary: ConsensusSummary) -> Document:
     blocks += [_sources(summary), *_confusions(summary), _near_copies(summary)]
     if summary.label_next:
         blocks.append(_label_next(summary))
-    return Document(verdict_headline(summary.verdict, summary.sentence, [_setting(summary)]), blocks)
+    return Document(
+        verdict_headline(summary.verdict, summary.sentence, [_setting(summary)]), blocks
+    )
 
 
 def _setting(summary: ConsensusSummary) -> str:

@@ -99,7 +99,9 @@ def _figure(source: SourceHealth, title: str, health: Health) -> Figure:
         plots.append(Plot("Scores in training and now", draw, _SIZE))
     if source.now and source.now.said:
         plots.append(Plot("Calibration", partial(_calibration, source), _SIZE))
-    return Figure(Cell(f"{title}: {source.status}", tone=_TONES[source.status]), plots, source.reason)
+    return Figure(
+        Cell(f"{title}: {source.status}", tone=_TONES[source.status]), plots, source.reason
+    )
 
 
 def _shares(source: SourceHealth, n_classes: int, ax: Axes) -> None:

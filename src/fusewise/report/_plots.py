@@ -13,10 +13,10 @@ from fusewise.report._style import (
     SIGN_COLOURS,
     Axes,
     axes,
-    percent_axis,
     label,
     legend_above,
     needed,
+    percent_axis,
 )
 from fusewise.report._text import sections
 from fusewise.report._words import gain_axis, metric_title

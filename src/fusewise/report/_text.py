@@ -154,5 +154,3 @@ def advice(analysis: SourceAnalysis) -> list[str]:
     else:
         lines += [f"{listed([name])} nearly duplicates {listed([of])}." for name, of in copies]
     return lines
-
-

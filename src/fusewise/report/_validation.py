@@ -9,7 +9,18 @@ from fusewise.evaluation._validation import Breakdown, Subgroup, Validation
 from fusewise.report._source_plots import plot_fitted_curve
 from fusewise.report._words import shown
 from fusewise.runtime._blocks import (
-    Axis, Bar, Block, Cell, Figure, Gallery, Paragraph, Plot, Row, Section, Table, aside,
+    Axis,
+    Bar,
+    Block,
+    Cell,
+    Figure,
+    Gallery,
+    Paragraph,
+    Plot,
+    Row,
+    Section,
+    Table,
+    aside,
 )
 from fusewise.runtime._printable import counted, listed, printable
 from fusewise.scoring._cutoffs import Proportion

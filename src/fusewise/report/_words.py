@@ -83,7 +83,9 @@ def gain_cells(gain: Gain, places: int = 4) -> list[str | Cell]:
 
 
 def gain_bar(gain: Gain) -> Bar:
-    return Bar(gain.low, gain.high, dot=gain.estimate, tone=TONES[gain.sign] if gain.sign else "faint")
+    return Bar(
+        gain.low, gain.high, dot=gain.estimate, tone=TONES[gain.sign] if gain.sign else "faint"
+    )
 
 
 def gain_axis(gains: Sequence[Gain], judged: Gain | None = None) -> Axis:

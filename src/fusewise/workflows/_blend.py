@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import polars as pl
-from rich.console import Console
 
 from fusewise.core._combiner import Combiner
 from fusewise.core._fusion import Fusion, Title
@@ -23,7 +22,8 @@ from fusewise.files.sources._predictions import read_blend_input
 from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
 from fusewise.files.tables._writing import atomic_write, check_table_name, write_table
 from fusewise.health._health import Health
-from fusewise.report._terminal import print_comparison
+from fusewise.report._comparison import comparison_document, to_html
+from fusewise.report._terminal import show
 from fusewise.runtime._errors import InputError, classes_only
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._progress import progress
@@ -200,9 +200,9 @@ def blend(
         say(f"Wrote {len(table):,} rows to {output}.")
 
     comparison = (comparison or judge()) if known and not no_verdict else None
-    if comparison and log is not None:
+    if comparison:
         say("")
-        print_comparison(comparison, Console(file=log), said)
+        show(comparison_document(comparison, said=[*said, str(fitted.cutoff_)]), log)
     if comparison and report:
         _write_report(comparison, report, [*train, labels, save])
         say(f"Wrote the report to {report}.")
@@ -250,8 +250,6 @@ def _fused(fusion: Fusion, rows: FileSet, form: ResultFormat, title: Title) -> p
 
 
 def _write_report(comparison: Comparison, path: PathLike, files: list[Any]) -> None:
-    from fusewise.report._html import to_html  # loads Matplotlib
-
     page = to_html(comparison, files=filter(None, files))
     with atomic_write(path) as file:
         file.write(page.encode())
