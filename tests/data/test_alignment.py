@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from fusewise import FusewiseWarning, PoolFusion, Predictions, StackedFusion, compare
+from fusewise import FusewiseWarning, InputError, PoolFusion, Predictions, StackedFusion, compare
 from tests.samples import make_scores, saved_and_loaded
 
 SCORES, Y = make_scores(60)
@@ -44,6 +44,40 @@ def test_indexes_that_agree_or_say_nothing_draw_no_warning():
     assert [w for w in caught if "by position" in str(w.message)] == []
 
 
+def test_series_in_a_dict_and_context_follow_the_index():
+    frame = FRAME.set_axis(NAMES)
+    mixed = frame.iloc[SHUFFLED]
+    with pytest.warns(FusewiseWarning, match="by their index"):
+        given = Predictions({"a": frame["a"], "b": mixed["b"]}, context={"c": mixed["c"]})
+    assert_allclose(given.scores[:, :, 1], frame[["a", "b"]])
+    assert_allclose(given.context["c"], frame["c"])
+
+
+@pytest.mark.parametrize("trained", [[0, 1, 2], [1, 2, 0]])
+@pytest.mark.parametrize("now", [[0, 1, 2], [2, 0, 1]])
+def test_numbered_sources_are_matched_by_name(trained, now):
+    frame = pd.DataFrame(SCORES[:, :, 1])
+    fusion = StackedFusion().fit(frame[trained], Y)
+    assert_allclose(fusion.predict_proba(frame[now]), fusion.predict_proba(frame[trained]))
+
+
+@pytest.mark.parametrize("classes", [[0, 1, 2], [1, 2, 3], ["a", "b", "c"]])
+def test_numbered_classes_are_matched_by_name(classes):
+    scores, y = make_scores(60, 1, 3)
+    frame = pd.DataFrame(scores[:, 0])
+    fusion = PoolFusion().fit({"a": frame}, np.array(classes)[y])
+    assert_allclose(fusion.predict_proba({"a": frame[[2, 0, 1]]}), frame)
+
+
+@pytest.mark.parametrize("other", [[0, 1, 2], [1, 2], None])
+def test_a_source_may_have_only_the_first_of_the_numbered_classes(other):
+    frame = pd.DataFrame(make_scores(60, 1, 3)[0][:, 0])
+    part = pd.DataFrame(SCORES[:, 0], columns=np.array([0, 1]))
+    given = Predictions({"part": part, "other": frame[other] if other else frame.to_numpy()})
+    assert given.classes.tolist() == [0, 1, 2]
+    assert given.known.tolist() == [[True, True, False], [other != [1, 2], True, True]]
+
+
 @pytest.mark.parametrize("by_name", [True, False])
 def test_numbered_columns_follow_the_labels(by_name):
     scores, y = make_scores(240, 6, 12)
@@ -56,11 +90,11 @@ def test_numbered_columns_follow_the_labels(by_name):
         assert_allclose(each.predict_proba(frames), scores.mean(axis=1)[:, as_sorted])
 
 
-def test_numbered_columns_that_training_did_not_settle_get_a_warning():
+def test_numbered_columns_that_training_did_not_settle_are_refused():
     scores, y = make_scores(240, 1, 12)
     as_sorted = np.argsort(np.arange(12).astype(str))
     fusion = PoolFusion().fit(scores[:, :, as_sorted], y.astype(str))
-    with pytest.warns(FusewiseWarning, match="rename"):
+    with pytest.raises(InputError, match="rename"):
         fusion.predict({"a": pd.DataFrame(scores[:, 0])})
 
 
@@ -70,10 +104,11 @@ def test_numbered_columns_that_training_did_not_settle_get_a_warning():
         np.hstack([SCORES[:, 0], SCORES[:, 1]]),
         np.hstack([SCORES[:, 0, 1:], SCORES[:, 1]]).round(4),
         make_scores(60, 2, 3)[0].reshape(60, 6).astype(np.float32),
+        np.hstack([np.where(Y[:, None], np.nan, SCORES[:, 0]), SCORES[:, 1]]),
     ],
 )
-def test_probabilities_side_by_side_are_pointed_out(flat):
-    with pytest.warns(FusewiseWarning, match=r"always sum to 1.*np\.stack"):
+def test_probabilities_side_by_side_are_refused(flat):
+    with pytest.raises(InputError, match=r"always sum to 1.*np\.stack"):
         PoolFusion().fit(flat)
 
 

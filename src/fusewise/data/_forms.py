@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fusewise.data._alignment import aligned
 from fusewise.data._names import as_labels, check_distinct, class_key, class_keys
 from fusewise.data._scales import Scale
 from fusewise.runtime._arrays import Bools, Floats, Labels
@@ -26,6 +27,7 @@ class Stacked(NamedTuple):
     known: Bools | None = None
     scales: tuple[Scale | None, ...] | None = None  # those that the scores were converted from
     numbered: Bools | None = None  # the sources that are frames with the columns 0, 1, 2, …
+    counted: bool = False  # whether the sources are such columns of one frame
 
 
 def stack(scores: Any) -> Stacked:
@@ -46,7 +48,8 @@ def stack(scores: Any) -> Stacked:
         raise InputError(f"The scores have shape {values.shape}. {_FORMS}")
     names = _column_names(scores)
     sources = None if names is None else [str(name) for name in names]
-    return Stacked(_both_classes(values), np.ones(values.shape[1], bool), sources)
+    lone, counted = np.ones(values.shape[1], bool), names is None and hasattr(scores, "columns")
+    return Stacked(_both_classes(values), lone, sources, counted=counted)
 
 
 def _is_source(item: Any) -> bool:
@@ -58,7 +61,7 @@ def _from_mapping(scores: Mapping[Any, Any]) -> Stacked:
         raise InputError(f"There are no sources. {_FORMS}")
     given = {str(name): value for name, value in scores.items()}
     check_distinct("source", map(str, scores))
-    _check_same_rows(given)
+    given = _in_one_order(given)
     blocks = {name: _numbers(value, f'The scores of "{name}"') for name, value in given.items()}
     columns = {name: _column_names(value) for name, value in given.items()}
     for name, block in blocks.items():
@@ -71,6 +74,11 @@ def _from_mapping(scores: Mapping[Any, Any]) -> Stacked:
     for name, is_lone in zip(given, lone, strict=True):
         if is_lone:
             blocks[name], columns[name] = _both_classes(blocks[name].ravel()), None
+    frames = {name: given[name] for name, is_lone in zip(given, lone, strict=True) if not is_lone}
+    if _numbers_name_classes(frames, columns, blocks):
+        columns |= {name: list(frames[name].columns) for name in frames if _is_frame(frames[name])}
+        widest = max(blocks, key=lambda name: blocks[name].shape[1])
+        columns[widest] = columns[widest] or list(range(blocks[widest].shape[1]))
     classes = _all_classes([names for names in columns.values() if names is not None])
     width = max(block.shape[1] for block in blocks.values()) if classes is None else len(classes)
     stacked = np.zeros((len(next(iter(blocks.values()))), len(blocks), width))
@@ -78,8 +86,28 @@ def _from_mapping(scores: Mapping[Any, Any]) -> Stacked:
     for source, (name, block) in enumerate(blocks.items()):
         places = _places(name, block.shape[1], columns[name], classes, width)
         stacked[:, source, places], known[source, places] = block, True
-    numbered = [hasattr(given[name], "columns") and not columns[name] for name in given] & ~lone
+    numbered = [_is_frame(given[name]) and not columns[name] for name in given] & ~lone
     return Stacked(stacked, lone, list(given), classes, known, numbered=numbered)
+
+
+def _is_frame(value: Any) -> bool:
+    return hasattr(value, "columns")
+
+
+def _numbers_name_classes(
+    sources: dict[str, Any], columns: dict[str, list[Any] | None], blocks: dict[str, Floats]
+) -> bool:
+    """Whether columns 0, 1, 2, … must be names, since the sources score different classes."""
+    counting = [name for name, value in sources.items() if _is_frame(value) and not columns[name]]
+    named = {key for names in columns.values() for key in class_keys(names or ())}
+    if not counting or not all(key.isdigit() for key in named):
+        return False
+    widths = {block.shape[1] for block in blocks.values()}
+    if len(widths) > 1 or len(named) > max(widths):
+        return True
+    # pandas gives unnamed columns a RangeIndex, so any other index was written out.
+    are_written = all(type(sources[name].columns).__name__ != "RangeIndex" for name in counting)
+    return are_written and not named <= set(class_keys(range(max(widths))))
 
 
 def _places(
@@ -108,14 +136,22 @@ def _column_names(table: Any) -> list[Any] | None:
     return None if names == list(range(len(names))) else names
 
 
-def _check_same_rows(given: dict[str, Any]) -> None:
-    indexed = [(name, value.index) for name, value in given.items() if hasattr(value, "iloc")]
-    for name, index in indexed[1:]:
-        if len(index) == len(indexed[0][1]) and not index.equals(indexed[0][1]):
+def _in_one_order(given: dict[str, Any]) -> dict[str, Any]:
+    """With the rows of each pandas source in the order of the first."""
+    indexed = [name for name, value in given.items() if hasattr(value, "iloc")]
+    if len(indexed) < 2:
+        return given
+    moved = aligned(**{f"scores[{name!r}]": given[name] for name in indexed})
+    given = given | dict(zip(indexed[1:], moved, strict=True))
+    first = given[indexed[0]].index
+    for name in indexed[1:]:
+        index = given[name].index
+        if len(index) == len(first) and not index.equals(first):
             raise InputError(
-                f"{quoted([indexed[0][0], name])} have different row indexes. Align them first, "
+                f"{quoted([indexed[0], name])} have different row indexes. Align them first, "
                 "for example with .loc[first.index]."
             )
+    return given
 
 
 def _numbers(values: Any, subject: str) -> Floats:

@@ -1,6 +1,5 @@
 """The sources and classes that a combiner was fitted on, and matching new scores to them."""
 
-import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,9 +11,10 @@ from fusewise.data._names import as_labels, class_key, class_keys, encode_labels
 from fusewise.data._predictions import Predictions
 from fusewise.data._scales import SourceScale, is_within, outside
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._errors import InputError, quoted
 
 _FEWEST_ROWS_TO_TELL, _ROWS_TO_TELL = 3, 200
+_ROUNDED = 2e-3  # how far from 1 the sum of rounded probabilities may be
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,15 @@ class Layout:
             given = Predictions(given, coarse={key: sets[key] for key in columns if key in sets})
         if self.insists and given._lone.any():
             given = _lone_as(given, self.classes[self.positive])
+        if self.by_number is False and _are_numbers(given.classes):
+            given = given.take(slice(None))
+            given.classes = None  # the columns that training counted, back in their order
         renumbered = _renumbered(given, self.classes)
         if renumbered is not None and self.by_number is None:
-            warnings.warn(
+            raise InputError(
                 "The frames have the columns 0, 1, 2, …, and the classes are those numbers as "
-                f"text, which sorts as {quoted(self.classes, 4)}. The columns are taken in that "
-                "order, as predict_proba gives them. If they name the classes, use "
-                "frame.rename(columns=str).",
-                FusewiseWarning,
-                stacklevel=5,
+                f"text, which sorts as {quoted(self.classes, 4)}. If the columns name the classes, "
+                "give frame.rename(columns=str); if they are in that order, frame.to_numpy()."
             )
         given = renumbered if renumbered is not None and self.by_number else given
         scores, known = _by_class(given, self.classes, self.positive)
@@ -103,6 +103,12 @@ class Layout:
                 f"The scores have {len(given.sources)} sources, but the fit had "
                 f"{len(self.sources)}: {quoted(self.sources)}. Give the same sources."
             )
+        # Unnamed sources go by their number, in case the other side is a frame that shuffles it.
+        numbers = class_keys(range(len(self.sources)))
+        wanted = self.sources if self.named else numbers
+        names = given.sources if given._named else numbers
+        if (given._named or given._counted) and wanted != names and set(wanted) == set(names):
+            return given.select([given.sources[names.index(name)] for name in wanted])
         return given
 
 
@@ -132,7 +138,22 @@ def resolve(scores: Any, y: Any, pos_label: Any = None) -> tuple[Predictions, In
             named, placed = (_by_class(each, classes, positive)[0] for each in (renumbered, given))
             lead = np.nansum((named - placed)[np.arange(len(given)), :, codes])
             layout = replace(layout, by_number=bool(lead >= 0))
+        elif _only_counted(given, classes):
+            layout = replace(layout, by_number=False)
     return layout.arrange(given), codes, layout
+
+
+def _only_counted(given: Predictions, classes: Labels) -> bool:
+    """Whether frames have the columns 0, 1, 2, …, although the classes have other names."""
+    are_numbered = given.classes is None and given._numbered is not None and given._numbered.any()
+    return bool(are_numbered) and class_keys(classes) != class_keys(range(len(classes)))
+
+
+def _are_numbers(classes: Labels | None) -> bool:
+    """Whether these are the integers 0, 1, 2, …, as pandas numbers columns."""
+    if classes is None or classes.dtype.kind != "i":
+        return False
+    return np.array_equal(classes, np.arange(len(classes)))
 
 
 def _renumbered(given: Predictions, classes: Labels) -> Predictions | None:
@@ -251,26 +272,22 @@ def _places(labels: Any, classes: Labels, subject: str) -> Ints:
 
 def _check_lone_columns(given: Predictions) -> None:
     """Neighbouring columns that always sum to 1 are one model's classes, and not its sources."""
-    if not given._lone.all() or len(given) < _FEWEST_ROWS_TO_TELL:
+    if not given._lone.all():
         return
     values = given.scores[:: -(-len(given) // _ROWS_TO_TELL), :, 1]
-    sums = np.cumsum(np.column_stack([np.zeros(len(values)), np.clip(values, -1, 2)]), axis=1)
-    is_whole = given.shape[1] == 2
-    for start in range(given.shape[1] - 1) if is_whole or (values % 1 > 0).any() else ():
-        stop = start + 2 + int(np.abs(sums[0, start + 2 :] - sums[0, start] - 1).argmin())
-        gaps = np.abs(sums[:, stop] - sums[:, start] - 1)
-        if not (gaps <= 2e-3).all() or np.ptp(values[:, start]) <= 2e-3:
-            continue
-        if is_whole and np.allclose(given.scores[:, :, 1].sum(axis=1), 1, rtol=0, atol=1e-6):
-            raise InputError(
-                "The two columns always sum to 1, so they are one model's predict_proba output, "
-                'not two sources. Give a dict such as {"forest": proba}, or one column a model.'
-            )
-        warnings.warn(
-            f"The columns {quoted(given.sources[start:stop])} always sum to 1, as one model's "
-            "predict_proba does, but each is taken as a source that scores the positive class. "
-            'Give a dict such as {"forest": proba}, or np.stack(outputs, axis=1) for np.hstack.',
-            FusewiseWarning,
-            stacklevel=5,
-        )
+    is_pair = given.shape[1] == 2
+    if not (is_pair or (values % 1 > 0).any()):  # hard votes often sum to 1 by chance
         return
+    sums = np.cumsum(np.pad(np.nan_to_num(values).clip(-1, 2), [(0, 0), (1, 0)]), axis=1)
+    for start in range(given.shape[1] - 1):
+        rows = np.flatnonzero(~np.isnan(values[:, start]))
+        if len(rows) < _FEWEST_ROWS_TO_TELL or np.ptp(values[rows, start]) <= _ROUNDED:
+            continue
+        totals = sums[rows[0], start + 2 :] - sums[rows[0], start]
+        stop = start + 2 + int(np.abs(totals - 1).argmin())
+        if (np.abs(sums[rows, stop] - sums[rows, start] - 1) <= _ROUNDED).all():
+            raise InputError(
+                f"The columns {quoted(given.sources[start:stop])} always sum to 1, so they are one "
+                "model's predict_proba output, and not several sources. Give a dict such as "
+                '{"forest": proba}, np.stack(outputs, axis=1) for np.hstack, or one column a model.'
+            )

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fusewise.data._alignment import row_index
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
@@ -101,14 +102,6 @@ def _disagree(one: Labels, other: Labels, with_ids: bool) -> bool:
     if counts:
         return not with_ids and set(first) == set(second) and first != second
     return first != second and not set(first).isdisjoint(second)
-
-
-def row_index(value: Any) -> Labels | None:
-    """The pandas index of a table or a column, or of the first such source in a dict."""
-    if isinstance(value, Mapping):
-        return next((own for item in value.values() if (own := row_index(item)) is not None), None)
-    index = value.index if hasattr(value, "iloc") else getattr(value, "_index", None)
-    return None if index is None else np.asarray(index)
 
 
 def by_source(option: str, given: Any, sources: Sequence[str]) -> Floats:

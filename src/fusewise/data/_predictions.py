@@ -7,16 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from fusewise.data._alignment import aligned, row_index
 from fusewise.data._coarse import Sets, all_sets, checked_sets, spread_sets
 from fusewise.data._context import Context, as_context
 from fusewise.data._forms import Stacked, stack
-from fusewise.data._names import (
-    as_labels,
-    check_distinct,
-    class_keys,
-    row_index,
-    warn_of_indexes,
-)
+from fusewise.data._names import as_labels, check_distinct, class_keys
 from fusewise.data._scales import SCALES, Scale, from_logits, from_ranks, is_within
 from fusewise.data.votes._votes import Votes
 from fusewise.runtime._arrays import Bools, Floats, Labels
@@ -62,6 +57,7 @@ class Predictions:
     context: Context | None = None
     _coarse: Mapping[str, Sets] = MappingProxyType({})  # the sets that each source scores
     _named: bool  # whether the user named the sources
+    _counted: bool = False  # whether the sources are a frame's columns 0, 1, 2, …
     _lone: Bools  # the sources that were given as one column
     _scales: tuple[Scale | None, ...] = ()  # as declared; empty if none was
     _numbered: Bools | None = None  # the frames whose columns are 0, 1, 2, …
@@ -80,7 +76,8 @@ class Predictions:
         context: Any = None,
         coarse: Mapping[Any, Sequence[Any]] | None = None,
     ) -> None:
-        warn_of_indexes(scores=scores, context=context)
+        (ids,) = aligned(scores=scores, ids=ids)
+        named_by = ids if row_index(scores) is None else scores
         if isinstance(scores, Predictions):
             context = scores.context if context is None else context
             ids = scores.ids if ids is None else ids
@@ -93,6 +90,7 @@ class Predictions:
                 scores.known,
                 scores._scales,
                 scores._numbered,
+                scores._counted,
             )
         elif isinstance(scores, Votes):
             ids, lone = scores.ids if ids is None else ids, np.zeros(len(scores.sources), bool)
@@ -108,8 +106,9 @@ class Predictions:
         self.scores: Floats = form.scores
         self._lone, self._numbered = form.lone, form.numbered if classes is None else None
         self.ids: Labels | None = None if ids is None else _checked_ids(ids, n_rows)
-        self._index = row_index(scores)
-        self.context = as_context(context, n_rows)
+        self._index = row_index(named_by)
+        self._counted = form.counted and sources is None
+        self.context = as_context(*aligned(scores=self, context=context), n_rows)
         names = _names("source", sources, form.sources, n_sources)
         self._named = names is not None
         self.sources = tuple(map(str, names or (f"source {k + 1}" for k in range(n_sources))))
@@ -154,7 +153,8 @@ class Predictions:
         part = copy.copy(self)
         part.scores = self.scores[rows]
         part.ids = None if self.ids is None else self.ids[rows]
-        part.context = self.context and {name: own[rows] for name, own in self.context.items()}
+        if self.context:
+            part.context = {name: column[rows] for name, column in self.context.items()}
         part._index = None if self._index is None else self._index[rows]
         return part
 
@@ -169,7 +169,7 @@ class Predictions:
         part.scores, part.sources = self.scores.take(places, axis=1), tuple(sources)
         part.known, part._lone = self.known[places], self._lone[places]
         part._numbered = None if self._numbered is None else self._numbered[places]
-        part._scales = tuple(map(self.scale.get, sources))
+        part._scales, part._counted = tuple(map(self.scale.get, sources)), False
         return part
 
     def __repr__(self) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 
+from fusewise.data._alignment import aligned
 from fusewise.learners._monotone_input import new_points, training_data
 from fusewise.order._isotonic import Envelope, corner_rows, isotonic_values, merge_equal
 from fusewise.order._ranks import column_ranks
@@ -60,6 +61,7 @@ class IsotonicRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the targets. Rows of zero weight are left out."""
         self.__dict__.pop("_envelope", None)  # a failed fit must not leave the last one in use
+        y, sample_weight = aligned(X=X, y=y, sample_weight=sample_weight)
         points, y = training_data(self, X, y, y_numeric=True)
         if y.dtype.kind not in "biuf" or not np.isfinite(y).all():
             raise InputError("y holds values that are not finite numbers. Give numeric targets.")

@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from fusewise.data._alignment import aligned
 from fusewise.learners._monotone_input import class_levels, new_points, training_data, weigh_classes
 from fusewise.order._bound import error_bound
 from fusewise.order._boundary import Boundary, squash
@@ -108,6 +109,7 @@ class MonotoneClassifier(ClassifierMixin, BaseEstimator):
         self.__dict__.pop("_boundaries", None)  # a failed fit must not leave the last one in use
         if not isinstance(self.rescale, bool | np.bool_):
             raise InputError(f"rescale is {self.rescale!r}. Give True or False.")
+        y, sample_weight = aligned(X=X, y=y, sample_weight=sample_weight)
         points, y = training_data(self, X, y)
         self.classes_, self._rising, levels = class_levels(y, self.class_order)
         weights = check_weights(sample_weight, len(y))
@@ -173,7 +175,7 @@ class MonotoneClassifier(ClassifierMixin, BaseEstimator):
         model = clone(self).fit(X, y)
         if len(model.classes_) > 2 or self.class_weight is not None:
             raise InputError("The bound holds only for two classes without class_weight.")
-        points, y = training_data(model, X, y)
+        points, y = training_data(model, X, *aligned(X=X, y=y))
         return error_bound(points, y == model._rising[1], model.n_errors_, train_size)
 
     def _levels(self, points: Floats) -> Ints:

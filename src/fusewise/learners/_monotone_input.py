@@ -7,14 +7,13 @@ import numpy as np
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fusewise.data._names import directions, warn_of_indexes
+from fusewise.data._names import directions
 from fusewise.runtime._arrays import Floats, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted
 
 
 def training_data(estimator: Any, X: Any, y: Any, **checks: Any) -> tuple[Floats, Any]:
     """Features turned so that more is higher in each, and targets. Sets `increasing_`."""
-    warn_of_indexes(X=X, y=y)
     X, y = _validated(estimator, X, y, **checks)
     names = getattr(estimator, "feature_names_in_", range(X.shape[1]))
     estimator.increasing_ = directions(estimator.increasing, list(names), "feature")

@@ -1,5 +1,7 @@
 """The errors and warnings that a user can act on."""
 
+import inspect
+import warnings
 from collections.abc import Collection, Iterable
 from itertools import islice
 
@@ -9,7 +11,15 @@ class InputError(ValueError):
 
 
 class FusewiseWarning(UserWarning):
-    """Input that can be used, but is probably not what was meant."""
+    """Says how input was repaired, or notes something that leaves the result right."""
+
+
+def say(line: str) -> None:
+    """Tell the user of a repair or a note, as a warning on the line that called Fusewise."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("fusewise."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(line, FusewiseWarning, stacklevel=level)
 
 
 def quoted(values: Iterable[object], limit: int = 8) -> str:

@@ -1,6 +1,5 @@
 """Cut-offs for two classes: the threshold that meets an aim, and what it will achieve."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -10,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._errors import InputError, quoted, say
 from fusewise.scoring._rows import score_levels
 
 AIMS = {
@@ -186,11 +185,9 @@ class Thresholds:
         if aim != "precision" and not got.low <= target <= got.high:
             beyond = shares[(shares > target) if aim in _CEILINGS else (shares < target)]
             other = beyond[np.abs(beyond - target).argmin()] if len(beyond) else 0.0
-            warnings.warn(
+            say(
                 f"Many rows have the same probability, so no cut-off comes near a {AIMS[aim]} of "
-                f"{target:g}. This one gives {got.estimate:.3g}, and the next {other:.3g}.",
-                FusewiseWarning,
-                stacklevel=3,
+                f"{target:g}. This one gives {got.estimate:.3g}, and the next {other:.3g}."
             )
         return cutoff
 

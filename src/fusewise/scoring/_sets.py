@@ -1,13 +1,12 @@
 """From probabilities to sets of classes."""
 
 import math
-import warnings
 from numbers import Real
 
 import numpy as np
 
 from fusewise.runtime._arrays import Bools, Floats
-from fusewise.runtime._errors import FusewiseWarning, InputError
+from fusewise.runtime._errors import InputError, say
 
 
 def utility_sets(proba: Floats) -> Bools:
@@ -27,12 +26,10 @@ def conformal_sets(proba: Floats, conformity: Floats, coverage: float) -> Bools:
         raise InputError(f"coverage is {coverage!r}. Give a share between 0 and 1, such as 0.9.")
     may_miss = math.floor((len(conformity) + 1) * (1 - coverage) + 1e-9)
     if may_miss == 0:
-        warnings.warn(
+        say(
             f"{len(conformity):,} calibration rows cannot vouch for a coverage of {coverage:g}, so "
             f"every set holds every class. Conformalize on at least "
-            f"{math.ceil(coverage / (1 - coverage) - 1e-9):,} rows.",
-            FusewiseWarning,
-            stacklevel=3,
+            f"{math.ceil(coverage / (1 - coverage) - 1e-9):,} rows."
         )
         return np.ones(proba.shape, bool)
     chosen = proba >= conformity[min(may_miss, len(conformity)) - 1]
