@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import sparse
 
 from fusewise.data.votes._gold import match_gold
 from fusewise.data.votes._votes import Votes
@@ -77,8 +78,11 @@ def test_none_is_a_class_among_words_and_a_gap_among_numbers():
 def test_minus_one_is_never_guessed_in_silence():
     with pytest.warns(FusewiseWarning, match="read as no vote"):
         assert listed(Votes(MATRIX, **NAMES)) == CAST
-    with pytest.warns(FusewiseWarning, match="read as a class"):
-        assert Votes(LONG | {"label": [1, 0, -1] * 2}).classes.tolist() == [-1, 0, 1]
+    for either in (LONG | {"label": [1, 0, -1, 1, -1, 0]}, np.array([[1, 0], [0, 1], [-1, 1]])):
+        with pytest.raises(InputError, match=r"abstain=-1.*classes="):
+            Votes(either)
+    with pytest.warns(FusewiseWarning, match="read as no vote"):  # each rule names one class
+        assert Votes(np.array([[1, -1], [-1, 0], [1, 0]])).sizes.tolist() == [1, 1, 2]
     assert Votes(MATRIX, classes=[-1, 0, 1, 2]).sizes.tolist() == [3, 3, 3]
     assert Votes(np.array([[1, -1], [-1, -1]])).classes.tolist() == [-1, 1]
 
@@ -90,16 +94,55 @@ def test_labels_that_differ_in_case_or_spaces_are_one_class():
     assert Votes({"a": ["a", "A"]}, classes=["a", "A"]).label.tolist() == [1, 0]
 
 
-def test_a_repeated_vote_counts_once_unless_it_differs():
+def test_repeated_runs_count_as_the_commonest_vote():
+    again = [CAST[0], (3, "b", 1), (3, "b", 1), (5, "a", 0)]
     with pytest.warns(FusewiseWarning, match='"a" votes more than once on id "7"'):
-        assert listed(Votes(pd.DataFrame([*CAST, CAST[0]], columns=list(LONG)))) == CAST
-    with pytest.raises(InputError, match='"b" votes more than once on id "3", for "0", "1"'):
-        Votes(pd.DataFrame([*CAST, (3, "b", 1)], columns=list(LONG)))
+        votes = Votes(pd.DataFrame(CAST + again, columns=list(LONG)))
+    assert listed(votes) == [*CAST[:3], (3, "b", 1), CAST[4]]
 
 
-def test_sources_that_are_spelt_alike_are_pointed_out():
-    with pytest.warns(FusewiseWarning, match='"a", "A" count as two'):
-        Votes(LONG | {"source": list("abcbcA")})
+def test_votes_on_several_systems_are_not_taken_for_repeats():
+    table = pd.concat(pd.DataFrame(LONG).assign(system=name) for name in "xy")
+    with pytest.raises(InputError, match=r'each "system".*fusewise estimate'):
+        Votes(table)
+
+
+def test_sources_that_are_spelt_alike_are_one_unless_they_share_an_item():
+    with pytest.warns(FusewiseWarning, match='"a", "A" are read as one'):
+        assert listed(Votes(LONG | {"source": list("abcbcA")})) == CAST
+    assert Votes(LONG | {"source": list("aAcAca")}).sources == ("a", "A", "c")
+
+
+def test_a_sparse_matrix_holds_the_votes_that_it_stores():
+    shifted = [(item, source, label + 1) for item, source, label in CAST]
+    assert listed(Votes(sparse.csr_matrix(MATRIX + 1), **NAMES)) == shifted
+    assert listed(Votes(sparse.csc_array(MATRIX + 1), abstain=0, **NAMES)) == shifted
+    assert listed(Votes(sparse.csr_array(MATRIX), abstain=-1, **NAMES)) == CAST
+    rows, columns = np.nonzero(MATRIX >= 0)
+    assert (
+        listed(Votes(sparse.coo_array((MATRIX[rows, columns], (rows, columns))), **NAMES)) == CAST
+    )
+
+
+def test_a_mistyped_abstention_is_refused():
+    with pytest.raises(InputError, match='No vote is "unsrue"'):
+        Votes({"a": ["yes", "no", "unsure"]}, abstain="unsrue")
+
+
+def test_not_this_class_is_refused_and_a_scale_around_zero_is_not():
+    denials = np.array([[1, 0, -1, 0], [0, 2, 0, -2], [1, 0, 0, -2]])
+    for options in ({"abstain": 0}, {}):
+        with pytest.raises(InputError, match="not class 2"):
+            Votes(denials, **options)
+    scale = np.tile(np.arange(-2, 3), (3, 1)).T
+    assert Votes(scale).classes.tolist() == [-2, -1, 0, 1, 2]
+
+
+def test_too_many_items_and_classes_are_refused_before_memory_is_spent():
+    items = np.arange(20_000).repeat(2)
+    votes = Votes({"id": items, "source": np.arange(40_000) % 2, "label": items % 4000})
+    with pytest.raises(InputError, match="limit of 50,000,000"):
+        votes.counts()
 
 
 def test_a_stray_label_is_pointed_out():
@@ -122,7 +165,11 @@ def test_a_stray_label_is_pointed_out():
         (np.linspace(0, 1, 60).reshape(20, 3), "median"),
         (np.zeros((4, 3, 2)), "shape"),
         ({"a": [1, 0], "b": [1]}, "differ in rows"),
-        ({"a": np.eye(2)}, "several numbers a cell"),
+        ({"a": np.eye(2)}, "several values a cell"),
+        (pd.DataFrame({"a": [["x", "y"], ["x"]]}), "several values a cell"),
+        (pl.DataFrame({"a": [["x", "y"], ["x"]]}), "several values a cell"),
+        ({"a": [("x", "y"), ("x",)]}, "several values a cell"),
+        ({"a": [np.array([1, 2]), np.array([1])]}, "several values a cell"),
         (LONG | {"id": [7, 7, None, 3, 3, 5]}, "empty in row 3"),
         (LONG | {"task": LONG["id"]}, "could be the id"),
         ({"id": [1, 1], "who": ["a", "b"], "said": [0, 1]}, "several rows.*columns="),
@@ -158,13 +205,25 @@ def test_gold_may_hold_a_few_strangers():
     assert gold.classes[gold.y].tolist() == ["yes", "maybe"]
 
 
+def test_several_people_give_an_item_their_commonest_label():
+    with pytest.warns(FusewiseWarning, match="1 with a tie"):
+        gold = match_gold(Votes(LONG), pd.Series([1, 0, 1, 0, 2, 2], [7, 7, 7, 3, 3, 5]))
+    assert (gold.rows.tolist(), gold.y.tolist()) == ([0, 2], [1, 2])
+
+
+def test_gold_that_is_misspelt_or_counts_from_one_is_refused():
+    with pytest.raises(InputError, match="Spell each class"):
+        match_gold(Votes(panel()), {0: "yes", 1: "no", 2: "yess"})
+    with pytest.raises(InputError, match="count from 0 to 39"):
+        match_gold(Votes(panel()), {1: "yes", 40: "no"})
+
+
 @pytest.mark.parametrize(
     ("gold", "message"),
     [
         ({"a": 1, "b": 0}, "swapped"),
         ({7: "yes", 3: "no"}, "Spell each class"),
         ([1, 0], "2 gold labels for 3 items"),
-        (pd.Series([1, 0], [7, 7]), 'id "7" has the gold labels "0", "1"'),
     ],
 )
 def test_gold_that_cannot_be_matched_is_refused(gold, message):

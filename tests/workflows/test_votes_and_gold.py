@@ -49,7 +49,10 @@ def test_a_frame_gives_its_ids_and_its_gold_as_a_file_does():
     assert fusewise.consensus(long).table["gold"].drop_nulls().to_list() == GOLD[:60].tolist()
 
 
-def test_a_source_that_changed_its_case_is_named():
+def test_a_source_that_changed_its_case_is_the_same_and_a_renamed_panel_is_refused():
     fusion = fusewise.ConsensusFusion().fit(VOTES)
-    with pytest.warns(fusewise.FusewiseWarning, match='"A" was not in the fit.*"a"'):
-        fusion.predict(fusewise.Votes(TABLE.rename(columns={"a": "A"})))
+    with pytest.warns(fusewise.FusewiseWarning, match='"A" is read as the source "a"'):
+        proba = fusion.predict_proba(fusewise.Votes(TABLE.rename(columns={"a": "A"})))
+    assert np.array_equal(proba, fusion.predict_proba(VOTES))
+    with pytest.raises(fusewise.InputError, match="name them alike"):
+        fusion.predict(TABLE.to_numpy())

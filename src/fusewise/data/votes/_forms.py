@@ -14,10 +14,17 @@ ID_NAMES = r"id|(task|item|example|sample|question|row)_?(id)?"
 SOURCE_NAMES = r"(source|worker|annotator|judge|rater|model|rule)_?(id|name)?"
 LABEL_NAMES = r"label|vote|answer|verdict|rating"
 GOLD_NAMES = r"(gold|true)(_?label)?|(ground_?)?truth|target|y_true|label"
+SYSTEM_NAMES = r"(system|model|provider|candidate|variant|generator)_?(id|name)?"
+ASPECT_NAMES = r"criterion|criteria|aspect|dimension|metric|rubric"
 
 _FORMS = (
     "Give a table with the columns id, source and label, a table or array with a column of labels "
     "for each source, or a dict from source name to its labels."
+)
+_SEVERAL_A_CELL = (
+    "The votes hold several values a cell, such as a list. Give one label a cell: a row for each "
+    "vote, or a table for each label that an item may have. Fuse probabilities with another "
+    "method, such as the median."
 )
 
 
@@ -34,13 +41,14 @@ class Cells(NamedTuple):
     item: Coded
     source: Coded
     label: Coded
-    is_wide: bool
 
 
 def cells_of(table: Any, columns: Sequence[str] | None) -> Cells:
     if isinstance(table, list | tuple) and table and isinstance(table[0], Mapping):
         fields = dict.fromkeys(name for record in table for name in record)
         table = {name: [record.get(name) for record in table] for name in fields}
+    if hasattr(table, "tocoo"):
+        return _from_sparse(table)
     if not isinstance(table, Mapping) and not hasattr(table, "columns"):
         return _from_matrix(table)
     names = list(table if isinstance(table, Mapping) else table.columns)
@@ -52,9 +60,10 @@ def cells_of(table: Any, columns: Sequence[str] | None) -> Cells:
     if id_columns([str(getattr(index, "name", ""))]) and not id_columns(given):
         given[index.name] = index
     if roles := long_columns(given, columns):
+        check_one_question(given, roles)
         return _from_long({name: given[name] for name in roles})
     if names == list(range(len(names))):  # pandas' default, which names nothing
-        given = dict(zip(_numbered(len(names)), given.values(), strict=True))
+        given = dict(zip(numbered(len(names)), given.values(), strict=True))
     return _from_wide(given)
 
 
@@ -67,7 +76,7 @@ def id_columns(names: Iterable[str]) -> list[str]:
     """Those with the usual names of ids or, failing that, the only other one such as prompt_id."""
     others = [name for name in names if not named(SOURCE_NAMES, [name])]
     ending = named(r".+_id", others)
-    return named(ID_NAMES, others) or ending * (len(ending) == 1)
+    return named(ID_NAMES, others) or (ending if len(ending) == 1 else [])
 
 
 def long_columns(table: Mapping[str, Any], columns: Sequence[str] | None = None) -> list[str]:
@@ -98,11 +107,26 @@ def long_columns(table: Mapping[str, Any], columns: Sequence[str] | None = None)
     return [names[0] for names in found.values()]
 
 
+def check_one_question(table: Mapping[str, Any], roles: Sequence[str]) -> None:
+    """A source's several votes on an id are repeated runs, unless a column tells them apart."""
+    others = [name for name in table if name not in roles]
+    for name in named(f"{SYSTEM_NAMES}|{ASPECT_NAMES}", others):
+        codes = np.column_stack([coded(table[column]).codes for column in (*roles[:2], name)])
+        if len(np.unique(codes, axis=0)) > len(np.unique(codes[:, :2], axis=0)):
+            raise InputError(
+                f"A source votes on one id for each {quoted([name])}, so the id does not name one "
+                "item. Make an id of both columns; or to compare systems, use `fusewise estimate`."
+            )
+
+
 def coded(column: Any) -> Coded:
     """Values are in the order of their first appearance."""
     if hasattr(column, "factorize"):  # pandas
-        codes, values = column.factorize()
-        return Coded(codes, as_labels(values))
+        try:
+            codes, values = column.factorize()
+        except (TypeError, NotImplementedError):
+            raise InputError(_SEVERAL_A_CELL) from None
+        return Coded(codes, _single(values))
     if np.ma.isMaskedArray(column):
         column = column.tolist()
     if hasattr(column, "is_first_distinct") or (
@@ -113,12 +137,18 @@ def coded(column: Any) -> Coded:
     try:
         codes = [-1 if _is_empty(cell) else places.setdefault(cell, len(places)) for cell in column]
     except TypeError:
-        raise InputError(f"A column of the votes does not hold one value a row. {_FORMS}") from None
-    values = as_labels(np.fromiter(places, object, len(places)))
-    return Coded(np.array(codes, np.intp), values)
+        raise InputError(_SEVERAL_A_CELL) from None
+    return Coded(np.array(codes, np.intp), _single(np.fromiter(places, object, len(places))))
+
+
+def _single(values: Any) -> Labels:
+    if values.dtype == object and any(isinstance(value, tuple | frozenset) for value in values):
+        raise InputError(_SEVERAL_A_CELL)
+    return as_labels(values)
 
 
 def _is_empty(cell: Any) -> bool:
+    hash(cell)  # a list or an array raises TypeError
     # NaN differs from itself, and pandas' own missing value is neither equal nor unequal.
     return cell is None or ((same := cell == cell) is not True and same is not np.True_)
 
@@ -128,10 +158,7 @@ def _coded_by_polars(column: Any) -> Coded:
 
     cells = pl.Series(column)
     if cells.dtype.is_nested():
-        raise InputError(
-            "The votes hold several numbers a cell, such as probabilities. Give one label a cell, "
-            "or fuse probabilities with another method, such as the median."
-        )
+        raise InputError(_SEVERAL_A_CELL)
     cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
     cells = cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum, pl.Null) else cells
     values = cells.drop_nulls().unique(maintain_order=True)
@@ -147,17 +174,25 @@ def _from_long(columns: dict[str, Any]) -> Cells:
     _check_lengths(dict(zip(columns, (item, source, label), strict=True)))
     for name, column in zip(columns, (item, source), strict=False):
         _check_filled(name, column)
-    return Cells(item, source, label, is_wide=False)
+    return Cells(item, source, label)
 
 
 def _from_matrix(table: Any) -> Cells:
     matrix = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
     if matrix.ndim != 2:
         raise InputError(f"The votes have shape {matrix.shape}. {_FORMS}")
-    return _from_wide(dict(zip(_numbered(matrix.shape[1]), matrix.T, strict=True)))
+    return _from_wide(dict(zip(numbered(matrix.shape[1]), matrix.T, strict=True)))
 
 
-def _numbered(count: int) -> list[str]:
+def _from_sparse(matrix: Any) -> Cells:
+    """The cells that a SciPy matrix stores. The others hold no vote."""
+    stored, (n_items, n_sources) = matrix.tocoo(), matrix.shape
+    item = Coded(stored.row.astype(np.intp), np.arange(n_items))
+    source = Coded(stored.col.astype(np.intp), np.array(numbered(n_sources)))
+    return Cells(item, source, coded(stored.data))
+
+
+def numbered(count: int) -> list[str]:
     return [f"source {number + 1}" for number in range(count)]
 
 
@@ -168,7 +203,7 @@ def _from_wide(given: dict[str, Any]) -> Cells:
         raise InputError(f"There are no sources. {_FORMS}")
     columns = {name: coded(_labels_in(column)) for name, column in given.items()}
     if ids is None and all(hasattr(column, "keys") for column in given.values()):
-        item = _by_own_ids(given)
+        item = _by_keys(given)
     else:
         _check_lengths(columns if ids is None else {str(id_name): ids, **columns})
         rows = np.arange(len(next(iter(columns.values())).codes))
@@ -182,7 +217,7 @@ def _from_wide(given: dict[str, Any]) -> Cells:
         )
     lengths = [len(column.codes) for column in columns.values()]
     source = Coded(np.repeat(np.arange(len(columns)), lengths), np.array(list(columns)))
-    return Cells(item, source, _joined(list(columns.values())), is_wide=True)
+    return Cells(item, source, _joined(list(columns.values())))
 
 
 def _labels_in(column: Any) -> Any:
@@ -191,13 +226,13 @@ def _labels_in(column: Any) -> Any:
     return list(column.values()) if isinstance(column, Mapping) else column
 
 
-def _by_own_ids(given: dict[str, Any]) -> Coded:
+def _by_keys(given: dict[str, Any]) -> Coded:
     """The items of dicts or pandas columns, which carry their ids with them."""
     keys = [column.keys() for column in given.values()]
-    if all(own is keys[0] for own in keys):
+    if all(each is keys[0] for each in keys):
         indexes = [coded(keys[0])] * len(keys)
     else:
-        indexes = [coded(own) for own in keys]
+        indexes = [coded(each) for each in keys]
     for index in indexes:
         _check_ids("index", index)
     return _joined(indexes)

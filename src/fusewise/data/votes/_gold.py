@@ -1,16 +1,15 @@
 """Gold: the true labels of some of the items that were voted on."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fusewise.data._names import as_labels, class_key, class_keys
 from fusewise.data.votes._forms import GOLD_NAMES, Coded, coded, id_columns, named
-from fusewise.data.votes._labels import as_classes, gaps_among, loose_key, places_among
-from fusewise.data.votes._votes import Votes
+from fusewise.data.votes._labels import as_classes, gaps_among, loose_key, misspelt, places_among
+from fusewise.data.votes._votes import Votes, commonest
 from fusewise.runtime._arrays import Ints, Labels
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._errors import InputError, quoted, say
 
 
 class Gold(NamedTuple):
@@ -22,7 +21,10 @@ class Gold(NamedTuple):
 
 
 def match_gold(votes: Votes, gold: Any, may_add_classes: bool = True) -> Gold:
-    """Gold is a dict, Series or table by id, or a label for every item, with None for unknown."""
+    """Gold is a dict, Series or table by id, or a label for every item, with None for unknown.
+
+    Of several labels for an item, as from several people, the commonest counts.
+    """
     if gold is None:
         return Gold(np.zeros(0, np.intp), np.zeros(0, np.intp), votes.classes)
     ids, (codes, labels) = _columns(gold)
@@ -39,13 +41,16 @@ def match_gold(votes: Votes, gold: Any, may_add_classes: bool = True) -> Gold:
     rows = np.flatnonzero(has_label) if ids is None else _rows(votes, ids[has_label])
     rows, codes = rows[rows >= 0], codes[has_label][rows >= 0]
     classes = _with_unvoted(votes.classes, labels[np.unique(codes)], may_add_classes)
-    pairs = np.unique(rows * len(classes) + places_among(labels, classes)[codes])
+    pairs = np.sort(rows * len(classes) + places_among(labels, classes)[codes])
     rows, y = np.divmod(pairs, len(classes))
-    if (twice := np.flatnonzero(np.diff(rows) == 0)).size:
-        raise InputError(
-            f"The id {quoted(votes.ids[rows[twice[:1]]])} has the gold labels "
-            f"{quoted(classes[y[twice[0] : twice[0] + 2]])}. Keep one."
+    kept = commonest(rows, y)
+    if n_disputed := len(np.unique(pairs)) - len(np.unique(rows)):
+        n_tied = len(np.unique(rows)) - len(kept)
+        say(
+            f"Some items have gold labels that differ ({n_disputed:,} dissenting). Each gets its "
+            f"commonest, and {n_tied:,} with a tie get none."
         )
+    rows, y = rows[kept], y[kept]
     return Gold(rows, y, classes)
 
 
@@ -104,13 +109,22 @@ def _rows(votes: Votes, ids: Labels) -> Ints:
                 f"({quoted(votes.ids, 3)}). Write them alike, and check that the votes' id and "
                 "source columns are not swapped."
             )
-        warnings.warn(
+        _check_counted_alike(class_keys(strangers), list(place))
+        say(
             f"The gold labels of {len(strangers):,} id(s) that are not among the votes are left "
-            f"out ({quoted(strangers, 3)}). Check that both write the ids alike.",
-            FusewiseWarning,
-            stacklevel=4,
+            f"out ({quoted(strangers, 3)}). Check that both write the ids alike."
         )
     return rows
+
+
+def _check_counted_alike(strangers: list[str], ids: list[str]) -> None:
+    """Rows counted from 0 on one side and from 1 on the other match, but each to its neighbour."""
+    for first, stranger in ((0, len(ids)), (1, 0)):
+        if strangers == [str(stranger)] and ids == list(map(str, range(first, first + len(ids)))):
+            raise InputError(
+                f"The gold has the id {stranger}, but the items count from {first} to {ids[-1]}, "
+                "so each label may belong to the next or the last item. Give both the same ids."
+            )
 
 
 def _with_unvoted(classes: Labels, labels: Labels, may_add: bool) -> Labels:
@@ -118,17 +132,14 @@ def _with_unvoted(classes: Labels, labels: Labels, may_add: bool) -> Labels:
     new = list({loose_key(label): label for label in labels[is_new].tolist()}.values())
     if not new:
         return classes
-    if not may_add or is_new.all() or len(new) > len(classes):
+    is_other_spelling = len(new) > len(classes) or any(misspelt(name, classes) for name in new)
+    if not may_add or is_new.all() or is_other_spelling:
         raise InputError(
             f"The gold holds {quoted(new, 4)}, but the votes are for {quoted(classes)}. Spell each "
-            "class the same way in both."
+            "class the same way in both, or list them all in classes= (--classes in the command). "
+            "For judges' scores on another scale than the gold, use `fusewise estimate`."
         )
-    warnings.warn(
-        f"The gold holds {quoted(new)}, which nobody voted for, so only the gold can teach it. If "
-        f"it is another spelling of one of {quoted(classes)}, correct it.",
-        FusewiseWarning,
-        stacklevel=4,
-    )
+    say(f"The gold holds {quoted(new)}, which nobody voted for, so only the gold can teach it.")
     if classes.dtype.kind in "iu" and all(class_key(name).isdecimal() for name in new):
         new = [int(class_key(name)) for name in new]
     return as_classes([*classes.tolist(), *new])

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-import warnings
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from fusewise.data._names import check_distinct, class_key, class_keys
 from fusewise.data.votes._forms import Cells
 from fusewise.runtime._arrays import Bools, Ints, Labels
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._errors import InputError, quoted, say
 
 _GAPS = {"", "na", "nan", "null", "<na>", "#n/a"}
 _GAPS_AMONG_NUMBERS = {"n/a", "none", "?", "-"}  # among words, these may well be classes
@@ -67,7 +68,7 @@ def settle_classes(
     if classes is None:
         silent |= gaps_among(labels)
         if abstain is None:
-            silent |= _snorkel_gaps(labels, silent, cells.is_wide)
+            silent |= _snorkel_gaps(cells, silent)
         counts = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
         names = _found_classes(labels[~silent], counts[~silent])
     else:
@@ -84,8 +85,18 @@ def settle_classes(
     voted = np.append(places, -1)[codes]
     if classes is None:
         cast = voted >= 0 if (voted < 0).any() else slice(None)
+        _check_negatives(names, voted[cast], cells.source.codes[cast])
         _check_classes(names, voted[cast], cells.source.codes[cast], cells)
     return names, voted
+
+
+def grade_ranks(classes: Labels, listed: tuple[str, ...]) -> Ints | None:
+    keys = [loose_key(name) for name in classes.tolist()]
+    values: list[Any] = [_number(key) for key in keys]
+    if None in values:
+        places = {key: place for place, key in enumerate(listed)}
+        values = [places.get(key) for key in keys]
+    return None if None in values else np.argsort(np.argsort(values))
 
 
 def abstain_marks(abstain: Any) -> tuple[str, ...]:
@@ -93,26 +104,70 @@ def abstain_marks(abstain: Any) -> tuple[str, ...]:
     return tuple(map(loose_key, marks))
 
 
+def unmet_marks(marks: Iterable[str], labels: Labels) -> tuple[str, ...]:
+    """The marks of abstention that no label has. Snorkel's -1 may well be given out of habit."""
+    keys = {loose_key(label) for label in labels}
+    usual = _GAPS if any(key.startswith("-") for key in keys) else {"-1", *_GAPS}
+    return tuple(mark for mark in marks if mark not in keys | usual)
+
+
+def misspelt(label: object, classes: Labels) -> str | None:
+    """The class that a label nearly spells. Names that differ in a number are no slips."""
+    key = loose_key(label)
+    alike = {
+        loose_key(name): str(name)
+        for name in classes.tolist()
+        if re.findall(r"\d+", loose_key(name)) == re.findall(r"\d+", key)
+    }
+    # "unsafe" is no slip for "safe".
+    keys = [name for name in alike if abs(len(name) - len(key)) < 2 and _number(name) is None]
+    return next((alike[name] for name in get_close_matches(key, keys, 1, 0.75)), None)
+
+
 def _abstentions(labels: Labels, marks: tuple[str, ...]) -> Bools:
     return np.array([loose_key(label) in marks for label in labels], bool)
 
 
-def _snorkel_gaps(labels: Labels, silent: Bools, is_wide: bool) -> Bools:
-    """-1 is no vote to Snorkel, and a class to others. Beside 1 alone, it is surely a class."""
+def _snorkel_gaps(cells: Cells, silent: Bools) -> Bools:
+    """-1 is no vote to Snorkel, and a class beside 1 alone or beside other negative numbers."""
+    codes, labels = cells.label
     keys = {loose_key(label) for label in labels[~silent]}
     if "-1" not in keys or keys == {"-1", "1"} or any(k.startswith("-") for k in keys - {"-1"}):
         return np.zeros(len(labels), bool)
-    if is_wide:
-        _warn(
-            "-1 is read as no vote, as Snorkel writes it. Confirm that with abstain=-1 "
-            f"(--abstain=-1 in the command), or if it is a class, list it in {_OPTIONS}."
+    gaps = _abstentions(labels, ("-1",))
+    if keys == {"-1", "0", "1"}:
+        is_vote = np.append(~(gaps | silent), False)[codes]
+        if not _mostly_one_each(codes[is_vote], cells.source.codes[is_vote]):
+            raise InputError(
+                "The votes are -1, 0 and 1. If -1 means no vote, as Snorkel writes it, give "
+                "abstain=-1 (--abstain=-1 in the command). If it is a class, give "
+                "classes=[-1, 0, 1] (--classes=-1 --classes 0 1)."
+            )
+    say(f"-1 is read as no vote, as Snorkel writes it. If it is a class, list it in {_OPTIONS}.")
+    return gaps
+
+
+def _mostly_one_each(label: Ints, source: Ints) -> bool:
+    """Whether most sources only ever give one label, as rules do."""
+    width = label.max(initial=0) + 1
+    kinds = np.bincount(np.unique(source * width + label) // width)
+    return bool(np.count_nonzero(kinds == 1) > np.count_nonzero(kinds > 1))
+
+
+def _check_negatives(classes: Labels, label: Ints, source: Ints) -> None:
+    """Some tools write -k for "not class k". A scale has a 0, and its sources range over it."""
+    values = np.array([_number(loose_key(name)) or 0 for name in classes.tolist()])
+    sizes, size = np.unique(np.abs(values), return_inverse=True)
+    denied = [value for value in values if value < 0 and -value in values]
+    if not denied or np.count_nonzero(sizes) < 2:
+        return
+    is_signed = values[label] != 0
+    if values.all() or _mostly_one_each(size[label[is_signed]], source[is_signed]):
+        raise InputError(
+            f'The votes hold both {-denied[0]:g} and {denied[0]:g}, which may mean "not class '
+            f'{-denied[0]:g}". Such votes cannot be used: give them as abstain= (--abstain in the '
+            f"command). If they are classes or grades, list them all in {_OPTIONS}."
         )
-    else:
-        _warn(
-            f"-1 is read as a class. Confirm that with {_OPTIONS}, or if it means no vote, give "
-            "abstain=-1 (--abstain=-1)."
-        )
-    return _abstentions(labels, ("-1",)) & is_wide
 
 
 def _found_classes(labels: Labels, counts: Ints) -> Labels:
@@ -126,12 +181,12 @@ def _found_classes(labels: Labels, counts: Ints) -> Labels:
             f"The votes hold scores such as {quoted(fractions, 3)}, not class labels. Give labels, "
             'or fuse the scores with PoolFusion(rule="median") (fusewise blend --method median).'
         )
-    if mixed := [own for own in spellings.values() if len(set(class_keys(own))) > 1]:
-        _warn(
+    if mixed := [alike for alike in spellings.values() if len(set(class_keys(alike))) > 1]:
+        say(
             f"{quoted(mixed[0])} are read as one class, as are all labels that differ only in "
             f"case, spaces or a full stop. To keep them apart, list them in {_OPTIONS}."
         )
-    return as_classes([own[0] for own in spellings.values()])
+    return as_classes([alike[0] for alike in spellings.values()])
 
 
 def _check_classes(classes: Labels, label: Ints, source: Ints, cells: Cells) -> None:
@@ -147,21 +202,23 @@ def _check_classes(classes: Labels, label: Ints, source: Ints, cells: Cells) -> 
         )
     voter = np.zeros(len(classes), np.intp)
     voter[label] = source
-    is_own = np.bincount(label, source != voter[label], len(classes)) == 0
+    is_unshared = np.bincount(label, source != voter[label], len(classes)) == 0
     total = np.bincount(source)
-    own, kinds = (np.bincount(voter, each, len(total)) for each in (counts * is_own, is_own))
+    unshared = np.bincount(voter, counts * is_unshared, len(total))
+    kinds = np.bincount(voter, is_unshared, len(total))
     is_no_rule = (kinds > 1) | (total >= len(cells.item.values))  # a rule may own its class
-    apart = (2 * own > total) & (total >= _FEWEST_VOTES_TO_TELL) & is_no_rule
+    apart = (2 * unshared > total) & (total >= _FEWEST_VOTES_TO_TELL) & is_no_rule
     if apart.any() and np.count_nonzero(total) > 1:
         worst = int(np.argmax(apart * kinds))
         raise InputError(
             f"{quoted(cells.source.values[[worst]])} mostly gives labels that no other source "
-            f"gives, such as {quoted(classes[is_own & (voter == worst)], 3)}. If they are free "
-            "text or synonyms, spell the classes as the others do. If it is not a source, remove "
-            f"it or name the id, source and label columns. If all is well, give {_OPTIONS}."
+            f"gives, such as {quoted(classes[is_unshared & (voter == worst)], 3)}. If they are "
+            "free text or synonyms, spell the classes as the others do. If it is not a source, "
+            "remove it or name the id, source and label columns. If all is well, give "
+            f"{_OPTIONS}."
         )
     if (stray := (counts <= 2) & (counts * _STRAY <= counts.max())).any():
-        _warn(
+        say(
             f"{quoted(classes[stray], 4)} got hardly any votes, yet each counts as a class. If "
             "they are slips, correct them or give them as abstain= (--abstain in the command)."
         )
@@ -172,7 +229,3 @@ def _number(text: str) -> float | None:
         return float(text)
     except ValueError:
         return None
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, FusewiseWarning, stacklevel=5)

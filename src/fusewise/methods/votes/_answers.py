@@ -1,15 +1,16 @@
 """New `Votes` for a fitted `Fusion`. It needs only NumPy."""
 
-import warnings
+import copy
 from typing import Any
 
 import numpy as np
 
 from fusewise.core._explanation import Explanation, Reason
 from fusewise.core._fusion import Fusion
+from fusewise.data.votes._forms import numbered
 from fusewise.data.votes._labels import loose_key
 from fusewise.data.votes._votes import Votes
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._errors import InputError, quoted, say
 
 _MOST_EXPLAINED = 30_000_000
 
@@ -17,23 +18,26 @@ _MOST_EXPLAINED = 30_000_000
 def arranged_votes(fusion: Fusion, votes: Votes) -> Votes:
     """In the order of the fit's classes and sources, with new sources last."""
     sources = fusion.layout.sources
-    if len(votes.item) and set(sources).isdisjoint(votes.sources):
-        warnings.warn(
-            f"None of the sources {quoted(votes.sources, 3)} was in the fit, so each counts as an "
-            f"average one. If they are {quoted(sources, 3)}, name them so.",
-            FusewiseWarning,
-            stacklevel=5,
-        )
+    votes._check_size()
     fitted = {loose_key(name): name for name in set(sources) - set(votes.sources)}
-    if twins := [
-        name for name in votes.sources if name not in sources and loose_key(name) in fitted
-    ]:
-        warnings.warn(
-            f"{quoted(twins, 3)} was not in the fit, and counts as an average source. If it is "
-            f"{quoted([fitted[loose_key(name)] for name in twins], 3)}, spell it so.",
-            FusewiseWarning,
-            stacklevel=5,
-        )
+    renamed = {
+        name: fitted.pop(loose_key(name))
+        for name in votes.sources
+        if name not in sources and loose_key(name) in fitted
+    }
+    if renamed:
+        say(f"{quoted(renamed, 3)} is read as the source {quoted(renamed.values(), 3)}.")
+        votes = copy.copy(votes)
+        votes.sources = tuple(renamed.get(name, name) for name in votes.sources)
+    if len(votes.item) and set(sources).isdisjoint(votes.sources):
+        strangers = f"None of the sources {quoted(votes.sources, 3)} was in the fit"
+        is_unnamed = [*votes.sources] == numbered(len(votes.sources))
+        if is_unnamed or len(votes.sources) == len(sources):
+            raise InputError(
+                f"{strangers}, which had {quoted(sources, 3)}. If they are the same, name them "
+                "alike, as with Votes(table, sources=...). If they are others, fit again."
+            )
+        say(f"{strangers}, so each counts as an average one.")
     return votes._arranged(sources, fusion.layout.classes)
 
 

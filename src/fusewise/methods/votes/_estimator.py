@@ -1,6 +1,5 @@
 """`VoteFusion`: hard and soft weighted votes."""
 
-import warnings
 from typing import Any, Self, cast
 
 import numpy as np
@@ -13,7 +12,7 @@ from fusewise.methods.votes._authority import AUTHORITIES, source_accuracies
 from fusewise.methods.votes._counting import VoteCounter
 from fusewise.methods.votes._model import Vote
 from fusewise.runtime._arrays import Floats, Ints
-from fusewise.runtime._errors import FusewiseWarning, InputError, check_choice
+from fusewise.runtime._errors import InputError, check_choice, say
 from fusewise.scoring._weights import check_weights
 
 
@@ -89,12 +88,7 @@ class VoteFusion(VoteCounter):
         accuracy = source_accuracies(votes, y, weight)
         authority = AUTHORITIES[self.weighting](accuracy, len(prior), len(y))
         if authority.max() < 1e-12:
-            warnings.warn(
-                "No source is better than chance, so all get equal votes. Check that the scores "
-                "are for the right classes.",
-                FusewiseWarning,
-                stacklevel=5,
-            )
+            say("No source is better than chance, so all get equal votes.")
             authority = np.ones(len(authority))
         return Vote(authority, bool(self.soft), bool(self.use_prior), prior)
 
