@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.dummy import DummyClassifier
 
 from fusewise.evaluation import _benchmark
+from fusewise.learners._pools import POOLS
 
 
 def write_table(path, n_rows, classes, seed=0):
@@ -82,3 +84,41 @@ def test_the_order_of_a_tables_columns_changes_no_prediction(run):
         assert run(f"predict-oof {name}.csv --target outcome --folds 2 -o {name}").code == 0
     first, second = ([p.read_text() for p in sorted(Path(name).iterdir())] for name in "ab")
     assert first == second
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("demo out", "fused.csv"),
+        ("demo out", "pred_knn.csv"),
+        ("predict-oof t.csv --target outcome -o out", "oof_forest.csv"),
+        ("predict-oof t.csv --target outcome -o out", "pred_forest.csv"),
+        ("benchmark t.csv --target outcome -o out", "scores.csv"),
+        ("reproduce guz2011 --data-dir sets --datasets t -o out", "guz2011-t-curves.png"),
+    ],
+)
+def test_a_name_that_a_command_chooses_never_replaces_the_users_file(run, line, name):
+    for folder in ("out", "sets"):
+        Path(folder).mkdir()
+    write_table("t.csv", 60, ["a", "b"])
+    pl.read_csv("t.csv").rename({"outcome": "target"}).write_csv("sets/t.csv")
+    Path("out", name).write_text("mine")
+    done = run(line)
+    assert (done.code, name in done.err) == (2, True)
+    assert {path.name: path.read_text() for path in Path("out").iterdir()} == {name: "mine"}
+
+
+def test_a_rerun_replaces_its_own_files_and_removes_those_that_no_longer_match(run, monkeypatch):
+    for pool in ("fast", "guz2011"):
+        monkeypatch.setitem(POOLS, pool, lambda seed, pool=pool: [(pool, DummyClassifier())])
+
+    def files_after(options):
+        assert run(f"predict-oof t.csv --target outcome -o out {options}").code == 0
+        return sorted(path.stem for path in Path("out").glob("*.csv"))
+
+    write_table("t.csv", 60, ["a", "b"])
+    assert files_after("--test t.csv") == ["oof_fast", "pred_fast"]
+    assert len(files_after("--test t.csv --pool guz2011")) == 4
+    write_table("t.csv", 60, ["b", "a"])
+    Path("out/pred_guz2011.csv").write_text("edited")
+    assert files_after("") == ["oof_fast", "pred_guz2011"]

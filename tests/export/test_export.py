@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import logit
 
 import fusewise
 from fusewise import (
@@ -128,10 +127,12 @@ def test_onnx_agrees_with_python_on_many_classes(combiner, scale, tmp_path):
         assert_array_equal(decided, combiner.decide(given))
 
 
-def test_onnx_names_its_sources_and_classes(tmp_path):
+def test_onnx_names_its_sources_classes_and_nodes(tmp_path):
     onnx = pytest.importorskip("onnx")
     to_onnx(case("scorecard")[0], tmp_path / "card.onnx")
-    about = {p.key: json.loads(p.value) for p in onnx.load(tmp_path / "card.onnx").metadata_props}
+    model = onnx.load(tmp_path / "card.onnx")
+    assert len({node.name for node in model.graph.node}) == len(model.graph.node)
+    about = {p.key: json.loads(p.value) for p in model.metadata_props}
     assert about == {"sources": ["bureau", "pd", "margin"], "classes": [0, 1]}
 
 
@@ -179,12 +180,28 @@ def test_a_missing_column_is_an_error_and_not_a_string(database):
         database.run(to_sql(case("mean")[0], dialect=database.dialect), ["bureau", "pd"], [[1, 1]])
 
 
-def test_many_sources_keep_the_query_within_limits(database):
-    scores, y = make_scores(200, 40)
-    fitted = EvidenceFusion().fit(logit(scores[:, :, 1]), y)
-    rows = np.where(np.eye(5, 40), np.nan, logit(scores[:5, :, 1]))
+@pytest.mark.parametrize(
+    ("method", "n_sources"), [("evidence", 40), ("median", 30), ("best-single", 60), ("mean", 260)]
+)
+def test_many_sources_keep_the_query_within_limits(database, method, n_sources):
+    scores, y = make_scores(200, n_sources)
+    fitted = make_combiner(method).fit(scores[:, :, 1], y)
+    rows = np.where(np.eye(5, n_sources), np.nan, scores[:5, :, 1])
     found = in_sql(database, fitted, nullable(rows))[1]
     assert_allclose([row[-1] for row in found], fitted.predict_proba(rows)[:, 1], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "method", "n_sources", "message"),
+    [
+        ("postgres", "mean", 900, "columns, and postgres allows 1,664"),
+        ("bigquery", "median", 100, "bytes, and bigquery allows 1,000,000"),
+    ],
+)
+def test_a_query_beyond_the_limits_of_its_dialect_is_refused(dialect, method, n_sources, message):
+    fitted = make_combiner(method).fit(make_scores(20, n_sources)[0])
+    with pytest.raises(InputError, match=message):
+        to_sql(fitted, dialect=dialect)
 
 
 def test_a_scorecard_that_learned_nothing_gives_its_constant(database, tmp_path):
@@ -250,3 +267,7 @@ def test_the_command_writes_both_and_spares_the_model(tmp_path, monkeypatch, cap
         == to_sql(card, table="t", dialect="sqlite") + "\n"
     )
     assert (tmp_path / "card.onnx").stat().st_size < 100_000
+    assert main(["export", "card.json", "--to", "onnx"]) == 0
+    (tmp_path / "card.onnx").write_bytes(b"a network")
+    assert main(["export", "card.json", "--to", "onnx"]) == 2
+    assert (tmp_path / "card.onnx").read_bytes() == b"a network"

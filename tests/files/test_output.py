@@ -49,12 +49,37 @@ def test_a_failure_leaves_the_earlier_file(write, name, fault):
 
 def test_a_kill_leaves_the_earlier_file(write):
     script = (
-        "import os; from fusewise.files.tables._writing import atomic_write\n"
+        "import os; from fusewise.runtime._atomic import atomic_write\n"
         "with atomic_write('a.csv') as file: file.write(b'half'); file.flush(); os._exit(9)"
     )
     write("a.csv", b"earlier")
     assert subprocess.run([sys.executable, "-c", script]).returncode == 9
     assert Path("a.csv").read_bytes() == b"earlier"
+
+
+INTERRUPTED = """
+import os, signal, threading
+signal.signal(signal.SIGINT, signal.default_int_handler)
+import polars as pl
+from fusewise.files.tables._writing import write_parts
+
+def parts():
+    part = pl.select(p=pl.int_range(1_000_000).sqrt())
+    threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+    while True:
+        yield part
+
+try:
+    write_parts(parts(), "a.csv")
+except KeyboardInterrupt:
+    os._exit(130)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_inside_polars_leaves_no_file(write):
+    assert subprocess.run([sys.executable, "-c", INTERRUPTED], timeout=60).returncode == 130
+    assert list(Path().iterdir()) == []
 
 
 def test_an_output_is_never_an_input_under_any_name(write):

@@ -1,14 +1,12 @@
 """A score on a scale of its own is the same number in files, in Python and in SQL."""
 
-import warnings
-
 import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
 import fusewise
-from fusewise import FusewiseWarning, InputError
+from fusewise import InputError
 from tests.samples import make_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is no probability")
@@ -54,12 +52,22 @@ def test_the_other_class_at_test_time_is_refused():
         blend({"score_good": BUREAU}, {"score_bad": 1150 - BUREAU}, method="stacking")
 
 
-def test_an_export_warns_of_a_probability_that_the_reader_turned():
-    pytest.importorskip("sqlglot")
-    safe = {"prob_good": 1 - SCORES[:, 1, 1]}
-    with pytest.warns(FusewiseWarning, match='"bureau" gave the other class'):
-        fusewise.to_sql(blend(safe, safe, method="stacking").fusion)
-    fusion = blend({"score_good": BUREAU}, {"score_good": BUREAU}, method="stacking").fusion
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", FusewiseWarning)
-        fusewise.to_sql(fusion)
+@pytest.mark.parametrize(
+    ("column", "values", "options"),
+    [
+        ("prob_good", 1 - SCORES[:, 1, 1], {}),
+        ("logit_good", np.log(SCORES[:, 1, 0] / SCORES[:, 1, 1]), {"scale": "logits"}),
+        ("score_good", BUREAU, {}),
+    ],
+)
+def test_exports_take_a_column_of_the_other_class_as_it_was_in_training(column, values, options):
+    duckdb, runtime = pytest.importorskip("duckdb"), pytest.importorskip("onnxruntime")
+    result = blend({column: values}, {column: values}, method="stacking", **options)
+    expected, given = result.table[:, -1], {"model": RISK, "bureau": values}
+    database = duckdb.connect().register("scores", given)
+    found = database.sql(fusewise.to_sql(result.fusion)).fetchnumpy()["probability"]
+    assert_allclose(found, expected, atol=1e-9)
+    fusewise.to_onnx(result.fusion, "model.onnx")
+    scores = np.column_stack([given[name] for name in result.fusion.sources_])
+    found = runtime.InferenceSession("model.onnx").run(None, {"scores": scores})[0]
+    assert_allclose(found[:, 0], expected, atol=1e-9)

@@ -36,7 +36,7 @@ def apply(
     reasons
         Add this many of the sources that push each row most towards the positive class.
     """
-    from fusewise.files.tables._writing import is_stream
+    from fusewise.runtime._atomic import is_stream
     from fusewise.workflows._apply import apply as run
 
     log, options = sys.stderr if is_stream(output) else sys.stdout, vars(reading or Reading())

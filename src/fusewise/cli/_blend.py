@@ -84,7 +84,8 @@ def blend(
     """
     with progress("Starting"):
         from fusewise.files.tables._reading import glance
-        from fusewise.files.tables._writing import is_stream, print_table
+        from fusewise.files.tables._writing import print_table
+        from fusewise.runtime._atomic import is_stream
 
         glance([*(train or ()), labels, *(test or ())])
         from fusewise.workflows._blend import blend as run

@@ -40,7 +40,7 @@ def check(
     report
         Where to write an HTML page that plots training against now.
     """
-    from fusewise.files.tables._writing import is_stream
+    from fusewise.runtime._atomic import is_stream
     from fusewise.workflows._check import check_files
     from fusewise.workflows._outputs import teller
 

@@ -54,7 +54,7 @@ def consensus(
     json
         Print the outcome as one JSON object, and all else to standard error.
     """
-    from fusewise.files.tables._writing import is_stream
+    from fusewise.runtime._atomic import is_stream
     from fusewise.workflows._consensus import consensus as run
 
     is_taken = json or any(path and is_stream(path) for path in (output, save, report))

@@ -15,19 +15,19 @@ from fusewise.ensemble._out_of_fold import predict_splits
 from fusewise.runtime._arrays import Labels
 
 STORY = "Four models, each seeing one half of a handwritten digit, say whether it is odd."
+_PIXELS = np.arange(64).reshape(8, 8)
+MODELS = {
+    "forest": (_PIXELS[:4], RandomForestClassifier(60, random_state=0)),
+    "knn": (_PIXELS[:, :4], KNeighborsClassifier(15)),
+    "logistic": (_PIXELS[4:], LogisticRegression()),
+    "bayes": (_PIXELS[:, 4:], GaussianNB(var_smoothing=0.1)),
+}
 
 
 def example_predictions() -> tuple[Predictions, Labels, Predictions]:
     """Out-of-fold predictions, their labels, and test predictions."""
     digits = load_digits()
     X, y = digits.data / 16, digits.target % 2
-    pixels = np.arange(64).reshape(8, 8)
-    models = {
-        "forest": (pixels[:4], RandomForestClassifier(60, random_state=0)),
-        "knn": (pixels[:, :4], KNeighborsClassifier(15)),
-        "logistic": (pixels[4:], LogisticRegression()),
-        "bayes": (pixels[:, 4:], GaussianNB(var_smoothing=0.1)),
-    }
     members = [
         (
             name,
@@ -35,7 +35,7 @@ def example_predictions() -> tuple[Predictions, Labels, Predictions]:
                 FunctionTransformer(np.take, kw_args={"indices": half.ravel(), "axis": 1}), model
             ),
         )
-        for name, (half, model) in models.items()
+        for name, (half, model) in MODELS.items()
     ]
     train, test = map(
         np.sort, train_test_split(np.arange(len(y)), test_size=0.3, stratify=y, random_state=0)

@@ -1,5 +1,6 @@
 """A whole `Fusion` on tensors: its checks, its sources' scales, its model and its cut."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +33,8 @@ class Traced:
     decision: Tensor | None  # a class's position, if there is a cut
 
 
-def traced(fusion: Fusion) -> Traced:
+def traced(fusion: Fusion, other_class: Collection[str]) -> Traced:
+    """The sources in `other_class` score the class that is not positive, as in their files."""
     layout = fusion.layout
     if "ranks" in layout.scales:
         raise NotExportableError("its sources' ranks, which depend on the other rows")
@@ -42,10 +44,15 @@ def traced(fusion: Fusion) -> Traced:
     if is_lone and not layout.known.all():
         raise NotExportableError("a source that knows one class only")
     given = Tensor("Input", (), layout.known.shape[: 1 if is_lone else 2])
-    read = [_source(fusion, source, values) for source, values in enumerate(given)]
+    read = [
+        _source(fusion, source, given[source], name in other_class)
+        for source, name in enumerate(layout.sources)
+    ]
     scores, present, faults = (stack(parts) for parts in zip(*read, strict=True))
     present = present.named("present")
-    is_usable = (faults if fusion.takes.absent else faults + (1 - present)).sum() <= 0
+    if not fusion.takes.absent:
+        faults = faults + (1 - present)
+    is_usable = faults.sum().named("faults") <= 0
     proba = trace(fusion.model, scores, present)
     decision = _decided(fusion, proba)
     return Traced(
@@ -55,7 +62,9 @@ def traced(fusion: Fusion) -> Traced:
     )
 
 
-def _source(fusion: Fusion, source: int, given: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _source(
+    fusion: Fusion, source: int, given: Tensor, is_other_class: bool
+) -> tuple[Tensor, Tensor, Tensor]:
     """The scores as the model takes them, 1 if they are present, and their number of faults."""
     layout, scale = fusion.layout, fusion.layout.scales[source]
     known = layout.known[source]
@@ -73,6 +82,8 @@ def _source(fusion: Fusion, source: int, given: Tensor) -> tuple[Tensor, Tensor,
     maps = [each for each in fusion.maps if each.source == source]
     if len(known) == 2:
         score = sigmoid(values[0]) if scale == "logits" else values[0]
+        if is_other_class:
+            score = 1 - score
         score = where(absolute(score) < _TINY, 0, score)  # which could underflow
         for each in maps:
             score = _mapped(each, score)

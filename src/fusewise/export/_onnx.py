@@ -15,7 +15,7 @@ _OPSET, _IR_VERSION = 17, 8  # what onnxruntime has read since 2022
 def onnx_model(scores: Tensor, outputs: Mapping[str, Tensor], about: dict[str, str]) -> Any:
     writer = _Writer(scores)
     for name, tensor in outputs.items():
-        writer.nodes.append(helper.make_node("Identity", [writer.name_of(tensor)], [name]))
+        writer.nodes.append(helper.make_node("Identity", [writer.name_of(tensor)], [name], name))
 
     def declared(name: str, tensor: Tensor) -> Any:
         return helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows", *tensor.shape])
@@ -81,5 +81,5 @@ class _Writer:
     def _node(self, operation: str, *inputs: Any, **attributes: Any) -> str:
         names = [value if isinstance(value, str) else self.name_of(value) for value in inputs]
         output = f"t{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operation, names, [output], **attributes))
+        self.nodes.append(helper.make_node(operation, names, [output], output, **attributes))
         return output

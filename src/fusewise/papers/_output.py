@@ -13,9 +13,10 @@ from rich.text import Text
 
 from fusewise import __version__
 from fusewise.files._datasets import Dataset
-from fusewise.files.tables._writing import atomic_write, write_table
+from fusewise.files.tables._writing import write_table
 from fusewise.papers._findings import Results, ResultTable
 from fusewise.papers._members import Settings
+from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._printable import printable
 
 

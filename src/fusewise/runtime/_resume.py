@@ -3,7 +3,6 @@
 import dataclasses
 import pickle
 import sys
-import uuid
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 import joblib
 
+from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._errors import InputError
 
 _LIBRARIES_THAT_SHAPE_RESULTS = ("fusewise", "scikit-learn", "numpy")
@@ -25,7 +25,10 @@ class ResumeFolder:
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise _unwritable(folder, error) from error
+            raise InputError(
+                f"Cannot keep finished work in {folder}: {error.strerror}. "
+                "Give --resume a folder that you can write to."
+            ) from error
         versions = [version(name) for name in _LIBRARIES_THAT_SHAPE_RESULTS]
         fingerprint = _Fingerprints()
         self._paths = {
@@ -45,22 +48,8 @@ class ResumeFolder:
 
     def store(self, index: int, result: object) -> None:
         """Write a result whole or not at all, even beside another run of the same task."""
-        path = self._paths[index]
-        partial = path.with_name(f"{uuid.uuid4().hex}.partial")
-        try:
-            partial.write_bytes(pickle.dumps(result))
-            partial.replace(path)
-        except OSError as error:
-            raise _unwritable(path.parent, error) from error
-        finally:
-            partial.unlink(missing_ok=True)
-
-
-def _unwritable(folder: Path, error: OSError) -> InputError:
-    return InputError(
-        f"Cannot keep finished work in {folder}: {error.strerror}. "
-        "Give --resume a folder that you can write to."
-    )
+        with atomic_write(self._paths[index]) as file:
+            pickle.dump(result, file)
 
 
 class _Fingerprints:

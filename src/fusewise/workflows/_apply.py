@@ -21,11 +21,11 @@ from fusewise.files.sources._matching import training_format, with_classes
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._streaming import Stream, ahead
 from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
-from fusewise.files.tables._writing import check_table_name, write_parts, write_table
+from fusewise.files.tables._writing import check_outputs, check_table_name, write_parts, write_table
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._progress import progress
 from fusewise.workflows._check import OnFault, check_on_fault, health_of, heeded
-from fusewise.workflows._outputs import beyond_range_lines, prepare_outputs, read_options, teller
+from fusewise.workflows._outputs import beyond_range_lines, read_options, teller
 
 _READING = (
     "id",
@@ -91,7 +91,7 @@ def apply(
             "fitted combiner; of a FusionClassifier, its combiner_."
         )
     check_table_name(output)
-    prepare_outputs([output], [stored, *paths, options.sample_submission])
+    check_outputs([output], [stored, *paths, options.sample_submission])
     fusion = model._as_fusion() if stored is None else open_model(stored)[0]
     check_evidence_columns(fusion.model._evidence is not None, evidence_columns)
     check_reasons(fusion, reasons)

@@ -10,15 +10,17 @@ from fusewise.core._rules import make_combiner
 from fusewise.evaluation._benchmark import Benchmark, Problem, run_benchmark
 from fusewise.evaluation._setup import named_rules
 from fusewise.files._datasets import dataset_name, read_dataset
+from fusewise.files._ledger import ChosenFiles
 from fusewise.files.tables._paths import PathLike, at_home, expand
-from fusewise.files.tables._writing import atomic_write, write_table
+from fusewise.files.tables._writing import write_table
 from fusewise.learners._pools import make_pool
 from fusewise.report._benchmark import benchmark_document
 from fusewise.report._critical import plot_ranks
 from fusewise.report._terminal import show
+from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._jobs import JobOptions
 from fusewise.scoring._metrics import check_metric
-from fusewise.workflows._outputs import prepare_outputs, teller
+from fusewise.workflows._outputs import teller
 
 _USUAL = ["auto", "evidence", "monotone", "greedy", "mean", "best-single"]
 
@@ -46,7 +48,7 @@ def benchmark(
     }
     inputs = expand(tables)
     paths = [at_home(output) / name for name in ("scores.csv", "tests.csv", "ranks.png")]
-    prepare_outputs(paths, inputs)
+    files = ChosenFiles("benchmark", paths, inputs)
     names, problems = [dataset_name(path) for path in inputs], {}
     for name, path in zip(names, inputs, strict=True):
         data = read_dataset(path, target, group=group, ignore=ignore)
@@ -65,7 +67,9 @@ def benchmark(
         **jobs,
     )
     show(benchmark_document(found), log)
-    teller(log)(f"Wrote {', '.join(map(str, _write(found, *paths)))}.")
+    with files.writing():
+        written = _write(found, *paths)
+    teller(log)(f"Wrote {', '.join(map(str, written))}.")
 
 
 def _write(found: Benchmark, scores: Path, tests: Path, plot: Path) -> list[Path]:

@@ -20,10 +20,11 @@ from fusewise.files.sources._labels import AmountsError
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._predictions import read_blend_input
 from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
-from fusewise.files.tables._writing import atomic_write, check_table_name, write_table
+from fusewise.files.tables._writing import check_outputs, check_table_name, write_table
 from fusewise.health._health import Health
 from fusewise.report._comparison import comparison_document, to_html
 from fusewise.report._terminal import show
+from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._errors import InputError, classes_only
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._progress import progress
@@ -31,7 +32,7 @@ from fusewise.scoring._cutoffs import one_aim
 from fusewise.targets._rules import implied_task
 from fusewise.workflows._check import OnFault, health_of, heeded
 from fusewise.workflows._choice import Choice
-from fusewise.workflows._outputs import beyond_range_lines, prepare_outputs, read_options, teller
+from fusewise.workflows._outputs import beyond_range_lines, read_options, teller
 
 Paths = PathLike | Iterable[PathLike] | None
 
@@ -147,7 +148,7 @@ def blend(
         choice = Choice.of(method, metric, seed, monotone, decreasing, source_weights, compare, own)
         choice.check(bool(train), evidence_columns, on_fault, bool(save))
         check_table_name(output)
-        prepare_outputs([output, save, report], [*train, labels, *test, own.sample_submission])
+        check_outputs([output, save, report], [*train, labels, *test, own.sample_submission])
         own = replace(own, any_scale=choice.combiner.takes().any_scale)
         with progress("Reading the files"):
             return choice, *read_blend_input(train, labels, test, own)

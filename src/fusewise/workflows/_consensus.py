@@ -15,12 +15,13 @@ from fusewise.evaluation.consensus._summary import summarise_consensus
 from fusewise.files._votes import consensus_table, read_gold, read_votes
 from fusewise.files.model._saving import save as save_model
 from fusewise.files.tables._paths import PathLike, at_home, one_file
-from fusewise.files.tables._writing import atomic_write, check_table_name, write_table
+from fusewise.files.tables._writing import check_outputs, check_table_name, write_table
 from fusewise.methods.consensus._estimator import ConsensusFusion
 from fusewise.report._consensus import consensus_document, sentence
 from fusewise.report._terminal import show
+from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._progress import progress
-from fusewise.workflows._outputs import prepare_outputs, teller
+from fusewise.workflows._outputs import teller
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,7 +96,7 @@ def consensus(
     )
     output, save, report = (path and at_home(path) for path in (output, save, report))
     check_table_name(output)
-    prepare_outputs([output, save, report], [votes_path, gold_path])
+    check_outputs([output, save, report], [votes_path, gold_path])
 
     reading: dict[str, Any] = {"abstain": abstain, "classes": classes, "columns": columns}
     id_name = "id"

@@ -1,7 +1,6 @@
 """`to_sql` and `to_onnx`: a fitted fusion for places without Python."""
 
 import json
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,13 +8,15 @@ from typing import Any, TextIO
 
 from fusewise.core._fusion import Fusion
 from fusewise.export._fusion import Traced, traced
+from fusewise.files._ledger import ChosenFiles
 from fusewise.files.model._opening import open_model
 from fusewise.files.sources._classes import ClassFinder
 from fusewise.files.sources._grouping import named_class
 from fusewise.files.sources._matching import training_format
 from fusewise.files.tables._paths import PathLike, at_home, one_file
-from fusewise.files.tables._writing import atomic_write, check_outputs, is_stream
-from fusewise.runtime._errors import FusewiseWarning, InputError, classes_only, quoted
+from fusewise.files.tables._writing import check_outputs
+from fusewise.runtime._atomic import atomic_write, is_stream
+from fusewise.runtime._errors import InputError, classes_only
 from fusewise.runtime._tensor import NotExportableError
 from fusewise.targets._target import Target
 from fusewise.workflows._outputs import teller
@@ -24,7 +25,7 @@ from fusewise.workflows._outputs import teller
 def to_sql(model: Any, *, table: str | Sequence[str] = "scores", dialect: str = "duckdb") -> str:
     """One SELECT that gives a table's columns, and last the positive class's `probability`.
 
-    The table has a column for each source, by its name and on its scale in training. NULL is an
+    The table has a column for each source, by its name and as it was in training. NULL is an
     absent source. If the model has a cut-off, its `decision` comes before the probability. Both
     are NULL in a row that `predict_proba` would refuse.
 
@@ -36,7 +37,7 @@ def to_sql(model: Any, *, table: str | Sequence[str] = "scores", dialect: str = 
     dialect : {"duckdb", "postgres", "sqlite", "bigquery", "databricks", "snowflake"}
     """
     with _needing_the_extra():
-        from fusewise.export._sql import Select
+        from fusewise.export._sql import Result, Select
 
     select, (fusion, graph) = Select(table, dialect), _traced(model)
     layout = fusion.layout
@@ -45,15 +46,17 @@ def to_sql(model: Any, *, table: str | Sequence[str] = "scores", dialect: str = 
             f"SQL takes a model of two classes, and this one has {len(layout.classes)}. Export it "
             "to ONNX."
         )
-    decision = None if graph.decision is None else (graph.decision, layout.classes.tolist())
-    return select.text(graph.scores, layout.sources, graph.proba[layout.positive], decision)
+    results = {"probability": Result(graph.proba[layout.positive])}
+    if graph.decision is not None:
+        results = {"decision": Result(graph.decision, layout.classes.tolist()), **results}
+    return select.text(graph.scores, layout.sources, results)
 
 
 def to_onnx(model: Any, path: PathLike) -> None:
     """Write an ONNX graph from `scores` to `probabilities`, rows × classes, both in float64.
 
-    `scores` is rows × sources × classes, or for two classes rows × sources of the positive class's
-    score, on the scales of training and with NaN for an absent source. If the model has a cut-off,
+    `scores` is rows × sources × classes, or for two classes rows × sources. Each source is given as
+    it was in training, and is NaN where absent. If the model has a cut-off,
     the second output is its `decision`, a position in `classes_`. Both are NaN in a row that
     `predict_proba` would refuse. The metadata name the sources and classes, in their order.
 
@@ -82,8 +85,12 @@ def export(
     model: Path, to: str, table: str, dialect: str, output: Path | None, out: TextIO
 ) -> None:
     """What `fusewise export` does."""
-    if to == "onnx":
-        to_onnx(model, output := output or model.with_suffix(".onnx"))
+    if to == "onnx" and output is None:
+        output = one_file(model).with_suffix(".onnx")
+        with ChosenFiles("export", [output]).writing():
+            to_onnx(model, output)
+    elif to == "onnx" and output is not None:
+        to_onnx(model, output)
     elif output is None:
         print(to_sql(model, table=table, dialect=dialect), file=out)
     else:
@@ -105,7 +112,7 @@ def _traced(model: Any) -> tuple[Fusion, Traced]:
     if isinstance(fusion.layout, Target):
         raise classes_only("Export", fusion.layout.task)
     try:
-        graph = traced(fusion)
+        graph = traced(fusion, _turned_on_reading(fusion))
     except NotExportableError as error:
         cause = f", because of {error}" if error.args else ""
         raise InputError(
@@ -113,14 +120,6 @@ def _traced(model: Any) -> tuple[Fusion, Traced]:
             "recalibrated, evidence, auto without a monotone part or context, and every pool but "
             "rank."
         ) from None
-    if turned := _turned_on_reading(fusion):
-        positive = quoted([fusion.layout.classes[fusion.layout.positive]])
-        warnings.warn(
-            f"The export takes the score of {positive}, but in training {quoted(turned)} gave the "
-            "other class's. Give it 1 minus that probability, or minus that logit.",
-            FusewiseWarning,
-            stacklevel=3,
-        )
     return fusion, graph
 
 

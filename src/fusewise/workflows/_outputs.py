@@ -1,31 +1,19 @@
 """What every command does about its options and outputs before any work."""
 
-import tempfile
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TextIO
 
 from fusewise.core._fusion import Fusion
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.tables._paths import PathLike
-from fusewise.files.tables._writing import check_outputs, is_stream, nearest_folder
+from fusewise.files.tables._writing import check_outputs
 from fusewise.runtime._errors import quoted
 from fusewise.runtime._printable import printable
 from fusewise.targets._fusion import TargetFusion
 
 
 def prepare_outputs(outputs: Sequence[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
-    """Check the outputs. Where no temporary folder is writable, let an output's folder serve.
-
-    Call it before importing anything that draws.
-    """
     check_outputs(outputs, inputs)
-    files = [Path(path) for path in outputs if path and not is_stream(Path(path))]
-    try:
-        tempfile.gettempdir()
-    except FileNotFoundError:  # Matplotlib will not start without one
-        if files:
-            tempfile.tempdir = str(nearest_folder(files[0]))
 
 
 def read_options(function: str, given: Mapping[str, Any], known: Collection[str]) -> ReadOptions:

@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TextIO, Unpack
 
+import joblib
 import numpy as np
 
 from fusewise.ensemble._out_of_fold import predict_splits
 from fusewise.files._datasets import Dataset, read_dataset, read_features
+from fusewise.files._ledger import ChosenFiles, digest
 from fusewise.files._member_files import member_paths, write_members
 from fusewise.files.tables._paths import at_home, one_file
 from fusewise.learners._pools import make_pool
+from fusewise.runtime._errors import quoted
 from fusewise.runtime._jobs import JobOptions
-from fusewise.workflows._outputs import prepare_outputs, teller
+from fusewise.workflows._outputs import teller
 
 
 def predict_oof(
@@ -35,9 +38,11 @@ def predict_oof(
     members, say = make_pool(pool, random_state=seed), teller(log)
     names = [name for name, _ in members]
     known_paths, new_paths = (member_paths(output, prefix, names) for prefix in ("oof", "pred"))
-    prepare_outputs([*known_paths, *(new_paths if test else [])], [table, test])
     data = read_dataset(table, target, id_column=id, group=group, ignore=ignore, by_name=True)
     features, new_ids = read_features(test, data) if test else (None, None)
+    # Files of another pool can be blended with these if they are about the same rows and labels.
+    origin = joblib.hash([digest(table), test and digest(test), data.target, id, group, ignore])
+    files = ChosenFiles("predict-oof", [*known_paths, *new_paths], [table, test], origin)
     say(_description(data))
 
     X = data.X if features is None else data.X.vstack(features)
@@ -49,12 +54,17 @@ def predict_oof(
 
     leading = {"id": _ids(data.ids, len(train)), "target": data.y}
     leading |= {"group": data.groups} if group else {}
-    write_members(known_paths, found.out_of_fold, leading)
     folder = shlex.quote(str(output))
-    command = f"fusewise blend --train {folder}/oof_*.csv" + " --group group" * bool(group)
-    if found.test is not None:
-        write_members(new_paths, found.test, {"id": _ids(new_ids, len(new))})
-        command += f" --test {folder}/pred_*.csv -o fused.csv"
+    command = f"fusewise blend --train {folder}/oof_*.csv"
+    if group:
+        command += " --group group"
+    with files.writing():
+        write_members(known_paths, found.out_of_fold, leading)
+        if found.test is not None:
+            write_members(new_paths, found.test, {"id": _ids(new_ids, len(new))})
+            command += f" --test {folder}/pred_*.csv -o fused.csv"
+    if files.removed:
+        say(f"Removed {quoted(files.removed)}, which an earlier run wrote and these do not match.")
     say(f"Wrote the predictions of {', '.join(names)} to {output}. Next:", f"  {command}")
 
 

@@ -6,6 +6,7 @@ from typing import Any, TextIO, Unpack
 
 from rich.console import Console
 
+from fusewise.files._ledger import ChosenFiles
 from fusewise.files.tables._paths import at_home
 from fusewise.papers._data import load_sets
 from fusewise.papers._findings import Figures
@@ -14,7 +15,7 @@ from fusewise.papers._output import overview, print_tables, write_files
 from fusewise.papers._published import GUZ_SETS, KUZNETSOV_SETS
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._jobs import JobOptions
-from fusewise.workflows._outputs import prepare_outputs, teller
+from fusewise.workflows._outputs import teller
 
 
 def reproduce(
@@ -32,28 +33,37 @@ def reproduce(
 ) -> None:
     """`splits` holds one number for all sets, or one for each."""
     output = at_home(output)
-    prepare_outputs([output / f"{paper}.md", output / f"{paper}.csv"], [])
     from fusewise.papers import _guz, _kuznetsov, _kuznetsov_tables  # they import Matplotlib
 
-    own_sets, own_splits, run, tabulate = {
-        "guz2011": (GUZ_SETS, 100, _guz.run, _guz.tables),
-        "kuznetsov2017": (KUZNETSOV_SETS, 20, _kuznetsov.run, _kuznetsov_tables.tables),
+    paper_sets, paper_splits, run, tabulate, kinds = {
+        "guz2011": (GUZ_SETS, 100, _guz.run, _guz.tables, ("curves", "defects")),
+        "kuznetsov2017": (
+            KUZNETSOV_SETS,
+            20,
+            _kuznetsov.run,
+            _kuznetsov_tables.tables,
+            ("searches",),
+        ),
     }[paper]
-    settings = [Settings(n, folds, max_rows, seed) for n in splits or [own_splits]]
+    settings = [Settings(n, folds, max_rows, seed) for n in splits or [paper_splits]]
     if len(settings) > 1 and len(settings) != len(set(datasets or ())):
         raise InputError(
             f"--splits has {len(settings)} numbers. Give one, or one for each set in --datasets."
         )
-    sets = load_sets(datasets, own_sets, at_home(data_dir) if data_dir else None)
+    sets = load_sets(datasets, paper_sets, at_home(data_dir) if data_dir else None)
     runs = list(zip(sets, settings if settings[1:] else settings * len(sets), strict=True))
     for dataset, each in runs:  # refuse an unusable set before hours go into the others
         class_codes(dataset, each)
+    names = [f"{paper}-{dataset.name}-{kind}.png" for dataset in sets for kind in kinds]
+    names += [f"{paper}.md", f"{paper}.csv"]
+    files = ChosenFiles("reproduce", [output / name for name in names])
     results: dict[str, Figures] = {}
     plots: dict[str, Any] = {}
     for dataset, each in runs:
         results[dataset.name], drawn = run(dataset, each, **jobs)
         plots |= {f"{dataset.name}-{kind}": figure for kind, figure in drawn.items()}
     tables = [overview(runs), *tabulate(results)]
-    write_files(output, paper, results, tables, plots)
+    with files.writing():
+        write_files(output, paper, results, tables, plots)
     print_tables(tables, Console(file=log))
     teller(log)(f"Wrote the tables, each split's figures and the plots to {output}")

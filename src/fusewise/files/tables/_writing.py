@@ -1,14 +1,12 @@
-"""Writing files that appear whole or not at all."""
+"""Checking the names of outputs, and writing tables."""
 
 import gzip
 import io
 import os
-import secrets
-import shutil
 import sys
+import time
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
 from typing import IO, cast
@@ -17,6 +15,8 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from fusewise.files.tables._paths import PathLike, at_home, expand
+from fusewise.runtime._atomic import atomic_write as atomic_write
+from fusewise.runtime._atomic import is_stream
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT = 1_048_575, 16_384, 32_767
@@ -51,57 +51,14 @@ def _same_file(first: Path, second: Path) -> bool:
     return os.path.realpath(first) == os.path.realpath(second)
 
 
-def is_stream(path: Path) -> bool:
-    """A pipe or a device, such as /dev/stdout, which must be written to and never replaced."""
-    redirected = str(path).startswith(("/dev/std", "/dev/fd/"))
-    return redirected or (path.exists() and not path.is_file() and not path.is_dir())
-
-
-def nearest_folder(path: Path) -> Path:
-    """The first of the path's parents that exists already."""
-    return next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
-
-
 def _check_writable(path: Path) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f"{path} is write-protected. Choose another name.")
-    folder = nearest_folder(path)
+    folder = next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
     if not is_stream(path) and not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
         raise InputError(f"{path} cannot be written: {folder} is not a writable folder.")
-
-
-@contextmanager
-def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
-    """A binary file that takes the place of `path` only when the block ends well.
-
-    Missing folders are made. After a kill, a hidden file ending in .partial may be left.
-    """
-    path = at_home(path)
-    if is_stream(path):
-        with path.open("ab") as stream:
-            yield stream
-        return
-    target = Path(os.path.realpath(path))
-    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, partial)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as error:
-        if error.filename not in (None, str(partial)):
-            raise
-        reason = error.strerror or str(error)
-        raise OSError(f"{path} was not written: {reason}. Any earlier file is intact.") from error
-    finally:
-        if partial.exists():
-            partial.unlink()
 
 
 def write_table(frame: pl.DataFrame, path: PathLike) -> None:
@@ -120,7 +77,7 @@ def print_table(frame: pl.DataFrame) -> None:
 def write_parts(parts: Iterable[pl.DataFrame], path: PathLike) -> int:
     """Write consecutive parts of one table without holding them all; give the number of rows."""
     check_table_name(path)
-    name, rows = Path(path).name.lower(), 0
+    rows = 0
 
     def counted() -> Iterator[pl.DataFrame]:
         nonlocal rows
@@ -129,16 +86,27 @@ def write_parts(parts: Iterable[pl.DataFrame], path: PathLike) -> int:
             yield part
 
     with atomic_write(path) as file:
-        if name.endswith((".parquet", ".pq")):
-            _write_parquet(counted(), file)
-        elif name.endswith(".xlsx"):
-            _write_excel(counted(), file, path)
-        elif name.endswith(".gz"):
-            with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
-                _write_text(counted(), cast(IO[bytes], packed), path)
-        else:
-            _write_text(counted(), file, path)
+        try:
+            _write_by_name(counted(), file, path)
+        except KeyboardInterrupt:
+            # For one Ctrl-C, Polars raises and so does Python at its next call. That call must
+            # come here, or it would be the one that removes the unfinished file.
+            time.sleep(0)
+            raise
     return rows
+
+
+def _write_by_name(parts: Iterator[pl.DataFrame], file: IO[bytes], path: PathLike) -> None:
+    name = Path(path).name.lower()
+    if name.endswith((".parquet", ".pq")):
+        _write_parquet(parts, file)
+    elif name.endswith(".xlsx"):
+        _write_excel(parts, file, path)
+    elif name.endswith(".gz"):
+        with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
+            _write_text(parts, cast(IO[bytes], packed), path)
+    else:
+        _write_text(parts, file, path)
 
 
 def _write_text(parts: Iterator[pl.DataFrame], file: IO[bytes], path: PathLike) -> None:
@@ -160,7 +128,7 @@ def _write_text(parts: Iterator[pl.DataFrame], file: IO[bytes], path: PathLike) 
 
 
 def _first_formula(frame: pl.DataFrame) -> str | None:
-    for cells in (pl.Series(frame.columns), *(own for own in frame if own.dtype == pl.String)):
+    for cells in (pl.Series(frame.columns), *frame.select(pl.col(pl.String))):
         low = str(cells.min())
         if low >= "A" or (low >= "0" and str(cells.max()) < "="):  # most ids, told at little cost
             continue
@@ -179,7 +147,10 @@ def _write_parquet(parts: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
         yield first
         try:
             yield from takewhile(lambda _: not failures, parts)
-        except BaseException as error:  # Polars would wrap it in an error of its own
+        except (
+            Exception,
+            KeyboardInterrupt,
+        ) as error:  # which Polars would wrap in its own
             failures.append(error)
 
     try:

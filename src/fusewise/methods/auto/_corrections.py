@@ -93,9 +93,14 @@ class Kernel(Correction):
 
     def trace(self, proba: Tensor, odds: Tensor) -> Tensor:
         """`applied` on tensors. The `odds` of an absent source are as in `as_points`."""
-        point, centres = odds.ravel() / self.width, as_points(self.centres) / self.width
-        squares = (point * point).sum() - point @ (2 * centres.T) + (centres**2).sum(axis=1)
-        shift = (1 / sqrt(1 + maximum(squares, 0))) @ self.weights.T
+        centres = as_points(self.centres).reshape(self.centres.shape)
+        # Taken against the first class, whose terms then drop out: a source's values sum to 0,
+        # but for rounding, unless it is absent.
+        products = (odds - odds[:, :1])[:, 1:].ravel() @ as_points(centres[:, :, 1:]).T
+        products = products + odds[:, 0] @ centres.sum(axis=2).round(13).T
+        squares = (odds * odds).ravel().sum() - 2 * products + (centres**2).sum(axis=(1, 2))
+        heights = 1 / sqrt(1 + maximum(squares, 0) / self.width**2)
+        shift = heights @ (self.weights - self.weights[0]).T
         shifted = softmax(log(maximum(proba, 1e-300)) + shift)
         return proba + self.share * (shifted - proba)
 
