@@ -40,7 +40,7 @@ def test_the_solver_finds_the_optimum_of_the_dense_problem():
         for name in book.columns[:2]
     ]
     terms = [intercept_term(400), *(s.curve for s in sources), pair_term(*sources, slice(None))]
-    found = NodeRegression(terms, y, weight).solve([term.centre for term in terms], [2.0] * 4)
+    found = NodeRegression(terms, y, weight).fitted([term.centre for term in terms], [2.0] * 4)
     design = np.hstack([np.einsum("ij,ijk->ik", t.shares, t.basis[t.nodes]) for t in terms])
     centre, precision, signed = (
         np.concatenate([getattr(t, name) for t in terms])

@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import approx_fprime
+from scipy.optimize import approx_fprime, lsq_linear
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from fusewise import StackedFusion
+from fusewise.core._newton import Penalty, bounded_step
 from fusewise.core._sample import make_sample
-from fusewise.core._softmax import Penalty, Regression, TwoClassRegression
+from fusewise.core._softmax import Regression, TwoClassRegression
 from fusewise.methods.stacking._fit import StackSearch, _problem
 from tests.samples import log_loss, make_scores
 
@@ -19,12 +20,13 @@ def test_derivatives_agree_with_finite_differences():
         rng.normal(size=(3, 30, 2)), places, rng.integers(3, size=30), rng.random(30)
     )
     at = rng.normal(size=4)
-    gradient, hessian = problem.derivatives(problem.proba(at))
+    proba = problem.proba(at)
+    gradient, hessian = problem.gradient(proba), problem.hessian(proba)
     assert_allclose(
         gradient, approx_fprime(at, lambda w: problem.loss(w, Penalty(np.zeros(4)))[0]), atol=1e-5
     )
     assert_allclose(
-        hessian, approx_fprime(at, lambda w: problem.derivatives(problem.proba(w))[0]), atol=1e-5
+        hessian, approx_fprime(at, lambda w: problem.gradient(problem.proba(w))), atol=1e-5
     )
 
 
@@ -35,8 +37,17 @@ def test_the_two_class_form_agrees_with_the_general_one():
     fast, general, at = TwoClassRegression(*given), Regression(*given), rng.normal(size=5)
     proba = general.proba(at)
     assert_allclose(fast.proba(at), proba)
-    for found, expected in zip(fast.derivatives(proba), general.derivatives(proba), strict=True):
-        assert_allclose(found, expected)
+    assert_allclose(fast.gradient(proba), general.gradient(proba))
+    assert_allclose(fast.hessian(proba), general.hessian(proba))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_bounded_step_agrees_with_bounded_least_squares(seed):
+    rng = np.random.default_rng(seed)
+    design, target = rng.normal(size=(30, 12)), rng.normal(size=30)
+    least = rng.choice([-np.inf, -0.1, 0], 12)
+    expected = lsq_linear(design, target, (least, np.inf), method="bvls").x
+    assert_allclose(bounded_step(-target @ design, design.T @ design, least), expected, atol=1e-8)
 
 
 def test_newton_finds_scikit_learns_ridge_solution():
@@ -94,4 +105,11 @@ def test_a_fit_in_batches_agrees_with_one_to_all_rows():
     search = StackSearch(sample.thinned(500))
     problem = _problem(sample, search._terms)
     exact = problem.proba(problem.solve(search._weights, search._penalty)[0])
-    assert 0 < np.abs(search.stack(sample).predict(sample.scores) - exact.T).mean() < 5e-4
+    assert 0 < np.abs(search.fit(sample).stack.predict(sample.scores) - exact.T).mean() < 5e-4
+
+
+def test_rows_beyond_what_memory_holds_all_count(monkeypatch):
+    scores, y = make_scores(12_000, 4)
+    whole = StackedFusion().fit(scores, y).predict_proba(scores)
+    monkeypatch.setattr("fusewise.methods.stacking._fit._MOST_CELLS", 20_000)
+    assert_allclose(StackedFusion().fit(scores, y).predict_proba(scores), whole, atol=1e-9)

@@ -12,8 +12,10 @@ from functools import cached_property
 
 import numpy as np
 
-from fusewise.core._softmax import Penalty, Regression, shared_slopes
+from fusewise.core._newton import Penalty
+from fusewise.core._softmax import Regression, shared_slopes
 from fusewise.runtime._arrays import Bools, Floats, Ints
+from fusewise.runtime._numerics import softmax
 
 _FLOOR = 1e-6
 _RIDGE = 1.0
@@ -42,8 +44,7 @@ class QuickBlend:
         logits = (features.reshape(-1, sources) @ self.parameters[:sources]).reshape(rows, classes)
         # Classes first: NumPy reduces far faster along a long axis.
         logits = np.ascontiguousarray(logits.T) + self.parameters[sources:, None]
-        odds = np.exp(logits - logits.max(axis=0))
-        return (odds / odds.sum(axis=0)).T
+        return softmax(logits, axis=0).T
 
 
 class Probe:
@@ -120,7 +121,8 @@ class Probe:
 
     def _derivatives(self, blend: QuickBlend) -> tuple[Floats, Floats]:
         proba = self._problem.proba(blend.parameters)
-        return self._problem.penalised(blend.parameters, proba, Penalty(self.ridge))
+        gradient, hessian = self._problem.gradient(proba), self._problem.hessian(proba)
+        return Penalty(self.ridge).added(blend.parameters, gradient, hessian)
 
 
 @dataclass(frozen=True)

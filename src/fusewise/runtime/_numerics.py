@@ -1,11 +1,41 @@
 """Arithmetic that several methods share. It needs only NumPy."""
 
+from functools import reduce
+from statistics import NormalDist
+
 import numpy as np
 
 from fusewise.runtime._arrays import Floats
 
+_SHORT_AXIS = 16  # NumPy is slow along one
+
+
+def logistic(logits: Floats) -> Floats:
+    return 1 / (1 + np.exp(-np.maximum(logits, -700)))
+
+
+def softmax(logits: Floats, axis: int = -1) -> Floats:
+    """Probabilities along `axis`. A row's sum has the same order however many rows there are."""
+    odds = np.exp(logits - _across(np.maximum, logits, axis))
+    odds /= _across(np.add, odds, axis)
+    return odds
+
 
 def softmax_by_row(logits: Floats) -> Floats:
-    """Probabilities from logits, both as classes × rows."""
-    odds = np.exp(logits - logits.max(axis=0))
-    return odds / sum(odds)  # in a fixed order, however many rows there are
+    return softmax(logits, axis=0)
+
+
+def _across(operation: np.ufunc, table: Floats, axis: int) -> Floats:
+    if axis == -1 and table.shape[-1] > _SHORT_AXIS:
+        return operation.reduce(np.ascontiguousarray(table), axis=-1, keepdims=True)
+    return np.expand_dims(reduce(operation, np.moveaxis(table, axis, 0)), axis)
+
+
+def wilson(
+    share: Floats | float, size: Floats | float, confidence: float = 0.95
+) -> tuple[Floats, Floats]:
+    """Wilson's interval for a share among `size` independent items."""
+    pull = NormalDist().inv_cdf((1 + confidence) / 2) ** 2 / size
+    centre, half = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
+    return np.clip(low, 0, share), np.clip(high, share, 1)

@@ -4,10 +4,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from fusewise.core._sample import Sample
 from fusewise.runtime._arrays import Bools, Floats, Ints
+from fusewise.runtime._numerics import softmax
 
 _MOST_FOLDS = 10
 _LEAST_PROBABILITY = 1e-6
@@ -57,8 +57,9 @@ class Trial:
 
     def share(self, old: Floats, new: Floats) -> float:
         """The posterior mean of `new`'s share in a mixture with `old`; a half without any rows."""
-        first, second = (self._held_out(own, self.sample.y[self._tested[1]]) for own in (old, new))
-        likelihood = np.log(first + _SHARES[:, None] * (second - first)) @ self._counts(old)
+        y, counts = self.sample.y[self._tested[1]], self._counts(old)
+        first, second = self._held_out(old, y), self._held_out(new, y)
+        likelihood = np.array([np.log(first + s * (second - first)) @ counts for s in _SHARES])
         return round(float(softmax(likelihood) @ _SHARES), 2)
 
     @cached_property

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fusewise.core._softmax import Penalty, shared_slopes
+from fusewise.core._newton import Penalty
+from fusewise.core._softmax import shared_slopes
 from fusewise.methods.monotone._blend import Blend, bends_of, filled, shares_of
 from fusewise.order._rising import rising_sum
 from fusewise.runtime._arrays import Floats, Ints
@@ -44,7 +45,7 @@ def _fit_logistic(
     precision = _OFFSET_PENALTY * np.eye(n_slopes + n_scored)
     precision[:n_slopes, :n_slopes] = penalty
     centre = np.append(centre, np.zeros(n_scored))
-    floor = np.append(np.zeros(n_slopes), np.full(n_scored, -100.0))
+    floor = np.append(np.zeros(n_slopes), np.full(n_scored, -np.inf))
     prior = Penalty(precision, centre, floor)
     at = shared_slopes(features, y, weight).solve(centre / 2, prior, tolerance=1e-7)[0]
     # Rounding makes a zero exact, and hides the order in which the sources were summed.

@@ -6,13 +6,15 @@ MacKay's evidence updates, which silence useless sources and need no cross-valid
 """
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import inv
 
+from fusewise.core._newton import Penalty, in_parts
 from fusewise.core._sample import Sample
-from fusewise.core._softmax import Penalty, Regression, regression
+from fusewise.core._softmax import Regression, regression
 from fusewise.methods.pools._fit import ranked_sources
 from fusewise.methods.stacking._model import CELLS_IN_CACHE, Stack, Term, columns, features
 from fusewise.runtime._arrays import Bools, Floats, Ints
@@ -24,7 +26,8 @@ _MOST_WEIGHTS = 400
 _SEARCH_ROWS = 10_000
 # The posterior of a batch is near enough to Gaussian only if it holds this much summed log loss.
 _BATCH_ROWS, _BATCH_LOSS = 20_000, 3000
-_MOST_CELLS = 20_000_000
+_MOST_CELLS = 12_000_000  # of features in memory at once
+_SEARCH_CELLS = 20_000_000
 _OFFSET_SCALE = 3.0
 _UPDATES = 4
 _ROUGH, _FINE = 2.0, 0.01  # in summed log loss; the first is for fits that later ones refine
@@ -48,6 +51,14 @@ _TERMS = {
 _MAIN_TERMS = tuple(_TERMS)[:2]
 
 
+class Stacked(NamedTuple):
+    """A fit, and what it said of the `later` rows, classes × rows, before it learned from them."""
+
+    stack: Stack
+    later: Ints
+    foretold: Floats
+
+
 class StackSearch:
     """The prior scales and the weights that suit some rows, and fits that start from them."""
 
@@ -67,7 +78,8 @@ class StackSearch:
         for update in range(_UPDATES):
             steps = 1 if update else 60
             weights, hessian = problem.solve(weights, Penalty(scale**-2), steps, _ROUGH)
-            determined = np.clip(1 - np.diag(inv(hessian, check_finite=False)) / scale**2, 0, 1)
+            variance = np.diag(inv(hessian + np.diag(scale**-2), check_finite=False))
+            determined = np.clip(1 - variance / scale**2, 0, 1)
             relative = weights / usual
             by_source = _scales(relative / by_kind[kind], determined, source, _SOURCE_FAITH)
             by_kind = _scales(relative / by_source[source], determined, kind, _KIND_FAITH)
@@ -75,25 +87,36 @@ class StackSearch:
         self._penalty = Penalty(scale**-2)
         self._weights = problem.solve(weights, self._penalty)[0]
 
-    def stack(self, sample: Sample) -> Stack:
-        """The fit to the rows of the search, or to a `sample` that those were drawn from.
-
-        Many rows go in batches, each with the posterior so far as its prior, to spare memory.
-        """
+    def fit(self, sample: Sample) -> Stacked:
+        """The fit to the rows of the search, or to a `sample` that those were drawn from."""
         weights, places = self._weights, self._problem.places
-        whole = sample.thinned(_most_rows(sample))
-        if len(whole) > len(self._problem.y):
-            penalty = self._penalty
-            a_row = self._problem.loss(weights, penalty)[0] / len(self._problem.y)
-            n_batches = max(int(len(whole) * min(1 / _BATCH_ROWS, a_row / _BATCH_LOSS)), 1)
-            tolerance = _ROUGH if n_batches > 1 else _FINE
-            for batch in range(n_batches):
-                problem = _problem(whole, self._terms, slice(batch, None, n_batches))
-                weights, hessian = problem.solve(weights, penalty, tolerance=tolerance)
-                penalty = Penalty(hessian, weights)
+        later, foretold = np.empty(0, np.intp), np.empty((sample.n_classes, 0))
+        if len(sample) > len(self._problem.y):
+            weights, later, foretold = self._in_batches(sample)
         sources = np.arange(sample.n_sources)
-        usual = np.tensordot(whole.weight, whole.scores, 1) / whole.weight.sum()
-        return Stack(sources, sample.known, self._terms, weights[places], sample.prior, usual)
+        usual = np.tensordot(sample.weight, sample.scores, 1) / sample.weight.sum()
+        stack = Stack(sources, sample.known, self._terms, weights[places], sample.prior, usual)
+        return Stacked(stack, later, foretold)
+
+    def _in_batches(self, sample: Sample) -> tuple[Floats, Ints, Floats]:
+        """Each batch has the posterior so far as its prior, so that one pass takes every row."""
+        weights, penalty = self._weights, self._penalty
+        loss_of_a_row = self._problem.loss(weights, penalty)[0] / len(self._problem.y)
+        n_batches = max(int(len(sample) * min(1 / _BATCH_ROWS, loss_of_a_row / _BATCH_LOSS)), 1)
+        tolerance = _ROUGH if n_batches > 1 else _FINE
+        most_rows = max(_MOST_CELLS // self._problem.places.size, 1)
+        later, foretold = [np.empty(0, np.intp)], [np.empty((sample.n_classes, 0))]
+        for batch in range(n_batches):
+            rows = np.arange(batch, len(sample), n_batches)
+            parts = [rows[run] for run in row_runs(len(rows), most_rows)]
+            problem = in_parts(partial(_problem, sample, self._terms), parts)
+            if batch >= n_batches / 2:
+                first = problem if isinstance(problem, Regression) else None
+                later.append(parts[0])
+                foretold.append((first or _problem(sample, self._terms, parts[0])).proba(weights))
+            weights, hessian = problem.solve(weights, penalty, tolerance=tolerance)
+            penalty = Penalty(hessian + penalty.matrix, weights)
+        return weights, np.concatenate(later), np.hstack(foretold)
 
     def by_fold(self, trains: Bools) -> Floats:
         """Folds × classes × rows: what a fit to each fold's training rows says of every row.
@@ -102,25 +125,24 @@ class StackSearch:
         """
         problem, proba = self._problem, self._problem.proba(self._weights)
         found: Any = np.empty((len(trains), *proba.shape), np.float32)
-        gradient, hessian = problem.penalised(self._weights, proba, self._penalty)
+        gradient, hessian = problem.gradient(proba), problem.hessian(proba)
         for fold, left_out in enumerate(~trains):
-            slope, curvature = problem.take(left_out).derivatives(proba[:, left_out])
-            step = self._penalty.newton_step(self._weights, gradient - slope, hessian - curvature)
-            found[fold] = problem.proba(self._weights - step)
+            part, answers = problem.take(left_out), proba[:, left_out]
+            step, _ = self._penalty.step(
+                self._weights, gradient - part.gradient(answers), hessian - part.hessian(answers)
+            )
+            found[fold] = problem.proba(self._weights + step)
         return found
 
 
 def fit_stack(sample: Sample) -> Stack:
-    return StackSearch(search_rows(sample)).stack(sample)
+    return StackSearch(search_rows(sample)).fit(sample).stack
 
 
 def search_rows(sample: Sample) -> Sample:
-    return sample.thinned(min(_most_rows(sample), _SEARCH_ROWS))
-
-
-def _most_rows(sample: Sample) -> int:
     shape = sample.n_sources, sample.n_classes
-    return max(_MOST_CELLS // columns(_affordable(*shape), *shape)[2].size, 1000)
+    cells_of_a_row = columns(_affordable(*shape), *shape)[2].size
+    return sample.thinned(min(max(_SEARCH_CELLS // cells_of_a_row, 1000), _SEARCH_ROWS))
 
 
 def fit_best_alone(sample: Sample, metric: Metric) -> Stack:
@@ -184,9 +206,12 @@ def _affordable(n_sources: int, n_classes: int) -> tuple[Term, ...]:
     return tuple(terms)
 
 
-def _problem(sample: Sample, terms: tuple[Term, ...], part: slice = slice(None)) -> Regression:
+def _problem(
+    sample: Sample, terms: tuple[Term, ...], part: Ints | slice = slice(None)
+) -> Regression:
     places = columns(terms, sample.n_sources, sample.n_classes)[2]
-    scores = sample.scores[part]
+    # Logs are several times as fast in single precision, whose error is far below the estimate's.
+    scores: Any = sample.scores[part].astype(np.float32)
     design = np.empty((*places.shape, len(scores)))
     for rows in row_runs(len(scores), max(64, CELLS_IN_CACHE // places.size)):
         design[:, :, rows] = features(scores[rows], sample.known, terms)

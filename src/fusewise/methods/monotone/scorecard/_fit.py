@@ -1,15 +1,14 @@
 """From a training sample to a `Scorecard`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import expit
 
 from fusewise.core._sample import Sample
 from fusewise.methods.monotone.scorecard._model import Scorecard, SourceCurve
-from fusewise.methods.monotone.scorecard._newton import NodeRegression
+from fusewise.methods.monotone.scorecard._newton import fit_terms
 from fusewise.methods.monotone.scorecard._search import TermSearch
 from fusewise.methods.monotone.scorecard._terms import (
     SourceTerms,
@@ -18,17 +17,25 @@ from fusewise.methods.monotone.scorecard._terms import (
     products,
 )
 from fusewise.runtime._arrays import Bools, Floats
+from fusewise.runtime._errors import InputError
+from fusewise.runtime._numerics import logistic
 from fusewise.runtime._progress import progress
 from fusewise.runtime._threads import one_blas_thread
 from fusewise.scoring._folds import Fold
 
 _SEARCH_ROWS, _SHIFT_ROWS = 25_000, 3000
+_MOST_SOURCES = 1000
 
 
 def fit_scorecard(
     sample: Sample, rises: Bools, folds_of: Callable[[Sample], list[Fold]]
 ) -> Scorecard:
     """Choose the penalty and the pairs on folds of some rows, then fit all terms on all rows."""
+    if sample.n_sources > _MOST_SOURCES:
+        raise InputError(
+            f"A scorecard takes at most {_MOST_SOURCES:,} sources, and there are "
+            f'{sample.n_sources:,}. Leave some out, or use the method "stacking".'
+        )
     y, weight = sample.y == sample.positive, sample.weight
     # Its matrices are too small to gain from BLAS's threads.
     with progress("Fitting the scorecard", 4) as advance, one_blas_thread():
@@ -43,17 +50,17 @@ def fit_scorecard(
         advance()
         search.choose_penalty()
         advance()
-        ramps = [source.centred_ramps(rows) for source in sources]
-        search.choose_pairs(ramps, lambda a, b: pair_term(sources[a], sources[b], rows))
+        search.choose_pairs(
+            lambda source: sources[source].centred_ramps(rows),
+            lambda a, b: pair_term(sources[a], sources[b], rows),
+        )
         advance()
         terms += [pair_term(sources[a], sources[b], slice(None)) for a, b in search.pairs]
-        intercept, *weights = NodeRegression(terms, y, weight).solve(
-            search.weights, search.penalties
-        )
+        intercept, *weights = fit_terms(terms, y, weight, search.weights, search.penalties)
     found = [
         (a, b, *product)
-        for (a, b), own in zip(search.pairs, weights[len(sources) :], strict=True)
-        for product in products(sources[a], sources[b], own)
+        for (a, b), grid in zip(search.pairs, weights[len(sources) :], strict=True)
+        for product in products(sources[a], sources[b], grid)
     ]
     table = np.reshape(found, (-1, 5)).T
     card = Scorecard(
@@ -66,21 +73,28 @@ def fit_scorecard(
         product_weights=table[4].copy(),
         prior=sample.prior,
     )
-    part = sample.thinned(_SHIFT_ROWS)
-    curves = [
-        replace(c, silent_shift=_shift(card, n, part)) for n, c in enumerate(card.source_curves)
-    ]
+    shifts = _silent_shifts(card, sample.thinned(_SHIFT_ROWS))
+    curves = [replace(c, silent_shift=s) for c, s in zip(card.source_curves, shifts, strict=True)]
     return replace(card, source_curves=tuple(curves))
 
 
-def _shift(card: Scorecard, source: int, sample: Sample) -> float:
-    """What keeps the mean risk as it is when a source says nothing in any row."""
-    scores, is_out = sample.scores[:, :, card.positive], np.arange(sample.n_sources) == source
-    risk = sample.weight @ expit(card.log_odds(scores))
-    rest = card.without(is_out).log_odds(np.where(is_out, np.nan, scores))
+def _silent_shifts(card: Scorecard, sample: Sample) -> Iterator[float]:
+    """For each source, what keeps the mean risk as it is when it says nothing in any row."""
+    scores = sample.scores[:, :, card.positive]
+    log_odds, points = card.log_odds(scores), card.points(scores)
+    risk = sample.weight @ logistic(log_odds)
+    for source, is_out in enumerate(np.eye(sample.n_sources, dtype=bool)):
+        if source in card.product_sources:
+            rest = card.without(is_out).log_odds(np.where(is_out, np.nan, scores))
+        else:
+            rest = log_odds - points[:, source]
+        yield _shift_to(risk, rest, sample.weight)
+
+
+def _shift_to(risk: float, log_odds: Floats, weight: Floats) -> float:
     found = minimize_scalar(
-        lambda shift: sample.weight @ np.logaddexp(0, rest + shift) - risk * shift, bounds=(-20, 20)
-    )  # whose slope is the excess of the mean risk
+        lambda shift: weight @ np.logaddexp(0, log_odds + shift) - risk * shift, bounds=(-20, 20)
+    )  # whose slope is the excess of the summed risk
     return round(float(found.x), 4)
 
 

@@ -10,15 +10,18 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import csr_array
-from scipy.special import expit
 
+from fusewise.core._newton import Penalty, Problem
+from fusewise.core._softmax import shared_slopes
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._compile import kernel
+from fusewise.runtime._numerics import logistic
 
 _CONVERGED = 0.1  # in summed log loss; the step that would gain less is still taken
-_SMALL_GAIN = 0.02  # as a share of the loss
+# Newton's method takes the cube of the weights in time, so many terms go a few at a time.
+_MOST_AT_ONCE, _BLOCK = 28, 6
+_MOST_SWEEPS, _LEAST_SWEEP_GAIN = 6, 0.05  # the gain is in summed log loss, for each term
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ class NodeTerm:
     def take(self, rows: Ints) -> "NodeTerm":
         return replace(self, nodes=self.nodes.take(rows, 0), shares=self.shares.take(rows, 0))
 
+    def penalty(self, searched: float) -> Floats:
+        return np.where(self.precision, self.precision, searched)
+
     def log_odds(self, weights: Floats) -> Floats:
         return np.einsum("ij,ij->i", (self.basis @ weights).take(self.nodes), self.shares)
 
@@ -44,7 +50,71 @@ def log_losses(log_odds: Floats, y: Bools) -> Floats:
     return np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong)))
 
 
-class NodeRegression:
+def fit_terms(
+    terms: Sequence[NodeTerm],
+    y: Bools,
+    weight: Floats,
+    start: Sequence[Floats],
+    penalties: Sequence[float],
+) -> list[Floats]:
+    """Each term's most probable weights. The first term is the intercept.
+
+    Many terms are fitted in sweeps. Each scales all of them at once, which settles how sources
+    that say much the same share the work, and then takes a step in each block of a few.
+    """
+    if len(terms) <= _MOST_AT_ONCE:
+        return NodeRegression(terms, y, weight).fitted(start, penalties)
+    weights, last = list(start), np.inf
+    for _ in range(_MOST_SWEEPS):
+        weights, parts = _scaled(terms, y, weight, weights, penalties)
+        total = parts.sum(axis=0)
+        for first in range(0, len(terms), _BLOCK):
+            block = slice(first, first + _BLOCK)
+            total -= parts[block].sum(axis=0)
+            problem = NodeRegression(terms[block], y, weight, total)
+            weights[block] = problem.fitted(weights[block], penalties[block], steps=1)
+            total = problem.log_odds(np.concatenate(weights[block]))
+        loss = weight @ log_losses(total, y) + _joined(terms, penalties).cost(np.hstack(weights))
+        if last - loss < _LEAST_SWEEP_GAIN * len(terms):
+            break
+        last = loss
+    return weights
+
+
+def _scaled(
+    terms: Sequence[NodeTerm],
+    y: Bools,
+    weight: Floats,
+    weights: list[Floats],
+    penalties: Sequence[float],
+) -> tuple[list[Floats], Floats]:
+    """Each term's weights times the best factor, and the log odds from each as terms × rows."""
+    parts = np.array([term.log_odds(w) for term, w in zip(terms, weights, strict=True)])
+    # The intercept moves by its own weight, and the penalties are quadratic in the factors.
+    pulls = [t.penalty(p) * w for t, p, w in zip(terms, penalties, weights, strict=True)][1:]
+    precision = np.array([p @ w for p, w in zip(pulls, weights[1:], strict=True)]) + 1e-6
+    centre = np.array([p @ t.centre for p, t in zip(pulls, terms[1:], strict=True)]) / precision
+    penalty = Penalty(
+        np.append(precision, terms[0].precision),
+        np.append(centre, terms[0].centre),
+        np.append(np.zeros(len(centre)), -np.inf),
+    )
+    start = np.append(np.ones(len(centre)), weights[0])
+    found, _ = shared_slopes(parts[1:, None], y * 1, weight).solve(start, penalty, tolerance=2.0)
+    parts[0] = found[-1]
+    parts[1:] *= found[:-1, None]
+    return [found[-1:], *map(np.multiply, weights[1:], found)], parts
+
+
+def _joined(terms: Sequence[NodeTerm], penalties: Sequence[float]) -> Penalty:
+    return Penalty(
+        np.concatenate([t.penalty(p) for t, p in zip(terms, penalties, strict=True)]),
+        np.concatenate([term.centre for term in terms]),
+        np.concatenate([np.where(term.signed, -np.inf, 0) for term in terms]),
+    )
+
+
+class NodeRegression(Problem):
     """The rows of some terms, with their labels and the log odds from all other terms."""
 
     def __init__(
@@ -63,45 +133,26 @@ class NodeRegression:
         shape = len(nodes), self._nodes[-1].stop
         return csr_array((shares.ravel(), nodes.ravel(), starts), shape)
 
-    def solve(self, start: Sequence[Floats], penalties: Sequence[float]) -> list[Floats]:
-        """Each term's most probable weights, by Newton's method."""
-        signed = np.concatenate([term.signed for term in self.terms])
-        centre = np.concatenate([term.centre for term in self.terms])
-        pulls = zip(self.terms, penalties, strict=True)
-        precision = np.concatenate([np.where(t.precision, t.precision, p) for t, p in pulls])
-
-        def evaluate(at: Floats) -> tuple[float, Floats]:
-            heights = np.concatenate([term.basis @ at[run] for term, _, run in self._blocks])
-            log_odds = self._design @ heights + self.offset
-            loss = self.weight @ log_losses(log_odds, self.y)
-            return loss + precision @ (at - centre) ** 2 / 2, log_odds
-
-        weights = np.concatenate(start)
-        loss, log_odds = evaluate(weights)
-        is_near = False
-        for _ in range(50):
-            proba = expit(log_odds)
-            slopes = self._design.T @ (self.weight * (proba - self.y))
-            gradient = np.concatenate([slopes[run] @ term.basis for term, run, _ in self._blocks])
-            gradient += precision * (weights - centre)
-            if not is_near:
-                hessian = self._hessian(proba)
-                hessian[np.diag_indices_from(hessian)] += precision
-            free = signed | (weights > 0)
-            step = bounded_minimum(hessian, hessian @ weights - gradient, signed, free) - weights
-            for halvings in range(30):
-                moved = weights + step / 2**halvings
-                lower, log_odds = evaluate(moved)
-                if lower <= loss:
-                    break
-            # After a small gain the Hessian, which is most of the work, can serve once more.
-            is_near = not is_near and loss - lower < _SMALL_GAIN * loss
-            weights, loss = moved, lower
-            if -gradient @ step < 2 * _CONVERGED:
-                break
+    def fitted(
+        self, start: Sequence[Floats], penalties: Sequence[float], steps: int = 50
+    ) -> list[Floats]:
+        penalty = _joined(self.terms, penalties)
+        weights, _ = self.solve(np.concatenate(start), penalty, steps, _CONVERGED)
         return [weights[run] for run in self._weights]
 
-    def _hessian(self, proba: Floats) -> Floats:
+    def log_odds(self, weights: Floats) -> Floats:
+        heights = np.concatenate([term.basis @ weights[run] for term, _, run in self._blocks])
+        return self._design @ heights + self.offset
+
+    def evaluate(self, weights: Floats) -> tuple[float, Floats]:
+        log_odds = self.log_odds(weights)
+        return float(self.weight @ log_losses(log_odds, self.y)), logistic(log_odds)
+
+    def gradient(self, proba: Floats) -> Floats:
+        slopes = self._design.T @ (self.weight * (proba - self.y))
+        return np.concatenate([slopes[run] @ term.basis for term, run, _ in self._blocks])
+
+    def hessian(self, proba: Floats) -> Floats:
         design, shape = self._design, (len(proba), -1)
         upper = _upper_gram(
             design.indices.reshape(shape).astype(np.uint32),
@@ -112,26 +163,6 @@ class NodeRegression:
         gram = upper + upper.T
         half = np.vstack([term.basis.T @ gram[run] for term, run, _ in self._blocks])
         return np.vstack([term.basis.T @ half[:, run].T for term, run, _ in self._blocks])
-
-
-def bounded_minimum(matrix: Floats, target: Floats, signed: Bools, free: Bools) -> Floats:
-    """The x that minimises x·matrix·x / 2 - target·x, and is negative only where `signed`.
-
-    By block principal pivoting (Júdice and Pires 1994), from a guess at which x are `free` of 0.
-    """
-    free, fewest, chances = free.copy(), len(free) + 1, 0
-    for _ in range(10 * len(free)):
-        rows, x = matrix[free], np.zeros(len(free))
-        root = cho_factor(rows[:, free], overwrite_a=True, check_finite=False)
-        x[free] = cho_solve(root, target[free], check_finite=False)
-        wrong = np.flatnonzero(~signed & np.where(free, x < 0, x[free] @ rows < target - 1e-7))
-        if len(wrong) == 0:
-            break
-        if len(wrong) < fewest:
-            fewest, chances = len(wrong), 10
-        chances -= 1
-        free[wrong if chances >= 0 else wrong[-1]] ^= True  # one at a time cannot cycle
-    return np.where(signed, x, np.maximum(x, 0))
 
 
 def _runs(lengths: list[int]) -> list[slice]:

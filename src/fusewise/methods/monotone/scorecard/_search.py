@@ -2,12 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
-from scipy.special import expit
 
-from fusewise.methods.monotone.scorecard._newton import NodeRegression, NodeTerm, log_losses
-from fusewise.runtime._arrays import Bools, Floats
+from fusewise.methods.monotone.scorecard._newton import (
+    NodeRegression,
+    NodeTerm,
+    fit_terms,
+    log_losses,
+)
+from fusewise.runtime._arrays import Bools, Floats, Ints
+from fusewise.runtime._numerics import logistic
 from fusewise.scoring._folds import Fold
 
 Pair = tuple[int, int]
@@ -15,6 +21,7 @@ Pair = tuple[int, int]
 _PAIR_PENALTY = 3.0
 _PENALTIES = (8.0, 2.0, 0.5, 0.1)
 _CLEAR_GAIN, _LEAST_GAIN = 3.0, 0.5  # in summed log loss
+_MOST_PAIRED = 24  # sources
 _FEW_PAIRS, _MOST_TRIED, _MOST_MISSES = 6, 16, 4
 
 
@@ -45,21 +52,25 @@ class TermSearch:
 
     def choose_penalty(self) -> None:
         """Loosen the penalty on the curves' ramps for as long as that clearly helps."""
-        problems = [self._problem(self._terms, fold, 0.0) for fold in range(len(self._folds))]
         for penalty in _PENALTIES:
             penalties, fits = [penalty] * len(self._terms), list[_Fit]()
-            for fold, problem in enumerate(problems):
+            for fold, (rows, _) in enumerate(self._folds):
                 near = self._fits[fold : fold + 1] or fits
                 start = near[-1].weights if near else [term.centre / 2 for term in self._terms]
-                weights = problem.solve(start, penalties)
+                terms = [term.take(rows) for term in self._terms]
+                weights = fit_terms(terms, self._y[rows], self._weight[rows], start, penalties)
                 fits.append(_Fit(weights, _log_odds(self._terms, weights)))
             if self._fits and self._gains(fits, self._fits).sum() < _CLEAR_GAIN:
                 return
             self._fits, self.penalties = fits, penalties
 
-    def choose_pairs(self, ramps: list[Floats], term_of: Callable[[int, int], NodeTerm]) -> None:
-        """Try the most promising pairs in turn. `ramps` holds each source's, centred, by row."""
-        pairs, misses = self._promising(ramps), 0
+    def choose_pairs(
+        self, ramps_of: Callable[[int], Floats], term_of: Callable[[int, int], NodeTerm]
+    ) -> None:
+        """Try the most promising pairs in turn. `ramps_of` gives a source's, centred, by row."""
+        sources, misses = self._leading(), 0
+        ramps = [ramps_of(source) for source in sources]
+        pairs = [(int(sources[a]), int(sources[b])) for a, b in self._promising(ramps)]
         # The more pairs there are, the more standard errors a useless one can gain by luck.
         luck = np.sqrt(2 * np.log(max(len(pairs) / _FEW_PAIRS, 1)))
 
@@ -79,9 +90,15 @@ class TermSearch:
             elif (misses := misses + 1) == _MOST_MISSES:
                 return
 
+    def _leading(self) -> Ints:
+        """The sources whose curves count most. A pair that only rises shows in both its curves."""
+        curves = zip(self._terms[1:], self.weights[1:], strict=True)
+        spreads = np.array([term.log_odds(weights).std() for term, weights in curves])
+        return np.sort(np.argsort(-spreads, kind="stable")[:_MOST_PAIRED])
+
     def _promising(self, ramps: list[Floats]) -> list[Pair]:
         """All pairs, by how strongly the products of their ramps go with what the curves miss."""
-        proba = expit(np.mean([fit.log_odds for fit in self._fits], axis=0))
+        proba = logistic(np.mean([fit.log_odds for fit in self._fits], axis=0))
         flat, shape = np.hstack(ramps), (len(ramps), ramps[0].shape[1]) * 2
         slopes = (flat.T * (self._weight * (self._y - proba))) @ flat
         scaled = flat**2 * np.sqrt(self._weight * proba * (1 - proba))[:, None]
@@ -100,18 +117,16 @@ class TermSearch:
             start = [fit.weights[place] for place in moved]
             rest = fit.log_odds - _log_odds(terms[: len(moved)], start)
             start += [term.centre for term in added]
-            found = self._problem(terms, fold, rest).solve(start, penalties)
+            found = self._problem(terms, fold, rest).fitted(start, penalties)
             changed = dict(zip(moved, found, strict=False))
             weights = [changed.get(place, old) for place, old in enumerate(fit.weights)]
             fits.append(_Fit(weights + found[len(moved) :], rest + _log_odds(terms, found)))
         return fits
 
-    def _problem(self, terms: list[NodeTerm], fold: int, rest: Floats | float) -> NodeRegression:
+    def _problem(self, terms: list[NodeTerm], fold: int, rest: Floats) -> NodeRegression:
         rows = self._folds[fold][0]
-        offset = np.broadcast_to(rest, len(self._y))[rows]
-        return NodeRegression(
-            [t.take(rows) for t in terms], self._y[rows], self._weight[rows], offset
-        )
+        terms = [term.take(rows) for term in terms]
+        return NodeRegression(terms, self._y[rows], self._weight[rows], rest[rows])
 
     def _gains(self, fits: list[_Fit], others: list[_Fit]) -> Floats:
         """How much less each held-out row loses."""
@@ -123,4 +138,4 @@ class TermSearch:
 
 
 def _log_odds(terms: Sequence[NodeTerm], weights: Sequence[Floats]) -> Floats:
-    return np.sum([term.log_odds(w) for term, w in zip(terms, weights, strict=True)], axis=0)
+    return reduce(np.add, map(NodeTerm.log_odds, terms, weights))

@@ -41,7 +41,8 @@ class SourceTerms:
         shapes = np.column_stack(
             [bends.sum(1), bends, np.tri(len(counted), len(steps), -1) * steps]
         )
-        nodes, shares, basis, means = _interpolating(shapes, along, weight)
+        nodes, shares = _around(along, len(counted))
+        basis, means = _with_absence(shapes, nodes, shares, weight)
         centre, precision = np.zeros((2, len(means)))
         smooth = slice(1 + bends.shape[1])
         centre[smooth], precision[smooth] = share / 2, _BEND_PRECISION
@@ -49,15 +50,21 @@ class SourceTerms:
         signed = np.arange(len(means)) == len(means) - 1
         self.curve = NodeTerm(nodes, shares, basis - means, signed, centre, precision)
 
-        places = np.where(np.isnan(along), np.nan, np.interp(along, counted, self.places))
-        self.nodes, self.shares, self.ramps, self.ramp_means = _interpolating(
-            np.tri(_N_RAMPS + 1, _N_RAMPS, -1), places, weight
-        )
+        rising = np.tri(_N_RAMPS + 1, _N_RAMPS, -1)
+        self.ramps, self.ramp_means = _with_absence(rising, *self.ramp_nodes(slice(None)), weight)
         self.varying = np.flatnonzero((self.ramp_means > 1e-9) & (self.ramp_means < 1 - 1e-9))
 
+    def ramp_nodes(self, rows: Ints | slice) -> tuple[Ints, Floats]:
+        """The two nodes of `ramps` around each row, and their shares."""
+        return _around(self._places_of(rows), _N_RAMPS + 1)
+
     def centred_ramps(self, rows: Ints) -> Floats:
-        at_nodes = (self.ramps - self.ramp_means)[self.nodes[rows]]
-        return np.einsum("ij,ijk->ik", self.shares[rows], at_nodes)
+        nodes, shares = self.ramp_nodes(rows)
+        return np.einsum("ij,ijk->ik", shares, (self.ramps - self.ramp_means)[nodes])
+
+    def _places_of(self, rows: Ints | slice) -> Floats:
+        along = self.curve.nodes[rows, 0] + self.curve.shares[rows, 1]
+        return np.interp(along, np.arange(len(self.knots)), self.places, right=np.nan)
 
 
 def intercept_term(n_rows: int) -> NodeTerm:
@@ -67,8 +74,10 @@ def intercept_term(n_rows: int) -> NodeTerm:
 
 def pair_term(first: SourceTerms, second: SourceTerms, rows: Ints | slice) -> NodeTerm:
     """For each two ramps a and b, a weight on a·b and a weight on -(1 - a)·(1 - b)."""
-    nodes = first.nodes[rows, :, None] * len(second.ramps) + second.nodes[rows, None]
-    shares = first.shares[rows, :, None] * second.shares[rows, None]
+    first_nodes, first_shares = first.ramp_nodes(rows)
+    second_nodes, second_shares = second.ramp_nodes(rows)
+    nodes = first_nodes[:, :, None] * len(second.ramps) + second_nodes[:, None]
+    shares = first_shares[:, :, None] * second_shares[:, None]
     a, b = first.ramps[:, first.varying], second.ramps[:, second.varying]
     basis = np.hstack([np.kron(a, b), -np.kron(1 - a, 1 - b)]) * _PAIR_SCALE
     zeros = np.zeros(basis.shape[1])
@@ -93,20 +102,25 @@ def _spread(rising: Floats) -> Floats:
     return np.maximum.accumulate(rising - rising[0]) / (np.ptp(rising) or 1)
 
 
-def _interpolating(
-    shapes: Floats, along: Floats, weight: Floats
-) -> tuple[Ints, Floats, Floats, Floats]:
-    """The two nodes around each row and their shares, and the shapes at the nodes and on average.
+def _around(along: Floats, n_knots: int) -> tuple[Ints, Floats]:
+    """The two nodes around each row, and their shares. Absence has a node after the knots.
 
-    `along` counts the nodes below each row. Absence gets a last node, where each shape has its
-    mean, and a last shape, which is 1 only there.
+    `along` counts the nodes below each row.
     """
-    n_knots = len(shapes)
     along = np.nan_to_num(along, nan=n_knots)
     left = np.minimum(along.astype(np.int32), n_knots - 1)
-    nodes = np.column_stack([left, left + 1])
-    shares = np.column_stack([left + 1 - along, along - left])
+    return np.column_stack([left, left + 1]), np.column_stack([left + 1 - along, along - left])
+
+
+def _with_absence(
+    shapes: Floats, nodes: Ints, shares: Floats, weight: Floats
+) -> tuple[Floats, Floats]:
+    """The shapes at the nodes and on average.
+
+    At the node of absence each shape has its mean, and a last shape is 1 only there.
+    """
+    n_knots = len(shapes)
     mass = np.bincount(nodes.ravel(), (shares * weight[:, None]).ravel(), n_knots + 1)
     filled = np.vstack([shapes, mass[:-1] @ shapes / (mass[:-1].sum() or 1)])
     basis = np.column_stack([filled, np.arange(n_knots + 1) == n_knots])
-    return nodes, shares, basis, mass @ basis / mass.sum()
+    return basis, mass @ basis / mass.sum()
