@@ -26,7 +26,7 @@ from fusewise.runtime._arrays import Floats
 
 _LEAST_GAIN = np.log(1000)  # the held-out labels must become this many times as likely
 _PENALTIES = 10 / np.sqrt(10) ** np.arange(7)
-_FINAL_CELLS = 15_000_000
+_CELLS_AT_ONCE = 15_000_000
 _FEWEST_ABSENCES = 30
 _SOFTENING = 1e-6
 _LEAST_SPREAD = 0.01
@@ -77,7 +77,6 @@ def corrected(
     is_covered = covered(trial.sample.scores, may_lack)
     if not trial.tests[:, is_covered].any():
         return base
-    is_thinned = len(trial.sample) < len(sample)
     trial, by_fold = trial.take(is_covered), by_fold.compress(is_covered, axis=2)
     model = Corrected(base, _standard(trial.sample.scores), may_lack)
     rows = _rows(model, trial.sample)
@@ -93,22 +92,28 @@ def corrected(
         shifted = ridge.proba(weights, as_logs(by_fold))
         share = trial.share(by_fold, shifted)
         by_fold += share * (shifted - by_fold)
-        final = rows
-        if is_thinned:
-            more = sample.thinned(_FINAL_CELLS // (len(form.roughness) + sample.scores[0].size))
-            final = _rows(model, more.take(covered(more.scores, may_lack)))
-            ridge = form.ridge(final)
-        every_row = np.ones((1, len(final.proba)), bool)
-        start = weights.mean(axis=0, keepdims=True)
-        weights = ridge.solve(start, penalty, as_logs(final.proba.T[None]), every_row)
-        correction = replace(
-            form.with_weights(*np.split(weights[0], [sample.n_classes])), share=share
-        )
+        weights = _final_weights(form, model, sample, weights.mean(axis=0, keepdims=True), penalty)
+        correction = replace(form.with_weights(*np.split(weights, [sample.n_classes])), share=share)
         if isinstance(correction, Gate):
             model, rows = replace(model, gates=(*model.gates, correction)), rows.after(correction)
         elif isinstance(correction, Kernel):
             model = replace(model, kernel=correction)
     return model if model.gates or model.kernel else base
+
+
+def _final_weights(
+    form: Form, model: Corrected, sample: Sample, start: Floats, penalty: float
+) -> Floats:
+    """Fitted to every row. Many go in batches, whose fits are averaged."""
+    places = np.flatnonzero(covered(sample.scores, model.may_lack))
+    n_batches = -(-len(places) * (len(form.roughness) + sample.scores[0].size) // _CELLS_AT_ONCE)
+    fits: list[Floats] = []
+    for batch in range(n_batches):
+        rows = _rows(model, sample.take(places[batch::n_batches]))
+        logs, every_row = as_logs(rows.proba.T[None]), np.ones((1, len(rows.proba)), bool)
+        near = np.mean(fits, axis=0) if fits else start
+        fits.append(form.ridge(rows).solve(near, penalty / n_batches, logs, every_row))
+    return np.mean(fits, axis=0)[0]
 
 
 def _path(ridge: Ridge, by_fold: Floats, trial: Trial) -> Iterator[tuple[float, float, Floats]]:

@@ -27,7 +27,7 @@ class Discounted:
     faint: Annotated[float, Shaped("", 0, 1)] = 1e-12
 
     def __post_init__(self) -> None:
-        check_choice("rule", self.rule, _rules().RULES)
+        check_choice("rule", self.rule, simple_rules().RULES)
         if self.confusion is not None and not np.allclose(self.confusion.sum(axis=1), 1):
             raise ValueError("the confusion matrix does not sum to 1")
 
@@ -40,17 +40,17 @@ class Discounted:
             joined = conjoined(self._weights(scores), sets)
             kept = np.maximum(np.exp(joined.log_kept), self.faint) if self.rule == "yager" else 1
             return (kept * joined.pignistic().T + (1 - kept) / scores.shape[2]).T
-        if self.rule in _rules().UNITING_RULES:
-            plausibility = _rules().unite(scores, self.reliability, self.rule)[1]
+        if self.rule in simple_rules().UNITING_RULES:
+            plausibility = simple_rules().unite(scores, self.reliability, self.rule)[1]
             return plausibility / plausibility.sum(axis=1, keepdims=True)
-        _rules().check_cost(self.rule, *scores.shape[1:])
+        simple_rules().check_cost(self.rule, *scores.shape[1:])
         # The pignistic transform normalises, which turns the conjunctive rule into Dempster's.
         rule = "dempster" if self.rule == "conjunctive" else self.rule
-        fused = _rules().fuse(scores, self.reliability, rule)
+        fused = simple_rules().fuse(scores, self.reliability, rule)
         proba = pignistic(fused)
         if rule == "yager" and (faint := fused[:, -1] > 1 - self.faint).any():
             # Rounding would tie the classes, which Dempster's rule ranks in the same order.
-            ranking = pignistic(_rules().fuse(scores[faint], self.reliability, "dempster"))
+            ranking = pignistic(simple_rules().fuse(scores[faint], self.reliability, "dempster"))
             proba[faint] = (1 - self.faint) / scores.shape[2] + self.faint * ranking
         return proba if self.confusion is None else _corrected(proba, self.confusion)
 
@@ -63,7 +63,7 @@ class Discounted:
             moved = conflict * (self.rule == "yager")
             plausibility = kept[:, None] * plausibility + moved[:, None]
             return Masses(kept[:, None] * belief, plausibility, kept * ignorance + moved, conflict)
-        masses = _rules().fuse_masses(scores, self.reliability, self.rule)
+        masses = simple_rules().fuse_masses(scores, self.reliability, self.rule)
         if self.confusion is None:
             return masses
         # Keep the ignorance that the matrix spreads evenly; the rest becomes belief.
@@ -81,7 +81,7 @@ class Discounted:
         return np.log1p(np.nan_to_num(scores) * odds[:, None])
 
 
-def _rules() -> ModuleType:
+def simple_rules() -> ModuleType:
     """The compiled rules, which load Numba. Tempered evidence does without them."""
     return import_module("fusewise.belief._simple")
 

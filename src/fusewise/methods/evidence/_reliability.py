@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from fusewise.belief._simple import fuse
 from fusewise.core._sample import Sample
-from fusewise.methods.evidence._discounted import Discounted, pignistic
+from fusewise.methods.evidence._discounted import Discounted, pignistic, simple_rules
 from fusewise.methods.evidence._inputs import MAX_RELIABILITY
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError
@@ -115,6 +114,7 @@ def _differentiable(
     scores: Floats, reliability: Floats, rule: str
 ) -> tuple[Floats, Callable[[Floats], Floats]]:
     """The fused masses, and the map from a slope in them to the slope in ln(1 - r)."""
+    fuse = simple_rules().fuse
     fused = fuse(scores, reliability, rule)
     joint = fused if rule == "dempster" else fuse(scores, reliability, "conjunctive")
     ignorance, contour = joint[:, -1], joint[:, :-1] + joint[:, -1:]
@@ -136,7 +136,8 @@ def _differentiable(
 def _loss(log_doubt: Floats, sample: Sample, rule: str, loss: str) -> float:
     reliability = _reliability(log_doubt)
     if loss == "jousselme":
-        losses = _squared_distances(fuse(sample.scores, reliability, rule), sample)[0]
+        fused = simple_rules().fuse(sample.scores, reliability, rule)
+        losses = _squared_distances(fused, sample)[0]
     else:
         losses = _log_losses(Discounted(rule, reliability).proba(sample.scores), sample)[0]
     return float(sample.weight @ losses / len(sample))

@@ -7,11 +7,14 @@ import numpy as np
 from fusewise.core._sample import Sample
 from fusewise.methods.pools._model import BestSource, MeanRank, Ranks
 from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._threads import cached_runs
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._metrics import LOG_LOSS
 from fusewise.scoring._rows import PROBABILITY_FLOOR
 
 _MOST_KNOTS = 20_000
+# A round of greedy selection judges this many probabilities, or else its few best candidates.
+_CELLS_OF_A_ROUND, _FEWEST_CANDIDATES = 1_000_000, 3
 
 
 def fit_best_source(sample: Sample, metric: Metric) -> BestSource:
@@ -59,13 +62,14 @@ def ranked_sources(sample: Sample, metric: Metric) -> Ints:
 
 def greedy_weights(sample: Sample, metric: Metric, n_rounds: int) -> Floats:
     """Ensemble selection with replacement (Caruana et al. 2004), stopped at its best round."""
-    order = ranked_sources(sample, metric)  # a tie goes to the better source, wherever it stands
-    sources, loss = _candidates(sample, metric)
+    sources, loss = _to_average(sample, metric)
+    candidates = _candidates(sample, metric)
     total, counts = np.zeros_like(sources[0]), np.zeros(sample.n_sources)
     least, weights = np.inf, counts
     for size in range(1, n_rounds + 1):
-        losses = np.round([loss((total + sources[source]) / size) for source in order], 12)
-        chosen = order[losses.argmin()]
+        tried = candidates(counts)
+        losses = np.round([loss((total + sources[source]) / size) for source in tried], 12)
+        chosen = tried[losses.argmin()]
         total += sources[chosen]
         counts[chosen] += 1
         if losses.min() < least:
@@ -73,13 +77,47 @@ def greedy_weights(sample: Sample, metric: Metric, n_rounds: int) -> Floats:
     return weights
 
 
-def _candidates(sample: Sample, metric: Metric) -> tuple[Floats, Callable[[Floats], float]]:
+def _to_average(sample: Sample, metric: Metric) -> tuple[Floats, Callable[[Floats], float]]:
     """What to average for each source, and the loss of such an average."""
     scores, share = filled(sample), sample.weight / len(sample)
-    if metric is LOG_LOSS:  # only the true class matters
-        truth = np.ascontiguousarray(scores[np.arange(len(sample)), :, sample.y].T)
-        return truth, lambda mean: -float(share @ np.log(np.maximum(mean, PROBABILITY_FLOOR)))
+    if metric is LOG_LOSS:  # only the true class matters, and single precision has far faster logs
+        right = scores[np.arange(len(sample)), :, sample.y].T.astype(np.float32, order="C")
+        return right, lambda mean: -float(share @ np.log(np.maximum(mean, PROBABILITY_FLOOR)))
     return (
-        np.ascontiguousarray(scores.swapaxes(0, 1)),
+        scores.swapaxes(0, 1),
         lambda mean: metric.loss(sample.y, mean, sample.weight, sample.positive),
     )
+
+
+def _candidates(sample: Sample, metric: Metric) -> Callable[[Floats], Ints]:
+    """From how often each source has been drawn to the sources to try next, likeliest first.
+
+    Where all would take too long, it is those that would make the mean correlate best with the
+    labels, which the covariances tell without a pass over the rows.
+    """
+    most = max(_CELLS_OF_A_ROUND // (len(sample) * sample.n_classes), _FEWEST_CANDIDATES)
+    if metric is LOG_LOSS or most >= sample.n_sources:
+        order = ranked_sources(sample, metric)  # so that a tie goes to the better source
+        return lambda _: order
+    covariances = _covariances(sample)
+    among, with_labels = covariances[:-1, :-1], covariances[-1, :-1]
+
+    def best_correlated(counts: Floats) -> Ints:
+        variances = counts @ among @ counts + 2 * among @ counts + among.diagonal()
+        fits = (counts @ with_labels + with_labels) / np.sqrt(np.maximum(variances, 1e-300))
+        return np.argsort(-fits, kind="stable")[:most]
+
+    return best_correlated
+
+
+def _covariances(sample: Sample) -> Floats:
+    """Of the sources and last the labels, summed over the classes."""
+    scores, share = filled(sample), sample.weight / sample.weight.sum()
+    means = np.vstack([np.tensordot(share, scores, 1), sample.prior])
+    covariances = np.zeros((len(means), len(means)))
+    for rows in cached_runs(scores):
+        for code in sample.scored_classes:
+            apart = np.column_stack([scores[rows, :, code], sample.y[rows] == code])
+            apart = (apart - means[:, code]) * np.sqrt(share[rows, None])
+            covariances += apart.T @ apart
+    return covariances
