@@ -1,0 +1,70 @@
+"""Labels and categories: their spelling for output, and the key by which spellings match."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+
+_WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]0*)?(?:[eE]\+?0+)?")
+_SCIENTIFIC = re.compile(r"-?\d\.\d+[eE]\+0\d")  # as numpy.savetxt writes whole numbers
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
+_DRESSED = re.compile(r"(\*\*|)(.+?)\.?\1\.?")
+
+
+def label_text(label: object) -> str:
+    """The spelling for output: one for 1, 1.0 and 1,0, and one for true and TRUE."""
+    text = str(label)
+    if whole := _WHOLE.fullmatch(text):
+        return whole[1]
+    if _SCIENTIFIC.fullmatch(text) and float(text).is_integer():
+        return str(int(float(text)))
+    return text.title() if text.lower() in ("true", "false") else text
+
+
+def label_key(label: object) -> str:
+    """What all spellings of a label share.
+
+    Letter case, spaces and underscores, the way that accents are stored, a full stop, bold type
+    and the form of a number do not count, and True is 1.
+    """
+    text = unicodedata.normalize("NFKC", str(label)).replace("−", "-")
+    text = " ".join(text.casefold().replace("_", " ").split()) or text.strip()
+    if text.endswith((".", "*")) and (dressed := _DRESSED.fullmatch(text)):
+        text = dressed[2]
+    if _DECIMAL_COMMA.fullmatch(text):
+        text = text.replace(",", ".")
+    return {"true": "1", "false": "0"}.get(text) or label_text(text)
+
+
+class Lookup:
+    """Finds a label among `names`: as it is spelled, or else by a key that one name alone has."""
+
+    def __init__(self, names: Iterable[object]) -> None:
+        self._exact: dict[str, int] = {}
+        self._keyed: dict[str, int] = {}
+        for place, name in enumerate(names):
+            self._exact.setdefault(label_text(name), place)
+            key = label_key(name)
+            self._keyed[key] = -1 if key in self._keyed else place
+
+    def place(self, label: object) -> int:
+        """Its place among the names, or -1."""
+        exact = self._exact.get(label_text(label))
+        return self._keyed.get(label_key(label), -1) if exact is None else exact
+
+
+def usual_spellings(counts: Mapping[str, int], apart: Collection[str] = ()) -> dict[str, str]:
+    """For each label that occurs so often, the commonest spelling with its key.
+
+    Letter case does tell classes apart in an alphabet, where nothing else does (AA, Aa, aa), and
+    for spellings that are all known to be `apart`.
+    """
+    alike = defaultdict(list)
+    for label in sorted(counts, key=lambda label: (-counts[label], label)):
+        alike[label_key(label)].append(label)
+    usual = {}
+    for key, labels in alike.items():
+        is_letter = len(key) == 1 and key.isalpha() and len(alike) > 2
+        differ = is_letter or len(alike) == 1 or all(label in apart for label in labels)
+        usual |= {label: label_text(label if differ else labels[0]) for label in labels}
+    return usual
