@@ -15,6 +15,7 @@ import _banks
 import numpy as np
 import pandas as pd
 import polars as pl
+from auto_blend import near_identical
 from monotone_quality import boosting, fusion, interacting
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -93,6 +94,12 @@ def speed():
             seconds.append(time.perf_counter() - start)
         title = f"{n_rows:>9,} rows, {n_pairs:>2} pairs ({len(card.pairs_)} kept):"
         print(title, *(f"{each:.2f}" for each in seconds))
+    print("\nSeconds to fit 10,000 rows of near-identical sources")
+    for n_sources in (20, 200, 1000):
+        many, labels = near_identical(10_000, n_sources)
+        start = time.perf_counter()
+        MonotoneFusion(fit_mode="scorecard").fit(many, labels)
+        print(f"{n_sources:>9,} sources: {time.perf_counter() - start:.2f}")
     print("\nMicroseconds for one row: predict_proba, explain, and LogisticRegression")
     names = [f"score {n}" for n in range(10)]
     for kind, table in {

@@ -98,26 +98,27 @@ class InParts(Problem):
         self._part, self._runs = part, runs
 
     def evaluate(self, weights: Floats) -> tuple[float, tuple[Floats, Floats]]:
-        total, gradient = 0.0, np.zeros(len(weights))
+        size = len(weights)
+        total, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size))
         for part in map(self._part, self._runs):
             loss, found = part.evaluate(weights)
             total += loss
             gradient += part.gradient(found)
-        return total, (weights, gradient)
+            hessian += part.hessian(found)
+        return total, (gradient, hessian)
 
     def gradient(self, found: tuple[Floats, Floats]) -> Floats:
-        return found[1]
+        return found[0]
 
     def hessian(self, found: tuple[Floats, Floats]) -> Floats:
-        weights = found[0]
-        hessian = np.zeros((len(weights), len(weights)))
-        for part in map(self._part, self._runs):
-            hessian += part.hessian(part.evaluate(weights)[1])
-        return hessian
+        return found[1]
 
 
-def in_parts(part: Callable[[Ints], Problem], runs: list[Ints]) -> Problem:
-    return part(runs[0]) if len(runs) == 1 else InParts(part, runs)
+def in_parts(part: Callable[[Ints], Problem], rows: Ints, most: int) -> Problem:
+    """The problem of all the `rows`, of which memory holds at `most` so many at a time."""
+    if len(rows) <= most:
+        return part(rows)
+    return InParts(part, np.array_split(rows, -(-len(rows) // most)))
 
 
 def bounded_step(gradient: Floats, hessian: Floats, least: Floats) -> Floats:

@@ -19,7 +19,7 @@ from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._threads import on_threads
 
 _COMPLETE_SHARE = 0.5
-_SPARE_ROWS, _SPARE_CELLS = 20_000, 4_000_000
+_SPARE_ROWS, _SPARE_CELLS = 8000, 1_000_000
 _MEAN_ROUNDS = 100
 _PRIOR_ROWS = 0.1  # that each source is given, so that none has a weight of 0
 

@@ -14,7 +14,7 @@ from fusewise.methods.monotone._bags import (
     fit_bags,
 )
 from fusewise.methods.monotone._blend import Blend
-from fusewise.methods.monotone._blend_fit import fit_blend
+from fusewise.methods.monotone._blend_fit import fit_blend, on_all_rows
 from fusewise.methods.monotone._model import Exact, Isotonic
 from fusewise.methods.monotone._reasons import Cases
 from fusewise.order._exact import Certificate, RankedPoints, certificate
@@ -25,7 +25,7 @@ from fusewise.scoring._folds import Fold, stratified_folds
 
 _HALVINGS, _SEARCH_FITS = 4, 4
 _KEPT_SCORES = 60_000
-# More rows than these change the fit little, so the cost stops growing.
+# The rows for each source's curve, for the bags, which a model keeps, and for the search.
 _BLEND_ROWS, _BAG_ROWS, _SEARCH_ROWS, _SEARCH_SCORES = 100_000, 40_000, 16_000, 7000
 
 
@@ -73,6 +73,8 @@ def fit_isotonic(
     random = check_random_state(random_state)
     with progress("Fitting monotone fusion", 3) as advance:
         blend = fit_blend(*_arrays(sample.thinned(_BLEND_ROWS)))
+        if len(sample) > _BLEND_ROWS:
+            blend = on_all_rows(blend, lambda rows: _arrays(sample.take(rows)), len(sample))
         advance()
         widen, share = _search(blend, sample, widenings, cv, random)
         advance()

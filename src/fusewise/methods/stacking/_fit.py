@@ -26,8 +26,7 @@ _MOST_WEIGHTS = 400
 _SEARCH_ROWS = 10_000
 # The posterior of a batch is near enough to Gaussian only if it holds this much summed log loss.
 _BATCH_ROWS, _BATCH_LOSS = 20_000, 3000
-_MOST_CELLS = 12_000_000  # of features in memory at once
-_SEARCH_CELLS = 20_000_000
+_MOST_CELLS = 20_000_000  # of features in memory at once
 _OFFSET_SCALE = 3.0
 _UPDATES = 4
 _ROUGH, _FINE = 2.0, 0.01  # in summed log loss; the first is for fits that later ones refine
@@ -104,16 +103,15 @@ class StackSearch:
         loss_of_a_row = self._problem.loss(weights, penalty)[0] / len(self._problem.y)
         n_batches = max(int(len(sample) * min(1 / _BATCH_ROWS, loss_of_a_row / _BATCH_LOSS)), 1)
         tolerance = _ROUGH if n_batches > 1 else _FINE
-        most_rows = max(_MOST_CELLS // self._problem.places.size, 1)
         later, foretold = [np.empty(0, np.intp)], [np.empty((sample.n_classes, 0))]
         for batch in range(n_batches):
             rows = np.arange(batch, len(sample), n_batches)
-            parts = [rows[run] for run in row_runs(len(rows), most_rows)]
-            problem = in_parts(partial(_problem, sample, self._terms), parts)
+            problem = in_parts(partial(_problem, sample, self._terms), rows, _most_rows(sample))
             if batch >= n_batches / 2:
-                first = problem if isinstance(problem, Regression) else None
-                later.append(parts[0])
-                foretold.append((first or _problem(sample, self._terms, parts[0])).proba(weights))
+                later.append(rows[: _most_rows(sample)])
+                is_whole = isinstance(problem, Regression)
+                first: Any = problem if is_whole else _problem(sample, self._terms, later[-1])
+                foretold.append(first.proba(weights))
             weights, hessian = problem.solve(weights, penalty, tolerance=tolerance)
             penalty = Penalty(hessian + penalty.matrix, weights)
         return weights, np.concatenate(later), np.hstack(foretold)
@@ -140,9 +138,12 @@ def fit_stack(sample: Sample) -> Stack:
 
 
 def search_rows(sample: Sample) -> Sample:
+    return sample.thinned(min(_most_rows(sample), _SEARCH_ROWS))
+
+
+def _most_rows(sample: Sample) -> int:
     shape = sample.n_sources, sample.n_classes
-    cells_of_a_row = columns(_affordable(*shape), *shape)[2].size
-    return sample.thinned(min(max(_SEARCH_CELLS // cells_of_a_row, 1000), _SEARCH_ROWS))
+    return max(_MOST_CELLS // columns(_affordable(*shape), *shape)[2].size, 1000)
 
 
 def fit_best_alone(sample: Sample, metric: Metric) -> Stack:
