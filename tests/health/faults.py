@@ -34,3 +34,14 @@ def broken(scores, sources, fault):
     for source in np.atleast_1d(sources):
         scores[:, source] = FAULTS[fault](scores[:, source], random)
     return scores
+
+
+def scenes(n_scenes, length, seed=0):
+    """Rows in time order: each scene is one draw of four sources, which then barely move."""
+    random = np.random.default_rng(seed)
+    y = random.integers(2, size=n_scenes)
+    odds = np.repeat(
+        1.5 * (2 * y[:, None] - 1) + 1.5 * random.normal(size=(n_scenes, 4)), length, 0
+    )
+    odds += 0.05 * random.normal(size=odds.shape)
+    return softmax(np.stack([0 * odds, odds], axis=2), axis=2), np.repeat(y, length)

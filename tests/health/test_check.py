@@ -30,7 +30,7 @@ def test_names_the_broken_source_and_the_cause(fitted, fault):
 def test_clean_rows_are_well(fitted):
     fusion, test, _ = fitted
     health = fusion.check(test)
-    assert {own.status for own in (*health.sources.values(), health.result)} == {"well"}
+    assert {each.status for each in (*health.sources.values(), health.result)} == {"well"}
     assert health.result.psi < 0.1
 
 
@@ -73,7 +73,7 @@ def test_every_source_failing(fitted):
 def test_too_few_rows(fitted, n_rows):
     fusion, test, y = fitted
     health = fusion.check(broken(test, 0, "swapped")[:n_rows], y[:n_rows] if n_rows else None)
-    assert {own.status for own in health.sources.values()} == {"unjudged"}
+    assert {each.status for each in health.sources.values()} == {"unjudged"}
     assert "Too few rows" in str(health)
     assert "could not be judged" in (health.to_html() if n_rows == 0 else str(health))
 
@@ -82,12 +82,42 @@ def test_labels_add_loss_and_calibration(fitted):
     fusion, test, y = fitted
     scores = broken(test, 0, "swapped")
     health = fusion.check(scores, y)
-    own, result = health.sources["source 1"], health.result
+    each, result = health.sources["source 1"], health.result
     truth = fusion.predict_proba(scores)[np.arange(len(y)), y]
     assert result.now.log_loss == pytest.approx(-np.log(truth.clip(1e-6)).mean())
-    assert own.now.log_loss > 3 * own.then.log_loss
-    assert own.now.calibration_error > own.then.calibration_error + 0.3
+    assert each.now.log_loss > 3 * each.then.log_loss
+    assert each.now.calibration_error > each.then.calibration_error + 0.3
     assert json.loads(json.dumps(health.to_dict(), allow_nan=False))["faulty"] == ["source 1"]
+
+
+def test_a_result_whose_loss_has_risen_fails(fitted):
+    fusion, test, y = fitted
+    assert not fusion.check(test, y).failed
+    health = fusion.check(test, y[::-1])
+    assert (health.failed, health.faulty, health.result.cause) == (True, (), "worse")
+    assert health.result.now.log_loss > 2 * health.result.then.log_loss
+
+
+def test_a_result_that_misses_the_base_rate_fails():
+    random = np.random.default_rng(0)
+    risk = random.uniform(0.3, 0.5, 6000)
+    scores = risk[:, None] + random.normal(0, 0.01, (6000, 3))
+    y = random.random(6000) < risk + np.repeat([0, 0.2], 3000)
+    health = StackedFusion().fit(scores[:3000], y[:3000]).check(scores[3000:], y[3000:])
+    assert (health.failed, health.result.cause) == (True, "miscalibrated")
+
+
+@pytest.mark.parametrize("source", range(3))
+@pytest.mark.parametrize("factor", [8, 1 / 8])
+def test_odds_times_a_factor_are_a_new_calibration_and_not_noise(source, factor):
+    random = np.random.default_rng(0)
+    y, strength = random.integers(2, size=3000), np.array([1.8, 1.2, 1.0])
+    odds = np.exp(strength * (strength * (y[:, None] - 0.5) + random.normal(size=(3000, 3))))
+    odds[1000:, source] *= factor
+    scores = odds / (1 + odds)
+    health = EvidenceFusion().fit(scores[:1000], y[:1000]).check(scores[1000:])
+    causes = [each.cause for each in health.sources.values()]
+    assert causes == ["recalibrated" if k == source else None for k in range(3)]
 
 
 def test_two_sources_that_disagree_need_labels():
@@ -113,7 +143,7 @@ def test_sources_that_only_ever_gave_labels(fault):
 def test_a_source_that_did_not_work_in_training_is_not_judged(fault):
     oof, _, test, _ = split()
     fusion = PoolFusion().fit(broken(oof, 0, fault))
-    assert [own.status for own in fusion.check(test).sources.values()][:2] == ["unjudged", "well"]
+    assert [each.status for each in fusion.check(test).sources.values()][:2] == ["unjudged", "well"]
     fusewise.Watch(fusion).update(test[:200])
 
 
@@ -125,7 +155,7 @@ def test_missing_scores_that_were_filled_in(value, share):
     filled[rows, 0], copied[rows] = [1 - value, value], test[0]
     health = fusion.check(filled)
     assert (health.faulty, health.sources["source 1"].cause) == (("source 1",), "filled")
-    assert "filled" not in [own.cause for own in fusion.check(copied).sources.values()]
+    assert "filled" not in [each.cause for each in fusion.check(copied).sources.values()]
 
 
 def book(n_rows, seed):
@@ -154,8 +184,8 @@ def test_rows_sorted_or_chosen_by_one_score_are_no_fault(lender):
 @pytest.mark.parametrize(
     ("change", "cause", "words"),
     [
-        (lambda own: np.nan_to_num(own, nan=-999), "filled", "-999, in 10%"),
-        (lambda own: own * 10, "beyond", "far outside its range"),
+        (lambda raw: np.nan_to_num(raw, nan=-999), "filled", "-999, in 10%"),
+        (lambda raw: raw * 10, "beyond", "far outside its range"),
     ],
 )
 def test_a_raw_score_that_leaves_its_range(lender, change, cause, words):
@@ -232,11 +262,11 @@ def test_a_source_on_its_own_scale_is_told_of_in_that_scale():
 @pytest.mark.parametrize("unit", [1, 1e297])
 def test_raw_points_are_checked_but_have_no_log_loss(unit):
     oof, y, test, y_test = split()
-    oof[:, 0], test[:, 0] = (unit * (300 + 550 * own[:, 0]) for own in (oof, test))
+    oof[:, 0], test[:, 0] = (unit * (300 + 550 * each[:, 0]) for each in (oof, test))
     fusion = fusewise.MonotoneFusion(fit_mode="scorecard").fit(oof[:, :, 1], y)
     health = fusion.check(broken(test, 1, "unrelated")[:, :, 1], y_test)
     assert health.faulty == ("source 2",)
-    assert [own.now.log_loss is None for own in health.sources.values()][:2] == [True, False]
+    assert [each.now.log_loss is None for each in health.sources.values()][:2] == [True, False]
     with pytest.raises(InputError, match="needs probabilities"):
         fusion.novelty(test[:, :, 1])
 

@@ -1,5 +1,6 @@
 """Faults in files: `check`, and `--on-fault` in `apply` and `blend`."""
 
+import io
 import json
 from pathlib import Path
 
@@ -100,8 +101,10 @@ def test_a_model_without_a_summary_still_applies(fusion, capsys):
     assert "no summary" in capsys.readouterr().err
 
 
-def test_the_real_mallorn_files_are_shifted_but_not_faulty(shared):
-    folder = shared / "data/wild/mallorn"
+@pytest.mark.parametrize("method", ["auto", "evidence"])
+def test_the_real_mallorn_files_pass_without_a_word(shared, method):
+    folder, log = shared / "data/wild/mallorn", io.StringIO()
     files = {"train": f"{folder}/oof_*.csv", "test": f"{folder}/pred_*.csv"}
-    health = fusewise.blend(**files, method="evidence", no_verdict=True).health
-    assert (health.faulty, health.suspect, len(health.shifted)) == ((), (), 3)
+    health = fusewise.blend(**files, method=method, no_verdict=True, log=log).health
+    assert (health.failed, health.shifted, "Shifted" in log.getvalue()) == (False, (), False)
+    assert health.result.psi > 1

@@ -26,7 +26,7 @@ class Cells(NamedTuple):
     lead: Floats
     present: Bools
 
-    def take(self, index: slice | tuple[slice, slice]) -> "Cells":
+    def take(self, index: slice | tuple[slice, slice] | Ints) -> "Cells":
         return Cells(self.cell[index], self.lead[index], self.present[index])
 
 
@@ -58,7 +58,7 @@ def fit_edges(scores: Floats, positive: int) -> Floats:
 def levels_of(lead: Floats, edges: Floats) -> Ints:
     """Rows × columns, of the first columns if there are fewer than `edges` has."""
     pairs = zip(edges, lead.T, strict=False)
-    return np.stack([np.searchsorted(own, column) for own, column in pairs], axis=1)
+    return np.stack([np.searchsorted(tops, column) for tops, column in pairs], axis=1)
 
 
 def to_cells(scores: Floats, edges: Floats, positive: int) -> Cells:

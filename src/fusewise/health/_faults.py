@@ -19,14 +19,20 @@ Cause = Literal[
     "absent",
     "stuck",
     "filled",
+    "coded",
     "hard",
     "shrunk",
     "beyond",
+    "logged",
+    "unlogged",
+    "units",
+    "recalibrated",
     "moved",
     "reversed",
     "swapped",
     "unrelated",
     "weaker",
+    "slow",
 ]
 
 _LEFT = 0.4  # a source that keeps less than this share of its agreement or spread has failed
@@ -34,8 +40,8 @@ _WEAKER = 0.6  # and one that keeps less than this is worth a word
 _ERRORS = 3.0  # standard errors, beyond which a difference is not chance
 _LEAST_AGREEMENT = 0.02  # in nats a row; refitting a model can undo less
 _FILLED = 0.15  # the share of rows from which one value may stand for missing ones
-_CODED = 0.01  # and the share for a value far outside the range of training
 _SEGMENT = 0.8  # rows chosen by a score reach at most this share of what as many others would
+_DRIFT = 0.5  # of a source's spread, by which its mean may move as it is refitted
 _MORE_TIES = 4.0  # a refitted model has one value where its folds had several
 _CLEAR_LEAD = 2.0  # the log odds by which one culprit must beat another
 
@@ -43,19 +49,6 @@ _CLEAR_LEAD = 2.0  # the log odds by which one culprit must beat another
 class Finding(NamedTuple):
     cause: Cause
     sure: bool = True  # or else the fault may be another source's
-
-
-def out_of_range(summary: Summary, lead: Floats) -> dict[int, Finding]:
-    """Raw sources that left their range: wholly and unlike some other, or for a code like -999."""
-    beyond, rows = summary.beyond(lead), np.count_nonzero(~np.isnan(lead), axis=0)
-    is_mostly, found = beyond.sum(axis=0) > rows / 2, {}
-    for k in np.flatnonzero(beyond.sum(axis=0) >= np.maximum(_CODED * rows, 10)).tolist():
-        copies = commonest(lead[beyond[:, k], k])[1]
-        if copies < rows[k] and copies > beyond[:, k].sum() / 2:
-            found[k] = Finding("filled")
-        elif copies < rows[k] and is_mostly[k] and not is_mostly.all():
-            found[k] = Finding("beyond")
-    return found
 
 
 def find_faults(
@@ -68,11 +61,12 @@ def find_faults(
     trusted = [k for k in np.flatnonzero(enough).tolist() if k not in found]
     outvoted: list[int] = []
     while views := batch.views(trusted):
-        new = {k: Finding(cause) for k, view in views.items() if (cause := view.own_fault())}
+        new = {k: Finding(cause) for k, view in views.items() if (cause := view.plain_fault())}
         if not new:
             culprits = _culprits(batch, views)
             if not culprits:
-                return found | {k: Finding("weaker") for k, v in views.items() if v.weaker}
+                causes = {k: view.lesser_fault() for k, view in views.items()}
+                return found | {k: Finding(cause) for k, cause in causes.items() if cause}
             new = {k: Finding(views[k].quarrel(), len(culprits) == 1) for k in culprits}
             if len(culprits) == len(trusted):  # no two agree, so those outvoted may have been right
                 found |= {k: found[k]._replace(sure=False) for k in outvoted}
@@ -103,6 +97,15 @@ def too_few(found: float, expected: float, share: float) -> bool:
     return bool(found < share * expected and deviance > (_ERRORS + 1) ** 2)
 
 
+def _with_class_shares(scores: Floats, wanted: Floats) -> Floats:
+    """Rows × classes, with each class's odds scaled until the classes have these shares."""
+    scores = np.maximum(scores, 1e-12)
+    for _ in range(10):
+        scores = scores * ((wanted + 0.5) / scores.sum(axis=0))
+        scores /= scores.sum(axis=1, keepdims=True)
+    return scores
+
+
 class _Batch:
     def __init__(self, summary: Summary, scores: Floats, positive: int) -> None:
         self.summary, self.scores, self.positive = summary, scores, positive
@@ -117,6 +120,14 @@ class _Batch:
         now = [lead[present].std() if present.any() else 0 for lead, present in leads]
         then = map(spread, self.summary.counts[:-1], self.summary.centres)
         return (np.array(now) + 1e-12) / (np.array(list(then)) + 1e-12)
+
+    @cached_property
+    def drift(self) -> Floats:
+        """By source, how far its mean lead is from that in training, in training's spreads."""
+        counts, centres = self.summary.counts[:-1], self.summary.centres[:-1]
+        then = (counts * centres).sum(axis=1) / np.maximum(counts.sum(axis=1), 1)
+        now = np.nansum(self.cells.lead, axis=0) / np.maximum(self.cells.present.sum(axis=0), 1)
+        return np.abs(now - then) / (np.array(list(map(spread, counts, centres))) + 1e-12)
 
     def is_gone(self, source: int) -> bool:
         present = self.cells.present[:, source]
@@ -141,7 +152,7 @@ class _View:
     kinds: Floats
     others: list[int]
 
-    def own_fault(self) -> Cause | None:
+    def plain_fault(self) -> Cause | None:
         if self._stuck():
             return "stuck"
         summary, lead = self.batch.summary, self._lead
@@ -155,7 +166,16 @@ class _View:
     def quarrel(self) -> Cause:
         if self._mended():
             return "reversed" if self.batch.scores.shape[2] == 2 else "swapped"
+        if self._keeps_its_order():
+            return "recalibrated"
         return "unrelated" if self.lost else "moved"
+
+    def lesser_fault(self) -> Cause | None:
+        """Of a source that still agrees with the others."""
+        has_witnesses = len(self.others) > 1
+        if has_witnesses and (self.weaker or self._moves_alone()) and self._keeps_its_order():
+            return "recalibrated"
+        return "weaker" if self.weaker else None
 
     @property
     def lost(self) -> bool:
@@ -190,17 +210,30 @@ class _View:
 
         It then narrows, and says little within them. But the others are where it foretells.
         """
-        batch, rows = self.batch, self.batch.cells.present[:, self.source]
-        shares = batch.summary.counts[self.source] / batch.summary.counts[self.source].sum()
+        counts = self.batch.summary.counts[self.source]
+        shares = counts / counts.sum()
         by_chance = shares @ (1 - (1 - shares) ** len(self._cell))
         if not self.others or shares[np.unique(self._cell)].sum() > _SEGMENT * by_chance:
             return False
+        support, error = self._support()
+        return support > max(_ERRORS * error, _LEFT * self._promised)
+
+    def _moves_alone(self) -> bool:
+        """Whether its mean has moved far, to a mix of rows that the others do not see."""
+        drift = self.batch.drift
+        if drift[self.source] < max(_DRIFT, drift[self.others].max() / _LEFT):
+            return False
+        support, error = self._support()
+        return support < -_ERRORS * error
+
+    def _support(self) -> tuple[float, float]:
+        """How much likelier the others' cells are in the mix of rows that this source sees, than in
+        that of training: the mean in nats, and its standard error."""
+        batch, rows = self.batch, self.batch.cells.present[:, self.source]
         others = posterior(batch.evidence[self.others].sum(axis=0)[:, rows], batch.kinds.mix)
-        own = posterior(batch.evidence[self.source][:, rows], batch.kinds.mix)
-        # How much likelier the others' cells are in the mix of rows that this source sees.
-        gains = np.log((own.mean(axis=1) / batch.kinds.mix) @ others)
-        error = gains.std() / np.sqrt(len(gains))
-        return bool(gains.mean() > max(_ERRORS * error, _LEFT * self._promised))
+        alone = posterior(batch.evidence[self.source][:, rows], batch.kinds.mix)
+        gains = np.log((alone.mean(axis=1) / batch.kinds.mix) @ others)
+        return float(gains.mean()), float(gains.std() / np.sqrt(len(gains)))
 
     def _stuck(self) -> bool:
         # Hard labels of many classes have one lead too, but in several cells.
@@ -227,12 +260,12 @@ class _View:
             return False
         leads = self.batch.cells.lead
         beside = leads[leads[:, self.source] == value].T[self.others]
-        return bool(np.median([commonest(own)[1] for own in beside]) < copies / 2)
+        return bool(np.median([commonest(lead)[1] for lead in beside]) < copies / 2)
 
     def _shrunk(self) -> bool:
         """Whether it alone has narrowed, and never goes where the others often expect it."""
-        own, others = self.batch.narrowed[self.source], self.batch.narrowed[self.others]
-        if own >= _LEFT or (self.others and own >= _LEFT * np.median(others)):
+        narrowed, others = self.batch.narrowed[self.source], self.batch.narrowed[self.others]
+        if narrowed >= _LEFT or (self.others and narrowed >= _LEFT * np.median(others)):
             return False
         width = spread(self.batch.summary.counts[self.source], self._centres)
         gaps = np.abs(self._centres - self._centres.clip(self._lead.min(), self._lead.max()))
@@ -242,15 +275,32 @@ class _View:
     def _mended(self) -> bool:
         """Whether another order of its classes brings the agreement back."""
         batch, rows = self.batch, self.batch.cells.present[:, self.source]
-        own = batch.scores[rows, self.source]
+        scores = batch.scores[rows, self.source]
         order = np.array([1, 0])
-        if own.shape[1] > 2:
-            others = np.nansum(batch.scores[rows], axis=1) - own
-            order = ((others - others.mean(axis=0)).T @ own).argmax(axis=1)
+        if scores.shape[1] > 2:
+            others = np.nansum(batch.scores[rows], axis=1) - scores
+            order = ((others - others.mean(axis=0)).T @ scores).argmax(axis=1)
         edges = batch.summary.edges[self.source, None]
-        cell = to_cells(own[:, None, order], edges, batch.positive).cell[:, 0]
+        cell = to_cells(scores[:, None, order], edges, batch.positive).cell[:, 0]
         mended = agreement(self._foretold, cell)
         return mended.found > max(_WEAKER * self._promised, self._agreement.found, mended.error)
+
+    def _keeps_its_order(self) -> bool:
+        """Whether it agrees again once its scores, in their order, are spread as foretold."""
+        scores = self.batch.scores[self.batch.cells.present[:, self.source], self.source]
+        expected = self._expected.reshape(count_groups(scores.shape[1]), -1)
+        lead, group = self._lead, np.zeros(len(scores), int)
+        if len(expected) > 1:
+            scores = _with_class_shares(scores, np.resize(expected.sum(axis=1), scores.shape[1]))
+            lead, group = scores.max(axis=1), scores.argmax(axis=1) % len(expected)
+        ordered, by_level = np.sort(lead), expected.sum(axis=0)
+        rank = (np.searchsorted(ordered, lead) + np.searchsorted(ordered, lead, "right")) / 2
+        cell = group * len(by_level) + np.searchsorted(by_level.cumsum()[:-1], rank)
+        found = agreement(self._foretold, cell).found
+        if not self.weaker:
+            return self._promised > _LEAST_AGREEMENT and found > _WEAKER * self._promised
+        regained = found - self._agreement.found
+        return found > _WEAKER * self._promised and regained > _LEFT / 2 * self._promised
 
     @cached_property
     def _centres(self) -> Floats:

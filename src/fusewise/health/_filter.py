@@ -1,22 +1,24 @@
 """The chance that each source has failed, row by row: a hidden Markov model for each source.
 
 A source is well, or in one of a few states of failure. Each row's evidence about it comes from
-the other sources, each as far as it is still believed.
+the other sources, each as far as it is still believed, and counts as far as the row is new.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusewise.health._cells import is_hard, levels_of, to_cells
+from fusewise.health._cells import Cells, is_hard, levels_of, to_cells
 from fusewise.health._kinds import Kinds
+from fusewise.health._pace import newness, steps
 from fusewise.health._summary import Summary
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._threads import row_runs
 
 _WELL, _STUCK, _HARD, _ABSENT, _UNRELATED, _CONTRARY, _SHRUNK = range(7)
-_OWN = slice(_STUCK, _UNRELATED)  # these show in the source itself; the rest need witnesses
+_PLAIN = slice(_STUCK, _UNRELATED)  # these show in the source itself; the rest need witnesses
 _CAUSES = ("well", "stuck", "hard", "absent", *["unrelated"] * 3)
 _N_STATES = len(_CAUSES)
 
@@ -29,6 +31,13 @@ _BLUR = 0.2  # the share of rows in which a fault does not look as it should
 _MOST_ODDS, _REPEAT_ODDS = 3.0, 10.0
 _LEAVE_OUT, _TAKE_BACK = 0.99, 0.1
 _LONG_RUN = 50  # of rows, before a doubt about all sources is worth a word
+_FADE = 0.99  # the pace of the rows is that of about the last hundred
+# By state, the nats that a slow scene must show before it counts. A hard scene often makes a sound
+# source look unrelated or shrunk, and seldom contrary.
+_SCENE_ALLOWANCE = np.array([0, 0, 0, 0, 2, 0.5, 2])
+_PATIENCE = 2  # a hold is no sign until it is this many times the longest that the source has ended
+_IMPOSSIBLE = 1e-9
+_MOSTLY_HARD = 0.9
 
 
 class Change(NamedTuple):
@@ -47,6 +56,9 @@ class FilterState:
     last: Floats  # the last row's scores
     out: Bools
     doubted: Bools
+    travel: Floats  # fading sums of `steps`
+    held: Ints  # the rows for which each source has repeated itself
+    longest_hold: Ints  # sources × cells, of the holds that ended with the source in use
     rows: int = 0
     repeats: int = 0  # of the whole row
     quarrels: int = 0  # rows for which a disagreement has had no culprit
@@ -58,14 +70,25 @@ class FilterState:
     def resumed(self, plain: dict[str, Any]) -> "FilterState":
         """The state that `plain` stored, if it has the shapes of this one."""
         values: dict[str, Any] = {}
-        for name, own in vars(self).items():
-            found = np.array(plain[name], np.asarray(own).dtype)
-            if found.shape != np.shape(own) or (name != "last" and not (found >= 0).all()):
+        for name, fresh in vars(self).items():
+            found = np.array(plain[name], np.asarray(fresh).dtype)
+            if found.shape != np.shape(fresh) or (name != "last" and not (found >= 0).all()):
                 raise ValueError(f"{name} does not suit this model")
             values[name] = found if found.ndim else int(found)
         if not np.allclose(values["belief"].sum(axis=1), 1):
             raise ValueError("belief does not sum to 1")
         return FilterState(**values)
+
+
+class _Row(NamedTuple):
+    """What a row shows of each source, whatever came before the last row."""
+
+    odds: Floats  # sources × states × kinds: the cell's chance, over its chance in any row
+    in_full: Bools  # sources × states: evidence that a slow scene does not weaken
+    steps: Floats
+    same: Bools  # as in the last row
+    last_cell: Ints
+    is_repeat: bool  # no source says anything new
 
 
 @dataclass
@@ -79,65 +102,95 @@ class Filter:
         kinds = Kinds.from_counts(self.summary.by_kind)
         n_sources = len(kinds.usual)
         self._mix, self._usual = np.log(kinds.mix), kinds.usual
-        self._judged = self.summary.judged
+        self._judged, self._sources = self.summary.judged, np.arange(n_sources)
+        self._was_soft = (kinds.usual * self.summary.hard[:-1]).sum(axis=1) < _MOSTLY_HARD
         self._odds = _odds_by_state(self.summary, kinds, self.n_classes)
-        self._moves = np.eye(_N_STATES) * (1 - _RECOVERS)
-        self._moves[:, _WELL], self._moves[_WELL] = _RECOVERS, _spread(_FAILS)
         self.state = FilterState(
-            np.tile(_spread(_AT_START), (n_sources, 1)),
-            np.full((n_sources, self.n_classes), np.nan),
-            np.zeros(n_sources, bool),
-            np.zeros(n_sources, bool),
+            belief=np.tile(_spread(_AT_START), (n_sources, 1)),
+            last=np.full((n_sources, self.n_classes), np.nan),
+            out=np.zeros(n_sources, bool),
+            doubted=np.zeros(n_sources, bool),
+            travel=np.zeros((2, n_sources)),
+            held=np.zeros(n_sources, int),
+            longest_hold=np.zeros(kinds.usual.shape, int),
         )
 
     def update(self, scores: Floats) -> tuple[Floats, list[Change]]:
         """Rows × sources: how far to do without each source. And what changed on the way."""
         state, chances, changes = self.state, np.empty(scores.shape[:2]), list[Change]()
         for run in row_runs(len(scores), 1 + 2**20 // self._odds[:, 0].size):
-            odds, repeated = self._row_odds(scores[run])
-            for row, own, is_repeat in zip(range(len(scores))[run], odds, repeated, strict=True):
+            for place, row in enumerate(self._rows(scores[run]), run.start):
                 state.rows += 1
+                state.travel = _FADE * state.travel + row.steps
+                is_habit = self._follow_holds(row)
                 # A scene that stands still says the same again, which is no further evidence.
-                state.repeats = state.repeats + 1 if is_repeat else 0
-                if not is_repeat:
-                    self._learn(own)
-                chances[row] = self._settle(changes)
+                state.repeats = state.repeats + 1 if row.is_repeat else 0
+                if not row.is_repeat:
+                    self._learn(row, is_habit)
+                chances[place] = self._settle(changes)
         return chances, changes
 
-    def _row_odds(self, scores: Floats) -> tuple[Floats, Bools]:
-        """Rows × sources × states × kinds: each cell's chance, over its chance in any row."""
-        summary, cells = self.summary, to_cells(scores, self.summary.edges, self.positive)
-        at = np.arange(scores.shape[1]), cells.cell
-        same = (scores == np.concatenate([self.state.last[None], scores[:-1]])).all(axis=2)
+    def _rows(self, scores: Floats) -> Iterator[_Row]:
+        with_last = np.concatenate([self.state.last[None], scores])
         self.state.last = scores[-1].copy()
+        cells = to_cells(with_last, self.summary.edges, self.positive)
+        present, same = cells.present[1:], (with_last[1:] == with_last[:-1]).all(axis=2)
+        odds = self._row_odds(cells.take(slice(1, None)), same)
+        in_full = odds.max(axis=3) < 100 * _IMPOSSIBLE
+        in_full[:, :, _ABSENT] = True
+        moves = steps(cells, self._usual, self.n_classes)
+        repeats = (same | ~present).all(axis=1) & same.any(axis=1)
+        return map(_Row, odds, in_full, moves, same, cells.cell, repeats)
+
+    def _row_odds(self, cells: Cells, same: Bools) -> Floats:
+        summary, at = self.summary, (self._sources, cells.cell)
         odds = self._odds[at]
         stuck = np.minimum(1 / np.maximum(self._usual[at] * summary.ties[at], 1e-9), _REPEAT_ODDS)
         hard = np.minimum(1 / np.maximum(summary.hard[at], 1e-9), _MOST_ODDS)
-        odds[:, :, _HARD] *= np.where(is_hard(cells.lead), hard, 1e-9)[:, :, None]
+        looks_hard = is_hard(cells.lead) & self._was_soft
+        odds[:, :, _HARD] *= np.where(looks_hard, hard, 0)[:, :, None]
         # A reading that is held says little that is new, unless such a repeat is common anyway.
         held = same & (stuck == _REPEAT_ODDS)
         odds[held] = odds[held].clip(1 / _MOST_ODDS, 1)
-        odds[:, :, _STUCK] = np.where(same, stuck, 1e-9)[:, :, None]
+        odds[:, :, _STUCK] = np.where(same, stuck, 0)[:, :, None]
         odds[~cells.present] = 1
-        odds[:, ~self._judged] = np.where(np.arange(_N_STATES) == _WELL, 1, 1e-9)[:, None]
+        odds[:, ~self._judged] = (np.arange(_N_STATES) == _WELL)[:, None]
         gone = 1 / np.maximum(summary.absent[:-1], 1 / _MOST_ODDS)
-        odds[:, :, _ABSENT] = np.where(cells.present | ~self._judged, 1e-9, gone)[:, :, None]
-        return odds, (same | ~cells.present).all(axis=1) & same.any(axis=1)
+        odds[:, :, _ABSENT] = np.where(cells.present | ~self._judged, 0, gone)[:, :, None]
+        return np.maximum(odds, _IMPOSSIBLE, out=odds)
 
-    def _learn(self, odds: Floats) -> None:
-        belief = (self.state.belief[:, :, None] * self._moves).sum(axis=1)
-        heard = np.log((belief[:, :, None] * odds).sum(axis=1))
+    def _follow_holds(self, row: _Row) -> Bools:
+        """The sources that hold their reading, but for no longer than they are known to."""
+        state, at = self.state, (self._sources, row.last_cell)
+        if not (row.same.any() or state.held.any()):
+            return row.same
+        longest = np.maximum(state.longest_hold[at], state.held * ~(row.same | state.out))
+        state.longest_hold[at], state.held = longest, (state.held + 1) * row.same
+        return row.same & (state.held <= _PATIENCE * longest)
+
+    def _learn(self, row: _Row, is_habit: Bools) -> None:
+        new = newness(self.state.travel, self._judged)[:, None]
+        belief = self.state.belief
+        moved = belief[:, :1] * (_FAILS / (_N_STATES - 1)) * new - belief[:, 1:] * _RECOVERS
+        belief[:, 1:] += moved
+        belief[:, _WELL] -= moved.sum(axis=1)
+
+        heard = np.log((belief[:, :, None] * row.odds).sum(axis=1))
         others = heard.sum(axis=0) + self._mix - heard
         kinds = np.exp(others - others.max(axis=1, keepdims=True))
-        belief *= (odds * kinds[:, None]).sum(axis=2)
-        self.state.belief = belief / belief.sum(axis=1, keepdims=True)
+        likelihood = np.log((row.odds * kinds[:, None]).sum(axis=2))
+        evidence = likelihood - likelihood[:, :1]
+        weakened = new * (evidence - (1 - new) * _SCENE_ALLOWANCE)
+        weakened[is_habit, _STUCK] = 0
+        belief *= np.exp(np.where(row.in_full, evidence, weakened))
+        belief /= belief.sum(axis=1, keepdims=True)
 
     def _settle(self, changes: list[Change]) -> Floats:
         state = self.state
-        failed, own = 1 - state.belief[:, _WELL], state.belief[:, _OWN].sum(axis=1)
+        failed, plainly = 1 - state.belief[:, _WELL], state.belief[:, _PLAIN].sum(axis=1)
         # It takes two sources that agree to blame a third.
-        has_witnesses = np.count_nonzero(self._judged & ~state.out & (own < 0.5)) > 2
-        chance = failed if has_witnesses else np.where(state.out, failed, own)
+        has_witnesses = np.count_nonzero(self._judged & ~state.out & (plainly < 0.5)) > 2
+        chance = failed if has_witnesses else np.where(state.out, failed, plainly)
         for source in np.flatnonzero(state.out & (chance < _TAKE_BACK)).tolist():
             state.out[source] = False
             changes.append(Change(state.rows, (source,), "well"))
@@ -151,7 +204,7 @@ class Filter:
 
         kept = self._judged & ~state.out
         bar = _TAKE_BACK if state.doubted.any() else 0.5
-        blamed = not has_witnesses and kept.sum() == 2 and (failed - own)[kept].max() > bar
+        blamed = not has_witnesses and kept.sum() == 2 and (failed - plainly)[kept].max() > bar
         state.quarrels = state.quarrels + 1 if blamed else 0
         doubt = max(state.quarrels, state.repeats) >= _LONG_RUN
         if doubt and not state.doubted.any() and kept.any():

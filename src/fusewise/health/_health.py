@@ -1,12 +1,12 @@
 """`Health`: what a check says of each source."""
 
 import json
-from dataclasses import asdict, dataclass
-from textwrap import fill
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from fusewise.health._reasons import cannot_tell
-from fusewise.runtime._printable import printable
+from fusewise.runtime._blocks import Document
+from fusewise.runtime._reported import Reported
 
 Status = Literal["well", "shifted", "suspect", "faulty", "unjudged"]
 
@@ -43,7 +43,7 @@ class SourceHealth:
 
 
 @dataclass(frozen=True, repr=False)
-class Health:
+class Health(Reported):
     """How new rows compare with those of training. It prints as a table.
 
     Attributes
@@ -53,7 +53,9 @@ class Health:
     suspect : tuple of str
         Sources of which at least one has failed, where the rows cannot say which.
     shifted : tuple of str
-        The sources that work, but whose scores have changed.
+        The sources that work, but whose scores have changed enough to move the result.
+    failed : bool
+        Whether a source is faulty or suspect, or the labels show that the result has failed.
     sources : dict of SourceHealth
         By name: `status`, `cause`, `reason`, `psi`, and the figures `then` and `now`.
     result : SourceHealth
@@ -83,6 +85,10 @@ class Health:
         return self._named("shifted")
 
     @property
+    def failed(self) -> bool:
+        return bool(self.faulty or self.suspect) or self.result.status == "faulty"
+
+    @property
     def doubt(self) -> str:
         """What is known of the `suspect` sources, in words; empty if there are none."""
         return cannot_tell(self.suspect) if self.suspect else ""
@@ -93,55 +99,23 @@ class Health:
             count = len(self.faulty) or "At least 1"
             verb = "are" if len(self.faulty) > 1 else "is"
             return f"{count} of {len(self.sources)} sources {verb} faulty"
+        if self.result.status == "faulty":
+            return "The result has failed, though no source is faulty"
         if len(self._named("unjudged")) == len(self.sources):
             return "The sources could not be judged"
-        shifted = f", but {len(self.shifted)} of {len(self.sources)} shifted" * bool(self.shifted)
-        return f"No source is faulty{shifted}"
+        if self.shifted:
+            return f"No source is faulty, but {len(self.shifted)} of {len(self.sources)} shifted"
+        return "No source is faulty"
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as data that JSON can hold."""
-        names = {name: getattr(self, name) for name in ("faulty", "suspect", "shifted")}
-        return json.loads(json.dumps(names | asdict(self)))
+        names = {name: getattr(self, name) for name in ("faulty", "suspect", "shifted", "failed")}
+        return json.loads(json.dumps(names)) | super().to_dict()
 
-    def to_html(self) -> str:
-        """One self-contained page, which plots training against now."""
-        from fusewise.report._health import health_page
+    def _document(self) -> Document:
+        from fusewise.report._health import health_document
 
-        return health_page(self)
-
-    def table(self) -> list[list[str]]:
-        """The heading, a line for each source, and one for the result."""
-        every = [*self.sources.values(), self.result]
-        measures = {"Absent": ("absent", ".0%")} if any(map(_has_absences, every)) else {}
-        if self.result.now and self.result.now.log_loss is not None:
-            measures["Log loss"] = ("log_loss", ".3f")
-            measures["Calibration error"] = ("calibration_error", ".3f")
-        if self.result.now and self.result.now.rmse is not None:
-            measures["RMSE"] = ("rmse", ".4g")
-        lines = [["Source", "Status", "PSI", *measures]]
-        for own in every:
-            changes = [
-                " → ".join(_shown(getattr(when, name, None), form) for when in (own.then, own.now))
-                for name, form in measures.values()
-            ]
-            lines.append([printable(own.name, 40), own.status, _shown(own.psi, ".2f"), *changes])
-        return lines
-
-    def __repr__(self) -> str:
-        table = self.table()
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
-        remarks = [own.reason for own in self.sources.values() if own.cause]
-        words = [fill(printable(text), 100) for text in (*remarks, *self.notes)]
-        return "\n".join([*lines, "", f"{self.headline}, in {self.rows:,} rows.", *words])
+        return health_document(self)
 
     def _named(self, status: Status) -> tuple[str, ...]:
-        return tuple(name for name, own in self.sources.items() if own.status == status)
-
-
-def _has_absences(own: SourceHealth) -> bool:
-    return any(when and when.absent for when in (own.then, own.now))
-
-
-def _shown(value: float | None, form: str) -> str:
-    return "–" if value is None else format(value, form)
+        return tuple(name for name, each in self.sources.items() if each.status == status)

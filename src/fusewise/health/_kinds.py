@@ -35,7 +35,7 @@ class Kinds(NamedTuple):
     def evidence(self, cells: Cells) -> Floats:
         """Sources × kinds × rows: the log chance of each source's cell; 0 where it is absent."""
         logs = np.log(self.chance).swapaxes(1, 2)
-        found = np.stack([own.take(cells.cell[:, k], axis=1) for k, own in enumerate(logs)])
+        found = np.stack([table.take(cells.cell[:, k], axis=1) for k, table in enumerate(logs)])
         found *= cells.present.T[: len(logs), None]
         return found
 
@@ -129,10 +129,10 @@ def optimism(counts: Floats, held_out: Cells) -> Floats:
     kinds = Kinds.from_counts(counts)
     evidence = kinds.evidence(held_out)
     total, excess = evidence.sum(axis=0), np.zeros(len(counts))
-    for k, own in enumerate(evidence):
+    for k, its in enumerate(evidence):
         rows: Bools = held_out.present[:, k]
         if rows.any():
-            foretold = kinds.chance[k] @ posterior((total - own).compress(rows, 1), kinds.mix)
+            foretold = kinds.chance[k] @ posterior((total - its).compress(rows, 1), kinds.mix)
             found = agreement(foretold, held_out.cell[rows, k])
             excess[k] = max(found.expected - found.found, 0) + found.error
     return excess

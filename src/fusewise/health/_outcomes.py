@@ -5,9 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fusewise.health._cells import LARGEST, Cells, tally
-from fusewise.runtime._arrays import Floats
+from fusewise.runtime._arrays import Bools, Floats
 
 _SMALLEST = 1e-6  # so that one sure mistake does not swamp the loss
+_WORSE = 1.25  # a result has failed at this many times its loss in training
+_SOURCE_WORSE = 1.1
+_OFF = 0.25  # or when its count of the rarer class is off by this share
+_ERRORS = 3.5  # standard errors, beyond which neither is chance
 
 
 class Outcomes(NamedTuple):
@@ -30,7 +34,7 @@ def outcomes(columns: Floats, cells: Cells, y: np.ndarray, n_cells: int, positiv
     loss = (-np.log(of_truth.clip(_SMALLEST, 1)) * cells.present).sum(axis=0) / count
 
     mean = np.einsum("nkc->kc", scores) / count[:, None]
-    share = np.array([np.bincount(y, own, n_classes) for own in cells.present.T]) / count[:, None]
+    share = np.array([np.bincount(y, has, n_classes) for has in cells.present.T]) / count[:, None]
     covariance = of_truth.sum(axis=0) / count - (mean * share).sum(axis=1)
     variance = np.einsum("nkc,nkc->k", scores, scores) / count - (mean**2).sum(axis=1)
     spread = np.sqrt(np.maximum(variance * (1 - (share**2).sum(axis=1)), 1e-12))
@@ -45,3 +49,31 @@ def _of_numbers(said: Floats, truth: Floats, share: Floats) -> Outcomes:
     said, truth = said - mean(said), truth - mean(truth)
     spread = np.sqrt(mean(said**2).sum(axis=1) * mean(truth**2).sum(axis=1))
     return Outcomes(None, error, mean(said * truth).sum(axis=1) / np.maximum(spread, 1e-300))
+
+
+def is_worse(then: Outcomes, now: Outcomes, answers: Floats, y: np.ndarray, n_then: float) -> bool:
+    """Whether the result's loss, in the last column, has risen much and beyond chance."""
+    # The result's loss in training is of rows that it was fitted to, and may be far too low. The
+    # sources' are out of fold, and a real change shows in one of them too.
+    has_lost_skill = now.skill[:-1] < then.skill[:-1] / _SOURCE_WORSE
+    if not (has_lost_skill | (now.loss[:-1] > _SOURCE_WORSE * then.loss[:-1])).any():
+        return False
+    if y.ndim == 2:
+        errors = (answers[:, -y.shape[1] :] - y).clip(-LARGEST, LARGEST)
+        by_row, usual = (errors**2).mean(axis=1), then.loss[-1] ** 2
+    else:
+        by_row, usual = -np.log(answers[np.arange(len(y)), y].clip(_SMALLEST, 1)), then.loss[-1]
+    # On a log scale, since a mean of skewed losses is the less sure the higher it is.
+    error = by_row.std() / max(by_row.mean(), 1e-300) * np.sqrt(1 / len(y) + 1 / n_then)
+    return bool(
+        now.loss[-1] > _WORSE * then.loss[-1] and by_row.mean() > usual * np.exp(_ERRORS * error)
+    )
+
+
+def is_miscalibrated(said: Floats, happened: Bools, gap_then: float, n_then: float) -> bool:
+    """Whether the share of positive rows is further from the expected one than in training."""
+    gap, expected = (happened - said).mean(), said.mean()
+    excess = min(abs(gap), abs(gap - gap_then))
+    variance = max((happened - said).var(), (said * (1 - said)).mean())
+    error = np.sqrt(variance * (1 / len(said) + 1 / n_then))
+    return bool(excess > max(_OFF * min(expected, 1 - expected), _ERRORS * error))

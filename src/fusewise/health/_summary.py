@@ -1,6 +1,6 @@
 """`Summary`: what the sources, and the fused result, looked like in training. It holds no rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -25,8 +25,20 @@ _MARGIN = 0.25  # of a source's range, by which new scores may well exceed it
 
 
 @dataclass(frozen=True, eq=False)
+class Weighted:
+    """The fields of a `Summary` that the rows' weights change. `rows` is what they are worth."""
+
+    rows: Annotated[int, Shaped("", 1)]
+    counts: Annotated[Floats, Shaped("columns cells", 0, 1e12)]
+    centres: Annotated[Floats, Shaped("columns cells")]
+    hits: Annotated[Floats, Shaped("columns cells", 0, 1e12)] | None = None
+    loss: Annotated[Floats, Shaped("columns", 0)] | None = None
+    skill: Annotated[Floats, Shaped("columns")] | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Summary:
-    """The columns are the sources and then the result. The last three fields need labels."""
+    """The columns are the sources and then the result. `hits`, `loss` and `skill` need labels."""
 
     rows: Annotated[int, Shaped("", 1)]
     edges: Annotated[Floats, Shaped("columns edges")]
@@ -41,6 +53,7 @@ class Summary:
     hits: Annotated[Floats, Shaped("columns cells", 0, 1e12)] | None = None
     loss: Annotated[Floats, Shaped("columns", 0)] | None = None
     skill: Annotated[Floats, Shaped("columns")] | None = None
+    weighted: Weighted | None = None
 
     def __post_init__(self) -> None:
         if len(self.edges) != len(self.by_kind) + 1 or not self.by_kind.size:
@@ -51,6 +64,14 @@ class Summary:
     def suits(self, n_classes: int) -> bool:
         found = (self.edges.shape[1] + 1, self.counts.shape[1])
         return found == (count_levels(n_classes), count_cells(n_classes))
+
+    @property
+    def references(self) -> list["Summary"]:
+        """What new rows may be like: those of training as given, or as they were weighted.
+
+        Weights may restore the true mix of rows, or depart from it to stress a rare class.
+        """
+        return [self, replace(self, **vars(self.weighted))] if self.weighted else [self]
 
     @property
     def judged(self) -> Bools:
@@ -81,7 +102,13 @@ def with_result(scores: Floats, proba: Floats) -> Floats:
 
 
 def summarise(
-    given: Floats, scores: Floats, proba: Floats, y: Ints | None, known: Bools, positive: int
+    given: Floats,
+    scores: Floats,
+    proba: Floats,
+    y: Ints | None,
+    known: Bools,
+    positive: int,
+    weight: Floats | None = None,
 ) -> Summary:
     """Rows must come in random order. `scores` are `given` on the model's scale."""
     columns, n_classes = with_result(scores, proba), scores.shape[2]
@@ -97,6 +124,9 @@ def summarise(
     half = len(scores) // 2
     from_half = fit_counts(sources.take(slice(half)), first[:half], n_cells, n_kinds)
     found = None if y is None else outcomes(columns, cells, y, n_cells, positive)
+    weighted = None
+    if weight is not None and np.ptp(weight) > 0:
+        weighted = _weighted(columns, cells, y, weight, positive)
     return Summary(
         len(scores),
         edges,
@@ -108,8 +138,25 @@ def summarise(
         optimism(from_half, sources.take(slice(half, None))).round(4),
         Novelty.fit(scores, known),
         np.nan_to_num([end.reduce(leads(given, positive)) for end in (np.fmin, np.fmax)]).T,
-        *(found or ()),
+        *(found or (None, None, None)),
+        weighted,
     )
+
+
+def _weighted(
+    columns: Floats, cells: Cells, y: Ints | None, weight: Floats, positive: int
+) -> Weighted:
+    """From the rows drawn again, evenly, in proportion to their weights."""
+    shares, n_cells = weight / weight.sum(), count_cells(columns.shape[2])
+    drawn = np.searchsorted(shares.cumsum(), (np.arange(len(shares)) + 0.5) / len(shares))
+    cells, worth = cells.take(drawn), max(round(1 / (shares @ shares)), 1)
+    counts, scale = tally(cells, n_cells), worth / len(drawn)
+    centres = tally(cells, n_cells, cells.lead) / np.maximum(counts, 1)
+    if y is None:
+        return Weighted(worth, scale * counts, centres)
+    hits, loss, skill = outcomes(columns[drawn], cells, y[drawn], n_cells, positive)
+    hits = None if hits is None else scale * hits
+    return Weighted(worth, scale * counts, centres, hits, loss, skill)
 
 
 def _equal_pairs(cells: Cells, n_cells: int) -> Floats:

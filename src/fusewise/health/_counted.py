@@ -1,0 +1,158 @@
+"""New rows, counted in the cells of training so that the two can be compared."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fusewise.health._cells import (
+    count_cells,
+    count_levels,
+    fit_edges,
+    in_bars,
+    in_bins,
+    tally,
+    to_cells,
+)
+from fusewise.health._health import Figures
+from fusewise.health._outcomes import Outcomes, is_miscalibrated, is_worse, outcomes
+from fusewise.health._shift import has_moved_far, stability
+from fusewise.health._summary import FEWEST_ROWS, Summary, with_result
+from fusewise.runtime._arrays import Bools, Floats, Ints
+
+_SKILL_LEFT = 0.4
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows drawn from the `n_rows` to be checked. `given` holds scores as the user knows them."""
+
+    n_rows: int
+    places: Ints
+    given: Floats
+    refused: Bools  # the sources that left [0, 1], where the model needs probabilities
+    scores: Floats
+    proba: Floats
+    y: Ints | None
+    are_amounts: bool = False
+
+
+@dataclass(frozen=True)
+class Counted:
+    """Columns are the sources and then the result."""
+
+    summary: Summary | None
+    rows: Rows
+    positive: int
+
+    def __len__(self) -> int:
+        return len(self.rows.scores)
+
+    @property
+    def can_judge(self) -> bool:
+        return self.summary is not None and len(self) >= FEWEST_ROWS
+
+    @cached_property
+    def reference(self) -> Summary:
+        """Of the ways to count training, that which these rows are most like."""
+        assert self.summary
+        return min(self.summary.references, key=lambda then: self._stability(then, -1)[0])
+
+    def is_judged(self, k: int) -> bool:
+        if self.summary is None or self._tallies[0][k].sum() < FEWEST_ROWS:
+            return False
+        return k == len(self.summary.judged) or bool(self.summary.judged[k])
+
+    def stability(self, k: int) -> tuple[float, bool]:
+        return self._stability(self.reference, k)
+
+    @cached_property
+    def has_result_moved(self) -> bool:
+        """Whether the result has shifted, and by enough to change decisions."""
+        then, (counts, sums, _) = self.reference, self._tallies
+        before, after = then.counts[-1], counts[-1]
+        if not self.stability(-1)[1]:
+            return False
+        if self._n_classes > 2:
+            favoured = (in_bars(each, self._n_classes) for each in (before, after))
+            if stability(*favoured)[1]:
+                return True
+        return has_moved_far(before, then.centres[-1], after, sums[-1] / np.maximum(after, 1))
+
+    def result_failure(self) -> str | None:
+        """What the labels hold against the result, however training is counted."""
+        assert self.summary
+        causes = [self._failure(then) for then in self.summary.references]
+        return causes[0] if all(causes) else None
+
+    def kept_skill(self, k: int) -> bool | None:
+        """Whether a source still goes with the labels; None where that cannot be told."""
+        then, now = self.reference.skill, self._tallies[2]
+        if then is None or now is None or then[k] * np.sqrt(self._tallies[0][k].sum()) < 5:
+            return None
+        return bool(now.skill[k] > _SKILL_LEFT * then[k])
+
+    def then(self, k: int) -> Figures | None:
+        if self.summary is None:
+            return None
+        old = self.reference if len(self) else self.summary
+        return self._figures(k, old.rows, old.counts[k], old.counts[k] * old.centres[k], old)
+
+    def now(self, k: int) -> Figures:
+        counts, sums, found = self._tallies
+        return self._figures(k, len(self), counts[k], sums[k], found)
+
+    @property
+    def _n_classes(self) -> int:
+        return self.rows.scores.shape[2]
+
+    @cached_property
+    def _tallies(self) -> tuple[Floats, Floats, Outcomes | None]:
+        columns, y = with_result(self.rows.scores, self.rows.proba), self.rows.y
+        edges = self.summary.edges if self.summary else fit_edges(columns, self.positive)
+        cells, n_cells = to_cells(columns, edges, self.positive), count_cells(self._n_classes)
+        labelled = None if y is None else outcomes(columns, cells, y, n_cells, self.positive)
+        return tally(cells, n_cells), tally(cells, n_cells, cells.lead), labelled
+
+    def _stability(self, then: Summary, k: int) -> tuple[float, bool]:
+        def with_absent(counts: Floats, n_rows: int) -> Floats:
+            return np.append(in_bins(counts, self._n_classes), max(n_rows - counts.sum(), 0))
+
+        now = with_absent(self._tallies[0][k], len(self))
+        return stability(with_absent(then.counts[k], then.rows), now)
+
+    def _failure(self, then: Summary) -> str | None:
+        now, proba, y = self._tallies[2], self.rows.proba, self.rows.y
+        if now is None or y is None or then.loss is None or then.skill is None:
+            return None
+        if is_worse(Outcomes(then.hits, then.loss, then.skill), now, proba, y, then.rows):
+            return "worse"
+        if then.hits is None or self._n_classes > 2:
+            return None
+        gap = (then.hits[-1].sum() - then.counts[-1] @ then.centres[-1]) / then.rows
+        is_off = is_miscalibrated(proba[:, self.positive], y == self.positive, gap, then.rows)
+        return "miscalibrated" if is_off else None
+
+    def _figures(
+        self, k: int, n_rows: int, counts: Floats, sums: Floats, found: Outcomes | Summary | None
+    ) -> Figures:
+        absent = round(max(1 - float(counts.sum()) / n_rows, 0.0), 12)
+        figures = Figures(absent, tuple((in_bars(counts, self._n_classes) / n_rows).tolist()))
+        if found is None or found.loss is None or not counts.any():
+            return figures
+        if found.hits is None:
+            return replace(figures, rmse=float(found.loss[k]))
+        if ((sums < 0) | (sums > counts + 1e-6)).any():
+            return figures  # scores on another scale have no log loss
+        n_levels = count_levels(self._n_classes)
+        rows, said, hits = (
+            in_bins(by_cell.reshape(-1, n_levels).sum(axis=0), self._n_classes)
+            for by_cell in (counts, sums, found.hits[k])
+        )
+        return replace(
+            figures,
+            log_loss=float(found.loss[k]),
+            calibration_error=float(np.abs(said - hits).sum() / rows.sum()),
+            said=tuple((said[rows > 0] / rows[rows > 0]).tolist()),
+            happened=tuple((hits[rows > 0] / rows[rows > 0]).tolist()),
+        )

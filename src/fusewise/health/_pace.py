@@ -1,0 +1,53 @@
+"""How fast rows change. Rows in time order repeat their neighbours, and so are less evidence.
+
+A source's persistence is 1 less the distance that it moves between successive rows, as a share
+of the distance between independent ones.
+"""
+
+import numpy as np
+
+from fusewise.health._cells import Cells, count_cells, count_levels
+from fusewise.runtime._arrays import Bools, Floats
+
+
+def steps(cells: Cells, usual: Floats, n_classes: int) -> Floats:
+    """Rows but the first × (distance moved, distance expected) × sources.
+
+    `usual` is sources × cells: each cell's chance in training. Both are 0 around an absence.
+    """
+    cell = np.arange(count_cells(n_classes))
+    if n_classes == 2:
+        distance = (cell[:, None] - cell) ** 2.0
+    else:
+        favoured = cell // count_levels(n_classes)
+        distance = 1.0 * (favoured[:, None] != favoured)
+    expected = np.einsum("ka,ab,kb->k", usual, distance, usual)
+    counted = cells.present[1:] & cells.present[:-1]
+    moved = distance[cells.cell[1:], cells.cell[:-1]]
+    return np.stack([moved * counted, expected * counted], axis=1)
+
+
+def newness(travel: Floats, witnesses: Bools) -> Floats:
+    """By source, the share of an independent row that a row is worth, from sums of `steps`.
+
+    A source counts as slow only as far as the other witnesses are, so a stuck one cannot hide.
+    """
+    persistence, of_others = _persistence(travel, witnesses)
+    return _worth(np.minimum(persistence, of_others))
+
+
+def pace_of_others(travel: Floats, witnesses: Bools) -> Floats:
+    """The same by the other witnesses alone."""
+    return _worth(_persistence(travel, witnesses)[1])
+
+
+def _persistence(travel: Floats, witnesses: Bools) -> tuple[Floats, Floats]:
+    moved, expected = travel
+    witnesses = witnesses & (expected > 0)
+    persistence = np.maximum(expected - moved, 0) / np.maximum(expected, 1e-300)
+    heard = persistence * witnesses
+    return persistence, (heard.sum() - heard) / np.maximum(witnesses.sum() - witnesses, 1)
+
+
+def _worth(persistence: Floats) -> Floats:
+    return (1 - persistence) / (1 + persistence)
