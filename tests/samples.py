@@ -7,6 +7,8 @@ import polars as pl
 from scipy.special import expit, softmax
 
 import fusewise
+from fusewise.core._sample import make_sample
+from fusewise.tasks._classes import Classes
 
 
 def make_scores(n_rows=120, n_sources=3, n_classes=2, seed=0):
@@ -48,3 +50,9 @@ def named_problem(n_rows, n_classes, seed):
     scores = odds / odds.sum(axis=2, keepdims=True)
     classes = np.array(["ant", "bee", "cow"][:n_classes])
     return dict(zip(["forest", "knn", "svm"], scores.swapaxes(0, 1), strict=True)), classes[y]
+
+
+def sample_of(scores, y, weight=None, groups=None, ids=None):
+    """The training rows as a method's `learn` gets them, for tests of kernels."""
+    given = fusewise.Predictions(scores, ids=ids, classes=range(scores.shape[2]))
+    return make_sample(*Classes.settle(given, y), weight, groups)

@@ -94,8 +94,8 @@ def test_a_method_is_one_file_and_one_line_and_a_metric_one_line(demo, tmp_path)
     for file, before, line in [
         (
             "core/_table.py",
-            '"auto": Method(',
-            '"by-accuracy": Method("_accurate:ByAccuracy", ""),',
+            '"auto": _for_all(',
+            '"by-accuracy": _for_classes("", "fusewise.methods._accurate:ByAccuracy"),',
         ),
         ("scoring/_metrics.py", "_on_labels(_mcc", metric),
     ]:

@@ -13,12 +13,12 @@ SOURCE = Path(fusewise.__file__).parent
 # Each package may import those before it.
 ORDER = [
     "runtime", "belief", "order", "data", "scoring", "tasks", "health", "core", "methods",
-    "targets", "migrations", "serving", "learners", "ensemble", "evaluation", "export", "files",
+    "migrations", "serving", "learners", "ensemble", "evaluation", "export", "files",
     "report", "papers", "workflows", "cli",
 ]  # fmt: skip
 # A pickle has to be converted by the class that it names.
 EXCEPTIONS = {
-    ("core/_combiner.py", "migrations"),
+    ("core/_estimator.py", "migrations"),
 }
 
 

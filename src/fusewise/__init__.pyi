@@ -5,6 +5,7 @@ from .core._combiner import Combiner as Combiner
 from .core._explanation import Explanation as Explanation
 from .core._model import Model as Model
 from .core._model import Takes as Takes
+from .core._rule_fusion import RuleFusion as RuleFusion
 from .core._table import register as register
 from .data._predictions import Predictions as Predictions
 from .data.votes._votes import Votes as Votes
@@ -17,9 +18,12 @@ from .files.sources._predictions import read_predictions as read_predictions
 from .health._health import Health as Health
 from .learners._isotonic import IsotonicRegressor as IsotonicRegressor
 from .learners._monotone import MonotoneClassifier as MonotoneClassifier
+from .methods.amounts._estimator import RegressionFusion as RegressionFusion
 from .methods.auto._estimator import AutoFusion as AutoFusion
 from .methods.consensus._estimator import ConsensusFusion as ConsensusFusion
 from .methods.evidence._estimator import EvidenceFusion as EvidenceFusion
+from .methods.grades._estimator import OrdinalFusion as OrdinalFusion
+from .methods.labels._estimator import MultiLabelFusion as MultiLabelFusion
 from .methods.monotone._estimator import MonotoneFusion as MonotoneFusion
 from .methods.pools._estimator import PoolFusion as PoolFusion
 from .methods.stacking._estimator import StackedFusion as StackedFusion
@@ -29,9 +33,6 @@ from .runtime._errors import InputError as InputError
 from .runtime._progress import show_progress as show_progress
 from .scoring._metric import Metric as Metric
 from .serving._watch import Watch as Watch
-from .targets.amounts._estimator import RegressionFusion as RegressionFusion
-from .targets.grades._estimator import OrdinalFusion as OrdinalFusion
-from .targets.labels._estimator import MultiLabelFusion as MultiLabelFusion
 from .workflows._apply import apply as apply
 from .workflows._blend import BlendResult as BlendResult
 from .workflows._blend import blend as blend

@@ -20,19 +20,19 @@ pytestmark = pytest.mark.filterwarnings("error::fusewise.FusewiseWarning")
 
 @pytest.mark.parametrize("name", ["y", "sample_weight", "groups"])
 @pytest.mark.parametrize("form", [lambda x: x, Predictions, lambda x: dict(x.items())])
-def test_an_index_in_another_order_is_pointed_out(name, form):
+def test_an_index_in_another_order_is_refused_where_one_only_counts_rows(name, form):
     given = {"y": Y, name: pd.Series(1 + Y if name != "y" else Y)[SHUFFLED]}
-    with pytest.warns(FusewiseWarning, match=f"scores and {name}.*by position"):
+    with pytest.raises(InputError, match=f"scores and {name}.*by position"):
         PoolFusion().fit(form(FRAME), **given)
 
 
 def test_ids_folds_and_calibration_rows_are_compared_too():
     y = pd.Series(Y, NAMES).iloc[SHUFFLED]
-    with pytest.warns(FusewiseWarning, match="by position"):
+    with pytest.warns(FusewiseWarning, match="put in the order"):
         PoolFusion().fit(Predictions(SCORES, ids=NAMES), y)
-    with pytest.warns(FusewiseWarning, match="by position"):
+    with pytest.warns(FusewiseWarning, match="put in the order"):
         PoolFusion().fit(SCORES).conformalize(FRAME.set_axis(NAMES), y)
-    with pytest.warns(FusewiseWarning, match="scores and folds"):
+    with pytest.raises(InputError, match="scores and folds"):
         compare(FRAME, Y, folds=pd.Series(SHUFFLED % 3, SHUFFLED), methods=["mean"], details=False)
 
 

@@ -5,13 +5,13 @@ from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 
 from fusewise import AutoFusion, compare
-from fusewise.core._sample import make_sample
 from tests.evaluation.workloads import class_views, views
+from tests.samples import sample_of
 
 
-def sample_of(scores, y, groups=None):
+def rows_of(scores, y, groups=None):
     scores = np.stack([1 - scores, scores], axis=2) if scores.ndim == 2 else scores
-    return make_sample(scores, y, np.ones(len(y)), groups, np.ones(scores.shape[1:], bool), 1)
+    return sample_of(scores, y, None, groups)
 
 
 def repeated(times=5, decimals=12, rows=300):
@@ -30,7 +30,7 @@ def memorised(scores, y, **options):
 @pytest.mark.parametrize("cv", [3, KFold(3, shuffle=True, random_state=0)])
 def test_the_folds_of_a_fit_keep_copies_together(times, decimals, cv):
     scores, y, original = repeated(times, decimals)
-    sample = sample_of(scores, y)
+    sample = rows_of(scores, y)
     for part in (sample, sample.thinned(400)):
         folds, rows = part.folds(cv, 0), original[part.position]
         assert sorted(np.concatenate([test for _, test in folds])) == list(range(len(part)))
@@ -69,7 +69,7 @@ def test_three_positives_are_too_few_however_often_they_appear():
 
 def test_copies_do_not_chain_a_few_large_groups_into_one():
     scores, y, _ = repeated()
-    sample = sample_of(scores, y, np.arange(1500) % 5)
+    sample = rows_of(scores, y, np.arange(1500) % 5)
     assert len(sample.folds(5, 0)) == 5
 
 
@@ -77,16 +77,16 @@ def test_copies_do_not_chain_a_few_large_groups_into_one():
 @pytest.mark.parametrize("decimals", [0, 1, 2])
 def test_votes_and_coarse_scores_are_not_copies(sources, decimals):
     scores, y = views(3000, sources)
-    assert sample_of(scores.round(decimals), y).copies is None
+    assert rows_of(scores.round(decimals), y).copies is None
 
 
 def test_votes_for_many_classes_and_models_of_a_few_categories_are_not_copies():
     scores, y = class_views(3000, 4, 12)
-    assert sample_of(np.eye(12)[scores.argmax(axis=2)], y).copies is None
+    assert rows_of(np.eye(12)[scores.argmax(axis=2)], y).copies is None
     rng = np.random.default_rng(0)
     log_odds, category = rng.normal(0, 2, 100), rng.integers(0, 100, 2000)
     scores = expit(log_odds[:, None] + rng.normal(size=(100, 3)))[category]
-    assert sample_of(scores, 1 * (rng.random(2000) < expit(log_odds[category]))).copies is None
+    assert rows_of(scores, 1 * (rng.random(2000) < expit(log_odds[category]))).copies is None
 
 
 def test_a_pattern_that_a_third_of_the_rows_share_does_not_cost_the_verdict_its_power():
@@ -109,6 +109,6 @@ def test_near_copies_are_not_learned_by_heart(noise):
 def test_exact_and_near_copies_of_a_row_are_one():
     scores, y, original = repeated(4)
     scores[::4] *= 1 - 1e-5
-    sample = sample_of(scores, y)
+    sample = rows_of(scores, y)
     assert len(np.unique(np.c_[original[sample.position], sample.copies], axis=0)) == 300
     assert len(np.unique(sample.copies)) > 280

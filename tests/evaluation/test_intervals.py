@@ -5,12 +5,12 @@ from scipy import stats
 from fusewise import Metric
 from fusewise.evaluation._intervals import Scored, paired_gain, sign_among
 from fusewise.evaluation._results import Gain
-from fusewise.scoring._metrics import BUILT_IN, METRICS
+from fusewise.scoring._metrics import METRICS, OF_CLASSES
 from tests.evaluation.workloads import class_views
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "mcc"])
+@pytest.mark.parametrize("name", [name for name in OF_CLASSES if name != "mcc"])
 def test_influence_is_the_slope_of_the_metric_in_a_rows_weight(name, classes):
     scores, y = class_views(40, 1, classes)
     proba, metric = scores[:, 0].round(1).clip(0.01), METRICS[name]  # with ties

@@ -3,9 +3,9 @@ import pytest
 from sklearn.model_selection import KFold, PredefinedSplit, ShuffleSplit
 
 from fusewise import InputError, compare
-from fusewise.core._sample import make_sample
 from fusewise.evaluation._splits import moments_of, outer_splits
 from tests.evaluation.workloads import class_views
+from tests.samples import sample_of
 
 ROWS = np.arange(60)
 
@@ -14,7 +14,7 @@ def split(cv=5, folds=None, times=None, groups=None, y=None, ids=None, seed=0):
     """The folds in terms of the rows as given, and the whole result."""
     scores = class_views(60, 2, 2, seed)[0]
     y = ROWS % 2 if y is None else y
-    sample = make_sample(scores, y, np.ones(60), groups, np.ones((2, 2), bool), 1, ids)
+    sample = sample_of(scores, y, np.ones(60), groups, ids)
     splits = outer_splits(sample, cv, folds, times, 0)
     return [[set(sample.position[rows]) for rows in fold] for fold in splits.folds], splits
 
@@ -26,7 +26,7 @@ def test_folds_by_id_stay_the_same_when_the_scores_change():
 @pytest.mark.parametrize(("positives", "n_folds"), [(2000, 2), (1999, 5)])
 def test_large_inputs_get_two_folds_unless_a_class_is_rare(positives, n_folds):
     scores, y = class_views(100_000, 1, 2)[0], 1 * (np.arange(100_000) < positives)
-    sample = make_sample(scores, y, np.ones(len(y)), None, np.ones((1, 2), bool), 1)
+    sample = sample_of(scores, y, np.ones(len(y)), None)
     assert len(outer_splits(sample, None, None, None, 0).folds) == n_folds
 
 

@@ -6,17 +6,16 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.linear_model import LogisticRegression
 
 from fusewise import Predictions, compare
+from fusewise.core._sample import make_sample
 from fusewise.core._suspicions import suspicions
-from fusewise.data._layout import resolve
-from fusewise.evaluation._setup import checked_rows
+from fusewise.tasks._classes import Classes
 from tests.evaluation.workloads import class_views, views
 
 
 def suspected(scores, y, pos_label=None):
-    given, codes, layout = resolve(scores, y, pos_label)
-    return suspicions(
-        checked_rows(given, codes, layout, None, None), layout, layout.known[:, 0], False
-    )
+    task, given, codes = Classes.settle(scores, y, pos_label=pos_label)
+    layout = task.layout
+    return suspicions(make_sample(task, given, codes), layout, layout.known[:, 0], False)
 
 
 def test_an_in_sample_booster_that_is_far_from_perfect_is_warned_of():

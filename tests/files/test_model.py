@@ -57,7 +57,7 @@ def test_kept_files_give_their_results(path):
         (lambda text: text[:200], "damaged or incomplete"),
         (lambda text: "id,p\n1,0.5\n", "not a Fusewise model"),
         (lambda text: "[" * 100_000, "not a Fusewise model"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "version 3.*Upgrade"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), "version 4.*Upgrade"),
         (lambda text: text.replace("0.333", "0.334"), "checksum"),
         (lambda text: text.replace('"known"', '"knwon"'), "damaged.*known"),
     ],

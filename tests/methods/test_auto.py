@@ -42,13 +42,13 @@ def test_every_metric_improves_on_the_best_source(metric):
 @pytest.mark.parametrize(
     ("metric", "score"), [("f1", f1_score), ("balanced_accuracy", balanced_accuracy_score)]
 )
-def test_the_threshold_moves_decide_but_not_predict_and_is_saved(metric, score, tmp_path):
+def test_the_threshold_moves_predict_and_is_saved(metric, score, tmp_path):
     fitted = AutoFusion(metric=metric).fit(*rare_positives(1500, 0))
     new, y = rare_positives(10_000, 1)
     proba = fitted.predict_proba(new)[:, 1]
     assert_array_equal(fitted.decide(new), proba > fitted.threshold_)
-    assert_array_equal(fitted.predict(new), proba > 0.5)
-    assert score(y, fitted.decide(new)) > score(y, fitted.predict(new)) + 0.05
+    assert_array_equal(fitted.predict(new), fitted.decide(new))
+    assert score(y, fitted.predict(new)) > score(y, proba > 0.5) + 0.05
     fusewise.save(fitted, tmp_path / "model.json")
     assert_array_equal(fusewise.load(tmp_path / "model.json").decide(new), fitted.decide(new))
 

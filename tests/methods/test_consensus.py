@@ -228,7 +228,7 @@ def test_one_or_two_sources_need_gold_and_are_not_certain(n_sources):
 def test_swapped_ids_and_sources_are_pointed_out():
     labels, y = panel([0.8] * 5, 200)
     for table in (labels, rules(y, 6)):
-        with pytest.warns(FusewiseWarning, match="look swapped"):
+        with pytest.raises(InputError, match="look swapped"):
             VoteFusion().fit(votes_of(table.T))
     ConsensusFusion().fit(panel([0.8] * 200, 5)[0])  # a crowd on a few items is not
 

@@ -13,11 +13,10 @@ from sklearn.model_selection import LeaveOneOut, RepeatedKFold
 
 import fusewise
 from fusewise import AutoFusion, FusewiseWarning, InputError, Predictions, StackedFusion
-from fusewise.core._sample import make_sample
 from fusewise.methods.auto._corrections import Kernel, levels
 from fusewise.methods.auto._ridge import Ridge
 from fusewise.methods.auto._trial import Trial
-from tests.samples import log_loss, make_scores
+from tests.samples import log_loss, make_scores, sample_of
 
 SITES = np.array(["east", "north", "west"], object)
 
@@ -41,11 +40,6 @@ def exclusive(n_rows, seed=0):
     rng = np.random.default_rng(seed)
     scores = rng.random((n_rows, 2))
     return scores, ((scores > 0.5).sum(axis=1) == 1) ^ (rng.random(n_rows) < 0.1) * 1
-
-
-def sample_of(scores, y, weight=None):
-    weight = np.ones(len(y)) if weight is None else weight
-    return make_sample(scores, y, weight, None, np.ones(scores.shape[1:], bool), 1)
 
 
 def loss_with(context_of, n_classes=2, n_rows=900, **options):
@@ -244,8 +238,8 @@ def test_only_absences_that_training_had_are_corrected():
 def test_a_source_that_failed_is_not_taken_for_one_that_is_absent():
     given, _, fitted = full_model(2)
     model, left_out, rows = fitted._fusion.model, np.arange(3) == 0, given[::7]
-    found = model.without(left_out)._predict_in(rows.scores, fitted._fusion.context(rows))
-    assert_array_equal(found, model._evidence.without(left_out).predict(rows.scores))
+    found = model.without(left_out).predict_in(rows.scores, fitted._fusion.context(rows))
+    assert_array_equal(found, model.base._evidence.without(left_out).predict(rows.scores))
 
 
 def test_a_new_category_gets_the_answer_without_context():

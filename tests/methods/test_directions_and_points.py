@@ -130,4 +130,4 @@ def test_apply_writes_the_strongest_adverse_reasons(tmp_path, monkeypatch, capsy
     assert (main([*blend, "mean"]), main([*apply, "2"])) == (0, 2)
     errors = capsys.readouterr().err
     assert "takes no --decreasing" in errors
-    assert "--method scorecard, stacking" in errors
+    assert '"scorecard", "stacking"' in errors

@@ -8,13 +8,12 @@ from scipy.special import expit, softmax
 
 from fusewise.belief import MassFunction, combine
 from fusewise.belief._simple import RULES
-from fusewise.core._sample import make_sample
 from fusewise.data._predictions import Predictions
 from fusewise.methods.evidence import _reliability as weights
 from fusewise.methods.evidence._estimator import EvidenceFusion
 from fusewise.runtime._errors import InputError
 from fusewise.scoring._rows import row_log_losses
-from tests.samples import saved_and_loaded
+from tests.samples import sample_of, saved_and_loaded
 
 OPTIONS = [
     {},
@@ -150,7 +149,7 @@ def test_gradients_match_finite_differences(loss):
     scores, y = sources(40)
     scores[::3, 1] = np.nan
     random = np.random.default_rng(0)
-    sample = make_sample(scores, y, random.random(40), None, np.ones((3, 3), bool), 1)
+    sample = sample_of(scores, y, random.random(40), None)
     point = np.append(np.log([0.2, 0.5, 0.9]), random.uniform(0.2, 1, 9))
     for function, at in [
         (lambda x: weights.loss_with_gradient(x, sample, "dempster", loss), point[:3]),

@@ -85,8 +85,8 @@ def test_an_absence_says_what_it_said_in_training():
 def test_a_source_that_is_left_out_is_worth_no_points():
     model, rows = fitted()._fusion.model, make_book(2000, seed=1)[0].to_numpy().copy()
     rows[:, 0] = np.nan
-    assert model.points(rows)[:, 0].mean() > 0.5
-    assert not model.without(np.array([True, False, False])).points(rows)[:, 0].any()
+    assert model.source_points(rows)[:, 0].mean() > 0.5
+    assert not model.without(np.array([True, False, False])).source_points(rows)[:, 0].any()
 
 
 @pytest.mark.parametrize("source", range(3))

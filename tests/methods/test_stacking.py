@@ -7,10 +7,9 @@ from sklearn.linear_model import LogisticRegression
 
 from fusewise import StackedFusion
 from fusewise.core._newton import Penalty, bounded_step
-from fusewise.core._sample import make_sample
 from fusewise.core._softmax import Regression, TwoClassRegression
 from fusewise.methods.stacking._fit import StackSearch, _problem
-from tests.samples import log_loss, make_scores
+from tests.samples import log_loss, make_scores, sample_of
 
 
 def test_derivatives_agree_with_finite_differences():
@@ -90,9 +89,7 @@ def test_many_sources_or_classes_use_fewer_features():
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_one_step_for_each_fold_comes_near_a_fit_to_its_rows(n_classes):
     scores, y = make_scores(400, 3, n_classes)
-    search = StackSearch(
-        make_sample(scores, y, np.ones(400), None, np.ones((3, n_classes), bool), 1)
-    )
+    search = StackSearch(sample_of(scores, y, np.ones(400), None))
     train, problem = np.arange(400) >= 80, search._problem
     exact = problem.proba(problem.take(train).solve(search._weights, search._penalty)[0])
     error = np.abs(search.by_fold(train[None])[0] - exact).mean()
@@ -101,7 +98,7 @@ def test_one_step_for_each_fold_comes_near_a_fit_to_its_rows(n_classes):
 
 def test_a_fit_in_batches_agrees_with_one_to_all_rows():
     scores, y = make_scores(60_000, 2)
-    sample = make_sample(scores, y, np.ones(len(y)), None, np.ones((2, 2), bool), 1)
+    sample = sample_of(scores, y, np.ones(len(y)), None)
     search = StackSearch(sample.thinned(500))
     problem = _problem(sample, search._terms)
     exact = problem.proba(problem.solve(search._weights, search._penalty)[0])

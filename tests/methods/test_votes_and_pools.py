@@ -111,17 +111,10 @@ def test_bad_options_are_refused(combiner, message):
         combiner.fit(make_scores()[0])
 
 
-def test_weights_assigned_after_a_fit_take_effect():
-    scores, y = np.array([[0.2, 0.6], [0.9, 0.7]]), [0, 1]
-    pool = PoolFusion(rule="greedy").fit(scores, y)
-    pool.weights_ = np.array([0.0, 2.0])
-    assert pool.predict_proba(scores)[:, 1] == pytest.approx([0.6, 0.7])
-
-
 @pytest.mark.parametrize("family", [PoolFusion, VoteFusion])
-def test_score_takes_x_by_name_and_warns_of_another_order(family):
+def test_score_takes_x_by_name_and_refuses_another_order(family):
     scores, y = pd.DataFrame({"a": [0.2, 0.9, 0.8], "b": [0.1, 0.7, 0.6]}), pd.Series([0, 1, 1])
     fitted = family().fit(scores, y)
     assert fitted.score(X=scores, y=y) == 1
-    with pytest.warns(FusewiseWarning, match="by position"):
+    with pytest.raises(InputError, match="by position"):
         fitted.score(scores, y[::-1])

@@ -43,6 +43,8 @@ def assert_answers(estimator, path, without=()):
     kept = json.loads(path.with_suffix(".answers").read_text())
     X = (any_problem(6, 2, **kept["problem"]) if kept["problem"] else table(6, 2))[0]
     found = answers(estimator, X)
+    if "decide" in kept["answers"]:  # `predict` now follows a threshold, as `decide` always did
+        kept["answers"]["predict"] = kept["answers"]["decide"]
     for name in kept["answers"].keys() - without:
         assert_same(found[name], kept["answers"][name], name)
 

@@ -15,8 +15,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import fusewise
 from fusewise import FusewiseWarning, InputError, MultiLabelFusion, OrdinalFusion, RegressionFusion
-from fusewise.targets._table import TARGETS
-from fusewise.targets.grades._fit import best_cuts
+from fusewise.methods.grades._fit import best_cuts
+from fusewise.tasks._table import TASKS
 
 FAMILIES = {
     "regression": RegressionFusion,
@@ -90,7 +90,7 @@ def test_the_verdict_finds_a_gain_and_claims_none_from_noisy_copies(task):
 )
 def test_metrics_match_scikit_learn_and_influences_are_their_slopes(task, name, twin):
     scores, y = problem(task, 200)
-    metric, weight = TARGETS[task].metrics[name], np.linspace(0.5, 2, len(y))
+    metric, weight = TASKS[task].metrics[name], np.linspace(0.5, 2, len(y))
     answer = scores[:, 0]
     if metric.on_labels:
         answer = (answer + 0.4).round().clip(1, 5) if task == "ordinal" else answer.round()
@@ -110,7 +110,7 @@ def test_the_cut_points_are_the_best_of_all(metric):
 
     def loss(cuts):
         decided = np.repeat(worth[np.searchsorted(cuts, np.arange(7), side="right")], 3)
-        return TARGETS["ordinal"].metrics[metric].loss(y, decided[:, None], table.ravel())
+        return TASKS["ordinal"].metrics[metric].loss(y, decided[:, None], table.ravel())
 
     least = min(map(loss, itertools.combinations_with_replacement(range(8), 2)))
     assert loss(best_cuts(table, worth, metric)) == pytest.approx(least)
@@ -259,16 +259,16 @@ def test_rules_and_metrics_of_ones_own_are_judged_like_ours(task):
     assert "must give" in theirs.skipped[0].reason
 
 
-def test_a_subclass_is_judged_by_its_own_answers_and_no_rule_is_saved_as_ours(tmp_path):
+def test_a_subclass_is_never_judged_as_its_parent_and_no_rule_is_saved_as_ours(tmp_path):
     class Zero(RegressionFusion):
         def predict(self, scores):
             return np.zeros(len(scores))
 
     scores, y = problem("regression")
-    found = fusewise.compare(scores, y, methods=[Zero()], details=False)
-    assert found.score == pytest.approx(np.sqrt(np.mean(y**2)))
+    with pytest.raises(InputError, match="Move the rule into learn"):
+        fusewise.compare(scores, y, methods=[Zero()], details=False)
     for fusion in (Zero(), RegressionFusion(rule=Ridge())):
-        with pytest.raises(InputError, match="pickle"):
+        with pytest.raises(InputError, match="learn"):
             fusewise.save(fusion.fit(scores, y), tmp_path / "model.json")
     with pytest.raises(InputError, match="conformalize"):
         fusion.predict_interval(scores)
@@ -316,9 +316,9 @@ def test_what_serves_classes_only_says_so():
     scores, y = problem("regression")
     fusion = RegressionFusion().fit(scores, y)
     for refused in (
-        lambda: fusewise.to_sql(fusion),
-        lambda: fusewise.Watch(fusion),
-        lambda: fusewise.compare(scores, y, metric="rmse", by=y > 3),
+        lambda: fusewise.compare(scores, y, metric="rmse", cutoff="recall=0.9"),
+        lambda: fusewise.compare(scores, y, metric="rmse", pos_label=1),
+        lambda: fusion.fit(fusewise.Predictions(scores, context={"site": y > 3}), y),
     ):
         with pytest.raises(InputError, match="plain classes only"):
             refused()

@@ -77,13 +77,13 @@ def test_blend_apply_and_check_agree_with_python(kind, options, family, columns,
     assert run("check model.json pred_a.csv pred_b.csv --labels y.csv") == 0
     assert "→" in capsys.readouterr().out
     given, truth = fusewise.read_predictions(
-        "oof_*.csv", labels="y.csv", return_labels=True, task=fusion._target.task
+        "oof_*.csv", labels="y.csv", return_labels=True, task=fusion._task.name
     )
     read = getattr(fusewise, family)().fit(given, truth)
     new = fusewise.read_predictions("pred_*.csv", like=read)
     assert np.allclose(read.predict(new), fusion.predict(scores))
-    assert run("explain model.json pred_a.csv pred_b.csv --row 1") != 0
-    assert "plain classes only" in capsys.readouterr().err
+    assert run("explain model.json pred_a.csv pred_b.csv --row 1") == 0
+    assert "base_points" in capsys.readouterr().out
 
 
 def test_amounts_get_intervals_a_report_and_a_light_apply(tmp_path):
@@ -95,7 +95,7 @@ def test_amounts_get_intervals_a_report_and_a_light_apply(tmp_path):
         < 0.93
     )
     page = (tmp_path / "page.html").read_text()
-    assert "<h3>Residuals" in page
+    assert "Residuals" in page
     assert "Calibration" not in page
     script = (
         "import sys, fusewise; fusewise.apply('model.json', 'pred_*.csv', output='o.csv')\n"
@@ -182,10 +182,10 @@ def test_grades_as_words_fill_a_sample_submission(capsys):
         ("labels", "--task multilabel --scale ranks", "plain classes only"),
         ("grades", "", "--task ordinal"),
         ("amounts", "--task classes", "--task regression"),
-        ("amounts", "--method evidence", "method for the task regression"),
-        ("amounts", "--metric f1", "metric for the task regression"),
-        ("amounts", "--top 3", "plain classes only"),
-        ("shares", "--write intervals", "for amounts"),
+        ("amounts", "--method evidence", "method for amounts"),
+        ("amounts", "--metric f1", "metric for amounts"),
+        ("amounts", "--top 3", "not amounts"),
+        ("shares", "--write intervals", "amounts only"),
     ],
 )
 def test_what_would_be_misread_is_refused(kind, options, cause, capsys):

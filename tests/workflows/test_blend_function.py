@@ -43,7 +43,7 @@ def test_an_interrupted_verdict_loses_neither_the_output_nor_the_model(monkeypat
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_compare, "compare", interrupt)
+    monkeypatch.setattr(_compare, "compare_rows", interrupt)
     line = "blend --train train.csv --test test.csv --method mean -o a.csv --save m.json"
     assert main(line.split()) == 130
     assert_allclose(

@@ -56,15 +56,6 @@ class Half(PoolFusion):
         return np.full((len(scores), 2), 0.5)
 
 
-class InScikitLearnsManner(Combiner):
-    def fit(self, scores, y):
-        self.classes_ = np.unique(y)
-        return self
-
-    def predict_proba(self, scores):
-        return np.mean(scores, axis=1)
-
-
 class Learns(Combiner):
     def learn(self, sample):
         return mean
@@ -85,27 +76,27 @@ def train(tmp_path, monkeypatch):
 
 
 def test_every_form_of_a_rule_is_judged_by_its_own_answers():
-    rules = {"mean": "mean", "half": Half(), "own": InScikitLearnsManner(), "learns": Learns}
+    rules = {"mean": "mean", "learns": Learns}
     found = quick(methods=rules | {"plain": mean, "svm": LinearSVC()})
     scores = {each.name: each.score for each in found.methods}
-    assert scores["half"] == pytest.approx(np.log(2))
-    assert [scores[name] for name in ("own", "learns", "plain")] == pytest.approx(
-        [scores["mean"]] * 3
-    )
+    assert [scores[name] for name in ("learns", "plain")] == pytest.approx([scores["mean"]] * 2)
     assert scores["svm"] < np.log(2)
 
 
-def test_a_subclass_is_not_explained_by_its_parent_in_silence():
-    with pytest.warns(fusewise.FusewiseWarning, match="its parent's answers"):
-        Half().fit(SCORES).explain(SCORES)
-
-
-def test_a_subclass_is_judged_by_its_own_decisions():
+def test_a_subclass_with_answers_of_its_own_is_never_taken_for_its_parent(train):
     class Never(PoolFusion):
         def decide(self, scores):
             return np.zeros(len(scores), int)
 
-    assert quick(methods=[Never()], metric="accuracy").score == 0.5
+    for refused in (
+        lambda: Half().fit(SCORES).explain(SCORES),
+        lambda: Half().fit(SCORES).predict(SCORES),
+        lambda: quick(methods=[Never()], metric="accuracy"),
+        lambda: fusewise.blend(train=train, test="test.csv", method=Half()),
+        lambda: fusewise.save(Half().fit(SCORES), "m.json"),
+    ):
+        with pytest.raises(InputError, match="Move the rule into learn"):
+            refused()
 
 
 @pytest.mark.parametrize(
@@ -139,13 +130,7 @@ def test_a_classifier_gets_flat_columns(n_classes):
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
 
 
-def test_blend_writes_what_a_subclass_answers(train):
-    result = fusewise.blend(train=train, test="test.csv", method=Half())
-    assert set(result.table["target"]) == {0.5}
-    assert (result.comparison.method, result.comparison.score) == ("Half", pytest.approx(np.log(2)))
-
-
-@pytest.mark.parametrize("rule", [mean, Half(), Learns(), LogisticRegression()])
+@pytest.mark.parametrize("rule", [mean, Learns(), LogisticRegression()])
 def test_a_rule_that_cannot_be_saved_says_so_before_any_file_is_read(train, rule):
     Path("empty.csv").touch()
     with pytest.raises(InputError, match="cannot be saved"):

@@ -28,9 +28,8 @@ def test_context_is_judged_beside_a_coarse_source():
 def test_a_source_that_is_left_out_is_no_reason():
     scores, y = make_scores(400)
     fusion = fusewise.EvidenceFusion().fit(scores, y)._fusion.without(np.arange(3) == 0)
-    heard = fusion.scores(fusion.arranged(scores))
-    proba = fusion.proba(heard)
-    points, base = fusion.points(heard, proba)
+    answer = fusion.answer(scores)
+    proba, (points, base) = answer.values, answer.points()
     assert not points[:, 0].any()
     assert_allclose(points.sum(axis=1) + base, logit(proba[:, 1]), atol=1e-8)
 

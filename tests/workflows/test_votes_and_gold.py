@@ -35,7 +35,7 @@ def test_apply_follows_the_cutoff_and_check_says_why_it_cannot(tmp_path, monkeyp
     TABLE.to_csv("votes.csv")
     fusewise.apply("model.json", "votes.csv", output="out.csv", write="labels")
     written = pd.read_csv("out.csv")
-    assert written.label.tolist() == fusion.decide(VOTES).tolist() != fusion.predict(VOTES).tolist()
+    assert written.label.tolist() == fusion.decide(VOTES).tolist() == fusion.predict(VOTES).tolist()
     assert written.confidence.min() < 0.5
     assert main(["check", "model.json", "votes.csv"]) == 2
     assert "fuses votes" in capsys.readouterr().err

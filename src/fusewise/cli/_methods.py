@@ -13,15 +13,17 @@ def methods() -> None:
     from fusewise.core._rules import make_combiner
     from fusewise.core._table import find_method, method_names
 
-    table = Table(box=None, pad_edge=False)
-    table.add_column("Method", no_wrap=True, style="bold")
-    table.add_column("Labels", no_wrap=True)
-    table.add_column("What it does")
+    tables = [Table(box=None, pad_edge=False) for _ in range(2)]
+    for table, title in zip(tables, ("Method", "Published rule"), strict=True):
+        table.add_column(title, no_wrap=True, style="bold")
+        table.add_column("Labels", no_wrap=True)
+        table.add_column("What it does")
     for name in method_names():
         try:
             labels = "optional" if make_combiner(name).takes().unlabelled else "needed"
-            summary = find_method(name).summary
+            method = find_method(name)
+            summary, is_published = method.summary, method.published
         except InputError as error:  # one broken package must not hide the rest
-            labels, summary = "", str(error)
-        table.add_row(*(Text(printable(cell)) for cell in (name, labels, summary)))
-    Console().print(table)
+            labels, summary, is_published = "", str(error), False
+        tables[is_published].add_row(*(Text(printable(cell)) for cell in (name, labels, summary)))
+    Console().print(tables[0], "", tables[1])

@@ -150,7 +150,7 @@ def map_warnings(
 def tuned(fusion: Fusion, sample: Sample, metric: Metric, calibrated: bool) -> Fusion:
     """With the threshold that is best for `metric`. The tuning trusts calibrated probabilities."""
     part = sample.thinned(_MOST_ROWS)
-    proba = expected = fusion.proba(part.scores, part.context)
+    proba = expected = fusion.values(part.scores, part.context)
     if not calibrated:
         features = np.stack([np.log(proba.T + 1e-3), proba.T])
         problem = shared_slopes(features, part.y, part.weight)

@@ -2,9 +2,11 @@
 
 import copy
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fusewise.core._answer import Answer
 from fusewise.core._fusion import Fusion
 from fusewise.core._model import Takes
 from fusewise.data._predictions import Predictions
@@ -14,20 +16,38 @@ from fusewise.health._draw import Draw
 from fusewise.health._health import Health
 from fusewise.health._reasons import NO_SUMMARY
 from fusewise.health._summary import FEWEST_ROWS, rows_needed, summarise
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import InputError
 
+if TYPE_CHECKING:  # which loads scikit-learn
+    from fusewise.core._sample import Sample
 
-def with_summary(fusion: Fusion, scores: Floats, context: Floats, y: Ints | None) -> Fusion:
-    """From training rows in random order, as a `Sample` holds them."""
-    if len(scores) < FEWEST_ROWS:
+
+def with_summary(fusion: Fusion, sample: "Sample") -> Fusion:
+    """A sample's first rows are a random draw."""
+    if len(sample) < FEWEST_ROWS:
         return fusion
-    layout, rows = fusion.layout, slice(rows_needed(scores.shape[1]))
-    given, y = scores[rows], None if y is None else y[rows]
-    scores = mapped(given, fusion.maps, layout.positive)
-    proba = fusion.proba(scores, context[rows])
-    summary = summarise(given, scores, proba, y, layout.known, layout.positive)
-    return replace(fusion, summary=summary)
+    task, part = fusion.task, sample.take(slice(rows_needed(sample.n_sources)))
+    scores = mapped(part.scores, fusion.maps, part.positive)
+    result = Answer(fusion, scores, part.context).as_source
+    y = task.truth_for_health(part.truth) if part.labelled else None
+    given, scores, result = map(for_health, (part.scores, scores, result))
+    _, known, positive = health_layout(fusion)
+    return replace(fusion, summary=summarise(given, scores, result, y, known, positive))
+
+
+def for_health(scores: Floats) -> Floats:
+    """Health measures a lone number as the second of two columns, like a score of two classes."""
+    return np.concatenate([1 - scores, scores], axis=-1) if scores.shape[-1] == 1 else scores
+
+
+def health_layout(fusion: Fusion) -> tuple[tuple[str, ...], Bools, int]:
+    """The names of the columns that `for_health` gives, who knows each, and the positive one."""
+    layout = fusion.layout
+    names = tuple(map(str, layout.classes))
+    if len(names) > 1:
+        return names, layout.known, layout.positive
+    return names * 2, layout.known.repeat(2, axis=1), 1
 
 
 class Checker:
@@ -41,18 +61,20 @@ class Checker:
         self._form = arranged.take(np.arange(0))
         return arranged
 
-    def health(self, y: Ints | None = None) -> Health:
+    def health(self, truth: np.ndarray | None = None) -> Health:
         fusion, layout, drawn = self._fusion, self._fusion.layout, copy.copy(self._form)
         places, drawn.scores, context = self._draw.drawn()
         given, refused, drawn.ids = drawn.scores, fusion.out_of_bounds(drawn.scores), None
         drawn.scores = fusion.blanked(given, refused)
-        scores, y = fusion.scores(drawn), None if y is None else y[places]
-        proba = fusion.proba(scores, context)
+        scores = fusion.scores(drawn)
+        y = None if truth is None else fusion.task.truth_for_health(truth[places])
+        result = Answer(fusion, scores, context).as_source
+        given, scores, result = map(for_health, (given, scores, result))
         rows = Rows(
-            self._draw.n_rows, places, given, np.asarray(refused.any(axis=0)), scores, proba, y
+            self._draw.n_rows, places, given, np.asarray(refused.any(axis=0)), scores, result, y
         )
-        classes = tuple(map(str, layout.classes))
-        return check(fusion.summary, rows, layout.sources, classes, layout.positive, layout.coarse)
+        classes, _, positive = health_layout(fusion)
+        return check(fusion.summary, rows, layout.sources, classes, positive, layout.coarse)
 
 
 def novelty_of(fusion: Fusion, scores: Floats) -> Floats:

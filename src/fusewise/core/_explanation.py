@@ -8,6 +8,7 @@ import numpy as np
 
 from fusewise.runtime._arrays import Labels
 from fusewise.runtime._printable import printable
+from fusewise.runtime._public import public
 
 _PRINTED_ROWS = 3
 _PRINTED_VALUES = 12
@@ -21,6 +22,7 @@ class Reason(NamedTuple):
     by: tuple[Literal["source", "class"], ...] = ()
 
 
+@public()
 class Explanation(Mapping[str, np.ndarray]):
     """Named arrays with one entry for each row. Print it, index it by name or make it a table.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
+from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -9,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusewise.core._model import Model
-from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
+from fusewise.runtime._arrays import Bools, Floats, Ints, Labels, Shaped
 from fusewise.runtime._errors import InputError
+from fusewise.runtime._public import is_ours
 
 Lengths = dict[str, int]
 
@@ -23,38 +25,48 @@ _ELEMENTS: dict[Any, tuple[str, Any]] = {
 }
 
 
-def plain(value: Any) -> Any:
-    """As what strict JSON holds. Infinity becomes text, and a registered class names its kind."""
+def plain(value: Any, keeps_objects: bool = False) -> Any:
+    """As what strict JSON holds. Infinity becomes text, and a registered class names its kind.
+
+    If it `keeps_objects`, only Fusewise's own dataclasses are taken apart.
+    """
+    if is_dataclass(value) and not isinstance(value, type):
+        if keeps_objects and not is_ours(type(value)):
+            return value
+        parts = {each.name: getattr(value, each.name) for each in fields(value) if each.init}
+        kind = vars(type(value)).get("_kind")
+        return plain(parts if kind is None else {"kind": kind, **parts}, keeps_objects)
+    if isinstance(value, dict):
+        return {name: plain(item, keeps_objects) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item, keeps_objects) for item in value]
+    if keeps_objects:
+        return value
     if isinstance(value, np.ndarray | np.generic):
         kind = value.dtype.kind
         is_simple = kind in "biuU" or (kind == "f" and np.isfinite(value).all())
         return value.tolist() if is_simple else plain(value.tolist())
-    if is_dataclass(value) and not isinstance(value, type):
-        kind = vars(type(value)).get("_kind")
-        own = {each.name: plain(getattr(value, each.name)) for each in fields(value) if each.init}
-        return own if kind is None else {"kind": kind, **own}
-    if isinstance(value, dict):
-        return {name: plain(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
     if isinstance(value, float) and not np.isfinite(value):
         return str(value)
     return value
 
 
 class Restorer:
-    """Rebuilds what `plain` gave, checking each field against its annotation."""
+    """Rebuilds what `plain` gave, checking each field against its annotation.
 
-    def __init__(self, find_kind: Callable[[str], type[Model]]) -> None:
-        self._find_kind = find_kind
+    If it `trusts` the data, it takes arrays, numbers and objects as they are.
+    """
+
+    def __init__(self, find_kind: Callable[[str], type[Model]], trusts: bool = False) -> None:
+        self._find_kind, self._trusts = find_kind, trusts
 
     def dataclass(self, cls: Any, values: Any, lengths: Lengths, path: str, **given: Any) -> Any:
         """A field that is missing may only be one that is empty by default."""
         _require(isinstance(values, dict), path, "is not an object")
-        hints, lengths = get_type_hints(cls, include_extras=True), dict(lengths)
+        hints, lengths = _hints(cls), dict(lengths)
         wanted = {each.name: each for each in fields(cls) if each.init and each.name not in given}
-        for name in values.keys() - wanted.keys():
-            _require(False, f"{path}.{name}", "is unknown")
+        if unknown := sorted(values.keys() - wanted.keys()):
+            raise InputError(f"{path}.{unknown[0]} is unknown")
         for name, each in wanted.items():
             if name in values:
                 given[name] = self._value(hints[name], values[name], lengths, f"{path}.{name}")
@@ -63,6 +75,10 @@ class Restorer:
         return cls(**given)
 
     def _value(self, hint: Any, value: Any, lengths: Lengths, path: str) -> Any:
+        if self._trusts and not isinstance(value, dict | list):
+            return value
+        if hint == Labels:  # whose text may well be "inf"
+            return np.array(value)
         origin, parts = get_origin(hint), get_args(hint)
         if origin in (Union, UnionType):
             if value is None and NoneType in parts:
@@ -85,14 +101,14 @@ class Restorer:
             )
             _require(len(each) == len(value), path, "has the wrong length")
             return (origin or hint)(
-                self._value(own, item, dict(lengths), f"{path}[{place}]")
-                for place, (own, item) in enumerate(zip(each, value, strict=True))
+                self._value(part, item, dict(lengths), f"{path}[{place}]")
+                for place, (part, item) in enumerate(zip(each, value, strict=True))
             )
         if (origin or hint) is dict:
             is_named = isinstance(value, dict) and all(isinstance(key, str) for key in value)
             _require(is_named, path, "is not an object with text for keys")
-            own = parts[1] if parts else Any
-            return {k: self._value(own, v, dict(lengths), f"{path}.{k}") for k, v in value.items()}
+            part = parts[1] if parts else Any
+            return {k: self._value(part, v, dict(lengths), f"{path}.{k}") for k, v in value.items()}
         if isinstance(hint, type) and issubclass(hint, Model):
             return self._one_of((hint,), value, lengths, path)
         if is_dataclass(hint):
@@ -113,6 +129,11 @@ class Restorer:
         cls = named.get(kind) or self._find_kind(str(kind))
         _require(issubclass(cls, classes), path, "is of the wrong kind")
         return self.dataclass(cls, {k: v for k, v in value.items() if k != "kind"}, lengths, path)
+
+
+@cache
+def _hints(cls: type) -> dict[str, Any]:
+    return get_type_hints(cls, include_extras=True)
 
 
 def _array(hint: Any, value: Any, path: str) -> np.ndarray:

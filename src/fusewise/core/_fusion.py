@@ -7,32 +7,42 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from fusewise.belief._intervals import Masses
-from fusewise.core._explanation import Explanation, Reason
-from fusewise.core._model import Model, Takes
+from fusewise.core._abilities import Counting, Deciding, Ranged, values_in
+from fusewise.core._answer import Answer
+from fusewise.core._model import Ability, Model, Takes
+from fusewise.core._table import methods_with
+from fusewise.core._users_rule import ruled
 from fusewise.data import _checks
 from fusewise.data._context import coded_context
 from fusewise.data._layout import Layout, as_predictions
 from fusewise.data._predictions import Predictions
 from fusewise.data._scales import ScaleMap, mapped, outside
+from fusewise.data.votes._matching import arranged_votes
+from fusewise.data.votes._votes import Votes
 from fusewise.health._summary import Summary
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 from fusewise.scoring._cutoffs import Cutoff
 from fusewise.scoring._thresholds import Cut
+from fusewise.tasks._task import Task
 
 Title = Callable[[], str]  # what a message calls the method
+
+
+def _this_model() -> str:
+    return "this model"
 
 
 @dataclass(frozen=True, eq=False)
 class Fusion:
     """All that a fit leaves, and all that a model file holds but for the estimator's options.
 
-    `scores` brings users' input to the plain array that the other methods take.
+    `answer` is the one path from a user's input. Its steps are `arranged`, `scores`, `context`,
+    `values` and `decided`, for those who have to stop on the way.
     """
 
-    layout: Layout
-    prior: Annotated[Floats, Shaped("classes", 0, 1 + 1e-9)]
+    task: Task
+    prior: Annotated[Floats, Shaped("values")]  # what to expect before any source is heard
     takes: Takes
     model: Model
     maps: tuple[ScaleMap, ...] = ()
@@ -43,18 +53,50 @@ class Fusion:
     summary: Summary | None = None  # of the training rows, for checking new ones
     left_out: Annotated[Bools, Shaped("sources")] | None = None  # `scores` makes these absent
     cutoff: Cutoff | None = None  # what the threshold of `cut` was set for, if by an aim
+    used: Annotated[Ints, Shaped("inputs", 0, "sources")] | None = None  # if not every source
+    rule: Any = None  # the user's function or estimators, which make one source of all
 
     def __post_init__(self) -> None:
-        if self.summary is not None and not self.summary.suits(len(self.prior)):
+        n_outputs = len(self.layout.classes)
+        if self.summary is not None and not self.summary.suits(max(n_outputs, 2)):
             raise ValueError("the summary does not suit the classes")
-        if len(self.prior) != 2 and (self._fitted_maps or self.cut.threshold is not None):
+        if n_outputs != 2 and (self._fitted_maps or self.cut.threshold is not None):
             raise ValueError("a threshold or a fitted scale needs two classes")
-        if abs(self.prior.sum() - 1) > 1e-6:
+        if self.task.has_rivals and (abs(self.prior.sum() - 1) > 1e-6 or self.prior.min() < 0):
             raise ValueError("prior is not a distribution over the classes")
+        if not isinstance(self.task, self.model._serves):
+            raise ValueError("the model does not suit the task")
         if (scores := self.conformity) is not None and (
             not len(scores) or (np.diff(scores) < 0).any()
         ):
             raise ValueError("conformity is empty or not sorted")
+
+    def answer(self, given: Any, title: Title = _this_model) -> Answer:
+        """For scores in any form that users give, or for votes if the model counts them."""
+        if (votes := self.votes_in(given)) is not None:
+            return Answer(self, votes, None, votes.ids)
+        arranged = self.arranged(given)
+        return Answer(self, self.scores(arranged, title), self.context(arranged), arranged.ids)
+
+    @property
+    def layout(self) -> Layout:
+        return self.task.layout
+
+    def able(self, ability: type[Ability]) -> Ability | None:
+        """The part of the model that has an ability by source, if there is one."""
+        return self.model._able(ability) if self.rule is None else None
+
+    def require(self, ability: type[Ability], option: str) -> Ability:
+        """`option` is what the user asked for, in the user's words."""
+        if (part := self.able(ability)) is None:
+            raise lacking(ability, option, type(self.task))
+        return part
+
+    def votes_in(self, given: Any) -> Votes | None:
+        """Arranged, if the input is votes and the model counts them."""
+        counter = self.model._able(Counting)
+        votes = None if counter is None else counter.votes_in(given, self.layout.classes)
+        return None if votes is None else arranged_votes(self.layout, votes)
 
     @property
     def _fitted_maps(self) -> list[ScaleMap]:
@@ -68,12 +110,12 @@ class Fusion:
         return own
 
     def arranged(self, scores: Any) -> Predictions:
-        """In the order of the fit's sources and classes."""
-        predictions = self.layout.arrange(as_predictions(scores))
+        """In the order of the fit's sources and outputs."""
+        predictions = self.task.arrange(as_predictions(scores))
         _check_scales(predictions, self.layout)
         return predictions
 
-    def scores(self, arranged: Predictions, title: Title = lambda: "this model") -> Floats:
+    def scores(self, arranged: Predictions, title: Title = _this_model) -> Floats:
         """Checked, and on the scale that the model takes."""
         if self.left_out is not None:
             arranged = arranged.take(slice(None))
@@ -100,80 +142,45 @@ class Fusion:
         """Rows × the columns of context that the model takes, which may be none."""
         return coded_context(given.context, self.layout.context, len(given))
 
-    def proba(self, scores: Floats, context: Floats | None = None) -> Floats:
+    def inputs(self, scores: Floats) -> Floats:
+        """The scores that the model sees."""
+        if self.rule is not None:
+            return ruled(self.rule, self.task.values(scores))[:, None]
+        return scores if self.used is None else scores[:, self.used]
+
+    def values(self, scores: Floats, context: Floats | None = None) -> Floats:
+        shape = len(scores), len(self.prior)
         if len(scores) == 0:
-            return np.empty((0, scores.shape[2]))
+            return np.empty(shape)
         if context is None:  # which is refused, if the model takes any
             context = coded_context(None, self.layout.context, len(scores))
-        answer = self.model._predict_in(scores, context)
-        return _as_distributions(answer, (len(scores), scores.shape[2]))
+        values = values_in(self.model, self.inputs(scores), context)
+        return _as_distributions(values, shape) if self.task.has_rivals else values
+
+    def decided(self, values: Floats) -> np.ndarray:
+        """In the form of the truth, under any threshold."""
+        if (deciding := self.model._able(Deciding)) is not None:
+            return deciding.decided(values)
+        return self.cut.decided(values, self.layout.positive)
 
     def with_cutoff(self, cutoff: Cutoff) -> "Fusion":
         return replace(self, cut=Cut(cutoff.threshold), cutoff=cutoff)
 
-    def decided(self, proba: Floats) -> Ints:
-        """The class codes under the tuned threshold, if there is one."""
-        return self.cut.decided(proba, self.layout.positive)
+    def count_beyond_range(self, arranged: Predictions) -> Ints:
+        """By source: scores that count as the nearest in training, or else lie far from them."""
+        if (ranged := self.able(Ranged)) is not None:
+            return ranged.beyond_range(arranged.scores).sum(axis=0)
+        if self.summary is None or self.task.names:
+            return np.zeros(len(self.layout.sources), int)
+        (low, high), values = self.summary.reach.T, arranged.scores[:, :, 0]
+        return np.sum((values < 2 * low - high) | (values > 2 * high - low), axis=0)
 
-    def answers(self, scores: Floats, context: Floats | None = None) -> tuple[Floats, Ints]:
-        """The probabilities and the decided class codes."""
-        proba, own = self.proba(scores, context), self.model._own_decisions(scores)
-        return proba, self.decided(proba) if own is None or self.cutoff else own
 
-    def masses(self, scores: Floats) -> Masses:
-        assert self.model._evidence is not None
-        return self.model._evidence.masses(scores)
-
-    def points(self, scores: Floats, proba: Floats) -> tuple[Floats, Floats] | None:
-        """Rows × sources and rows, which add up to log odds; None if the model is no such sum.
-
-        They are those of the positive class or, of more than two, the first against the second.
-        """
-        if (logits := self.model._points(scores)) is None:
-            return None
-        (points, base), positive = logits, self.layout.positive
-        rows: Any
-        if proba.shape[1] == 2:
-            rows, first, second = slice(None), positive, 1 - positive
-        else:
-            rows, (first, second) = np.arange(len(proba)), np.argsort(-proba, kind="stable").T[:2]
-        points = points[rows, :, first] - points[rows, :, second]
-        base = base[rows, first] - base[rows, second]
-        if self.left_out is not None:  # a failed source is no reason for or against anyone
-            base = base + points[:, self.left_out].sum(axis=1)
-            points = np.where(self.left_out, 0.0, points)
-        return points, base
-
-    def count_beyond_range(self, given: Predictions) -> Ints:
-        """By source. A model that has a range takes its scores raw."""
-        beyond = self.model._beyond_range(self.layout.arrange(given).scores)
-        return np.zeros(len(self.layout.sources), int) if beyond is None else beyond.sum(axis=0)
-
-    def explanation(self, scores: Floats, ids: Any, context: Floats | None = None) -> Explanation:
-        proba = self.proba(scores, context)
-        rows, classes = np.arange(len(scores)), self.layout.classes
-        codes = proba.argmax(axis=1)
-        positive = quoted([classes[self.layout.positive]])
-        shown, meaning = codes, "each source's score for the prediction"
-        if self.takes.raw:
-            shown, meaning = np.full(len(rows), self.layout.positive), "each source's score"
-        elif self.maps:
-            meaning += ", as the model takes it"
-        reasons = {
-            "prediction": Reason(classes[codes], "the most probable class"),
-            "probability": Reason(proba, "the fused probability of each class", ("class",)),
-            "score": Reason(scores[rows, :, shown], meaning, ("source",)),
-        }
-        if (points := self.points(scores, proba)) is not None:
-            about = positive if len(classes) == 2 else "the prediction against the runner-up"
-            meaning = f"what each source adds to the log odds of {about}, against an average case"
-            reasons["points"] = Reason(points[0], meaning, ("source",))
-            reasons["base_points"] = Reason(points[1], "the log odds before any source's points")
-        if (beyond := self.model._beyond_range(scores)) is not None:
-            meaning = "whether the score lies beyond those in training, and counts as the nearest"
-            reasons["beyond_range"] = Reason(beyond, meaning, ("source",))
-        reasons |= self.model._reasons(scores, classes)
-        return Explanation(reasons, rows if ids is None else ids, self.layout.sources, classes)
+def lacking(ability: Any, option: str, task: type[Task]) -> InputError:
+    """The one refusal of what a method cannot do."""
+    methods = methods_with(ability, task)
+    remedy = f"Fit with one of the methods {quoted(methods, 5)}, or do" if methods else "Do"
+    return InputError(f"{option} needs {ability.described}. {remedy} without it.")
 
 
 def usable(predictions: Predictions, takes: Takes, own: Bools, title: Title) -> Floats:

@@ -1,12 +1,18 @@
 """`Model`: what a method learns. `Takes`: the input that it can use."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import ClassVar, Self, TypeVar
 
 from fusewise.core._explanation import Reason
-from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
+from fusewise.runtime._arrays import Bools, Floats, Labels
+from fusewise.runtime._public import public
+from fusewise.tasks._classes import Classes
+from fusewise.tasks._task import Task
+
+Ability = TypeVar("Ability", bound="Model")
 
 
+@public()
 @dataclass(frozen=True, kw_only=True)
 class Takes:
     """The input that a method can use. Anything else is converted or refused before it is called.
@@ -38,6 +44,7 @@ class Takes:
     raw: bool = False
 
 
+@public()
 class Model:
     """A fitted rule: a frozen dataclass of arrays and numbers, with a `predict`.
 
@@ -46,13 +53,11 @@ class Model:
     dataclasses, and tuples, lists and dicts of those.
     """
 
+    _serves: ClassVar[type[Task]] = Classes
+
     def predict(self, scores: Floats) -> Floats:
         """From rows × sources × classes to rows × classes. No row may depend on the others."""
         raise NotImplementedError(f"{type(self).__name__} has no predict(scores).")
-
-    def _predict_in(self, scores: Floats, context: Floats) -> Floats:
-        """`predict`, given each row's coded context; see `Combiner._takes_context`."""
-        return self.predict(scores)
 
     def without(self, left_out: Bools) -> Self:
         """The model for rows from which these sources were removed because they failed.
@@ -61,28 +66,15 @@ class Model:
         """
         return self
 
+    def _able(self, ability: type[Ability]) -> Ability | None:
+        """The part that has this ability. A model that is made of others may name one of those."""
+        return self if isinstance(self, ability) else None
+
     def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
         """What `explain` gives beside the result."""
         return {}
-
-    def _points(self, scores: Floats) -> tuple[Floats, Floats] | None:
-        """The logits as a sum: rows × sources × classes, and an average case's rows × classes."""
-        return None
-
-    def _beyond_range(self, scores: Floats) -> Bools | None:
-        """Rows × sources: the scores that count as the nearest one in training."""
-        return None
-
-    def _own_decisions(self, scores: Floats) -> Ints | None:
-        """Class codes, for a model that does not decide by its probabilities."""
-        return None
 
     @property
     def _takes_columns(self) -> bool:
         """Whether scores that lie in memory column by column give the same bits, and no slower."""
         return False
-
-    @property
-    def _evidence(self) -> Any:
-        """The part that gives belief and plausibility."""
-        return None

@@ -10,10 +10,13 @@ from sklearn.model_selection import PredefinedSplit, check_cv
 
 from fusewise.core._copies import find_copies, joined
 from fusewise.core._near_copies import find_near_copies
-from fusewise.data._context import ContextColumn
+from fusewise.data._context import ContextColumn, coded_context
+from fusewise.data._predictions import Predictions
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._threads import cached_runs
 from fusewise.scoring._folds import Fold, folds_of, stratified_folds
+from fusewise.scoring._weights import check_weights, codes_of
+from fusewise.tasks._task import Task
 
 
 @dataclass(frozen=True)
@@ -23,13 +26,14 @@ class Sample:
     Rows of zero weight are left out. A class may have no row.
     """
 
-    scores: Floats  # rows × sources × classes; NaN where a source is absent
-    y: Ints  # class codes; all 0 where no labels were given
+    task: Task
+    scores: Floats  # rows × sources × outputs; NaN where a source is absent
+    truth: np.ndarray  # as the task encodes it; all 0 where none was given
+    strata: Ints  # what folds and draws spread evenly
     given_weight: Floats
     groups: Ints | None
     position: Ints  # each row's place in the input
-    known: Bools  # sources × classes
-    positive: int  # the code of the positive class, for two classes
+    known: Bools  # sources × outputs
     given_ids: Labels | None  # indexed by `position`
     given_rows: int
     context: Floats  # rows × columns, as `ContextColumn.coded` gives them
@@ -37,10 +41,9 @@ class Sample:
     labelled: bool = True
     copies: Ints | None = None  # a number that copies of one row share; None without copies
     blocks: Ints | None = None  # of coarse sources, as in `data._coarse`
-    may_meet_absence: bool = True  # False if the fit will be asked only about complete rows
 
     def __len__(self) -> int:
-        return len(self.y)
+        return len(self.truth)
 
     @property
     def n_sources(self) -> int:
@@ -51,9 +54,14 @@ class Sample:
         return self.scores.shape[2]
 
     @property
-    def truth(self) -> Any:
-        """What answers are judged against."""
-        return self.y
+    def y(self) -> Ints:
+        """The truth of classes: each row's place among them."""
+        return self.truth
+
+    @property
+    def positive(self) -> int:
+        """The code of the positive class, for two classes."""
+        return self.task.layout.positive
 
     @property
     def scored_classes(self) -> Ints:
@@ -72,9 +80,10 @@ class Sample:
 
     @cached_property
     def prior(self) -> Floats:
+        """The values to expect before any source is heard, such as the shares of the classes."""
         if not self.labelled:
-            return np.full(self.n_classes, 1 / self.n_classes)
-        return np.bincount(self.y, self.weight, self.n_classes) / self.weight.sum()
+            return self.task.blind_prior(self.scores)
+        return self.task.prior(self.truth, self.weight)
 
     @cached_property
     def units(self) -> Ints | None:
@@ -88,7 +97,8 @@ class Sample:
         return replace(
             self,
             scores=self.scores[rows] if isinstance(rows, slice) else self.scores.take(rows, 0),
-            y=self.y[rows],
+            truth=self.truth[rows],
+            strata=self.strata[rows],
             given_weight=self.given_weight[rows],
             groups=None if self.groups is None else self.groups[rows],
             position=self.position[rows],
@@ -96,28 +106,41 @@ class Sample:
             copies=None if self.copies is None else self.copies[rows],
         )
 
+    def of_sources(self, places: Any) -> "Sample":
+        return replace(
+            self,
+            task=self.task.of_sources(places),
+            scores=self.scores.take(places, axis=1),
+            known=self.known[places],
+            blocks=None if self.blocks is None else self.blocks[places],
+        )
+
     def without_copies(self) -> "Sample":
         return self if self.copies is None else self.take(np.unique(self.copies, True)[1])
 
     def thinned(self, most: int) -> "Sample":
-        """About `most` rows for a search. Rare classes keep more, and weights make up for it."""
+        """About `most` rows for a search. Rare strata keep more, and weights make up for it."""
         if len(self) <= most:
             return self
-        counts = np.bincount(self.y)
+        counts = np.bincount(self.strata)
         quota = np.minimum(
             counts, np.maximum(counts * most // len(self), most // (4 * len(counts)))
         )
         quota = np.maximum(quota, counts > 0)
         # The order is that of a hash, so the first rows of a class are a random draw.
-        rows = np.concatenate([np.flatnonzero(self.y == c)[:n] for c, n in enumerate(quota)])
+        rows = np.concatenate([np.flatnonzero(self.strata == c)[:n] for c, n in enumerate(quota)])
         part = self.take(np.sort(rows))
-        return replace(part, given_weight=part.given_weight * counts[part.y] / quota[part.y])
+        return replace(
+            part, given_weight=part.given_weight * counts[part.strata] / quota[part.strata]
+        )
 
     def folds(self, cv: Any, random_state: Any) -> list[Fold]:
         """Folds from a number, a splitter or pairs of rows of the input. Copies stay together."""
         if cv is None or isinstance(cv, Integral | float | str):
             n_folds: Any = 5 if cv is None else cv
-            return stratified_folds(self.y, n_folds, groups=self.units, random_state=random_state)
+            return stratified_folds(
+                self.strata, n_folds, groups=self.units, random_state=random_state
+            )
         return self.with_copies_together(self.given_folds(cv))
 
     def with_copies_together(self, folds: list[Fold]) -> list[Fold]:
@@ -141,7 +164,7 @@ class Sample:
             cv = list(cv.split())
         if hasattr(cv, "split"):
             given = self.take(as_given)
-            splits = cv.split(given.scores[:, :, 0], given.y, given.groups)
+            splits = cv.split(given.scores[:, :, 0], given.strata, given.groups)
             return [(np.sort(as_given[train]), np.sort(as_given[test])) for train, test in splits]
         inside = [
             [
@@ -154,50 +177,54 @@ class Sample:
 
 
 def make_sample(
-    scores: Floats,
-    labels: Ints | None,
-    weight: Floats,
-    groups: Ints | None,
-    known: Bools,
-    positive: int,
-    ids: Labels | None = None,
-    context: Floats | None = None,
-    context_columns: tuple[ContextColumn, ...] = (),
-    seeks_near_copies: bool = True,
+    task: Task,
+    given: Predictions,
+    truth: np.ndarray | None,
+    sample_weight: Any = None,
+    groups: Any = None,
 ) -> Sample:
-    context = np.empty((len(scores), 0)) if context is None else context
-    y = np.zeros(len(scores), np.intp) if labels is None else labels
+    """From arranged scores, with the weights and groups as the user gave them."""
+    n_rows, layout = len(given), task.layout
+    none = np.zeros(n_rows, np.intp)
+    rows = Sample(
+        task,
+        given.scores,
+        none if truth is None else truth,
+        none if truth is None else task.strata(truth),
+        check_weights(sample_weight, n_rows),
+        None if groups is None else codes_of("groups", groups, n_rows),
+        np.arange(n_rows),
+        layout.known,
+        given.ids,
+        n_rows,
+        coded_context(given.context, layout.context, n_rows),
+        layout.context,
+        labelled=truth is not None,
+    )
+    sample = _in_order_of_contents(rows)
+    if truth is None or groups is not None or not task.has_rivals:
+        return sample
+    return _with_near_copies(sample)
+
+
+def _in_order_of_contents(rows: Sample) -> Sample:
+    """Sorted by a hash of each row, which also shows the copies."""
+    weight, groups = rows.given_weight, rows.groups
     # The first hash is blind to the order of the sources, so that order cannot move a fold.
-    blind, seeing = row_hashes(scores, y)
+    blind, seeing = row_hashes(rows.scores, rows.truth)
     keys = [seeing, weight, blind] if groups is None else [groups, seeing, weight, blind]
     order = np.argsort(blind)
     if repeats := (np.diff(blind[order]) == 0).any():
-        order = np.lexsort([*context.T, *keys])
+        order = np.lexsort([*rows.context.T, *keys])
         # Copies of a row would lie together; spread them, or a thinned sample takes all or none.
         first = np.searchsorted(blind[order], blind[order])
-        copy = (np.arange(len(y)) - first).astype(np.uint64)
+        copy = (np.arange(len(rows)) - first).astype(np.uint64)
         order = order[np.argsort(_mixed(blind[order] + copy), kind="stable")]
     order = order[weight[order] > 0]
-    whole = Sample(
-        scores,
-        y,
-        weight,
-        groups,
-        np.arange(len(y)),
-        known,
-        positive,
-        ids,
-        len(y),
-        context,
-        context_columns,
-        labels is not None,
-    )
-    sample = whole.take(order)
-    if labels is None:
+    sample = rows.take(order)
+    if not (repeats and rows.labelled):
         return sample
-    if repeats:
-        sample = replace(sample, copies=find_copies(sample.scores, sample.y, seeing[order]))
-    return _with_near_copies(sample) if seeks_near_copies and groups is None else sample
+    return replace(sample, copies=find_copies(sample.scores, sample.strata, seeing[order]))
 
 
 def _with_near_copies(sample: Sample) -> Sample:
@@ -211,9 +238,16 @@ def _with_near_copies(sample: Sample) -> Sample:
     return replace(sample, copies=originals[near][place])
 
 
-def row_hashes(scores: Floats, y: Ints) -> tuple[np.ndarray, np.ndarray]:
-    """Two hashes of each row: one that ignores the order of the sources, and one that does not."""
-    blind, seeing = _mixed(y.astype(np.uint64) + np.uint64(1)), np.zeros(len(y), np.uint64)
+def row_hashes(scores: Floats, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two hashes of each row: one that ignores the order of the sources, and one that does not.
+
+    The second leaves out a truth of classes, since equal scores may well have different classes.
+    """
+    seeing = np.zeros(len(truth), np.uint64)
+    if truth.ndim == 2:
+        blind, seeing = row_hashes(truth[:, None], seeing)
+    else:
+        blind = _mixed(truth.astype(np.uint64) + np.uint64(1))
     odd = _mixed(np.arange(1, scores.shape[2] + 1, dtype=np.uint64)) | np.uint64(1)
     for rows in cached_runs(scores):
         # Single precision, so that the last bits of 1 - p do not matter.

@@ -4,6 +4,7 @@ A line here reaches the commands, comparisons, the model file and the shared tes
 imported on first use, since `apply` does without scikit-learn.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -11,100 +12,157 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
+from fusewise.core._abilities import Additive, Evidential
 from fusewise.core._model import Model
 from fusewise.runtime._errors import InputError, check_choice, quoted
+from fusewise.runtime._public import is_ours
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._metrics import METRICS
+from fusewise.tasks._amounts import Amounts
+from fusewise.tasks._classes import Classes
+from fusewise.tasks._grades import Grades
+from fusewise.tasks._labels import LabelSets
+from fusewise.tasks._task import Task
 
 ENTRY_POINTS = "fusewise.methods"
 
 
 @dataclass(frozen=True)
-class Method:
-    """`rule` is anything that `as_combiner` takes, or the place of a class in this package."""
+class Recipe:
+    """`rule` is what `make_combiner` takes, or the name of one of Fusewise's estimators."""
 
     rule: Any
-    summary: str
     options: dict[str, Any] = field(default_factory=dict)
+    abilities: tuple[type[Model], ...] = ()  # those that commands can ask for
 
     def load(self) -> Any:
-        is_ours = isinstance(self.rule, str)
-        return resolve_name(f"fusewise.methods.{self.rule}") if is_ours else self.rule
+        if not isinstance(self.rule, str):
+            return self.rule
+        return resolve_name(self.rule if ":" in self.rule else f"fusewise:{self.rule}")
 
     def is_of(self, family: type) -> bool:
-        place = f"{family.__module__.removeprefix('fusewise.methods.')}:{family.__name__}"
-        return (
-            self.rule == place
-            if isinstance(self.rule, str)
-            else family in (self.rule, type(self.rule))
-        )
+        if isinstance(self.rule, str):
+            return is_ours(family) and self.rule.rpartition(":")[2] == family.__name__
+        return family in (self.rule, type(self.rule))
 
 
-_AUTO, _EVIDENCE = "auto._estimator:AutoFusion", "evidence._estimator:EvidenceFusion"
-_MONOTONE, _STACKED = "monotone._estimator:MonotoneFusion", "stacking._estimator:StackedFusion"
+@dataclass(frozen=True)
+class Method:
+    summary: str
+    recipes: Mapping[type[Task], Recipe]
+    published: bool = False  # a rule from the literature, which is there to be compared with
 
 
-def _pool(rule: str, summary: str) -> dict[str, Method]:
-    return {rule: Method("pools._estimator:PoolFusion", summary, {"rule": rule})}
+_BY_RULE = {LabelSets: "MultiLabelFusion", Grades: "OrdinalFusion", Amounts: "RegressionFusion"}
 
 
-def _vote(weighting: str, weight: str) -> dict[str, Method]:
-    summary, options = (
-        f"Each source votes for its best class, with {weight}.",
-        {"weighting": weighting},
-    )
-    return {f"{weighting}-vote": Method("votes._estimator:VoteFusion", summary, options)}
+def _for_classes(summary: str, estimator: str, *abilities: type[Model], **options: Any) -> Method:
+    return Method(summary, {Classes: Recipe(estimator, options, abilities)})
 
 
-def _plain(rule: str, name: str) -> dict[str, Method]:
-    options = {"rule": rule, "reliability": "accuracy"}
-    return {f"plain-{rule}": Method(_EVIDENCE, f"{name}, discounted by accuracy.", options)}
+def _for_all(name: str, method: Method) -> Method:
+    others = {task: Recipe(rule, {"rule": name}, (Additive,)) for task, rule in _BY_RULE.items()}
+    return replace(method, recipes={**method.recipes, **others})
+
+
+def _published(method: Method) -> Method:
+    return replace(method, published=True)
+
+
+def _pool(rule: str, summary: str) -> Method:
+    return _for_classes(summary, "PoolFusion", rule=rule)
+
+
+def _vote(weighting: str, weight: str) -> Method:
+    summary = f"Each source votes for its best class, with {weight}."
+    return _published(_for_classes(summary, "VoteFusion", weighting=weighting))
+
+
+def _plain(rule: str, name: str) -> Method:
+    summary, options = f"{name}, discounted by accuracy.", {"rule": rule, "reliability": "accuracy"}
+    return Method(summary, {Classes: Recipe("EvidenceFusion", options, (Evidential,))}, True)
 
 
 METHODS: dict[str, Method] = {
-    "auto": Method(_AUTO, "Stacking, corrected for interaction and context."),
-    "evidence": Method(_EVIDENCE, "Dempster's rule, with shared evidence counted once."),
-    "monotone": Method(_MONOTONE, "No better score can lower it."),
-    "scorecard": Method(
-        _MONOTONE, "Monotone points that add up, for two classes.", {"fit_mode": "scorecard"}
+    "auto": _for_all(
+        "auto",
+        _for_classes("Stacking, corrected for interaction and context.", "AutoFusion", Evidential),
     ),
-    "monotone-exact": Method(
-        _MONOTONE, "The monotone rule with the fewest training errors.", {"fit_mode": "exact"}
+    "evidence": _for_classes(
+        "Dempster's rule, with shared evidence counted once.",
+        "EvidenceFusion",
+        Additive,
+        Evidential,
     ),
-    "stacking": Method(_STACKED, "Regularised logistic regression on log odds."),
-    "recalibrated": Method(_STACKED, "No fusion: the best source, recalibrated.", {"single": True}),
-    **_pool("greedy", "A weighted mean, found by ensemble selection."),
-    **_pool("best-single", "No fusion: the best source as it is."),
-    **_pool("mean", "The mean probability."),
-    **_pool("median", "The median probability."),
-    **_pool("max", "The highest probability of each class."),
-    **_pool("min", "The lowest probability of each class."),
-    **_pool("product", "The product of the probabilities."),
-    **_pool("rank", "The mean rank, for scores on any scale."),
-    "consensus": Method(
-        "consensus._estimator:ConsensusFusion", "Votes weighed by each source's confusions."
+    "monotone": _for_classes("No better score can lower it.", "MonotoneFusion"),
+    "scorecard": _for_classes(
+        "Monotone points that add up, for two classes.",
+        "MonotoneFusion",
+        Additive,
+        fit_mode="scorecard",
     ),
-    **_vote("plurality", "equal weights"),
-    **_vote("accuracy", "its accuracy as weight"),
-    **_vote("rescaled", "its accuracy above chance as weight"),
-    **_vote("best-worst", "weights from 0 for the worst to 1 for the best"),
-    **_vote("quadratic-best-worst", "best-worst weights squared"),
-    **_vote("weighted-majority", "the log odds of its accuracy as weight"),
-    **_plain("dempster", "Dempster's rule"),
-    **_plain("yager", "Yager's rule"),
-    **_plain("conjunctive", "The conjunctive rule"),
-    **_plain("disjunctive", "The disjunctive rule"),
-    **_plain("dubois-prade", "The rule of Dubois and Prade"),
-    **_plain("pcr5", "Proportional conflict redistribution 5"),
-    **_plain("pcr6", "Proportional conflict redistribution 6"),
-    **_plain("murphy", "Murphy's average"),
-    **_plain("deng", "Deng's weighted average"),
-    **_plain("cautious", "Denoeux's cautious rule"),
+    "monotone-exact": _published(
+        _for_classes(
+            "The monotone rule with the fewest training errors.", "MonotoneFusion", fit_mode="exact"
+        )
+    ),
+    "stacking": _for_classes(
+        "Regularised logistic regression on log odds.", "StackedFusion", Additive
+    ),
+    "recalibrated": _for_all(
+        "recalibrated",
+        _for_classes(
+            "No fusion: the best source, recalibrated.", "StackedFusion", Additive, single=True
+        ),
+    ),
+    "greedy": _pool("greedy", "A weighted mean, found by ensemble selection."),
+    "best-single": _for_all(
+        "best-single", _pool("best-single", "No fusion: the best source as it is.")
+    ),
+    "mean": _for_all("mean", _pool("mean", "The mean of the sources.")),
+    "median": _published(_pool("median", "The median probability.")),
+    "max": _published(_pool("max", "The highest probability of each class.")),
+    "min": _published(_pool("min", "The lowest probability of each class.")),
+    "product": _published(_pool("product", "The product of the probabilities.")),
+    "rank": _pool("rank", "The mean rank, for scores on any scale."),
+    "consensus": _for_classes("Votes weighed by each source's confusions.", "ConsensusFusion"),
+    "plurality-vote": _vote("plurality", "equal weights"),
+    "accuracy-vote": _vote("accuracy", "its accuracy as weight"),
+    "rescaled-vote": _vote("rescaled", "its accuracy above chance as weight"),
+    "best-worst-vote": _vote("best-worst", "weights from 0 for the worst to 1 for the best"),
+    "quadratic-best-worst-vote": _vote("quadratic-best-worst", "best-worst weights squared"),
+    "weighted-majority-vote": _vote("weighted-majority", "the log odds of its accuracy as weight"),
+    "plain-dempster": _plain("dempster", "Dempster's rule"),
+    "plain-yager": _plain("yager", "Yager's rule"),
+    "plain-conjunctive": _plain("conjunctive", "The conjunctive rule"),
+    "plain-disjunctive": _plain("disjunctive", "The disjunctive rule"),
+    "plain-dubois-prade": _plain("dubois-prade", "The rule of Dubois and Prade"),
+    "plain-pcr5": _plain("pcr5", "Proportional conflict redistribution 5"),
+    "plain-pcr6": _plain("pcr6", "Proportional conflict redistribution 6"),
+    "plain-murphy": _plain("murphy", "Murphy's average"),
+    "plain-deng": _plain("deng", "Deng's weighted average"),
+    "plain-cautious": _plain("cautious", "Denoeux's cautious rule"),
 }
+# The estimators that take a user's function or scikit-learn estimator as their `rule`.
+USERS_RULE = _for_all("auto", _for_classes("A rule of your own.", "RuleFusion"))
 
 KINDS: dict[str, type[Model]] = {}
-# The families whose kinds, "family" and "family.part", load without their estimators.
-_LIGHT_FAMILIES = ("auto", "consensus", "evidence", "monotone", "pools", "stacking", "votes")
+# Where the kinds "family" and "family.part" are defined. These modules need no estimator.
+_FAMILIES = {
+    "amounts": "methods.amounts._model",
+    "auto": "methods.auto._model",
+    "classifier": "core._rule_fusion",
+    "consensus": "methods.consensus._model",
+    "evidence": "methods.evidence._model",
+    "function": "core._estimator",
+    "grades": "methods.grades._model",
+    "labels": "methods.labels._model",
+    "monotone": "methods.monotone._model",
+    "pools": "methods.pools._model",
+    "scorecard": "methods.monotone.scorecard._model",
+    "stacking": "methods.stacking._model",
+    "votes": "methods.votes._model",
+}
 
 
 def register(name: str, thing: Any = None) -> Any:
@@ -135,15 +193,21 @@ def register(name: str, thing: Any = None) -> Any:
                 f'{thing.__name__} must be a dataclass with no field named "kind". Put '
                 "@dataclass(frozen=True) below @register."
             )
-        if not thing.__module__.startswith("fusewise."):
+        if not is_ours(thing):
             _load_family(name)
         _check_free(name, KINDS.get(name), thing)
         KINDS[name], thing._kind = thing, name
     else:
-        _check_free(name, METHODS[name].load() if name in METHODS else None, thing)
+        _check_free(name, _holder(name), thing)
         summary = (thing.__doc__ or "").strip().partition("\n")[0]
-        METHODS[name] = Method(thing, summary or "A rule of your own.")
+        task = getattr(thing, "_task", Classes)
+        METHODS[name] = Method(summary or USERS_RULE.summary, {task: Recipe(thing)})
     return thing
+
+
+def _holder(name: str) -> Any:
+    """The rule that goes by this name, with all that it registers imported."""
+    return next(iter(METHODS[name].recipes.values())).load() if name in METHODS else None
 
 
 def _check_free(name: str, holder: Any, thing: Any) -> None:
@@ -153,16 +217,25 @@ def _check_free(name: str, holder: Any, thing: Any) -> None:
         raise InputError(f'The name "{name}" is taken. Register yours under another.')
 
 
-def method_names() -> list[str]:
-    """With those of installed packages, which are not imported for this."""
-    return list(dict.fromkeys([*METHODS, *sorted(entry_points(group=ENTRY_POINTS).names)]))
+def method_names(task: type[Task] = Classes) -> list[str]:
+    """With those of installed packages, which are not imported for this and so count as classes."""
+    names = [name for name, method in METHODS.items() if task in method.recipes]
+    if task is Classes:
+        names += sorted(entry_points(group=ENTRY_POINTS).names - METHODS.keys())
+    return names
 
 
-def find_method(name: str) -> Method:
-    if not isinstance(name, str) or name not in METHODS:
-        check_choice("method", name, method_names())
+def methods_with(ability: type[Model], task: type[Task]) -> list[str]:
+    recipes = {name: method.recipes.get(task) for name, method in METHODS.items()}
+    return [name for name, recipe in recipes.items() if recipe and ability in recipe.abilities]
+
+
+def find_method(name: str, task: type[Task] = Classes) -> Method:
+    if isinstance(name, str) and name not in METHODS:
         _load_installed(name)
-        check_choice("method", name, METHODS)
+    if not isinstance(name, str) or name not in METHODS or task not in METHODS[name].recipes:
+        others = [each for each in method_names(task) if each != name]
+        check_choice("method" if task is Classes else f"method for {task.title},", name, others)
     return METHODS[name]
 
 
@@ -172,7 +245,7 @@ def find_kind(kind: str, method: str | None = None) -> type[Model]:
         _load_family(kind)
     for name in (kind, method):
         if kind not in KINDS and name in METHODS:
-            METHODS[name].load()
+            _holder(name)
         elif kind not in KINDS and name is not None:
             _load_installed(name)
     if kind not in KINDS:
@@ -185,12 +258,8 @@ class UnknownNameError(InputError):
 
 
 def _load_family(kind: str) -> None:
-    if (family := kind.partition(".")[0]) in _LIGHT_FAMILIES:
-        import_module(f"fusewise.methods.{family}._model")
-    elif kind in ("targets.amounts", "targets.grades", "targets.labels"):
-        import_module(f"fusewise.{kind}._model")
-    elif kind == "scorecard":  # apart from its family, which needs Numba
-        import_module("fusewise.methods.monotone.scorecard._model")
+    if (module := _FAMILIES.get(kind.partition(".")[0])) is not None:
+        import_module(f"fusewise.{module}")
 
 
 def _load_installed(name: str) -> None:

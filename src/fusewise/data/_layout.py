@@ -42,7 +42,7 @@ class Layout:
 
     def arrange(self, predictions: Predictions) -> Predictions:
         """The same scores with this layout's sources and classes, in its order."""
-        given = self._with_sources(predictions)
+        given = self.with_sources(predictions)
         if self.coarse and given.classes is not None:
             sets, columns = all_sets(self.coarse), class_keys(given.classes)
             given = Predictions(given, coarse={key: sets[key] for key in columns if key in sets})
@@ -87,7 +87,7 @@ class Layout:
         labels, codes = encode_labels(y, n_rows)
         return _places(labels, self.classes, "The labels hold")[codes]
 
-    def _with_sources(self, given: Predictions) -> Predictions:
+    def with_sources(self, given: Predictions) -> Predictions:
         if self.named and given._named and given.sources != self.sources:
             missing = [name for name in self.sources if name not in given.sources]
             extra = [name for name in given.sources if name not in self.sources]

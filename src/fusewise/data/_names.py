@@ -150,3 +150,13 @@ def directions(increasing: Any, names: Sequence[Any], what: str) -> Bools:
             f"Give one for each {what}, or one for all."
         )
     return np.broadcast_to(rises, len(names)).copy()
+
+
+def source_shares(weights: Any, sources: Sequence[str]) -> Floats:
+    """The user's weights for a mean, by name or in order, scaled to sum to 1. None is equal."""
+    given = by_source("weights", 1 if weights is None else weights, sources)
+    if not (np.isfinite(given).all() and (given >= 0).all() and given.any()):
+        raise InputError(
+            f"The weights are {quoted(given)}. Give finite ones, none negative and not all 0."
+        )
+    return given / given.sum()

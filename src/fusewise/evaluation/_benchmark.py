@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from fusewise.core._combiner import Combiner
-from fusewise.core._rules import as_it_answers, blaming
+from fusewise.core._rules import blaming
 from fusewise.data._predictions import Predictions
 from fusewise.ensemble._members import Member
 from fusewise.ensemble._out_of_fold import predict_splits
@@ -82,7 +82,7 @@ def run_benchmark(
             description=f"{name}: models", **jobs,
         )  # fmt: skip
         tasks = [
-            (as_it_answers(combiner), each.out_of_fold, codes[train],
+            (combiner, each.out_of_fold, codes[train],
              None if groups is None else groups[train], each.test, codes[test], judged_by)
             for combiner in combiners.values()
             for each, (train, test) in zip(found, splits, strict=True)
@@ -116,9 +116,8 @@ def _score(
     try:
         with blaming("It"):
             fitted = clone(combiner)._fit_for(known, y, None, groups, metric)
-            answers = Answers(
-                *fitted._fusion.answers(fitted._scores(new), fitted._fusion.context(new))
-            )
+            answer = fitted._as_fusion().answer(new, fitted._title)
+            answers = Answers(answer.values, answer.decided)
         return metric.score(truth, answers.judged_by(metric), None, 1 if new.shape[2] == 2 else -1)
     except InputError as error:
         return str(error)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fusewise.core._abilities import Contextual, values_in
 from fusewise.core._model import Model
 from fusewise.core._sample import Sample
 from fusewise.data._context import ContextColumn
@@ -23,19 +24,16 @@ class SingleInContext(AutoFusion):
 
     def learn(self, sample: Sample) -> Model:
         source = _best_in_context(sample.thinned(_CHOOSING_SCORES // sample.n_classes))
-        alone = replace(sample, scores=sample.scores[:, [source]], known=sample.known[[source]])
-        if sample.blocks is not None:
-            alone = replace(alone, blocks=sample.blocks[[source]])
-        return _OneSource(source, super().learn(alone))
+        return _OneSource(source, super().learn(sample.of_sources([source])))
 
 
 @dataclass(frozen=True)
-class _OneSource(Model):
+class _OneSource(Contextual):
     source: int
     model: Model
 
-    def _predict_in(self, scores: Floats, context: Floats) -> Floats:
-        return self.model._predict_in(scores[:, [self.source]], context)
+    def predict_in(self, scores: Floats, context: Floats) -> Floats:
+        return values_in(self.model, scores[:, [self.source]], context)
 
 
 def _best_in_context(sample: Sample) -> int:
@@ -88,5 +86,5 @@ def best_by_region(study: Study, fused: Answers) -> Iterator[Region]:
                 lead=part.gain(scored[best], scored[second]),
                 metric=study.metric.name,
                 score=part.score(Answers.most_probable(filled[best]), study.metric),
-                fused=part.score(Answers.most_probable(fused.proba[rows]), study.metric),
+                fused=part.score(Answers.most_probable(fused.values[rows]), study.metric),
             )

@@ -10,7 +10,7 @@ from scipy.special import logit
 from sklearn.base import clone
 
 from fusewise.core._calibration import on_own_scale
-from fusewise.core._combiner import Combiner
+from fusewise.core._estimator import FusionEstimator
 from fusewise.core._fusion import Fusion, usable
 from fusewise.core._rules import blaming
 from fusewise.data._predictions import Predictions
@@ -34,7 +34,7 @@ class FittedCurve:
 
 
 def fitted_curves(
-    study: Study, given: Predictions, combiner: Combiner, order: Ints
+    study: Study, given: Predictions, combiner: FusionEstimator, order: Ints
 ) -> list[FittedCurve]:
     """Of the first sources in `order`, after a fit on all rows; none if a user's rule fails."""
     if study.positive < 0:
@@ -43,7 +43,7 @@ def fitted_curves(
     with quiet, suppress(InputError), blaming("It"):
         own = on_own_scale(study.layout, labelled=True)
         scores = usable(given, combiner.takes(), own, combiner._title)[study.sample.position]
-        fusion = clone(combiner)._learned(replace(study.sample, scores=scores), study.layout)
+        fusion = clone(combiner)._learned(replace(study.sample, scores=scores))
         return list(_partial_dependence(fusion, study, given, order[:_MOST_CURVES]))
     return []
 
@@ -55,7 +55,7 @@ def _partial_dependence(
     positive, part = study.positive, study.sample.thinned(_ROWS)
 
     def mean_log_odds(cases: Predictions) -> Floats:
-        proba = fusion.proba(fusion.scores(cases), fusion.context(cases))[:, positive]
+        proba = fusion.values(fusion.scores(cases), fusion.context(cases))[:, positive]
         return logit(proba.clip(1e-6, 1 - 1e-6)).reshape(-1, len(part)) @ part.weight / len(part)
 
     average = mean_log_odds(given.take(part.position))

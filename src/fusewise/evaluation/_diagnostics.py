@@ -1,6 +1,7 @@
 """The points of the report's plots: calibration, ROC, conflict and the monotone boundary."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from scipy.stats import binomtest
@@ -19,46 +20,53 @@ _GRID, _BOUNDARY_ROWS, _POINTS_OF_A_CLASS = 64, 5_000, 600
 
 def diagnose(study: Study, shown: dict[str, Answers], strongest: list[int]) -> Diagnostics:
     """`shown` holds the judged method's answers first; `strongest` ranks the sources."""
+    if study.task.has_rivals:
+        return _of_classes(study, shown, strongest)
+    y, weight = study.y.ravel(), np.repeat(study.weight, study.y.shape[1])
+    scores = {name: answers.values.ravel() for name, answers in shown.items()}
+    if study.task.has_chances:  # every row's every label is a case of two classes
+        return _of_chances("a label", y > 0, scores, weight)
+    return _of_numbers(y, scores, weight)
+
+
+def _of_classes(study: Study, shown: dict[str, Answers], strongest: list[int]) -> Diagnostics:
     judged = next(iter(shown.values()))
     wrong = judged.decided != study.y
     focus = study.positive if study.positive >= 0 else _most_missed(study, wrong)
-    member, weight = study.y == focus, study.weight
-    scores = {name: answers.proba[:, focus] for name, answers in shown.items()}
-    ranked = [_ranking_curves(name, member, score, weight) for name, score in scores.items()]
-    return Diagnostics(
-        focus=str(study.layout.classes[focus]),
-        focus_share=float(np.average(member, weights=weight)),
-        calibration=[_calibration(name, member, score, weight) for name, score in scores.items()],
-        roc=[roc for roc, _ in ranked],
-        precision_recall=[precision for _, precision in ranked],
-        conflict=_conflict_bins(study.sample.scores[study.tested], wrong, weight),
+    scores = {name: answers.values[:, focus] for name, answers in shown.items()}
+    return replace(
+        _of_chances(str(study.layout.classes[focus]), study.y == focus, scores, study.weight),
+        conflict=_conflict_bins(study.sample.scores[study.tested], wrong, study.weight),
         boundary=_boundary(study, strongest[:2], focus) if len(strongest) > 1 else None,
     )
 
 
-def diagnose_target(study: Study, shown: dict[str, Answers]) -> Diagnostics:
-    """Several labels are pooled as cases of two classes. Amounts and grades get their residuals."""
-    y, weight = study.y.ravel(), np.repeat(study.weight, study.y.shape[1])
-    scores = {name: answers.proba.ravel() for name, answers in shown.items()}
-    if study.y.shape[1] > 1:
-        ranked = [_ranking_curves(name, y > 0, score, weight) for name, score in scores.items()]
-        return Diagnostics(
-            "a label",
-            float(np.average(y, weights=weight)),
-            [_calibration(name, y > 0, score, weight) for name, score in scores.items()],
-            *([each[side] for each in ranked] for side in range(2)),  # type: ignore[arg-type]
-            conflict=[],  # type: ignore[misc]
-            boundary=None,
-        )
+def _of_chances(
+    focus: str, member: Bools, scores: dict[str, Floats], weight: Floats
+) -> Diagnostics:
+    ranked = [_ranking_curves(name, member, score, weight) for name, score in scores.items()]
+    return Diagnostics(
+        focus=focus,
+        focus_share=float(np.average(member, weights=weight)),
+        calibration=[_calibration(name, member, score, weight) for name, score in scores.items()],
+        roc=[roc for roc, _ in ranked],
+        precision_recall=[precision for _, precision in ranked],
+        conflict=[],
+        boundary=None,
+    )
+
+
+def _of_numbers(y: Floats, scores: dict[str, Floats], weight: Floats) -> Diagnostics:
+    """The residuals: of some rows, and their means along each answer."""
     judged, some = next(iter(scores.values())), slice(None, None, -(-len(y) // _POINTS_OF_A_CLASS))
     curves = [Curve("rows", judged[some].tolist(), (y - judged)[some].tolist())]
     for name, score in scores.items():
         bins = _bins(score, weight)
         means = (
-            np.bincount(bins, weight * own) / np.bincount(bins, weight)
-            for own in (score, y - score)
+            np.bincount(bins, weight * column) / np.bincount(bins, weight)
+            for column in (score, y - score)
         )
-        curves.append(Curve(name, *(own.tolist() for own in means)))
+        curves.append(Curve(name, *(each.tolist() for each in means)))
     return Diagnostics("", 0.0, [], [], [], [], None, curves)
 
 

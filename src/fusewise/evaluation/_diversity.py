@@ -7,7 +7,6 @@ import numpy as np
 
 from fusewise.core._sample import Sample
 from fusewise.runtime._arrays import Floats
-from fusewise.targets._target import Target
 
 _NEAR_DUPLICATE = 0.995
 
@@ -21,15 +20,16 @@ class Diversity:
     disagreement: Floats
 
 
-def diversity(sample: Sample, order: Sequence[int], target: Target | None = None) -> Diversity:
+def diversity(sample: Sample, order: Sequence[int]) -> Diversity:
     """The measures for the sources in `order`. A constant correlates with nothing."""
-    scores = (target.values(sample.scores) if target else sample.scores)[:, order]
+    scores = sample.task.values(sample.scores)[:, order]
     present = ~np.isnan(scores[:, :, 0])
-    scores, classes = np.nan_to_num(scores), np.eye(sample.n_classes)
+    scores, truth = np.nan_to_num(scores), sample.task.as_values(sample.truth)
     root = present * np.sqrt(sample.weight)[:, None]
     shared = root.T @ root
-    agreed = shared if target else _products(classes[scores.argmax(axis=2)] * root[:, :, None])
-    truth = sample.truth if target else classes[sample.y]
+    agreed = shared
+    if sample.task.has_rivals:
+        agreed = _products(sample.task.as_values(scores.argmax(axis=2)) * root[:, :, None])
     return Diversity(
         _correlation(scores, root),
         _correlation(scores - truth[:, None], root),

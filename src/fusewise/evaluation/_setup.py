@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -10,24 +10,73 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from fusewise.core._calibration import fit_maps, map_warnings, on_own_scale
-from fusewise.core._combiner import Combiner
+from fusewise.core._estimator import FusionEstimator
 from fusewise.core._model import Takes
-from fusewise.core._rules import NotMonotoneError, as_it_answers, rule_name
-from fusewise.core._sample import Sample, make_sample
+from fusewise.core._rules import NotMonotoneError, make_combiner, rule_name
+from fusewise.core._sample import Sample
 from fusewise.core._table import method_names
 from fusewise.data._checks import as_probabilities, summing_to_one
-from fusewise.data._context import coded_context
-from fusewise.data._layout import Layout
 from fusewise.data._predictions import Predictions
 from fusewise.data._scales import mapped, standardised
 from fusewise.evaluation._results import Skipped
-from fusewise.runtime._arrays import Bools, Ints
+from fusewise.runtime._arrays import Bools
 from fusewise.runtime._errors import FusewiseWarning, InputError
-from fusewise.scoring._weights import check_weights, codes_of
-from fusewise.targets._combiner import RULES
-from fusewise.targets._rules import make_for
+from fusewise.tasks._classes import Classes
+from fusewise.tasks._table import require_feature
+from fusewise.tasks._task import Task
 
 _BASELINES = ("recalibrated", "best-single")
+_SETTINGS = ("metric", "increasing", "grades", "random_state")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fitting:
+    """The settings that every method gets, unless it is an estimator that is already made."""
+
+    task: type[Task] = Classes
+    metric: Any = None
+    monotone: bool = False
+    increasing: Any = True
+    pos_label: Any = None
+    grades: Any = None
+    random_state: int = 0
+
+    def __post_init__(self) -> None:
+        self.task.checked_metric(self.metric)
+        if self.pos_label is not None:
+            require_feature(self.task, "positive", "--positive (pos_label)")
+        if self.increasing is not True:
+            require_feature(self.task, "directions", "--decreasing (increasing)")
+
+    def make(self, rule: Any, monotone: bool) -> Any:
+        settings = {name: getattr(self, name) for name in _SETTINGS}
+        combiner = make_combiner(rule, self.task, monotone=monotone, **settings)
+        combiner._refuse_overrides()
+        return combiner
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rows:
+    """What a comparison is given for each row."""
+
+    scores: Any
+    y: Any
+    sample_weight: Any = None
+    groups: Any = None
+    folds: Any = None
+    times: Any = None
+    by: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judging:
+    """`method` is the one of the `methods` that the verdict is about."""
+
+    methods: dict[str, Any] | None = None
+    method: Any = None
+    cv: Any = None
+    cutoff: str | Mapping[str, float] | None = None
+    details: bool = True
 
 
 def one_seed(random_state: Any) -> int:
@@ -41,33 +90,20 @@ def one_seed(random_state: Any) -> int:
     return int(random_state if isinstance(random_state, Integral) else generator.randint(2**31))
 
 
-def checked_rows(
-    given: Predictions, y: Ints, layout: Layout, sample_weight: Any, groups: Any
-) -> Sample:
-    return make_sample(
-        given.scores,
-        y,
-        check_weights(sample_weight, len(given)),
-        None if groups is None else codes_of("groups", groups, len(given)),
-        layout.known,
-        layout.positive,
-        given.ids,
-        coded_context(given.context, layout.context, len(given)),
-        layout.context,
-    )
-
-
 def with_probabilities(
-    sample: Sample, given: Predictions, layout: Layout, monotone: bool, rises: Bools
+    sample: Sample, given: Predictions, monotone: bool, rises: Bools
 ) -> tuple[Sample, Bools]:
     """The rows with probabilities for scores, and the sources that had to be standardised."""
-    own = on_own_scale(layout, labelled=True)
-    maps = fit_maps(sample, own, Takes(monotone=monotone), rises)
+    if not sample.task.has_rivals:
+        return sample, np.zeros(sample.n_sources, bool)
+    layout = sample.task.layout
+    learnable = on_own_scale(layout, labelled=True)
+    maps = fit_maps(sample, learnable, Takes(monotone=monotone), rises)
     for message in map_warnings(maps, sample, layout, rises):
         warnings.warn(message, FusewiseWarning, stacklevel=2)
     scores = mapped(given.scores, maps, layout.positive)
     scores = np.clip(scores, 0, 1) if maps or "own" in layout.scales else as_probabilities(given)
-    unbounded = (np.array(layout.scales) == "own") & ~own
+    unbounded = (np.array(layout.scales) == "own") & ~learnable
     for source in np.flatnonzero(unbounded):
         known, sign = layout.known[source], 1 if rises[source] else -1
         scores[:, source, known] = standardised(sign * given.scores[:, source, known])
@@ -91,10 +127,10 @@ def named_rules(methods: Any) -> dict[str, Any]:
 
 
 def chosen_methods(
-    methods: Any, method: Any, monotone: bool, task: str | None = None, **settings: Any
-) -> tuple[dict[str, Combiner], list[Skipped]]:
-    """The combiners by name, the one to judge first, and those that cannot take part."""
-    every = RULES if task else method_names()
+    judging: Judging, fitting: Fitting
+) -> tuple[dict[str, FusionEstimator], list[Skipped]]:
+    """The estimators by name, the one to judge first, and those that cannot take part."""
+    methods, method, every = judging.methods, judging.method, method_names(fitting.task)
     asked = named_rules([n for n in every if n not in _BASELINES] if methods is None else methods)
     first = "auto" if method is None and "auto" in asked else method
     if first is not None:
@@ -106,8 +142,7 @@ def chosen_methods(
     for name, rule in asked.items():
         is_needed = method is not None and name == rule_name(method)
         try:
-            guaranteed = monotone and isinstance(rule, str)
-            combiners[name] = as_it_answers(make_for(rule, task, guaranteed, **settings))
+            combiners[name] = fitting.make(rule, fitting.monotone and isinstance(rule, str))
         except NotMonotoneError:
             if is_needed:
                 raise

@@ -12,7 +12,6 @@ from fusewise.evaluation._results import SizeStep, SourceAnalysis, SourceValue
 from fusewise.evaluation._study import Answers, Study
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._jobs import JobOptions, run_tasks
-from fusewise.scoring._metrics import LOG_LOSS
 
 _MOST_SCORES = 2_000_000
 _FEWEST_ROWS, _MOST_ROWS = 2_000, 50_000
@@ -35,16 +34,15 @@ def rows_to_analyse(n_sources: int, n_classes: int) -> int:
 
 def analyse_sources(study: Study, jobs: JobOptions) -> SourceAnalysis:
     """Refit a quick blend on subsets of two or more sources, inside the study's folds."""
-    if target := study.target:
-        study = replace(study, metric=target.smooth)
-    elif study.metric.on_labels:  # counts of labels are too coarse to tell sources apart
-        study = replace(study, metric=LOG_LOSS)
+    task = study.task
+    if study.metric.on_labels or not task.has_rivals:  # too coarse, or beyond a quick blend
+        study = replace(study, metric=task.smooth)
     sample, folds, names = study.sample, study.splits.folds, study.layout.sources
     truth, sizes = sample.truth, _sizes(sample.n_sources)
-    if target:
-        features = linear_features(target.values(sample.scores))
-    else:
+    if task.has_rivals:
         features = log_features(sample.scores, sample.known)
+    else:
+        features = linear_features(task.values(sample.scores))
     tasks = [(features[train], truth[train], sample.weight[train], sizes) for train, _ in folds]
     fits = run_tasks(_fit_blends, tasks, description="Weighing the sources", **jobs)
     held_out = [features[test] for _, test in folds]
@@ -66,9 +64,9 @@ def analyse_sources(study: Study, jobs: JobOptions) -> SourceAnalysis:
 
     probe = _probe(features, truth, sample.weight)
     order = probe.forward(_ranked(probe)[0][0], sizes)[0]
-    alike = diversity(sample, order, target)
+    alike = diversity(sample, order)
     defects = Defects(1, 0, np.zeros(sample.n_sources, int))
-    if not target:
+    if task.has_rivals:
         defects = count_defects(sample.scores, sample.y, study.judged_classes)
     values = [
         SourceValue(

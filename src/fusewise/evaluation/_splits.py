@@ -53,7 +53,7 @@ def outer_splits(sample: Sample, cv: Any, folds: Any, times: Any, random_state: 
     else:
         ids = None if sample.given_ids is None else sample.ids
         pairs = stratified_folds(
-            sample.y,
+            sample.strata,
             _enough_folds(sample) if cv is None else cv,
             groups=sample.units,
             ids=ids,
@@ -62,13 +62,13 @@ def outer_splits(sample: Sample, cv: Any, folds: Any, times: Any, random_state: 
         kind = "classes" if sample.groups is None else "groups"
     parts_groups = kind == "given" and _parts_a_group(sample.groups, pairs)
     pairs = sample.with_copies_together(pairs)
-    usable = _with_two_classes(sample.y, pairs)
+    usable = _with_two_classes(sample.strata, pairs)
     return Splits(usable, kind, clusterings, len(pairs) - len(usable), parts_groups)
 
 
 def _enough_folds(sample: Sample) -> int:
     """Where half of the rows teach a method as much as all would, more folds only take longer."""
-    y = sample.y if sample.units is None else sample.y[np.unique(sample.units, True)[1]]
+    y = sample.strata if sample.units is None else sample.strata[np.unique(sample.units, True)[1]]
     counts = np.bincount(y)
     return 2 if len(y) >= _PLENTY and counts[counts > 0].min() >= _PLENTY_OF_A_CLASS else 5
 

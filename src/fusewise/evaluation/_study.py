@@ -15,20 +15,20 @@ from fusewise.evaluation._splits import Splits
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._rows import judged_classes
-from fusewise.targets._target import Target
+from fusewise.tasks._task import Task
 
 
 @dataclass(frozen=True)
 class Answers:
-    """Probabilities and decided class codes for some rows."""
+    """The values and the decisions for some rows, as in an `Answer`."""
 
-    proba: Floats
-    decided: Ints
+    values: Floats
+    decided: np.ndarray
 
     @classmethod
     def joined(cls, folds: Sequence["Answers"]) -> "Answers":
         return cls(
-            np.concatenate([fold.proba for fold in folds]),
+            np.concatenate([fold.values for fold in folds]),
             np.concatenate([fold.decided for fold in folds]),
         )
 
@@ -37,7 +37,7 @@ class Answers:
         return cls(proba, proba.argmax(axis=1))
 
     def judged_by(self, metric: Metric) -> np.ndarray:
-        return self.decided if metric.on_labels else self.proba
+        return self.decided if metric.on_labels else self.values
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,6 @@ class Study:
     """The sample holds probabilities. Answers cover the `tested` rows, fold after fold."""
 
     sample: Sample
-    layout: Layout
     splits: Splits
     metric: Metric
     standardised: Bools  # the sources on a scale that no map could be fitted to
@@ -55,9 +54,12 @@ class Study:
         return np.concatenate([test for _, test in self.splits.folds])
 
     @property
-    def target(self) -> Target | None:
-        """None for plain classes."""
-        return self.layout if isinstance(self.layout, Target) else None
+    def task(self) -> Task:
+        return self.sample.task
+
+    @property
+    def layout(self) -> Layout:
+        return self.task.layout
 
     @cached_property
     def y(self) -> Any:
@@ -69,8 +71,8 @@ class Study:
 
     @property
     def positive(self) -> int:
-        """As the metrics take it: -1 where there are more than two classes."""
-        return self.sample.positive if self.sample.n_classes == 2 else -1
+        """As the metrics take it: -1 unless there are just two classes."""
+        return self.sample.positive if self.task.has_rivals and self.sample.n_classes == 2 else -1
 
     @property
     def judged_classes(self) -> Ints:
@@ -90,13 +92,13 @@ class Study:
     def second_class(self) -> tuple[int, int]:
         """The second largest class, and its tested rows; copies count once.
 
-        With a target, the rows are all those outside the largest stratum.
+        Without classes, the rows are all those outside the largest stratum.
         """
-        copies, y = self.sample.copies, self.sample.y[self.tested]
+        copies, y = self.sample.copies, self.sample.strata[self.tested]
         y = y if copies is None else y[np.unique(copies[self.tested], True)[1]]
         counts = np.bincount(y, minlength=2)
         code = int(np.argsort(counts, kind="stable")[-2])
-        return code, int(len(y) - counts.max() if self.target else counts[code])
+        return code, int(counts[code] if self.task.has_rivals else len(y) - counts.max())
 
     def score(self, answers: Answers, metric: Metric) -> float:
         return metric.score(self.y, answers.judged_by(metric), self.weight, self.positive)

@@ -73,10 +73,10 @@ class Validation:
 def rated(study: Study, answers: Answers) -> RatedRows:
     """The tested rows with the positive class's probability, or else the most probable one's."""
     if study.positive >= 0:
-        score, member = answers.proba[:, study.positive], study.y == study.positive
+        score, member = answers.values[:, study.positive], study.y == study.positive
         score = _tied(study, score)
     else:
-        score, member = answers.proba.max(axis=1), study.y == answers.proba.argmax(axis=1)
+        score, member = answers.values.max(axis=1), study.y == answers.values.argmax(axis=1)
     return RatedRows(score, member, study.weight, study._clusterings)
 
 

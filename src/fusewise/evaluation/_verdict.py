@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fusewise.core._combiner import Combiner
+from fusewise.core._estimator import FusionEstimator
 from fusewise.evaluation._comparison import Verdict
 from fusewise.evaluation._contestants import Sources
 from fusewise.evaluation._intervals import Scored
@@ -15,7 +15,7 @@ from fusewise.evaluation._results import Gain, Result
 from fusewise.evaluation._study import Answers, Study
 from fusewise.runtime._progress import progress
 from fusewise.runtime._threads import on_threads
-from fusewise.scoring._metrics import BUILT_IN, METRICS, ranking_scores
+from fusewise.scoring._metrics import ranking_scores
 
 NotFused = Literal["uses_one", "one_source", "one_varies", "none_varies", "all_same"]
 Grounds = Literal["too_few", "loss", "chance", "as_given", "gain"] | NotFused
@@ -44,23 +44,24 @@ def standings(
     sources = Sources(study)
     # The prior differs a little between folds, which a metric on ranks would take for a signal.
     flat = Answers(
-        np.full_like(sources.prior.proba, 1 / study.sample.n_classes), sources.prior.decided
+        np.full_like(sources.prior.values, 1 / study.sample.n_classes), sources.prior.decided
     )
     scored = {name: study.scored(each) for name, each in singles.items()}
-    prior = "constant" if study.target else "prior"
+    prior = "prior" if study.task.has_rivals else "constant"
     scored[prior] = study.scored(flat if study.metric.needs == "ranking" else sources.prior)
     baseline = max(scored, key=lambda name: round(scored[name].merit, 12))
     # A registered metric may suit only some problems, so it is shown where it is asked for.
-    usual = study.target.metrics if study.target else {name: METRICS[name] for name in BUILT_IN}
-    shown = usual | {study.metric.name: study.metric}
+    shown = {**study.task.metrics, study.metric.name: study.metric}
 
     with progress("Scoring", len(methods) + study.sample.n_sources + len(scored) + 1) as advance:
 
-        def result(name: str, answers: Answers, own: Scored, ranks: Answers) -> Result:
+        def result(name: str, answers: Answers, merit: Scored, ranks: Answers) -> Result:
             known = {}
-            if not study.target:
-                known = ranking_scores(study.y, ranks.proba, study.weight, study.positive)
-            known[study.metric.name] = own.merit if study.metric.greater_is_better else -own.merit
+            if study.task.has_rivals:
+                known = ranking_scores(study.y, ranks.values, study.weight, study.positive)
+            known[study.metric.name] = (
+                merit.merit if study.metric.greater_is_better else -merit.merit
+            )
             metrics = {
                 key: known[key]
                 if key in known
@@ -69,7 +70,7 @@ def standings(
             }
             advance()
             return Result(
-                name, metrics[study.metric.name], study.gain(own, scored[baseline]), metrics
+                name, metrics[study.metric.name], study.gain(merit, scored[baseline]), metrics
             )
 
         def plainly(named: tuple[str, Answers]) -> Result:
@@ -80,9 +81,9 @@ def standings(
         )
         alone = each_of(plainly, zip(study.layout.sources, sources, strict=True))
         as_given = study.scored(sources.best)
-        own = {name: study.scored(each) for name, each in methods.items()}
+        merits = {name: study.scored(each) for name, each in methods.items()}
         rows = [
-            *((name, each, own[name], each) for name, each in methods.items()),
+            *((name, each, merits[name], each) for name, each in methods.items()),
             ("best-single", sources.best, as_given, sources.best),
             *((name, each, scored[name], each) for name, each in singles.items()),
             (prior, sources.prior, scored[prior], flat),
@@ -96,12 +97,14 @@ def standings(
         baseline=baseline,
         recalibration_gain=study.gain(recalibrated, study.scored(sources.best_alone)),
         context_gain=study.gain(in_context, recalibrated) if in_context else None,
-        gains_over_best_source={name: study.gain(each, as_given) for name, each in own.items()},
+        gains_over_best_source={name: study.gain(each, as_given) for name, each in merits.items()},
         best_source=sources.best,
     )
 
 
-def judge(study: Study, table: Standings, name: str, combiner: Combiner) -> tuple[Verdict, Grounds]:
+def judge(
+    study: Study, table: Standings, name: str, combiner: FusionEstimator
+) -> tuple[Verdict, Grounds]:
     sign = table.methods[name].gain.sign
     if study.second_class[1] < _FEWEST_ROWS_TO_JUDGE:
         return "no_clear_gain", "too_few"

@@ -8,16 +8,17 @@ from typing import Literal, get_args
 import numpy as np
 import polars as pl
 
+from fusewise.core._abilities import Additive, Evidential
+from fusewise.core._answer import Answer
 from fusewise.core._checking import novelty_of
-from fusewise.core._fusion import Fusion, Title
-from fusewise.data._predictions import Predictions
+from fusewise.core._fusion import Fusion
 from fusewise.files.sources._classes import class_text, in_order
 from fusewise.files.sources._options import TrainingFormat
 from fusewise.files.sources._submission import Submission
 from fusewise.runtime._arrays import Floats
-from fusewise.runtime._errors import InputError, check_choice, classes_only
+from fusewise.runtime._errors import InputError, check_choice
 from fusewise.scoring._sets import utility_sets
-from fusewise.targets._fusion import TargetFusion
+from fusewise.tasks._table import find_task, require_feature
 
 Write = Literal["probabilities", "labels", "intervals"]
 
@@ -41,11 +42,12 @@ class ResultFormat:
 
     def check(self, training: TrainingFormat) -> None:
         """Refuse, before the long part, results that cannot be written."""
-        if self.write == "intervals" and training.task != "regression":
-            raise InputError("--write intervals is for amounts. Write probabilities or labels.")
-        if self.top and training.task not in (None, "multilabel"):
-            raise classes_only("--top", training.task)
-        if self.submission and not training.task:
+        task = find_task(training.task)
+        if self.write == "intervals":
+            require_feature(task, "intervals", "--write intervals")
+        if self.top:
+            require_feature(task, "top", "--top")
+        if self.submission and task.has_rivals:
             self.submission.results(training.classes, training.positive, self._form)
 
     @property
@@ -63,80 +65,78 @@ class ResultFormat:
         return {name: name for name in in_order(classes)}
 
 
-def check_evidence_columns(has_masses: bool, wanted: bool) -> None:
-    if wanted and not has_masses:
-        raise InputError(
-            '--evidence-columns needs an evidence model. Fit with --method evidence or a "plain-" '
-            "rule, or leave the option out."
-        )
+def check_further_columns(fusion: Fusion, evidence_columns: bool, reasons: object) -> None:
+    if not isinstance(reasons, Integral) or reasons < 0:
+        raise InputError(f"--reasons is {reasons!r}. Give a whole number, such as 3.")
+    if evidence_columns:
+        fusion.require(Evidential, "--evidence-columns")
+    if reasons:
+        fusion.require(Additive, "--reasons")
 
 
-def check_reasons(fusion: Fusion, count: object) -> None:
-    if not isinstance(count, Integral) or count < 0:
-        raise InputError(f"--reasons is {count!r}. Give a whole number, such as 3.")
-    if count and fusion.model._points(np.full((1, *fusion.layout.known.shape), 0.5)) is None:
-        raise InputError(
-            "--reasons needs a model whose points add up. Fit with --method scorecard, stacking "
-            "or evidence, or leave the option out."
-        )
-
-
-def result_table(
-    fusion: Fusion,
-    predictions: Predictions,
-    ids: pl.Series | None,
-    form: ResultFormat,
-    *title: Title,
-) -> pl.DataFrame:
-    scores, positive = fusion.scores(fusion.arranged(predictions), *title), fusion.layout.positive
+def result_table(answer: Answer, ids: pl.Series | None, form: ResultFormat) -> pl.DataFrame:
+    fusion = answer.fusion
     columns = [] if ids is None else [ids.alias(form.id_name or "id")]
-    if isinstance(fusion, TargetFusion):
-        columns += _of_target(fusion, scores, form)
-        return pl.DataFrame(_distinctly_named(_as_submitted(columns, form)))
-    context = fusion.context(predictions)
-    classes = [class_text(label) for label in fusion.layout.classes]
-    codes = {name: classes.index(name) for name in in_order(classes)}
-    named = form.results(classes, classes[positive] if len(classes) == 2 else None)
-    if form.top:
-        proba = fusion.proba(scores, context)
-        columns += [_most_probable(proba, classes, form.top).alias(column) for column in named]
-    elif form.write == "labels":
-        proba, decided = fusion.answers(scores, context)
-        columns += [pl.Series(column, classes).gather(decided) for column in named]
-    else:
-        proba = fusion.proba(scores, context)
-        columns += [pl.Series(column, proba[:, codes[name]]) for column, name in named.items()]
+    columns += (_of_classes if fusion.task.has_rivals else _of_numbers)(answer, form)
     columns = _as_submitted(columns, form)
     if form.evidence_columns:
-        masses, sets = fusion.masses(scores), utility_sets(proba)
-        members = [pl.when(pl.Series(sets[:, c])).then(pl.lit(name)) for name, c in codes.items()]
-        plausible = pl.select(plausible=pl.concat_str(members, separator="|", ignore_nulls=True))
-        columns += [
-            pl.Series("ignorance", masses.ignorance),
-            pl.Series("conflict", masses.conflict),
-        ]
-        columns.append(plausible.to_series())
-        if fusion.summary is not None:
-            columns.append(pl.Series("novelty", novelty_of(fusion, scores)))
-    if form.reasons and (points := fusion.points(scores, proba)) is not None:
-        columns += _strongest(points[0], fusion.layout.sources, form.reasons)
+        columns += _of_evidence(answer)
+    if form.reasons:
+        points = answer.points("--reasons")[0]
+        if points.ndim == 3:  # of several labels, those for the row's most probable
+            points = points[np.arange(len(points)), :, answer.values.argmax(axis=1)]
+        columns += _strongest(points, fusion.layout.sources, form.reasons)
     return pl.DataFrame(_distinctly_named(columns))
 
 
-def _of_target(fusion: TargetFusion, scores: Floats, form: ResultFormat) -> list[pl.Series]:
-    found = fusion.model.columns(fusion.inputs(scores), fusion.layout, form.write)
-    names = [class_text(name) or form.target or "prediction" for name in found]
-    columns = [pl.Series(values) for values in found.values()]
-    sample = form.submission
+def _of_classes(answer: Answer, form: ResultFormat) -> list[pl.Series]:
+    layout = answer.fusion.layout
+    classes = [class_text(label) for label in layout.classes]
+    named = form.results(classes, classes[layout.positive] if len(classes) == 2 else None)
+    if form.top:
+        return [_most_probable(answer.values, classes, form.top).alias(column) for column in named]
+    if form.write == "labels":
+        return [pl.Series(column, classes).gather(answer.decided) for column in named]
+    by_class = dict(zip(classes, answer.values.T, strict=True))
+    return [pl.Series(column, by_class[name]) for column, name in named.items()]
+
+
+def _of_numbers(answer: Answer, form: ResultFormat) -> list[pl.Series]:
+    """Where the truth is numbers: marks of labels, grades or amounts."""
+    names, sample = [class_text(name) for name in answer.fusion.task.names], form.submission
     has_lists = len(sample.columns) == 1 + bool(sample.id) if sample else bool(form.target)
     if form.top:
-        columns = [_most_probable(fusion.proba(scores), names, form.top)]
-    elif fusion.layout.task == "multilabel" and form.write == "labels" and has_lists:
-        held = [pl.when(own > 0).then(pl.lit(n)) for own, n in zip(columns, names, strict=True)]
-        columns = [_listed(held, names)]
-    names = names if len(columns) == len(names) else [form.target or "label"]
-    names = sample.named(names) if sample else names
-    return [column.alias(name) for column, name in zip(columns, names, strict=True)]
+        found = {form.target or "label": _most_probable(answer.proba, names, form.top)}
+    elif names and form.write != "labels":
+        found = dict(zip(names, map(pl.Series, answer.proba.T), strict=True))
+    elif (prediction := answer.prediction).ndim == 1:
+        found = {form.target or "prediction": pl.Series(prediction)}
+    else:
+        found = dict(zip(names, map(pl.Series, prediction.T), strict=True))
+        if has_lists:
+            held = [pl.when(marks > 0).then(pl.lit(name)) for name, marks in found.items()]
+            found = {form.target or "label": _listed(held, names)}
+    pairs = list(found.items())
+    if form.write == "intervals":
+        pairs += zip(("low", "high"), map(pl.Series, answer.interval(0.9).T), strict=True)
+    titles = [title for title, _ in pairs]
+    titles = sample.named(titles) if sample else titles
+    return [column.alias(title) for (_, column), title in zip(pairs, titles, strict=True)]
+
+
+def _of_evidence(answer: Answer) -> list[pl.Series]:
+    classes = [class_text(label) for label in answer.fusion.layout.classes]
+    masses, sets = answer.masses(), utility_sets(answer.values)
+    members = [
+        pl.when(pl.Series(sets[:, classes.index(name)])).then(pl.lit(name))
+        for name in in_order(classes)
+    ]
+    plausible = pl.select(plausible=pl.concat_str(members, separator="|", ignore_nulls=True))
+    columns = [pl.Series("ignorance", masses.ignorance), pl.Series("conflict", masses.conflict)]
+    columns.append(plausible.to_series())
+    if answer.fusion.summary is not None:
+        columns.append(pl.Series("novelty", novelty_of(answer.fusion, answer.scores)))
+    return columns
 
 
 def _as_submitted(columns: list[pl.Series], form: ResultFormat) -> list[pl.Series]:

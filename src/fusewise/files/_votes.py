@@ -10,13 +10,13 @@ import polars as pl
 from fusewise.core._fusion import Fusion
 from fusewise.data.votes._forms import GOLD_NAMES, id_columns, long_columns, named
 from fusewise.data.votes._gold import Gold
+from fusewise.data.votes._matching import arranged_votes
 from fusewise.data.votes._votes import Votes
 from fusewise.files.sources._classes import check_class_count, class_text
 from fusewise.files.tables._cells import INDEX, Table
 from fusewise.files.tables._paths import PathLike
 from fusewise.files.tables._reading import read_table
 from fusewise.methods.consensus._model import ConsensusModel
-from fusewise.methods.votes._answers import arranged_votes
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
 
@@ -53,7 +53,7 @@ def read_new_votes(fusion: Fusion, paths: Sequence[PathLike]) -> VoteFile:
     table, reading = read_table(paths[0]), cast(Any, fusion.model).reading
     classes, columns = fusion.layout.classes.tolist(), reading.columns_in(table.columns)
     found = _votes_in(table, reading.abstain or None, classes, columns)
-    return found._replace(votes=arranged_votes(fusion, found.votes))
+    return found._replace(votes=arranged_votes(fusion.layout, found.votes))
 
 
 def _votes_in(table: Table, abstain: Any, classes: Any, columns: Sequence[str] | None) -> VoteFile:

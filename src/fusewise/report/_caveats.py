@@ -17,7 +17,7 @@ _FOLDS = {
 
 def fold_words(study: Study) -> str:
     copies = "" if study.sample.copies is None else ", with copies of a row kept together"
-    how = _FOLDS[study.splits.kind].replace("class", study.target.noun if study.target else "class")
+    how = _FOLDS[study.splits.kind].replace("class", study.task.noun)
     return f"{counted(len(study.splits.folds), 'fold')} {how}{copies}"
 
 
@@ -26,8 +26,8 @@ def doubts(study: Study) -> list[str]:
     if not study.varying.all():
         constant = listed(names[~study.varying].tolist())
         lines.append(f"The scores of {constant} never vary, so they say nothing.")
-    counts = np.bincount(sample.without_copies().y, minlength=sample.n_classes)
-    if (small := (counts > 0) & (counts < _SMALL_CLASS)).any() and not study.target:
+    counts = np.bincount(sample.without_copies().strata, minlength=sample.n_classes)
+    if (small := (counts > 0) & (counts < _SMALL_CLASS)).any() and study.task.has_rivals:
         classes = listed(study.layout.classes[small].astype(str).tolist())
         have = "class {} has only" if small.sum() == 1 else "classes {} have at most"
         lines.append(
@@ -66,13 +66,13 @@ def notes(study: Study, analysed: Study) -> list[str]:
     if len(study.tested) < len(sample):
         lines.append(f"The folds test {len(study.tested):,} of the {len(sample):,} rows.")
     if study.has_gaps:
-        usual = "what is usual" if study.target else "the class prior"
+        usual = "the class prior" if study.task.has_rivals else "what is usual"
         lines.append(
             f"A source on its own, recalibrated or not, answers with {usual} where it is "
             f'absent. In "{STAND_INS}" the next best stands in.'
         )
     if study.metric.on_labels:
-        cut = "cut points" if study.target else "threshold"
+        cut = "threshold" if study.task.has_chances else "cut points"
         lines.append(f"Every method, source and baseline has its {cut} tuned inside the folds.")
     if analysed is not study:
         lines.append(f"The sources were weighed on a sample of {len(analysed.sample):,} rows.")
@@ -81,7 +81,7 @@ def notes(study: Study, analysed: Study) -> list[str]:
 
 def too_few(study: Study) -> str:
     code, count = study.second_class
-    if study.target:
+    if not study.task.has_rivals:
         return f"only {counted(count, 'tested row')} differ from the rest, too few to tell"
     label = listed([str(study.layout.classes[code])])
     return f"the class {label} has {counted(count, f'tested {_row(study)}')}, too few to tell"

@@ -35,6 +35,7 @@ from fusewise.runtime._blocks import (
     warning,
 )
 from fusewise.runtime._printable import counted, listed
+from fusewise.tasks._table import find_task
 
 
 def to_html(comparison: Comparison, *, files: Iterable[str | Path] = ()) -> str:
@@ -112,7 +113,7 @@ def _gains(comparison: Comparison) -> Section:
 
 
 def _sources(comparison: Comparison, analysis: SourceAnalysis) -> Section:
-    has_defects = comparison.task == "classes"
+    has_defects = find_task(comparison.task).has_rivals
     header = ["Source", "Gain when added", "Loss when removed"]
     method = (
         f"Differences are in the {metric_title(analysis.metric)} of a simple blend on test rows, "

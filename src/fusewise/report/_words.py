@@ -7,7 +7,7 @@ from fusewise.evaluation._results import Gain
 from fusewise.runtime._blocks import TONES, Axis, Bar, Cell, Headline, Tone
 from fusewise.runtime._printable import printable
 from fusewise.scoring._metrics import METRICS
-from fusewise.targets._metrics import OF_AMOUNTS, OF_GRADES, OF_LABELS
+from fusewise.tasks._table import TASKS
 
 HEADLINES = {
     "fusion_helps": "Fusing helps",
@@ -43,7 +43,7 @@ def baseline_name(name: str, stand_ins: bool) -> str:
 
 
 def metric_title(name: str, capital: bool = False) -> str:
-    known = OF_AMOUNTS | OF_GRADES | OF_LABELS | METRICS
+    known = {key: each for task in TASKS.values() for key, each in task.metrics.items()} | METRICS
     title = printable(known[name].title if name in known else name)
     return title[:1].upper() + title[1:] if capital else title
 

@@ -33,7 +33,3 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Refuse an option that is not one of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"Unknown {name} {value!r}. Choose one of {quoted(choices, 60)}.")
-
-
-def classes_only(what: str, task: object) -> InputError:
-    return InputError(f"{what} serves plain classes only, not the task {task}. Do without it.")

@@ -4,14 +4,15 @@ import inspect
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, check_choice
+from fusewise.runtime._public import public
 
 Needs = Literal["probabilities", "ranking", "labels"]
 
@@ -20,6 +21,17 @@ _THRESHOLDS_TRIED = 200
 _FEWEST_DRAWS = 10_000
 
 
+class ClosedForms(NamedTuple):
+    """What a metric of Fusewise's own has in place of the general ways.
+
+    Its function and its `influence` take `(y, answer, weight, positive)` just as they come.
+    """
+
+    influence: Callable[..., Floats] | None = None
+    cuts: Callable[[Floats, Floats, Floats, Floats], tuple[Floats, float]] | None = None
+
+
+@public()
 @dataclass(frozen=True)
 class Metric:
     """A function to judge by, its direction, and the answers that it needs.
@@ -29,7 +41,8 @@ class Metric:
     function : callable
         `function(y, answer)`, with `sample_weight` if it can, as in `sklearn.metrics`. Classes are
         numbered from 0, and of two the positive one is 1. `answer` is rows × classes, or for two
-        classes the positive one's column, unless the metric needs labels.
+        classes the positive one's column, unless the metric needs labels. Amounts and grades come
+        as vectors, and several labels as rows × labels.
     greater_is_better : bool
     needs : {"probabilities", "ranking", "labels"}, default="probabilities"
         With "ranking" only the order of the rows counts. For "labels", thresholds are tuned.
@@ -49,6 +62,7 @@ class Metric:
     needs: Needs = "probabilities"
     name: str = ""
     title: str = ""
+    closed: ClosedForms | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         check_choice("needs", self.needs, get_args(Needs))
@@ -56,7 +70,10 @@ class Metric:
         name = self.name or getattr(named, "__name__", "metric").replace("<lambda>", "metric")
         vars(self).update(name=name, title=self.title or name)
 
-    _runs_code = True  # of the user's, which is never put on threads or resumed
+    @property
+    def _runs_code(self) -> bool:
+        """The user's code is never put on threads or resumed."""
+        return self.closed is None
 
     @property
     def on_labels(self) -> bool:
@@ -64,6 +81,8 @@ class Metric:
 
     @cached_property
     def takes_weights(self) -> bool:
+        if self.closed is not None:
+            return True
         with suppress(TypeError, ValueError):
             return "sample_weight" in inspect.signature(self.function).parameters
         return False
@@ -73,12 +92,16 @@ class Metric:
     ) -> float:
         """The metric of probabilities, or for a metric on labels also of decided class codes.
 
-        With codes of more than two classes, give -1 as `positive`.
+        With codes of more than two classes, give -1 as `positive`. A `y` that is rows × columns
+        holds labels, grades or amounts, and `answer` then has its shape.
         """
-        if answer.ndim == 2:
+        weight = np.ones(len(y)) if weight is None else weight
+        if y.ndim == 1 and answer.ndim == 2:
             positive = positive if answer.shape[1] == 2 else -1
             answer = answer.argmax(axis=1) if self.on_labels else answer
-        return self._value(y, answer, np.ones(len(y)) if weight is None else weight, positive)
+        if self.closed is not None:
+            return float(self.function(y, answer, weight, positive))
+        return self._called(*self._as_users_take_them(y, answer, positive), weight)
 
     def loss(
         self, y: np.ndarray, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
@@ -89,7 +112,7 @@ class Metric:
 
     def influences(
         self,
-        y: Ints,
+        y: np.ndarray,
         answer: np.ndarray,
         weight: Floats,
         positive: int,
@@ -97,8 +120,12 @@ class Metric:
     ) -> list[Floats]:
         """For the rows, then each clustering of them: terms whose squares sum to the variance.
 
-        They come from the jackknife, which leaves out a block of whole clusters at a time.
+        Without a closed form they come from the jackknife, which leaves out a block of whole
+        clusters at a time.
         """
+        if self.closed is not None and self.closed.influence is not None:
+            rows = self.closed.influence(y, answer, weight, positive)
+            return [rows, *(np.bincount(clusters, rows).astype(float) for clusters in clusterings)]
         whole, found = self.score(y, answer, weight, positive), []
         for units in (np.arange(len(y)), *clusterings):
             block = units % _BLOCKS
@@ -119,6 +146,8 @@ class Metric:
         self, hits: Floats, alarms: Floats, missed: Floats, cleared: Floats
     ) -> tuple[Floats, float]:
         """Each threshold's merit, and the threshold that theory gives, or NaN."""
+        if self.closed is not None and self.closed.cuts is not None:
+            return self.closed.cuts(hits, alarms, missed, cleared)
         merit, passed = np.full(len(hits), -np.inf), hits + alarms
         # Evenly among the rows and among the positive ones, which may all lie at the top.
         along = np.linspace(0, 2, _THRESHOLDS_TRIED)
@@ -129,13 +158,20 @@ class Metric:
                 merit[cut] = self.merit_of_table(table, 1)
         return merit, np.nan
 
-    def _value(self, y: Ints, answer: np.ndarray, weight: Floats, positive: int) -> float:
-        if positive >= 0:
-            y = (y == positive).astype(np.intp)
-            if self.on_labels:
-                answer = (answer == positive).astype(np.intp)
-            else:
-                answer = answer[:, positive if self._takes_column else [1 - positive, positive]]
+    def _as_users_take_them(
+        self, y: np.ndarray, answer: np.ndarray, positive: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if y.ndim == 2:
+            return (y[:, 0], answer[:, 0]) if y.shape[1] == 1 else (y, answer)
+        if positive < 0:
+            return y, answer
+        if self.on_labels:
+            answer = (answer == positive).astype(np.intp)
+        else:
+            answer = answer[:, positive if self._takes_column else [1 - positive, positive]]
+        return (y == positive).astype(np.intp), answer
+
+    def _called(self, y: np.ndarray, answer: np.ndarray, weight: Floats) -> float:
         options = {"sample_weight": weight} if self.takes_weights else {}
         if not self.takes_weights and np.ptp(weight) > 0:
             rows = _drawn(weight)
@@ -154,7 +190,7 @@ class Metric:
     @cached_property
     def _takes_column(self) -> bool:
         """Whether two classes come as one column; a function that cannot take it gets both."""
-        y, proba = trial_answers(2)[:2]
+        y, proba = trial_of_classes(2)[:2]
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
             return bool(np.isfinite(float(self.function(y, proba[:, 1]))))
         return False
@@ -166,7 +202,16 @@ def _drawn(weight: Floats) -> Ints:
     return np.searchsorted(np.cumsum(weight), (np.arange(count) + 0.5) * weight.sum() / count)
 
 
-def trial_answers(n_classes: int) -> tuple[Ints, Floats, Floats]:
+class Trial(NamedTuple):
+    """A truth with good and bad values, and what a metric may need of them, likeliest first."""
+
+    truth: np.ndarray
+    good: Floats
+    bad: Floats
+    needs: tuple[Needs, ...]
+
+
+def trial_of_classes(n_classes: int) -> Trial:
     """Labels, with probabilities that are mostly right and others that are mostly wrong."""
     rows = np.arange(11 * n_classes)
     y, sure = rows % n_classes, np.linspace(0.55, 0.95, len(rows))[:, None]
@@ -175,30 +220,35 @@ def trial_answers(n_classes: int) -> tuple[Ints, Floats, Floats]:
         np.eye(n_classes)[(y + wrong) % n_classes] * sure + (1 - sure) / n_classes
         for wrong in (is_exception, ~is_exception)
     )
-    return y, good, bad
+    return Trial(y, good, bad, ("probabilities", "labels"))
 
 
-def tried_out(function: Callable[..., Any], n_classes: int) -> Metric:
+def tried_out(function: Callable[..., Any], trial: Trial) -> Metric:
     """A plain function as a `Metric`: good and bad answers show its direction and its needs."""
-    y, good, bad = trial_answers(n_classes)
     fault = "It gave good and bad answers the same score."
-    needs: Needs
-    for needs in ("probabilities", "labels"):
+    for needs in trial.needs:
         metric = Metric(function, greater_is_better=True, needs=needs)
+        answers = (each.round() if metric.on_labels else each for each in (trial.good, trial.bad))
         try:
-            high, low, same_order = (
-                metric.score(y, p) for p in (good, bad, 0.9 * good + 0.1 / n_classes)
-            )
+            high, low = (metric.score(trial.truth, answer) for answer in answers)
+            if high != low:
+                needs = "ranking" if _judges_order_only(metric, trial, high) else needs
+                return replace(metric, greater_is_better=high > low, needs=needs)
         except InputError as error:
             fault = str(error)
-            continue
-        if high != low:
-            if high == same_order and needs == "probabilities":
-                # Only the order counts, or only the most probable class.
-                coarse = np.eye(n_classes)[good.argmax(axis=1)] * 0.9 + 0.1 / n_classes
-                needs = "probabilities" if metric.score(y, coarse) == high else "ranking"
-            return Metric(function, greater_is_better=high > low, needs=needs)
     raise InputError(
         f"Cannot judge by this function. {fault.rstrip('.')}. Give a function(y, answer), or "
         "describe it with fusewise.Metric(function, greater_is_better=..., needs=...)."
     )
+
+
+def _judges_order_only(metric: Metric, trial: Trial, score: float) -> bool:
+    """Of classes: shrinking the probabilities changes nothing, but making them hard does."""
+    if metric.on_labels or trial.truth.ndim == 2:
+        return False
+    n_classes = trial.good.shape[1]
+    shrunk, hard = (
+        metric.score(trial.truth, 0.9 * proba + 0.1 / n_classes)
+        for proba in (trial.good, np.eye(n_classes)[trial.good.argmax(axis=1)])
+    )
+    return shrunk == score != hard

@@ -1,8 +1,7 @@
 """The table of metrics, on class codes and rows × classes of probabilities."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import check_choice
 from fusewise.runtime._user_code import imported
 from fusewise.scoring import _influence
-from fusewise.scoring._metric import Metric, tried_out
+from fusewise.scoring._metric import ClosedForms, Metric, trial_of_classes, tried_out
 from fusewise.scoring._rows import judged_classes, row_brier_scores, row_log_losses, score_levels
 
 
@@ -110,39 +109,15 @@ def _f1_cuts(hits: Floats, alarms: Floats, missed: Floats, _: Floats) -> tuple[F
     return merit, merit.max() / 2
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Exact(Metric):
-    """`function(y, answer, weight, positive)`, with closed forms in place of the general ways."""
-
-    influence: Callable[[Ints, np.ndarray, Floats, int], Floats] | None = None
-    cuts: Callable[[Floats, Floats, Floats, Floats], tuple[Floats, float]] | None = None
-    takes_weights, _runs_code = True, False
-
-    def influences(
-        self,
-        y: Ints,
-        answer: np.ndarray,
-        weight: Floats,
-        positive: int,
-        clusterings: Sequence[Ints],
-    ) -> list[Floats]:
-        if self.influence is None:
-            return super().influences(y, answer, weight, positive, clusterings)
-        rows = self.influence(y, answer, weight, positive)
-        return [rows, *(np.bincount(clusters, rows).astype(float) for clusters in clusterings)]
-
-    def merits_of_cuts(self, *counts: Floats) -> tuple[Floats, float]:
-        return (self.cuts or super().merits_of_cuts)(*counts)
-
-    def _value(self, y: Ints, answer: np.ndarray, weight: Floats, positive: int) -> float:
-        return float(self.function(y, answer, weight, positive))
+def _built_in(function: Any, influence: Any = None, cuts: Any = None, **described: Any) -> Metric:
+    return Metric(function, closed=ClosedForms(influence, cuts), **described)
 
 
-_loss = partial(_Exact, greater_is_better=False)
-_on_ranks = partial(_Exact, greater_is_better=True, needs="ranking")
-_on_labels = partial(_Exact, greater_is_better=True, needs="labels")
+_loss = partial(_built_in, greater_is_better=False)
+_on_ranks = partial(_built_in, greater_is_better=True, needs="ranking")
+_on_labels = partial(_built_in, greater_is_better=True, needs="labels")
 
-METRICS: dict[str, Metric] = {
+OF_CLASSES: dict[str, Metric] = {
     metric.name: metric
     for metric in [
         _loss(_log_loss, name="log_loss", title="log loss", influence=_influence.of_log_loss),
@@ -173,24 +148,41 @@ METRICS: dict[str, Metric] = {
         _on_labels(_mcc, name="mcc", title="MCC"),
     ]
 }
-BUILT_IN, LOG_LOSS = tuple(METRICS), METRICS["log_loss"]
+LOG_LOSS = OF_CLASSES["log_loss"]
+METRICS = dict(OF_CLASSES)  # and those that users register
 
 
-def check_metric(metric: Any) -> Any:
-    """A name from the table as its `Metric`, and "package.module:name" as what it names."""
+def find_metric(metric: Any, table: Mapping[str, Metric], what: str) -> Any:
+    """A name as its `Metric`, None as the table's first, "package.module:name" as what it names."""
+    if metric is None:
+        return next(iter(table.values()))
     if isinstance(metric, str) and ":" in metric:
         metric = imported(metric, "metric")
     if isinstance(metric, Metric) or callable(metric):
         return metric
-    if isinstance(metric, str) and (found := re.fullmatch(r"(map|accuracy)@([1-9]\d*)", metric)):
-        rows = partial(_top_credits, int(found[2]), found[1] == "map")
-        value, influence = partial(_mean_of, rows), partial(_influence_of_mean, rows)
-        return _Exact(value, greater_is_better=True, name=metric, influence=influence)
-    check_choice("metric", metric, [*METRICS, "map@3", "accuracy@3"])
-    return METRICS[metric]
+    known = {**table, **{name: each for name, each in METRICS.items() if name not in OF_CLASSES}}
+    if table is OF_CLASSES:
+        found = re.fullmatch(r"(map|accuracy)@([1-9]\d*)", str(metric))
+        known |= {
+            name: _of_top(name) for name in ([found[0]] if found else ["map@3", "accuracy@3"])
+        }
+    check_choice(what, metric, known)
+    return known[metric]
+
+
+def _of_top(name: str) -> Metric:
+    kind, count = name.split("@")
+    rows = partial(_top_credits, int(count), kind == "map")
+    value, influence = partial(_mean_of, rows), partial(_influence_of_mean, rows)
+    return _built_in(value, influence, greater_is_better=True, name=name)
+
+
+def check_metric(metric: Any) -> Any:
+    """`find_metric` for classes."""
+    return find_metric(metric, OF_CLASSES, "metric")
 
 
 def get_metric(metric: Any, n_classes: int) -> Metric:
-    """From a name, a function or a `Metric`."""
+    """For classes, from a name, a function or a `Metric`."""
     metric = check_metric(metric)
-    return metric if isinstance(metric, Metric) else tried_out(metric, n_classes)
+    return metric if isinstance(metric, Metric) else tried_out(metric, trial_of_classes(n_classes))

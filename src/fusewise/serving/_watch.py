@@ -11,7 +11,8 @@ from fusewise.health._filter import Change, Filter
 from fusewise.health._hedge import hedged
 from fusewise.health._reasons import NO_SUMMARY, change_message
 from fusewise.runtime._arrays import Bools, Floats, Ints
-from fusewise.runtime._errors import FusewiseWarning, InputError, classes_only, quoted
+from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.tasks._table import require_feature
 
 
 class Watch:
@@ -45,8 +46,7 @@ class Watch:
                 "first; of a FusionClassifier, give its combiner_."
             )
         fitted = fusion._as_fusion()
-        if task := getattr(fitted.layout, "task", None):
-            raise classes_only("Watch", task)
+        require_feature(fitted.task, "cutoff", "Watch")
         check_can_leave_out(fitted.takes, "Watch")
         if fitted.summary is None:
             raise InputError(f"{NO_SUMMARY} Watch needs one: fit it again, on scores.")
@@ -82,7 +82,7 @@ class Watch:
             if left_out.all():
                 return fusion.prior
             heard = np.where(left_out[:, None], np.nan, checked[rows])
-            return (fusion.without(left_out) if left_out.any() else fusion).proba(
+            return (fusion.without(left_out) if left_out.any() else fusion).values(
                 heard, context[rows]
             )
 

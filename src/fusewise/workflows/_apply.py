@@ -11,8 +11,7 @@ from fusewise.core._checking import Checker
 from fusewise.files._results import (
     ResultFormat,
     Write,
-    check_evidence_columns,
-    check_reasons,
+    check_further_columns,
     result_table,
 )
 from fusewise.files._votes import consensus_table, read_new_votes, reads_votes
@@ -93,19 +92,18 @@ def apply(
     check_table_name(output)
     check_outputs([output], [stored, *paths, options.sample_submission])
     fusion = model._as_fusion() if stored is None else open_model(stored)[0]
-    check_evidence_columns(fusion.model._evidence is not None, evidence_columns)
-    check_reasons(fusion, reasons)
+    check_further_columns(fusion, evidence_columns, reasons)
     check_on_fault(on_fault, fusion.takes)
     if reads_votes(fusion):
         if on_fault != "warn" or top or write == "intervals" or options != ReadOptions():
             raise InputError("This model fuses votes, and takes only -o and --write.")
         votes, _, id_name, account = read_new_votes(fusion, paths)
-        proba = fusion.model.predict(votes)  # type: ignore[arg-type]
-        by_class, decided = write == "probabilities", fusion.decided(proba)
-        write_table(consensus_table(votes, proba, id_name, by_class, decided=decided), output)
+        answer, by_class = fusion.answer(votes), write == "probabilities"
+        table = consensus_table(votes, answer.values, id_name, by_class, decided=answer.decided)
+        write_table(table, output)
         say(account, f"Wrote {len(votes):,} rows to {output}.")
         return len(votes)
-    training = training_format(fusion.layout, fusion.reading)
+    training = training_format(fusion.task, fusion.reading)
     options = replace(options, any_scale=on_fault == "drop")  # that source is then dropped
     stream = Stream(paths, training, options, fusion.model._takes_columns)
     form = ResultFormat(
@@ -123,7 +121,7 @@ def apply(
         def results() -> Iterator[pl.DataFrame]:
             for ids, scores in stream:
                 arranged = fusion.arranged(with_classes(scores, fusion.layout.classes))
-                yield result_table(fusion, checker.add(arranged), ids, form)
+                yield result_table(fusion.answer(checker.add(arranged)), ids, form)
                 beyond[:] += fusion.count_beyond_range(arranged)
                 advance(len(scores))
 

@@ -6,9 +6,8 @@ from typing import Any, TextIO, Unpack
 
 import polars as pl
 
-from fusewise.core._rules import make_combiner
 from fusewise.evaluation._benchmark import Benchmark, Problem, run_benchmark
-from fusewise.evaluation._setup import named_rules
+from fusewise.evaluation._setup import Fitting, named_rules
 from fusewise.files._datasets import dataset_name, read_dataset
 from fusewise.files._ledger import ChosenFiles
 from fusewise.files.tables._paths import PathLike, at_home, expand
@@ -43,7 +42,7 @@ def benchmark(
 ) -> None:
     check_metric(metric)
     combiners = {
-        name: make_combiner(rule, metric=metric, random_state=seed)
+        name: Fitting(metric=metric, random_state=seed).make(rule, False)
         for name, rule in named_rules(methods or _USUAL).items()
     }
     inputs = expand(tables)

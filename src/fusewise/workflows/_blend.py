@@ -12,7 +12,9 @@ import polars as pl
 
 from fusewise.core._combiner import Combiner
 from fusewise.core._fusion import Fusion, Title
+from fusewise.core._rules import chosen_task
 from fusewise.evaluation._comparison import Comparison
+from fusewise.evaluation._setup import Fitting, Judging
 from fusewise.files._results import ResultFormat, Write, result_table
 from fusewise.files.model._saving import save as save_model
 from fusewise.files.sources._filesets import FileSet
@@ -25,11 +27,11 @@ from fusewise.health._health import Health
 from fusewise.report._comparison import comparison_document, to_html
 from fusewise.report._terminal import show
 from fusewise.runtime._atomic import atomic_write
-from fusewise.runtime._errors import InputError, classes_only
+from fusewise.runtime._errors import InputError
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._progress import progress
 from fusewise.scoring._cutoffs import one_aim
-from fusewise.targets._rules import implied_task
+from fusewise.tasks._table import find_task, require_feature
 from fusewise.workflows._check import OnFault, health_of, heeded
 from fusewise.workflows._choice import Choice
 from fusewise.workflows._outputs import beyond_range_lines, read_options, teller
@@ -141,11 +143,21 @@ def blend(
     )
     method = ("auto" if train and not source_weights else "mean") if method is None else method
 
+    falling = [decreasing] if isinstance(decreasing, str) else list(decreasing or ())
+
     def read(kind: Any) -> tuple[Choice, FileSet | None, FileSet | None]:
         own = replace(options, task=kind)
-        if cutoff and own.has_target:
-            raise classes_only("--cutoff", kind)
-        choice = Choice.of(method, metric, seed, monotone, decreasing, source_weights, compare, own)
+        fitting = Fitting(
+            task=find_task(kind),
+            metric=metric,
+            monotone=monotone,
+            increasing=dict.fromkeys(falling, False) or True,
+            grades=own.grades or None,
+            random_state=seed,
+        )
+        if cutoff:
+            require_feature(fitting.task, "cutoff", "--cutoff")
+        choice = Choice.of(method, fitting, source_weights, compare)
         choice.check(bool(train), evidence_columns, on_fault, bool(save))
         check_table_name(output)
         check_outputs([output, save, report], [*train, labels, *test, own.sample_submission])
@@ -153,8 +165,9 @@ def blend(
         with progress("Reading the files"):
             return choice, *read_blend_input(train, labels, test, own)
 
+    task = chosen_task(options.task, metric, method)
     try:
-        choice, known, new = read(options.task or implied_task(metric, method))
+        choice, known, new = read(task and task.name)
     except AmountsError:
         if options.task:
             raise
@@ -168,9 +181,8 @@ def blend(
         form.check(new.format)
     choice.check_sources(first.predictions.sources)
     running = JobOptions(n_jobs=jobs, scheduler=scheduler, resume=Path(resume) if resume else None)
-    judge = partial(
-        choice.compared, first, no_verdict, details=bool(report), cutoff=cutoff, **running
-    )
+    judging = Judging(cutoff=cutoff, details=bool(report))
+    judge = partial(choice.compared, first, no_verdict, judging, running)
 
     comparison = None if cutoff is None else judge()
     with choice.blamed(), _noting_warnings() as said:
@@ -181,10 +193,10 @@ def blend(
         if known
         else [f'Fused by "{choice.name}". Without training files there is no verdict.']
     )
-    if fitted.cutoff_:
+    if fitted._fusion.cutoff:
         facts["cutoff"], is_unused = asdict(fitted.cutoff_), new and write != "labels"
         say(f"{fitted.cutoff_}{' For the decisions, add --write labels.' if is_unused else ''}")
-    if new and new.format.task == "ordinal" and write != "labels":
+    if new and "grades" in choice.fitting.task.features and write != "labels":
         say("For the grades under the tuned cut points, add --write labels.")
     table = health = None
     if new:
@@ -192,7 +204,9 @@ def blend(
             health = health_of(fitted._fusion, [new.predictions]) if known else None
             fusion = heeded(fitted._fusion, health, on_fault, say) if health else fitted._fusion
             table = _fused(fusion, new, form, fitted._title)
-        say(*beyond_range_lines(fusion, fusion.count_beyond_range(new.predictions)))
+        say(
+            *beyond_range_lines(fusion, fusion.count_beyond_range(fusion.arranged(new.predictions)))
+        )
     if save:
         save_model(fitted, save)
         say(f"Saved the model to {save}.")
@@ -203,7 +217,7 @@ def blend(
     comparison = (comparison or judge()) if known and not no_verdict else None
     if comparison:
         say("")
-        show(comparison_document(comparison, said=[*said, str(fitted.cutoff_)]), log)
+        show(comparison_document(comparison, said=[*said, str(fitted._fusion.cutoff)]), log)
     if comparison and report:
         _write_report(comparison, report, [*train, labels, save])
         say(f"Wrote the report to {report}.")
@@ -247,7 +261,7 @@ def _fused(fusion: Fusion, rows: FileSet, form: ResultFormat, title: Title) -> p
     ids = rows.predictions.ids
     cells = None if ids is None else pl.Series(ids, dtype=pl.String)
     with progress("Fusing the test rows"):
-        return result_table(fusion, rows.predictions, cells, form, title)
+        return result_table(fusion.answer(rows.predictions, title), cells, form)
 
 
 def _write_report(comparison: Comparison, path: PathLike, files: list[Any]) -> None:

@@ -46,7 +46,7 @@ def check_files(
             "This model fuses votes, and holds no summary to check them against. To see how each "
             "source does now, run fusewise consensus on the new votes, with --report."
         )
-    training = training_format(fusion.layout, fusion.reading)
+    training = training_format(fusion.task, fusion.reading)
     options = replace(options, any_scale=True)  # scores that left [0, 1] are a finding
     if labels is None:
         stream = Stream(paths, training, options)
@@ -57,7 +57,7 @@ def check_files(
         say(*rows.lines, "")
         y = np.asarray(rows.labels)
         if training.task:
-            y = fusion.layout.encode(y, len(y))
+            y = fusion.task.encode(y, len(y))
         else:
             codes = {class_text(label): code for code, label in enumerate(fusion.layout.classes)}
             names, places = np.unique(y, return_inverse=True)

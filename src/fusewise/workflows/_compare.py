@@ -2,28 +2,32 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fusewise.core._rules import rule_name
-from fusewise.core._sample import Sample
+from fusewise.core._estimator import FusionEstimator
+from fusewise.core._rules import chosen_task, rule_name
+from fusewise.core._sample import make_sample
 from fusewise.core._suspicions import suspicions
+from fusewise.data._alignment import aligned
 from fusewise.data._context import learn_columns
-from fusewise.data._layout import Layout, resolve
-from fusewise.data._names import directions, warn_of_indexes
+from fusewise.data._names import directions
+from fusewise.data._predictions import Predictions
 from fusewise.data.votes._gold import labelled_part
 from fusewise.data.votes._votes import Votes
 from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._contestants import Trials, single_answers, try_methods
 from fusewise.evaluation._context import best_by_region
 from fusewise.evaluation._curves import fitted_curves
-from fusewise.evaluation._diagnostics import diagnose, diagnose_target
+from fusewise.evaluation._diagnostics import diagnose
 from fusewise.evaluation._results import Skipped
 from fusewise.evaluation._setup import (
-    checked_rows,
+    Fitting,
+    Judging,
+    Rows,
     chosen_methods,
     named_rules,
     one_seed,
@@ -31,23 +35,20 @@ from fusewise.evaluation._setup import (
 )
 from fusewise.evaluation._sources import analyse_sources, rows_to_analyse
 from fusewise.evaluation._splits import outer_splits
-from fusewise.evaluation._study import Study
+from fusewise.evaluation._study import Answers, Study
 from fusewise.evaluation._subgroups import by_columns
 from fusewise.evaluation._validation import rated, validate
-from fusewise.evaluation._verdict import judge, standings
+from fusewise.evaluation._verdict import Standings, judge, standings
 from fusewise.report._caveats import doubts, fold_words, notes, too_few
 from fusewise.report._text import sentence
 from fusewise.report._words import baseline_name
-from fusewise.runtime._errors import FusewiseWarning, InputError, check_choice, classes_only
+from fusewise.runtime._errors import FusewiseWarning, InputError
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._printable import listed
 from fusewise.runtime._threads import one_blas_thread
 from fusewise.scoring._cutoffs import Thresholds, one_aim
-from fusewise.scoring._metrics import get_metric
-from fusewise.targets._combiner import TargetSample
-from fusewise.targets._rules import implied_task, metric_for
-from fusewise.targets._table import TARGETS, TASKS
-from fusewise.targets._target import Target
+from fusewise.tasks._classes import Classes
+from fusewise.tasks._table import require_feature
 
 
 def compare(
@@ -139,18 +140,16 @@ def compare(
     Comparison
     """
     methods = None if methods is None else named_rules(methods)
-    rules = [method, *(methods or {}).values()]
-    check_choice("task", task := task or implied_task(metric, *rules) or "classes", TASKS)
-    kind = TARGETS.get(task)
-    metric = metric_for(task if kind else None, metric)
-    for_classes = {"pos_label": pos_label, "by": by, "cutoff": cutoff}
-    for_classes["increasing"] = None if increasing is True else increasing
-    for name in (name for name, value in for_classes.items() if kind and value is not None):
-        raise classes_only(name, task)
-    random_state = one_seed(random_state)
-    if isinstance(scores, Votes) and y is not None:
-        scores, y = labelled_part(scores, y)
-    warn_of_indexes(
+    fitting = Fitting(
+        task=chosen_task(task, metric, method, *(methods or {}).values()) or Classes,
+        metric=metric,
+        monotone=monotone,
+        increasing=increasing,
+        pos_label=pos_label,
+        grades=getattr(method, "grades", None) if grades is None else grades,
+        random_state=one_seed(random_state),
+    )
+    rows = Rows(
         scores=scores,
         y=y,
         sample_weight=sample_weight,
@@ -159,89 +158,111 @@ def compare(
         times=times,
         by=by,
     )
-    layout: Layout
-    if kind:
-        grades = getattr(method, "grades", None) if grades is None else grades
-        layout, given, truth, suspected = kind.settle(scores, y, grades)
-        judged_by = kind.metric(metric)
-    else:
-        given, codes, layout = resolve(scores, y, pos_label)
-        if codes is None:
-            raise InputError("A comparison needs labels, but y is None. Give each row's class.")
-        judged_by = get_metric(metric, len(layout.classes))
-    aim = None if cutoff is None else one_aim(cutoff, len(layout.classes))
-    columns = by_columns(by, len(given))
-    if sample_weight is not None and not judged_by.takes_weights:
+    judging = Judging(methods=methods, method=method, cv=cv, cutoff=cutoff, details=details)
+    jobs = JobOptions(n_jobs=n_jobs, scheduler=scheduler, resume=resume)
+    return compare_rows(rows, fitting, judging, jobs)
+
+
+def compare_rows(rows: Rows, fitting: Fitting, judging: Judging, jobs: JobOptions) -> Comparison:
+    """`compare`, from its options in their groups."""
+    prepared = _prepare(rows, fitting, judging)
+    with one_blas_thread():
+        contest = _cross_validate(prepared, fitting, judging, jobs)
+    return _describe(prepared, contest, _judge(prepared.study, contest), judging.details, jobs)
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    study: Study
+    given: Predictions
+    is_as_given: bool  # whether the study's scores are those of `given`, with no map
+    by: Any  # the columns of subgroups
+    times: Any
+    aim: Any  # of a cut-off
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class _Contest:
+    method: str  # the one that is judged
+    combiner: FusionEstimator
+    answers: Answers
+    singles: dict[str, Answers]
+    table: Standings
+    skipped: list[Skipped]
+
+
+def _prepare(rows: Rows, fitting: Fitting, judging: Judging) -> _Prepared:
+    """Check the input, and split it into folds."""
+    if rows.y is None:
+        raise InputError("A comparison needs labels, but y is None. Give each row's truth.")
+    if judging.cutoff is not None:
+        require_feature(fitting.task, "cutoff", "--cutoff")
+    if rows.by is not None:
+        require_feature(fitting.task, "cutoff", "--by")
+    scores, y = rows.scores, rows.y
+    if isinstance(scores, Votes):
+        scores, y = labelled_part(scores, y)
+    y, weight, groups, folds, times, by = aligned(**vars(rows) | {"scores": scores, "y": y})
+    task, given, truth = fitting.task.settle(
+        scores, y, pos_label=fitting.pos_label, grades=fitting.grades
+    )
+    assert truth is not None
+    metric = task.metric(fitting.metric)
+    if weight is not None and not metric.takes_weights:
         raise InputError(
-            f'The metric "{judged_by.name}" takes no sample_weight. Give it that parameter, or '
+            f'The metric "{metric.name}" takes no sample_weight. Give it that parameter, or '
             "leave the weights out."
         )
-    settings = {"metric": metric, "random_state": random_state, "increasing": increasing}
-    combiners, skipped = chosen_methods(
-        methods, method, monotone, task if kind else None, **settings
-    )
-    rises = directions(increasing, layout.sources, "source")
+    aim = None if judging.cutoff is None else one_aim(judging.cutoff, len(task.names))
+    columns = by_columns(by, len(given))
+    rises = directions(fitting.increasing, task.layout.sources, "source")
     with warnings.catch_warnings(record=True, action="always", category=FusewiseWarning) as caught:
-        if isinstance(layout, Target):
-            sample: Sample = TargetSample.of(layout, given, truth, sample_weight, groups)
-            standardised, is_as_given = np.zeros(sample.n_sources, bool), True
-        else:
-            assert codes is not None
-            layout = replace(layout, context=learn_columns(given.context, codes))
-            sample = checked_rows(given, codes, layout, sample_weight, groups)
-            suspected = suspicions(sample, layout, rises, monotone, wary=True)
-            scaled, standardised = with_probabilities(sample, given, layout, monotone, rises)
-            sample, is_as_given = scaled, scaled is sample
+        if given.context:
+            require_feature(task, "context", "Context")
+            layout = replace(task.layout, context=learn_columns(given.context, truth))
+            task = replace(task, layout=layout)
+        as_given = make_sample(task, given, truth, weight, groups)
+        suspected = list(task.doubts(given, truth))
+        if task.has_rivals:
+            suspected += suspicions(as_given, task.layout, rises, fitting.monotone, wary=True)
+        sample, standardised = with_probabilities(as_given, given, fitting.monotone, rises)
     changes = [str(each.message) for each in caught if each.category is FusewiseWarning]
-    splits = outer_splits(sample, cv, folds, times, random_state)
-    study = Study(sample, layout, splits, judged_by, standardised)
+    splits = outer_splits(sample, judging.cv, folds, times, fitting.random_state)
+    study = Study(sample, splits, metric, standardised)
+    told = [*suspected, *doubts(study), *changes]
+    return _Prepared(study, given, sample is as_given, columns, times, aim, told)
 
-    jobs = JobOptions(n_jobs=n_jobs, scheduler=scheduler, resume=resume)
-    with one_blas_thread():
-        trials = try_methods(study, given, is_as_given, combiners, jobs)
-        skipped += [Skipped(name, reason) for name, reason in trials.failures.items()]
-        method = _to_judge(None if method is None else rule_name(method), trials, skipped)
-        answers = trials.answers[method]
-        chosen = aim and Thresholds(rated(study, answers)).choose(*aim)
-        in_context = bool(layout.context) and any(
-            combiners[n]._takes_context() for n in trials.answers
-        )
-        singles = single_answers(study, given, in_context, random_state, jobs)
-        table = standings(study, trials.answers, singles)
-    judged, baseline = table.methods[method], table.baselines[table.baseline]
-    verdict, grounds = judge(study, table, method, combiners[method])
 
-    analysed, analysis, diagnostics, regions = study, None, None, None
-    shapes, validation = [], None
-    if layout.context and sample.n_sources > 1:
-        regions = list(best_by_region(study, answers))
-    if details:
-        if sample.n_sources > 1:
-            analysed = study.thinned(rows_to_analyse(sample.n_sources, sample.n_classes))
-            analysis = analyse_sources(analysed, jobs)
-        single = "in-context" if table.baseline == "in-context" else "recalibrated"
-        curves = {
-            method: answers,
-            baseline_name(single, study.has_gaps): singles[single],
-            baseline_name("best-single", study.has_gaps): table.best_source,
-        }
-    if details and kind:
-        diagnostics = diagnose_target(study, curves)
-    elif details:
-        areas = [each.metrics["roc_auc"] for each in table.sources]
-        strongest = np.argsort(np.negative(areas), kind="stable")
-        diagnostics = diagnose(study, curves, strongest.tolist())
-        shapes = fitted_curves(study, given, combiners[method], strongest)
-    if not kind and (details or columns or times is not None or study.has_gaps):
-        validation = validate(
-            study, answers, singles["recalibrated"], columns, times, chosen, shapes
-        )
+def _cross_validate(
+    prepared: _Prepared, fitting: Fitting, judging: Judging, jobs: JobOptions
+) -> _Contest:
+    """Fit the methods and the baselines in every fold, and score them beside the sources."""
+    study, given = prepared.study, prepared.given
+    combiners, skipped = chosen_methods(judging, fitting)
+    trials = try_methods(study, given, prepared.is_as_given, combiners, jobs)
+    skipped += [Skipped(name, reason) for name, reason in trials.failures.items()]
+    method = _to_judge(
+        None if judging.method is None else rule_name(judging.method), trials, skipped
+    )
+    any_in_context = any(combiners[name]._takes_context() for name in trials.answers)
+    in_context = bool(study.layout.context) and any_in_context
+    singles = single_answers(study, given, in_context, fitting.random_state, jobs)
+    table = standings(study, trials.answers, singles)
+    return _Contest(method, combiners[method], trials.answers[method], singles, table, skipped)
+
+
+def _judge(study: Study, contest: _Contest) -> Comparison:
+    """The verdict, with the table that it rests on."""
+    table, metric = contest.table, study.metric
+    judged, baseline = table.methods[contest.method], table.baselines[table.baseline]
+    verdict, grounds = judge(study, table, contest.method, contest.combiner)
     return Comparison(
         verdict=verdict,
-        sentence=sentence(verdict, grounds, judged, baseline, judged_by.name, too_few(study)),
-        method=method,
-        metric=judged_by.name,
-        greater_is_better=judged_by.greater_is_better,
+        sentence=sentence(verdict, grounds, judged, baseline, metric.name, too_few(study)),
+        method=contest.method,
+        metric=metric.name,
+        greater_is_better=metric.greater_is_better,
         score=judged.score,
         gain=judged.gain,
         baseline=table.baseline,
@@ -249,22 +270,54 @@ def compare(
         methods=sorted(table.methods.values(), key=lambda each: -each.gain.estimate),
         baselines=list(table.baselines.values()),
         sources=sorted(table.sources, key=lambda each: -each.gain.estimate),
-        skipped=skipped,
-        rows=len(sample),
+        skipped=contest.skipped,
+        rows=len(study.sample),
         tested_rows=len(study.tested),
-        classes=list(map(str, study.target.names if study.target else layout.classes.tolist())),
+        classes=list(map(str, study.task.names)),
         folds=fold_words(study),
-        warnings=[*suspected, *doubts(study), *changes],
-        notes=notes(study, analysed),
-        source_analysis=analysis,
-        diagnostics=diagnostics,
+        warnings=[],
+        notes=notes(study, study),
+        source_analysis=None,
+        diagnostics=None,
         stand_ins=study.has_gaps,
         context_gain=table.context_gain,
-        regions=regions,
-        cutoff=chosen,
-        validation=validation,
-        task=task,
+        task=study.task.name,
     )
+
+
+def _describe(
+    prepared: _Prepared, contest: _Contest, found: Comparison, details: bool, jobs: JobOptions
+) -> Comparison:
+    """Add the cut-off, the regions and subgroups and, with `details`, what the report plots."""
+    study, answers, table = prepared.study, contest.answers, contest.table
+    n_sources, shapes = study.sample.n_sources, []
+    cutoff = prepared.aim and Thresholds(rated(study, answers)).choose(*prepared.aim)
+    found = replace(found, warnings=prepared.warnings, cutoff=cutoff)
+    if study.layout.context and n_sources > 1:
+        found = replace(found, regions=list(best_by_region(study, answers)))
+    if details and n_sources > 1:
+        analysed = study.thinned(rows_to_analyse(n_sources, study.sample.n_classes))
+        analysis = analyse_sources(analysed, jobs)
+        found = replace(found, source_analysis=analysis, notes=notes(study, analysed))
+    if details:
+        single = "in-context" if table.baseline == "in-context" else "recalibrated"
+        curves = {
+            contest.method: answers,
+            baseline_name(single, study.has_gaps): contest.singles[single],
+            baseline_name("best-single", study.has_gaps): table.best_source,
+        }
+        areas = [each.metrics.get("roc_auc", 0) for each in table.sources]
+        strongest = np.argsort(np.negative(areas), kind="stable")
+        found = replace(found, diagnostics=diagnose(study, curves, strongest.tolist()))
+        shapes = fitted_curves(study, prepared.given, contest.combiner, strongest)
+    is_asked = details or prepared.by or prepared.times is not None or study.has_gaps
+    if is_asked and study.task.has_rivals:
+        single_answer = contest.singles["recalibrated"]
+        validation = validate(
+            study, answers, single_answer, prepared.by, prepared.times, cutoff, shapes
+        )
+        found = replace(found, validation=validation)
+    return found
 
 
 def _to_judge(method: str | None, trials: Trials, skipped: list[Skipped]) -> str:

@@ -8,7 +8,6 @@ from fusewise.files.sources._matching import training_format, with_classes
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._streaming import Stream
 from fusewise.files.tables._paths import PathLike, expand
-from fusewise.methods.votes._answers import explain_votes
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._printable import printable
 
@@ -21,13 +20,8 @@ def explain_row(
         votes, _, _, account = read_new_votes(fusion, expand(files))
         if row not in votes.ids:
             raise InputError(f"No item has the id {quoted([row])}. Ids are {quoted(votes.ids, 3)}.")
-        return [printable(account), "", str(explain_votes(fusion, votes.take(votes.ids == row)))]
-    stream = Stream(files, training_format(fusion.layout, fusion.reading), options)
+        answer = fusion.answer(votes.take(votes.ids == row))
+        return [printable(account), "", str(answer.explanation())]
+    stream = Stream(files, training_format(fusion.task, fusion.reading), options)
     found = with_classes(stream.find(row), fusion.layout.classes)
-    scores, context = fusion.scores(fusion.arranged(found)), fusion.context(found)
-    lines = [*stream.lines, "", str(fusion.explanation(scores, found.ids, context))]
-    proba, decided = fusion.answers(scores, context)
-    if decided[0] != proba[0].argmax():
-        label = fusion.layout.classes[decided[0]]
-        lines += ["", printable(f'Under its tuned threshold the model decides on "{label}".')]
-    return lines
+    return [*stream.lines, "", str(fusion.answer(found).explanation())]

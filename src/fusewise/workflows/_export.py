@@ -16,9 +16,8 @@ from fusewise.files.sources._matching import training_format
 from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import check_outputs
 from fusewise.runtime._atomic import atomic_write, is_stream
-from fusewise.runtime._errors import InputError, classes_only
+from fusewise.runtime._errors import InputError
 from fusewise.runtime._tensor import NotExportableError
-from fusewise.targets._target import Target
 from fusewise.workflows._outputs import teller
 
 
@@ -109,8 +108,6 @@ def _traced(model: Any) -> tuple[Fusion, Traced]:
             "FusionClassifier, its combiner_."
         )
     fusion = model._as_fusion() if hasattr(model, "fit") else open_model(one_file(model))[0]
-    if isinstance(fusion.layout, Target):
-        raise classes_only("Export", fusion.layout.task)
     try:
         graph = traced(fusion, _turned_on_reading(fusion))
     except NotExportableError as error:
@@ -124,7 +121,7 @@ def _traced(model: Any) -> tuple[Fusion, Traced]:
 
 
 def _turned_on_reading(fusion: Fusion) -> list[str]:
-    training = training_format(fusion.layout, fusion.reading)
+    training = training_format(fusion.task, fusion.reading)
     finder = ClassFinder(training.classes, training.aliases)
     lone = [s for s in training.sources if s.kind == "lone" and s.scale != "own"]
     return [s.name for s in lone if {*named_class(s.column or "", finder)} - {training.positive}]

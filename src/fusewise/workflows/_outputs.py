@@ -3,13 +3,13 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
+from fusewise.core._abilities import Ranged
 from fusewise.core._fusion import Fusion
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.tables._paths import PathLike
 from fusewise.files.tables._writing import check_outputs
 from fusewise.runtime._errors import quoted
 from fusewise.runtime._printable import printable
-from fusewise.targets._fusion import TargetFusion
 
 
 def prepare_outputs(outputs: Sequence[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
@@ -29,7 +29,7 @@ def read_options(function: str, given: Mapping[str, Any], known: Collection[str]
 
 def beyond_range_lines(fusion: Fusion, counts: Iterable[int]) -> list[str]:
     far, outcome = "", "counts there as the nearest end of it"
-    if isinstance(fusion, TargetFusion):
+    if fusion.able(Ranged) is None:
         far, outcome = "far ", "takes the result with it. Check those rows"
     return [
         f"{quoted([name])} lies {far}beyond its training range in {count:,} row(s), and {outcome}."

@@ -143,3 +143,11 @@ def _with_unvoted(classes: Labels, labels: Labels, may_add: bool) -> Labels:
     if classes.dtype.kind in "iu" and all(class_key(name).isdecimal() for name in new):
         new = [int(class_key(name)) for name in new]
     return as_classes([*classes.tolist(), *new])
+
+
+def new_gold(votes: Votes, given: Any) -> Gold:
+    """For votes that are arranged by a fit, whose classes are settled."""
+    gold = match_gold(votes, given, may_add_classes=False)
+    if not len(gold.rows):
+        raise InputError("There are no gold labels. Give a dict from id to label.")
+    return gold

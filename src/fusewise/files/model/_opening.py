@@ -4,27 +4,22 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import ValidationError
 
 from fusewise import __version__
-from fusewise.core._fields import Restorer
+from fusewise.core._document import VERSION, from_document
+from fusewise.core._fields import plain
 from fusewise.core._fusion import Fusion
-from fusewise.core._table import UnknownNameError, find_kind
+from fusewise.core._table import UnknownNameError
 from fusewise.data._coarse import checked_sets
-from fusewise.data._context import ContextColumn
-from fusewise.data._layout import Layout
-from fusewise.files.model._schema import FORMAT, VERSION, ModelFile
+from fusewise.files.model._schema import FORMAT, ModelFile
 from fusewise.files.tables._limits import MAX_MODEL_BYTES
 from fusewise.files.tables._paths import PathLike, one_file
-from fusewise.migrations._version1 import as_version_2
+from fusewise.migrations._chain import current_document
 from fusewise.runtime._errors import InputError
-from fusewise.targets._fusion import TargetFusion
-from fusewise.targets._table import TARGETS
 
 _AGAIN = "Copy it again, or write a new one with `fusewise blend --save` or fusewise.save."
 
@@ -36,9 +31,7 @@ def open_model(path: PathLike) -> tuple[Fusion, ModelFile]:
     with checking(path):
         stated = content.pop("checksum", None)
         is_whole = stated in (None, checksum(content))
-        file = ModelFile.model_validate(
-            as_version_2(content) if content.get("version") == 1 else content
-        )
+        file = ModelFile.model_validate(current_document(content))
         if not is_whole:
             raise InputError("its content does not match its checksum")
         return restored(file), file
@@ -68,28 +61,9 @@ def checking(path: PathLike) -> Iterator[None]:
 
 
 def restored(file: ModelFile) -> Fusion:
-    classes, known = np.array(file.classes), np.array(file.known)
-    make: Any = partial(TARGETS[file.task], grades=tuple(file.grades)) if file.task else Layout
-    layout = make(
-        tuple(file.sources),
-        file.named,
-        classes,
-        known,
-        file.positive,
-        tuple(file.scales),
-        file.insists,
-        file.by_number,
-        tuple(
-            ContextColumn(own.name, None if own.categories is None else tuple(own.categories))
-            for own in file.context
-        ),
-        {source: checked_sets(sets) for source, sets in file.coarse.items()},
-    )
-    lengths = {"sources": len(file.sources), "classes": len(classes), "context": len(file.context)}
-    reading = file.reading and file.reading.model_dump()
-    restorer = Restorer(partial(find_kind, method=file.method))
-    form = TargetFusion if file.task else Fusion
-    return restorer.dataclass(form, file.state, lengths, "state", layout=layout, reading=reading)
+    document = file.model_dump(exclude={"state"}) | {"state": file.state}
+    document["coarse"] = {source: plain(checked_sets(sets)) for source, sets in file.coarse.items()}
+    return from_document(document)
 
 
 def json_text(value: Any, sort: bool = False) -> str:

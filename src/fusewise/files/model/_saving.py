@@ -9,8 +9,10 @@ import numpy as np
 
 from fusewise import __version__
 from fusewise.core._combiner import Combiner
+from fusewise.core._document import to_document
+from fusewise.core._estimator import FunctionModel, FusionEstimator
 from fusewise.core._fields import plain
-from fusewise.core._rules import Wrapper, is_code, rule_name
+from fusewise.core._rules import rule_name
 from fusewise.core._table import KINDS, METHODS, UnknownNameError, find_method, method_names
 from fusewise.files.model._opening import (
     check_size,
@@ -21,12 +23,11 @@ from fusewise.files.model._opening import (
     open_model,
     restored,
 )
-from fusewise.files.model._schema import FORMAT, VERSION, ModelFile
+from fusewise.files.model._schema import FORMAT, ModelFile
 from fusewise.files.tables._paths import PathLike, at_home
 from fusewise.files.tables._writing import atomic_write
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
-from fusewise.targets._combiner import TargetCombiner
-from fusewise.targets._rules import FAMILIES
+from fusewise.runtime._public import is_ours
 
 _FIT_ONLY = ("cv", "random_state")
 
@@ -41,25 +42,23 @@ def save(combiner: Any, path: PathLike) -> None:
     path : path
         The file appears whole or not at all.
     """
-    if not isinstance(combiner, Combiner | TargetCombiner):
+    if not isinstance(combiner, FusionEstimator):
         raise InputError(
             f"A model file holds a combiner, not a {type(combiner).__name__}. Give "
             "save(combiner, path) a fitted combiner; of a FusionClassifier, its combiner_."
         )
     check_storable(combiner)
     fusion = combiner._as_fusion()
-    if "_kind" not in vars(type(fusion.model)):
+    if isinstance(fusion.model, FunctionModel) or "_kind" not in vars(type(fusion.model)):
         raise _unregistered(combiner)
-    layout, method = fusion.layout, _method_of(combiner)
+    document, method = to_document(fusion), _method_of(combiner)
     content = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": document.pop("version"),
         "written_by": f"fusewise {__version__}",
         "method": method,
-        "options": _options(combiner) if method or isinstance(combiner, TargetCombiner) else {},
-        **plain(layout),
-        "reading": fusion.reading,
-        "state": {k: plain(v) for k, v in vars(fusion).items() if k not in ("layout", "reading")},
+        "options": _options(combiner) if method else {},
+        **document,
     }
     try:
         content["checksum"] = checksum(content)
@@ -93,12 +92,14 @@ def load(path: PathLike) -> Any:
     """
     fusion, file = open_model(path)
     with checking(path):
-        if file.method is not None and file.method not in method_names():
+        task = type(fusion.task)
+        if file.method is not None and file.method not in {*method_names(), *METHODS}:
             raise UnknownNameError(f"the method {quoted([file.method])}")
-        rule = Combiner if file.method is None else find_method(file.method).load()
+        rule = (
+            Combiner if file.method is None else find_method(file.method, task).recipes[task].load()
+        )
         family = rule if isinstance(rule, type) else type(rule)
-        family = FAMILIES[file.task] if file.task else family
-        if not issubclass(family, Combiner | TargetCombiner):
+        if not issubclass(family, FusionEstimator) or family._task is not task:
             raise InputError(f"the method {quoted([file.method])} has no Model")
         parameters = inspect.signature(family).parameters
         if unknown := sorted(set(file.options) - set(parameters)):
@@ -110,15 +111,14 @@ def load(path: PathLike) -> Any:
 
 def check_storable(combiner: Any) -> None:
     """Refuse, before any fit, a rule that cannot give a registered Model."""
-    learn = getattr(type(combiner), "learn", TargetCombiner.fit)
-    learns_ours = learn.__module__.startswith("fusewise.")
-    any_theirs = not all(kind.__module__.startswith("fusewise.") for kind in KINDS.values())
-    if is_code(combiner) or not (learns_ours or any_theirs):
+    combiner._refuse_overrides()
+    may_give_model = is_ours(type(combiner).learn) or not all(map(is_ours, KINDS.values()))
+    if combiner._runs_code or not may_give_model:
         raise _unregistered(combiner)
 
 
-def _unregistered(combiner: Combiner) -> InputError:
-    rule = combiner.rule if isinstance(combiner, Wrapper) else combiner
+def _unregistered(combiner: Any) -> InputError:
+    rule = combiner.rule if combiner._runs_code else combiner
     return InputError(
         f'The rule "{rule_name(rule)}" cannot be saved: a model file holds arrays, never code. '
         "Write it as a Combiner whose learn returns a Model, and give that to fusewise.register; "
@@ -126,18 +126,26 @@ def _unregistered(combiner: Combiner) -> InputError:
     )
 
 
-def _method_of(combiner: Combiner) -> str | None:
-    """The method of this class that has most of its options."""
-    options = combiner.get_params(deep=False)
-    likeness = {
-        name: sum(1 if str(options.get(k)) == str(v) else -1 for k, v in method.options.items())
-        for name, method in METHODS.items()
-        if method.is_of(type(combiner))
-    }
-    return max(likeness, key=likeness.__getitem__, default=None)
+def _method_of(combiner: FusionEstimator) -> str | None:
+    """The method of this class that has most of its options.
+
+    A plain `Combiner` can stand in for a subclass of the user's; other tasks need their estimator.
+    """
+    options, task = combiner.get_params(deep=False), combiner._task
+    families = type(combiner).mro() if task is not Combiner._task else [type(combiner)]
+    recipes = {name: each.recipes[task] for name, each in METHODS.items() if task in each.recipes}
+    for family in families:
+        likeness = {
+            name: sum(1 if str(options.get(k)) == str(v) else -1 for k, v in recipe.options.items())
+            for name, recipe in recipes.items()
+            if recipe.is_of(family)
+        }
+        if likeness:
+            return max(likeness, key=likeness.__getitem__)
+    return None
 
 
-def _options(combiner: Combiner) -> dict[str, Any]:
+def _options(combiner: FusionEstimator) -> dict[str, Any]:
     options = {}
     for name, value in combiner.get_params(deep=False).items():
         if hasattr(value, "to_dict") and name not in _FIT_ONLY:

@@ -8,9 +8,9 @@ from fusewise.data._names import class_keys
 from fusewise.data._scales import SourceScale
 from fusewise.files.sources._options import Columns, Kind
 from fusewise.files.tables._limits import MAX_CLASSES, MAX_COLUMNS
+from fusewise.tasks._table import find_task
 
 FORMAT = "fusewise-model"
-VERSION = 2
 
 
 class _Part(BaseModel):
@@ -41,7 +41,7 @@ class StoredColumn(_Part):
 
 class ModelFile(_Part):
     format: Literal["fusewise-model"]
-    version: Literal[2]
+    version: Literal[3]
     written_by: str
     method: str | None
     options: dict[str, Any]
@@ -49,7 +49,7 @@ class ModelFile(_Part):
     named: bool
     classes: Annotated[
         list[str] | list[bool] | list[int] | list[float],
-        Field(min_length=2, max_length=MAX_CLASSES),
+        Field(min_length=1, max_length=MAX_CLASSES),
     ]
     positive: int
     known: list[list[bool]]
@@ -58,8 +58,9 @@ class ModelFile(_Part):
     scales: list[SourceScale]
     context: list[StoredColumn] = []
     coarse: dict[str, dict[str, list[str]]] = {}
-    task: Literal["multilabel", "ordinal", "regression"] | None = None
+    task: str
     grades: list[str] | list[int] | list[float] = []
+    sorts_grades: bool = True
     reading: StoredReading | None
     state: dict[str, Any]
     checksum: str | None = None
@@ -67,16 +68,18 @@ class ModelFile(_Part):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         n_sources, n_classes = len(self.sources), len(self.classes)
+        task = find_task(self.task)
         checks = {
             "sources repeat": len(set(self.sources)) == n_sources,
             "classes repeat": len(set(class_keys(self.classes))) == n_classes,
             "positive is not a class": 0 <= self.positive < n_classes,
             "known is not sources × classes": len(self.known) == n_sources
             and all(len(row) == n_classes and any(row) for row in self.known),
-            "grades do not suit the task": bool(self.grades) == (self.task == "ordinal"),
+            "grades do not suit the task": bool(self.grades) == ("grades" in task.features),
+            "there is only one class": n_classes > 1 or not task.has_chances,
             "scales do not fit the sources": len(self.scales) == n_sources,
             "coarse does not fit the sources and classes": set(self.coarse) <= set(self.sources)
-            and {name for sets in self.coarse.values() for own in sets.values() for name in own}
+            and {name for sets in self.coarse.values() for each in sets.values() for name in each}
             <= set(class_keys(self.classes)),
             "reading does not fit the sources and classes": self.reading is None
             or (

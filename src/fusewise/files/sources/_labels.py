@@ -11,7 +11,7 @@ from fusewise.files.sources._options import EXTRAS, ReadOptions
 from fusewise.files.sources._roles import File, one_hot_columns, one_hot_matrix
 from fusewise.files.tables._cells import NO_NUMBER, Table, is_printed_array
 from fusewise.runtime._errors import InputError, quoted
-from fusewise.targets.grades._target import MOST_GRADES
+from fusewise.tasks._grades import MOST_GRADES
 
 _ISO_TIME = r"^\d{4}[-/]\d\d[-/]\d\d"
 

@@ -18,10 +18,10 @@ from fusewise.files.sources._roles import File
 from fusewise.files.sources._scores import with_scales
 from fusewise.files.sources._sides import side_as_trained
 from fusewise.files.sources._slips import doubt_confidence
-from fusewise.files.sources._targets import target_sources
+from fusewise.files.sources._targets import LONE, target_sources
 from fusewise.files.tables._cells import name_key
 from fusewise.runtime._errors import InputError, quoted
-from fusewise.targets._target import Target
+from fusewise.tasks._task import Task
 
 
 def bare_format(sources: Sequence[str], classes: Any, positive: int, named: bool) -> TrainingFormat:
@@ -31,9 +31,11 @@ def bare_format(sources: Sequence[str], classes: Any, positive: int, named: bool
     return TrainingFormat(formats, names, names[positive] if len(names) == 2 else None, named)
 
 
-def training_format(layout: Layout, reading: Mapping[str, Any] | None) -> TrainingFormat:
+def training_format(task: Task, reading: Mapping[str, Any] | None) -> TrainingFormat:
     """How a model's files are read; `reading` is from `stored_format`, if it had files."""
-    bare = bare_format(layout.sources, layout.classes, layout.positive, layout.named)
+    layout = task.layout
+    columns, positive = (layout.classes, layout.positive) if len(layout.classes) > 1 else (LONE, 1)
+    bare = bare_format(layout.sources, columns, positive, layout.named)
     own = reading["sources"] if reading else [{}] * len(layout.sources)
     sources = tuple(
         SourceFormat(name, scale=scale, **more)
@@ -41,8 +43,8 @@ def training_format(layout: Layout, reading: Mapping[str, Any] | None) -> Traini
     )
     context = {column.name: column.is_number for column in layout.context}
     bare = replace(bare, context=context, coarse=all_sets(layout.coarse))
-    if isinstance(layout, Target):
-        bare = replace(bare, task=layout.task, grades=tuple(map(str, layout.grades)))  # type: ignore[arg-type]
+    if not task.has_rivals:
+        bare = replace(bare, task=task.name, grades=tuple(map(str, getattr(task, "grades", ()))))  # type: ignore[arg-type]
     if not reading:
         return replace(bare, sources=sources)
     settled = {
@@ -66,7 +68,7 @@ def stored_format(training: TrainingFormat, layout: Layout) -> dict[str, Any]:
 
 def with_classes(predictions: Predictions, own: Any) -> Predictions:
     """Put a model's `own` classes, which need not be text, in the place of their names."""
-    if own is None or predictions.classes is None:
+    if own is None or len(own) == 1 or predictions.classes is None:
         predictions.classes = None
     else:
         places = {class_text(label): place for place, label in enumerate(own)}

@@ -7,7 +7,8 @@ from typing import Any, Literal, get_args
 from fusewise.data._coarse import Sets, checked_sets
 from fusewise.data._scales import SCALES, Scale, SourceScale
 from fusewise.files.tables._paths import PathLike
-from fusewise.runtime._errors import InputError, check_choice, classes_only, quoted
+from fusewise.runtime._errors import InputError, check_choice, quoted
+from fusewise.tasks._table import find_task, require_feature
 
 Columns = Literal["classes", "sources"]
 Task = Literal["classes", "multilabel", "ordinal", "regression"]
@@ -61,13 +62,13 @@ class ReadOptions:
         if self.grades and self.task != "ordinal":
             raise InputError("--grades goes with --task ordinal.")
         for name in filter(vars(self).get, _FOR_CLASSES if self.has_target else ()):
-            raise classes_only(f"--{name}", self.task)
+            require_feature(find_task(self.task), "positive", f"--{name}")
         if (
             self.has_target
             and self.scale not in (None, "probabilities")
             and (self.task, self.scale) != ("multilabel", "logits")
         ):
-            raise classes_only(f"--scale {self.scale}", self.task)
+            require_feature(find_task(self.task), "positive", f"--scale {self.scale}")
 
     @property
     def has_target(self) -> bool:

@@ -163,7 +163,7 @@ def _read_like(
         context = {name: cells.dtype.kind == "f" for name, cells in (like.context or {}).items()}
         training = replace(training, context=context, coarse=all_sets(like._coarse))
     elif fusion := getattr(like, "_fusion", None):
-        training, own = training_format(fusion.layout, fusion.reading), fusion.layout.classes
+        training, own = training_format(fusion.task, fusion.reading), fusion.layout.classes
     else:
         raise InputError("like must be a Predictions or a fitted combiner.")
     return with_classes(read_following(expand(paths), training, options).predictions, own)

@@ -23,8 +23,8 @@ from fusewise.files.tables._cells import NO_NUMBER, Table
 from fusewise.files.tables._limits import check_scores
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import InputError, quoted
-from fusewise.targets._fusion import logistic
-from fusewise.targets.grades._target import expected
+from fusewise.runtime._numerics import logistic
+from fusewise.tasks._grades import expected
 
 _ROWS_TO_TELL = 100
 

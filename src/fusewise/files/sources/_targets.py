@@ -21,11 +21,11 @@ from fusewise.files.sources._roles import (
 )
 from fusewise.files.tables._cells import Table, name_key
 from fusewise.runtime._errors import InputError, quoted
-from fusewise.targets._target import LONE
-from fusewise.targets.grades._target import grades_of, worth_of
+from fusewise.tasks._grades import grades_of, worth_of
 
 _ROWS_TO_TELL = 2_000
 _BRACKETS = r"^set\(\)$|^\[(.*)\]$|^\{(.*)\}$|^\((.*)\)$"
+LONE = ("rest", "score")  # the columns that hold a lone score while it is read
 _TRUTH_WORDS = "(?:y_true|true|truth|target|label|actual|gt|y)"
 
 

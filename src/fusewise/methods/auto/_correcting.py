@@ -128,7 +128,7 @@ def _path(ridge: Ridge, by_fold: Floats, trial: Trial) -> Iterator[tuple[float, 
 
 
 def _rows(model: Corrected, sample: Sample) -> Rows:
-    proba = model._predict_in(sample.scores, sample.context)
+    proba = model.predict_in(sample.scores, sample.context)
     return Rows(sample, model.standard.of(sample.scores), proba)
 
 

@@ -14,11 +14,13 @@ from fusewise.methods.auto._model import Average, Corrected, Part
 from fusewise.methods.monotone._estimator import MonotoneFusion
 from fusewise.runtime._printable import listed
 from fusewise.runtime._progress import progress
+from fusewise.runtime._public import public
 from fusewise.runtime._threads import one_blas_thread
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._metrics import check_metric, get_metric
 
 
+@public()
 class AutoFusion(Combiner):
     """The default: stacking, drawn towards a weighted mean where rows are few, and corrected.
 
@@ -30,7 +32,7 @@ class AutoFusion(Combiner):
     ----------
     metric : str, function or Metric, default="log_loss"
         "log_loss", "brier", "roc_auc", "average_precision", "accuracy", "balanced_accuracy", "f1"
-        or "mcc". The last four tune the threshold of `decide`; `predict` stays the arg max.
+        or "mcc". The last four tune the threshold of `predict`.
     monotone : bool, default=False
         Keep the guarantee of `MonotoneFusion`, which is then the whole model.
     increasing : bool, list or dict, default=True
@@ -81,8 +83,7 @@ class AutoFusion(Combiner):
     @available_if(lambda self: not self.monotone)
     def predict_mass(self, scores: Any) -> Masses:
         """The belief, plausibility, ignorance and conflict of the tempered evidence inside."""
-        checked = self._scores(scores)
-        return self._fusion.masses(checked)
+        return self._answer(scores).masses()
 
     def takes(self) -> Takes:
         check_metric(self.metric)

@@ -1,12 +1,13 @@
 """A weighted average of models, and its corrections."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import Annotated, Self, cast
 
 import numpy as np
 
+from fusewise.core._abilities import Contextual, Evidential
 from fusewise.core._explanation import Reason
-from fusewise.core._model import Model
+from fusewise.core._model import Ability, Model
 from fusewise.core._table import register
 from fusewise.methods.auto._corrections import Correction, Gate, Kernel, Standard
 from fusewise.methods.evidence._model import Evidence
@@ -45,6 +46,9 @@ class Average(Model):
     @property
     def _evidence(self) -> Evidence | None:
         return next((part.model for part in self.parts if isinstance(part.model, Evidence)), None)
+
+    def _able(self, ability: type[Ability]) -> Ability | None:
+        return cast(Ability, self._evidence) if ability is Evidential else super()._able(ability)
 
     @property
     def _takes_columns(self) -> bool:
@@ -102,7 +106,7 @@ class Average(Model):
 
 @register("auto.corrected")
 @dataclass(frozen=True, eq=False)
-class Corrected(Model):
+class Corrected(Contextual):
     """The `base`, corrected by each of the `gates` and then by the `kernel`.
 
     They have learned nothing about the absence of a source, unless it is one that `may_lack`.
@@ -118,14 +122,13 @@ class Corrected(Model):
     def corrections(self) -> tuple[Correction, ...]:
         return self.gates if self.kernel is None else (*self.gates, self.kernel)
 
-    @property
-    def _evidence(self) -> Evidence | None:
-        return self.base._evidence
+    def _able(self, ability: type[Ability]) -> Ability | None:
+        return super()._able(ability) or self.base._able(ability)
 
     def predict(self, scores: Floats) -> Floats:
         if self.gates:
             raise TypeError("This model needs the rows' context.")
-        return self._predict_in(scores, np.empty((len(scores), 0)))
+        return self.predict_in(scores, np.empty((len(scores), 0)))
 
     def trace(self, scores: Tensor, present: Tensor) -> Tensor:
         if self.gates:
@@ -140,7 +143,7 @@ class Corrected(Model):
     def without(self, left_out: Bools) -> Self:
         return replace(self, base=self.base.without(left_out), may_lack=self.may_lack & ~left_out)
 
-    def _predict_in(self, scores: Floats, context: Floats) -> Floats:
+    def predict_in(self, scores: Floats, context: Floats) -> Floats:
         proba = self.base.predict(scores)
         places = np.flatnonzero(covered(scores, self.may_lack))
         for run in row_runs(len(places), _ROWS_IN_CACHE):

@@ -10,18 +10,19 @@ import numpy as np
 from fusewise.core._fusion import Fusion
 from fusewise.core._model import Takes
 from fusewise.core._sample import Sample
-from fusewise.data._predictions import Predictions
-from fusewise.data.votes._gold import Gold
+from fusewise.data.votes._gold import Gold, new_gold
 from fusewise.data.votes._votes import Votes
 from fusewise.methods.consensus._correction import Corrector
-from fusewise.methods.consensus._model import ConsensusModel, VoteReading
+from fusewise.methods.consensus._model import ConsensusModel, VoteReading, are_scores
 from fusewise.methods.consensus._panel import find_rules, fit_panel
 from fusewise.methods.consensus._shares import NOT_RANDOM, Share, Survey
 from fusewise.methods.votes._counting import VoteCounter
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._public import public
 
 
+@public()
 class ConsensusFusion(VoteCounter):
     """Fuse class labels, with true labels for none, some or all of the items.
 
@@ -69,7 +70,7 @@ class ConsensusFusion(VoteCounter):
         `gold` is a dict, Series or table of true labels by id, for some of the ids; or one label
         for each item, with None where it is unknown. For `share`, draw those items at random.
         """
-        if _is_scores(votes):
+        if are_scores(votes):
             return super().fit(votes, gold, sample_weight, groups)
         if sample_weight is not None:
             raise InputError("Votes take no sample_weight. Leave it out.")
@@ -99,16 +100,16 @@ class ConsensusFusion(VoteCounter):
             raise InputError(
                 f"confidence_level is {confidence_level!r}. Give a share between 0 and 1."
             )
-        given = self._new_votes(votes)
-        if given is None:
-            given = Votes._of_scores(self._scores(votes))
+        given = self._answer(votes).scores
+        if not isinstance(given, Votes):
+            given = Votes._of_scores(given)
             given.classes = self.classes_
         model = cast(ConsensusModel, self._fusion.model)
         if not len(given):
             raise InputError("There are no items. Give at least one.")
         proba, survey = model.panel.predict(given), model.survey
         if gold is not None:
-            rows, y, _ = self._new_gold(given, gold)
+            rows, y, _ = new_gold(given, gold)
             survey = Survey.of(proba[rows], y)
         if survey is None:
             raise InputError(
@@ -172,25 +173,10 @@ class ConsensusFusion(VoteCounter):
             )
         return np.isin(votes.sources, names)
 
-    def _as_votes(self, given: Any) -> Votes | None:
-        if isinstance(given, Votes) or _is_scores(given):
-            return super()._as_votes(given)
-        reading = cast(ConsensusModel, self._fusion.model).reading or VoteReading((), ())
-        columns = reading.columns_in(
-            getattr(given, "columns", given if isinstance(given, dict) else ())
-        )
-        return Votes(given, classes=self.classes_, abstain=reading.abstain or None, columns=columns)
-
     def _attributes(self, fusion: Fusion) -> dict[str, Any]:
         model = cast(ConsensusModel, fusion.model)
         rules = tuple(fusion.layout.sources[source] for source in np.flatnonzero(model.is_rule))
         return {"reliability_": model.reliability, "rules_": rules}
-
-
-def _is_scores(given: Any) -> bool:
-    parts = given.values() if isinstance(given, dict) else ()
-    is_by_class = any(getattr(part, "ndim", 0) == 2 for part in parts)
-    return isinstance(given, Predictions) or getattr(given, "ndim", 0) == 3 or is_by_class
 
 
 def _check_enough(votes: Votes, cast: Any) -> None:

@@ -10,9 +10,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from fusewise.core._abilities import Counting
 from fusewise.core._explanation import Reason
 from fusewise.core._model import Model
 from fusewise.core._table import register
+from fusewise.data._predictions import Predictions
 from fusewise.data.votes._votes import Votes
 from fusewise.methods.consensus._shares import Survey
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels, Shaped
@@ -92,7 +94,7 @@ class VoteReading:
 
 @register("consensus")
 @dataclass(frozen=True, eq=False)
-class ConsensusModel(Model):
+class ConsensusModel(Counting):
     """The `panel` has seen no gold. A fit on scores, not votes, has no `reading`."""
 
     panel: ConfusionPanel | WeightedPanel
@@ -101,6 +103,16 @@ class ConsensusModel(Model):
     is_rule: Annotated[Bools, Shaped("sources")]
     reliability: Annotated[Floats, Shaped("sources", 0, 1 + 1e-9)]
     reading: VoteReading | None = None
+
+    def votes_in(self, given: Any, classes: Labels) -> Votes | None:
+        """A table is read as the one in training was."""
+        if isinstance(given, Votes) or are_scores(given):
+            return super().votes_in(given, classes)
+        reading = self.reading or VoteReading((), ())
+        columns = reading.columns_in(
+            getattr(given, "columns", given if isinstance(given, dict) else ())
+        )
+        return Votes(given, classes=classes, abstain=reading.abstain or None, columns=columns)
 
     def predict(self, scores: Floats | Votes) -> Floats:
         votes = scores if isinstance(scores, Votes) else Votes._of_scores(scores)
@@ -121,6 +133,12 @@ class ConsensusModel(Model):
             "vote": Reason(votes._by_source(classes), "each source's vote", ("source",)),
             "effect": Reason(effect, meaning, ("source",)),
         }
+
+
+def are_scores(given: Any) -> bool:
+    parts = given.values() if isinstance(given, dict) else ()
+    is_by_class = any(getattr(part, "ndim", 0) == 2 for part in parts)
+    return isinstance(given, Predictions) or getattr(given, "ndim", 0) == 3 or is_by_class
 
 
 def log_proba(panel: Floats, unvoted: Floats) -> Floats:

@@ -22,12 +22,14 @@ from fusewise.methods.evidence._sets import SET_RULES
 from fusewise.methods.evidence.tempered._model import Tempered
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import InputError, check_choice, quoted
+from fusewise.runtime._public import public
 
 _SEARCH_ROWS = 20_000
 # All subsets are tried up to this many sources: fewer where each needs an optimisation.
 _MOST_EXHAUSTIVE, _MOST_EXHAUSTIVE_OPTIMISED = 12, 5
 
 
+@public()
 class EvidenceFusion(Combiner):
     """Fuse classifiers by evidence theory. Sources may be absent or know only some classes.
 
@@ -108,8 +110,7 @@ class EvidenceFusion(Combiner):
         Probabilities that are normalised plausibilities (when tempered, and for "disjunctive"
         and "dubois-prade") can lie outside the interval from belief to plausibility.
         """
-        usable = self._scores(scores)
-        return self._fusion.masses(usable)
+        return self._answer(scores).masses()
 
     def takes(self) -> Takes:
         check_choice("rule", self.rule, RULES)

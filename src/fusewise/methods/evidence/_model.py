@@ -7,8 +7,9 @@ from typing import Annotated, Self
 import numpy as np
 
 from fusewise.belief._intervals import Masses
+from fusewise.core._abilities import Additive, Evidential
 from fusewise.core._explanation import Reason
-from fusewise.core._model import Model
+from fusewise.core._model import Ability
 from fusewise.core._table import register
 from fusewise.methods.evidence._discounted import Discounted
 from fusewise.methods.evidence._inputs import as_evidence, chosen, silent_rows, without
@@ -19,7 +20,7 @@ from fusewise.runtime._tensor import NotExportableError, Tensor, softmax, where
 
 @register("evidence")
 @dataclass(frozen=True, eq=False)
-class Evidence(Model):
+class Evidence(Additive, Evidential):
     """`known` and `rule` cover the selected sources only; the methods take all sources."""
 
     selected: Annotated[Bools, Shaped("sources")]
@@ -35,9 +36,10 @@ class Evidence(Model):
         if self.blocks is not None and not self.rule.takes_sets:
             raise ValueError("the rule takes no coarse sources")
 
-    @property
-    def _evidence(self) -> Self:
-        return self
+    def _able(self, ability: type[Ability]) -> Ability | None:
+        if ability is Additive and not isinstance(self.rule, Tempered):
+            return None
+        return super()._able(ability)
 
     @property
     def _takes_columns(self) -> bool:
@@ -103,9 +105,8 @@ class Evidence(Model):
             for name, reason in reasons.items()
         }
 
-    def _points(self, scores: Floats) -> tuple[Floats, Floats] | None:
-        if not isinstance(self.rule, Tempered):
-            return None
+    def points(self, scores: Floats) -> tuple[Floats, Floats]:
+        assert isinstance(self.rule, Tempered)
         prepared = self._prepare(scores)
         points, silent = self.rule.points(prepared), self._silent(prepared)
         points[silent] = 0

@@ -16,12 +16,14 @@ from fusewise.methods.monotone.scorecard._fit import fit_scorecard
 from fusewise.methods.monotone.scorecard._model import Scorecard
 from fusewise.order._bound import count_defect_pairs
 from fusewise.runtime._errors import InputError, check_choice
+from fusewise.runtime._public import public
 
 _WIDENINGS = (0.0, 0.5, 0.85)
 _SCORECARD_FOLDS = 4  # halves are too small to show which pairs help
 _COUNTED_ROWS = 200_000
 
 
+@public()
 class MonotoneFusion(Combiner):
     """Fuse scores so that no source can hurt a class by liking it more.
 

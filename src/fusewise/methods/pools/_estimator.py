@@ -1,24 +1,23 @@
 """`PoolFusion`: the classical rules for pooling scores."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple, cast
-
-import numpy as np
 
 from fusewise.core._combiner import Combiner
 from fusewise.core._fusion import Fusion
 from fusewise.core._model import Takes
 from fusewise.core._sample import Sample
-from fusewise.data._names import by_source
+from fusewise.data._names import source_shares
 from fusewise.methods.pools._fit import fit_best_source, fit_ranks, greedy_weights
 from fusewise.methods.pools._model import FIXED_POOLS, FixedPool, Mean, Pool
 from fusewise.runtime._arrays import Floats
-from fusewise.runtime._errors import InputError, check_choice, quoted
+from fusewise.runtime._errors import InputError, check_choice
+from fusewise.runtime._public import public
 from fusewise.scoring._metrics import check_metric, get_metric
 
 
+@public()
 class PoolFusion(Combiner):
     """Pool the sources' scores class by class, and scale each row to sum to 1.
 
@@ -73,36 +72,23 @@ class PoolFusion(Combiner):
     def learn(self, sample: Sample) -> Pool:
         return _RULES[self.rule].fit(self, sample)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        """Weights that are assigned after a fit take effect."""
-        if name == "weights_" and hasattr(self, "_fusion"):
-            model = replace(cast(Pool, self._fusion.model), weights=self._shares(value))
-            self._adopt(replace(self._fusion, model=model))
-        else:
-            super().__setattr__(name, value)
-
     def _attributes(self, fusion: Fusion) -> dict[str, Any]:
         return {"weights_": cast(Pool, fusion.model).weights}
 
     def _uses_one_source(self) -> bool:
         return _RULES[self.rule].one_source
 
-    def _shares(self, weights: Any) -> Floats:
-        given = by_source("weights", 1 if weights is None else weights, self.sources_)
-        if not (np.isfinite(given).all() and (given >= 0).all() and given.any()):
-            raise InputError(
-                f"The weights are {quoted(given)}. Give finite ones, none negative and not all 0."
-            )
-        return given / given.sum()
+    def _shares(self) -> Floats:
+        return source_shares(self.weights, self.sources_)
 
     def _mean(self, sample: Sample) -> Pool:
-        return Mean(prior=sample.prior, weights=self._shares(self.weights))
+        return Mean(prior=sample.prior, weights=self._shares())
 
     def _fixed(self, sample: Sample) -> Pool:
-        return FixedPool(prior=sample.prior, weights=self._shares(self.weights), rule=self.rule)
+        return FixedPool(prior=sample.prior, weights=self._shares(), rule=self.rule)
 
     def _rank(self, sample: Sample) -> Pool:
-        return fit_ranks(sample, self._shares(self.weights))
+        return fit_ranks(sample, self._shares())
 
     def _best(self, sample: Sample) -> Pool:
         return fit_best_source(sample, get_metric(self.metric, sample.n_classes))

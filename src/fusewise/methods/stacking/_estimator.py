@@ -8,10 +8,12 @@ from fusewise.core._model import Takes
 from fusewise.core._sample import Sample
 from fusewise.methods.stacking._fit import fit_best_alone, fit_stack
 from fusewise.methods.stacking._model import Stack
+from fusewise.runtime._public import public
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._metrics import check_metric, get_metric
 
 
+@public()
 class StackedFusion(Combiner):
     """Logistic regression on the sources' log odds, with penalties that set themselves.
 
@@ -24,7 +26,7 @@ class StackedFusion(Combiner):
         that a fusion has to beat. Rows from which that source is absent get the class prior.
     metric : str, function or Metric, default="log_loss"
         What the best source is chosen by. For a metric on labels, such as "f1", it is
-        chosen by log loss, and the threshold of `decide` is tuned. The fit minimises log loss.
+        chosen by log loss, and the threshold of `predict` is tuned. The fit minimises log loss.
     pos_label : label, optional
         The class that a lone column scores; by default the second.
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
+from fusewise.core._abilities import Additive
 from fusewise.core._explanation import Reason
-from fusewise.core._model import Model
 from fusewise.core._table import register
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels, Shaped
 from fusewise.runtime._numerics import softmax_by_row
@@ -44,7 +44,7 @@ class Term:
 
 @register("stacking")
 @dataclass(frozen=True, eq=False)
-class Stack(Model):
+class Stack(Additive):
     """For each class, the weights of the `selected` sources' features, and last an offset.
 
     A stack of one source gives the `prior` where that source is absent.
@@ -112,7 +112,7 @@ class Stack(Model):
         meaning = "how far each source's own terms move each class's log probability"
         return {"pull": Reason(pulls, meaning, ("source", "class"))}
 
-    def _points(self, scores: Floats) -> tuple[Floats, Floats]:
+    def points(self, scores: Floats) -> tuple[Floats, Floats]:
         usual = np.zeros((1, *scores.shape[1:]))
         usual[0, self.selected] = self.prior if self.usual is None else self.usual
         # No term mixes sources, so each can be moved alone from its usual scores to its own.

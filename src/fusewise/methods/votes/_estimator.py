@@ -13,9 +13,11 @@ from fusewise.methods.votes._counting import VoteCounter
 from fusewise.methods.votes._model import Vote
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, check_choice, say
+from fusewise.runtime._public import public
 from fusewise.scoring._weights import check_weights
 
 
+@public()
 class VoteFusion(VoteCounter):
     """A vote among the sources, weighted by their accuracy.
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import numpy as np
 
+from fusewise.core._abilities import Counting
 from fusewise.core._explanation import Reason
-from fusewise.core._model import Model
 from fusewise.core._table import register
 from fusewise.data.votes._votes import Votes
 from fusewise.methods._shares import TIE, shares, tally
@@ -15,7 +15,7 @@ from fusewise.runtime._arrays import Floats, Labels, Shaped
 
 @register("votes")
 @dataclass(frozen=True, eq=False)
-class Vote(Model):
+class Vote(Counting):
     authority: Annotated[Floats, Shaped("sources", 0, 1e3)]
     soft: bool
     use_prior: bool

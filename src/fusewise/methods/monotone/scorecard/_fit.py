@@ -81,7 +81,7 @@ def fit_scorecard(
 def _silent_shifts(card: Scorecard, sample: Sample) -> Iterator[float]:
     """For each source, what keeps the mean risk as it is when it says nothing in any row."""
     scores = sample.scores[:, :, card.positive]
-    log_odds, points = card.log_odds(scores), card.points(scores)
+    log_odds, points = card.log_odds(scores), card.source_points(scores)
     risk = sample.weight @ logistic(log_odds)
     for source, is_out in enumerate(np.eye(sample.n_sources, dtype=bool)):
         if source in card.product_sources:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
-from fusewise.core._model import Model
+from fusewise.core._abilities import Additive, Ranged
 from fusewise.core._table import register
 from fusewise.order._rising import rising_exp
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
@@ -62,7 +62,7 @@ class PointsCurve(NamedTuple):
 
 @register("scorecard")
 @dataclass(frozen=True, eq=False)
-class Scorecard(Model):
+class Scorecard(Additive, Ranged):
     """The log odds are an intercept, each source's curve, and products of two sources' ramps.
 
     A positive weight is on a·b, "both are high", and a negative one on (1 - a)·(1 - b), "neither
@@ -101,13 +101,13 @@ class Scorecard(Model):
             log_odds = where(present.sum() > 0, log_odds, self.prior_log_odds)
         return two_classes(sigmoid(log_odds.named("log_odds")), self.positive)
 
-    def _points(self, scores: Floats) -> tuple[Floats, Floats]:
+    def points(self, scores: Floats) -> tuple[Floats, Floats]:
         is_positive = np.arange(2) == self.positive
         own = scores[:, :, self.positive]
         base = self._with_silence(self._average_log_odds, own)
-        return self.points(own)[:, :, None] * is_positive, base[:, None] * is_positive
+        return self.source_points(own)[:, :, None] * is_positive, base[:, None] * is_positive
 
-    def _beyond_range(self, scores: Floats) -> Bools:
+    def beyond_range(self, scores: Floats) -> Bools:
         turned = scores[:, :, self.positive] * self._lookup.signs
         return (turned < self._lookup.lowest) | (turned > self._lookup.highest)
 
@@ -120,7 +120,7 @@ class Scorecard(Model):
             log_odds[rows] = self.intercept + _running_sum(np.vstack([points, products]))[-1]
         return self._with_silence(log_odds, scores)
 
-    def points(self, scores: Floats) -> Floats:
+    def source_points(self, scores: Floats) -> Floats:
         """Rows × sources. The two sources of a product share it by their Shapley values."""
         shared, (order, ends) = np.empty(scores.shape), self._by_source
         means = self._factor_means[:, :, None]
@@ -168,7 +168,7 @@ class Scorecard(Model):
         for source, curve in enumerate(self.source_curves):
             scores = np.full((len(curve.knots) + 1, len(sources)), np.nan)
             scores[:-1, source] = curve.knots if curve.rises else 0 - curve.knots[::-1]
-            points = self.without(sources != source).points(scores)[:, source]
+            points = self.without(sources != source).source_points(scores)[:, source]
             curves.append(PointsCurve(scores[:-1, source], points[:-1], float(points[-1])))
         return curves
 

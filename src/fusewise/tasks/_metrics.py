@@ -1,72 +1,20 @@
-"""The metrics of each target, on rows × columns of truth and of answers."""
+"""The metrics of labels, grades and amounts, on rows × columns of truth and of answers.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+Each function takes those, and the rows' shares, which sum to 1.
+"""
+
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fusewise.runtime._arrays import Floats, Ints
-from fusewise.runtime._errors import InputError
-from fusewise.scoring._metric import Metric, Needs
+from fusewise.runtime._arrays import Floats
+from fusewise.scoring._metric import ClosedForms, Metric
 from fusewise.scoring._metrics import METRICS
 from fusewise.scoring._rows import PROBABILITY_FLOOR
 
 Found = tuple[float, Floats]  # a score, and each row's influence on it
-
-
-@dataclass(frozen=True, kw_only=True)
-class TableMetric(Metric):
-    """`function(truth, answer, share)` gives a `Found`; the rows' shares sum to 1."""
-
-    takes_weights, _runs_code = True, False
-
-    def score(
-        self, y: np.ndarray, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
-    ) -> float:
-        weight = np.ones(len(y)) if weight is None else weight
-        return float(self.function(y, answer, weight / weight.sum())[0])
-
-    def influences(
-        self, y: np.ndarray, answer: np.ndarray, weight: Floats, _: int, clusterings: Sequence[Ints]
-    ) -> list[Floats]:
-        rows = self.function(y, answer, weight / weight.sum())[1]
-        return [rows, *(np.bincount(clusters, rows).astype(float) for clusters in clusterings)]
-
-
-@dataclass(frozen=True, kw_only=True)
-class OwnMetric(Metric):
-    """The user's `function(truth, answer)`, which gets a lone column as a vector."""
-
-    def score(
-        self, y: np.ndarray, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
-    ) -> float:
-        y, answer = (own[:, 0] if own.shape[1] == 1 else own for own in (y, answer))
-        return self._value(y, answer, np.ones(len(y)) if weight is None else weight, -1)
-
-
-def own_metric(metric: Any, truth: Floats, good: Floats, needs: Sequence[Needs]) -> Metric:
-    """From a `Metric`, or from a function, whose direction good and bad answers show."""
-    if isinstance(metric, TableMetric | OwnMetric):
-        return metric
-    if isinstance(metric, Metric):
-        return OwnMetric(**{each.name: getattr(metric, each.name) for each in fields(Metric)})
-    fault = "It gave good and bad answers the same score"
-    for need in needs:
-        tried = OwnMetric(metric, greater_is_better=True, needs=need)
-        answer = good.round() if tried.on_labels else good
-        try:
-            high, low = (tried.score(truth, own) for own in (answer, np.roll(answer, 1, axis=0)))
-        except InputError as error:
-            fault = str(error).rstrip(".")
-            continue
-        if high != low:
-            return replace(tried, greater_is_better=high > low)
-    raise InputError(
-        f"Cannot judge by this function. {fault}. Give a function(y, answer), or describe it "
-        "with fusewise.Metric(function, greater_is_better=..., needs=...)."
-    )
 
 
 def _mean(cell: Callable[[Floats, Floats], Floats], y: Floats, a: Floats, share: Floats) -> Found:
@@ -115,19 +63,31 @@ def _over_labels(metric: Metric, y: Floats, answer: Floats, share: Floats) -> Fo
     """The mean of a two-class metric over the labels that some rows have and some lack."""
     score, rows, judged = 0.0, np.zeros(len(y)), np.flatnonzero(np.ptp(y, axis=0))
     for label in judged:
-        member, own = y[:, label].astype(np.intp), answer[:, label]
-        given = own.astype(np.intp) if metric.on_labels else np.column_stack([1 - own, own])
+        member, column = y[:, label].astype(np.intp), answer[:, label]
+        given = (
+            column.astype(np.intp) if metric.on_labels else np.column_stack([1 - column, column])
+        )
         score += metric.score(member, given, share) / len(judged)
         rows += metric.influences(member, given, share, 1, [])[0] / len(judged)
     return score, rows
 
 
-def _table(*metrics: TableMetric) -> dict[str, Metric]:
+def _part(function: Callable[..., Found], place: int, *rows: Any) -> Any:
+    y, answer, weight, _ = rows
+    return function(y, answer, weight / weight.sum())[place]
+
+
+def _metric(function: Callable[..., Found], **described: Any) -> Metric:
+    closed = ClosedForms(influence=partial(_part, function, 1))
+    return Metric(partial(_part, function, 0), closed=closed, **described)
+
+
+def _table(*metrics: Metric) -> dict[str, Metric]:
     return {metric.name: metric for metric in metrics}
 
 
-_loss = partial(TableMetric, greater_is_better=False)
-_merit = partial(TableMetric, greater_is_better=True)
+_loss = partial(_metric, greater_is_better=False)
+_merit = partial(_metric, greater_is_better=True)
 _distances = partial(_mean, lambda y, answer: np.abs(y - answer))
 
 # The first of each is the default.

@@ -10,58 +10,41 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import nnls
 
+from fusewise.methods.amounts._model import AmountModel
 from fusewise.runtime._arrays import Floats
-from fusewise.targets.amounts._model import AmountModel
-from fusewise.targets.amounts._target import tempered
+from fusewise.tasks._amounts import outlier_discounts
 
 _RIDGES = np.logspace(-6, 1, 15)  # times the sources' summed squared distance from their mean
 _MEDIAN_STEPS = 12
 _MOST_ROWS = 50_000  # for what only has to be about right
-_MOST_ERRORS = 999
 
 
-def mean_blend(scores: Floats, y: Floats, weight: Floats, median: bool) -> AmountModel:
-    """The plain mean of the sources that are present, and without any the usual amount."""
-    count = scores.shape[1]
-    usual = np.average(y, weights=weight)
-    if median:
-        usual = np.quantile(y, 0.5, weights=weight, method="inverted_cdf")
-    ones, centres = np.ones(count), np.full(count, usual)
-    model = AmountModel(ones / count, 0.0, centres, ones, ones, ones, 0 * ones, 1.0, np.empty(0))
-    return with_errors(model, scores, y)
+def mean_blend(shares: Floats, usual: float) -> AmountModel:
+    """The weighted mean of the sources that are present, and without any the `usual` amount."""
+    ones = np.ones(len(shares))
+    return AmountModel(shares, 0.0, usual * ones, ones, shares, ones, 0 * ones, 1.0, np.empty(0))
 
 
-def fit_blend(scores: Floats, y: Floats, weight: Floats, median: bool, rises: bool) -> AmountModel:
-    """For the squared error, or for the absolute one if `median`. `rises` allows no weight < 0."""
-    weight = weight * tempered(scores, y)
+def fit_blend(
+    scores: Floats, y: Floats, weight: Floats, median: bool, rises: bool
+) -> tuple[AmountModel, float]:
+    """The model, without intervals, and its degrees of freedom.
+
+    It aims at the squared error, or at the absolute one if `median`. `rises` allows no weight < 0.
+    """
+    weight = weight * outlier_discounts(scores, y)
     model = _stand_ins(scores, y, weight)
     filled = model.filled(scores)
     weights, offset, freedom = _averaged(filled, y, weight, rises)
-    for _ in range(_MEDIAN_STEPS * median):
+    for _ in range(_MEDIAN_STEPS if median else 0):
         errors = np.abs(y - filled @ weights - offset)
         near = 0.1 * np.median(errors) + 1e-9 * y.std() or 1.0
-        # Reweighting makes the rows look more telling than they are.
+        # These weights favour rows with small errors, which hides noise; hence more caution.
         weights, offset, freedom = _averaged(filled, y, weight / np.maximum(errors, near), rises, 4)
     errors = y - filled @ weights - offset
     usual = np.sqrt(np.average(errors**2, weights=weight)) + 1e-9 * y.std() or 1.0
     gaps, blind = np.abs(weights) * model.gaps / usual, max(y.std() / usual, 1.0)
-    model = replace(model, weights=weights, offset=offset, gaps=gaps, blind=float(blind))
-    # A row's own error is smaller than a new row's, by about its leverage.
-    errors /= model.widening(scores[:, :, None]) * max(1 - freedom / len(y), 0.1)
-    return replace(model, errors=_ranked(np.abs(errors)))
-
-
-def with_errors(model: AmountModel, scores: Floats, y: Floats) -> AmountModel:
-    """With intervals that are calibrated on these rows."""
-    errors = np.abs(y - model.predict(scores[:, :, None])[:, 0])
-    return replace(model, errors=_ranked(errors / model.widening(scores[:, :, None])))
-
-
-def _ranked(errors: Floats) -> Floats:
-    """Sorted, and thinned so that no conformal quantile gets smaller."""
-    count = min(len(errors), _MOST_ERRORS)
-    ranks = -(-np.arange(1, count + 1) * (len(errors) + 1) // (count + 1))
-    return np.sort(errors)[ranks - 1]
+    return replace(model, weights=weights, offset=offset, gaps=gaps, blind=float(blind)), freedom
 
 
 def _stand_ins(scores: Floats, y: Floats, weight: Floats) -> AmountModel:

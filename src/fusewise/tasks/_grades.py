@@ -1,43 +1,68 @@
-"""How grades, and the probabilities of grades, are read."""
+"""One of several ordered grades a row."""
 
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
 
-from fusewise.data._layout import Layout
+from fusewise.data._layout import as_predictions
 from fusewise.data._names import check_distinct, class_keys
 from fusewise.data._predictions import Predictions
 from fusewise.data._scales import outside
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Floats, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted
-from fusewise.scoring._metric import Metric, Needs
-from fusewise.targets._metrics import OF_GRADES
-from fusewise.targets._target import ROWS_TO_TELL, Target, one_column
+from fusewise.scoring._metric import Trial
+from fusewise.tasks._metrics import OF_AMOUNTS, OF_GRADES
+from fusewise.tasks._task import ROWS_TO_TELL, Task, layout_of, one_column, trial_of_numbers
 
 MOST_GRADES = 100
 _ERRORS = 3.0  # standard errors, beyond which a difference is not chance
 
 
 @dataclass(frozen=True)
-class Grades(Target):
-    """`classes` are the grades if every source gives their probabilities, and else `LONE`."""
+class Grades(Task):
+    """The truth is each grade's worth. Sources give one score, or all give probabilities."""
 
-    task: str = "ordinal"
+    grades: tuple[Any, ...]  # from lowest to highest
+    sorts_grades: bool = True  # whether `predict_proba` has them sorted, as scorers take them
 
-    metrics: ClassVar[dict[str, Metric]] = OF_GRADES
-    noun: ClassVar[str] = "grade"
+    name, title, noun = "ordinal", "grades", "grade"
+    metrics, smooth = OF_GRADES, OF_AMOUNTS["rmse"]
+    features = ("grades",)
+    points_meaning = "the blended score"
+
+    @classmethod
+    def settle(
+        cls, scores: Any, y: Any, *, pos_label: Any = None, grades: Any = None
+    ) -> tuple[Self, Predictions, Floats | None]:
+        given = as_predictions(scores)
+        seen = [] if y is None else np.unique(one_column(y, len(given)).astype(str)).tolist()
+        if given.shape[2] > 2 and given.classes is not None:
+            seen += given.classes.tolist()
+        if not seen and grades is None:
+            raise InputError("Without labels the grades are unknown. Give --grades (grades=).")
+        grades = grades_of(seen, _order_in(y) if grades is None else grades)
+        layout = layout_of(given, grades if given.shape[2] > 2 else ["score"])
+        return cls(layout, grades)._with_rows(given, y)
 
     @property
     def by_grade(self) -> bool:
-        return len(self.classes) > 2
+        return len(self.layout.classes) > 1
 
-    def arrange(self, predictions: Predictions) -> Predictions:
-        if predictions.shape[2] == 2 and not self.by_grade:
-            return super().arrange(predictions)
-        given = predictions.take(slice(None))
+    @property
+    def names(self) -> list[Any]:
+        return list(self.grades)
+
+    @property
+    def worth(self) -> Floats:
+        return worth_of(self.grades)
+
+    def arrange(self, given: Predictions) -> Predictions:
+        if given.shape[2] <= 2 and not self.by_grade:
+            return self._one_number_each(given)
+        given = given.take(slice(None))
         if given.classes is None and given.shape[2] == len(self.grades):
             given.classes = np.array(self.grades)
         if given.classes is None or given._lone.any() or outside(given.scores).any():
@@ -46,35 +71,36 @@ class Grades(Target):
                 f"each of the grades {quoted(self.grades)}. If there are more grades, name them "
                 "all in grades."
             )
-        worth = self.truth(given.classes, given.shape[2])[:, 0]
+        worth = self.encode(given.classes, given.shape[2])[:, 0]
         if not self.by_grade:
             names = given.sources if given._named else None
-            return super().arrange(
+            return self._one_number_each(
                 Predictions(expected(given.scores, worth), sources=names, ids=given.ids)
             )
         # A source need not know every grade: a model of a fold that lacked one does not.
         scores = np.zeros((*given.shape[:2], len(self.grades)))
-        scores[:, :, np.searchsorted(worth_of(self.grades), worth)] = given.scores
+        scores[:, :, np.searchsorted(self.worth, worth)] = given.scores
         totals: Any = sum(np.moveaxis(scores, 2, 0))
         totals[np.abs(totals - 1) < 1e-12] = 1  # so that a second pass changes nothing
         given.scores = scores / np.where(totals > 0, totals, np.nan)[:, :, None]
-        given.classes, given.known, given._numbered = self.classes, self.known, None
-        return Layout.arrange(self, given)
+        given.classes, given.known, given._numbered = self.layout.classes, self.layout.known, None
+        return self.layout.arrange(given)
 
     def values(self, scores: Floats) -> Floats:
-        if not self.by_grade:
-            return super().values(scores)
-        return expected(scores, worth_of(self.grades))[:, :, None]
+        return expected(scores, self.worth)[:, :, None] if scores.shape[2] > 1 else scores
 
-    def inputs(self, scores: Floats) -> Floats:
-        return scores if self.by_grade else self.values(scores)
+    def spelled(self, decided: Floats) -> Labels:
+        return np.array(self.grades)[np.searchsorted(self.worth, decided[:, 0])]
 
-    def for_health(self, truth: Floats) -> Any:
-        return np.searchsorted(worth_of(self.grades), truth[:, 0]) if self.by_grade else truth
+    def trial(self) -> Trial:
+        return trial_of_numbers("labels")
 
-    def truth(self, y: Any, n_rows: int) -> Floats:
+    def truth_for_health(self, truth: Floats) -> np.ndarray:
+        return np.searchsorted(self.worth, truth[:, 0]) if self.by_grade else truth
+
+    def encode(self, y: Any, n_rows: int) -> Floats:
         labels, codes = np.unique(one_column(y, n_rows).astype(str), return_inverse=True)
-        worth = dict(zip(class_keys(self.grades), worth_of(self.grades), strict=True))
+        worth = dict(zip(class_keys(self.grades), self.worth, strict=True))
         if strangers := [key for key in class_keys(labels) if key not in worth]:
             raise InputError(
                 f"{quoted(strangers)} is not among the grades {quoted(self.grades)}. Spell each "
@@ -85,25 +111,9 @@ class Grades(Target):
     def strata(self, truth: Floats) -> Ints:
         return np.unique(truth[:, 0], return_inverse=True)[1]
 
-    @classmethod
-    def _named(cls, given: Predictions, scores: Any, y: Any, grades: Any) -> dict[str, Any]:
-        seen = np.unique(one_column(y, len(given)).astype(str)).tolist()
-        if given.shape[2] > 2 and given.classes is not None:
-            seen += given.classes.tolist()
-        own: dict[str, Any] = {
-            "grades": grades_of(seen, _order_in(y) if grades is None else grades)
-        }
-        if given.shape[2] > 2:
-            own["classes"] = np.array(own["grades"])
-            own["scales"] = tuple(given.scale.get(k, "probabilities") for k in given.sources)
-        return own
-
-    @classmethod
-    def _trial_answers(cls) -> tuple[Floats, Floats, list[Needs]]:
-        return *super()._trial_answers()[:2], ["labels"]
-
-    def _doubts(self, given: Predictions, truth: Floats) -> Iterable[str]:
-        worth = worth_of(self.grades)
+    def doubts(self, given: Predictions, truth: Floats) -> Iterable[str]:
+        yield from super().doubts(given, truth)
+        worth = self.worth
         if not (is_seen := np.isin(worth, truth)).all():
             unseen = quoted(np.array(self.grades)[~is_seen])
             yield f"No row has the grade {unseen}, so it is never predicted."

@@ -1,17 +1,25 @@
-"""How amounts are read, and what is doubted of them."""
+"""One number a row."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
 
+from fusewise.data._layout import as_predictions
 from fusewise.data._predictions import Predictions
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
-from fusewise.scoring._metric import Metric
-from fusewise.targets._metrics import OF_AMOUNTS
-from fusewise.targets._target import ROWS_TO_TELL, Target, correlations, one_column
+from fusewise.scoring._metric import Trial
+from fusewise.tasks._metrics import OF_AMOUNTS
+from fusewise.tasks._task import (
+    ROWS_TO_TELL,
+    Task,
+    correlations,
+    layout_of,
+    one_column,
+    trial_of_numbers,
+)
 
 _STRATA = np.linspace(0, 1, 6)[1:-1]
 _FEW_AMOUNTS = 10
@@ -20,13 +28,33 @@ _FAR = 5  # times the 99th percentile of the errors; a row beyond that counts le
 
 
 @dataclass(frozen=True)
-class Amounts(Target):
-    task: str = "regression"
+class Amounts(Task):
+    name, title, noun = "regression", "amounts", "amount"
+    metrics, smooth = OF_AMOUNTS, OF_AMOUNTS["rmse"]
+    features = ("intervals",)
+    points_meaning = "the amount"
 
-    metrics: ClassVar[dict[str, Metric]] = OF_AMOUNTS
-    noun: ClassVar[str] = "amount"
+    @classmethod
+    def settle(
+        cls, scores: Any, y: Any, *, pos_label: Any = None, grades: Any = None
+    ) -> tuple[Self, Predictions, Floats | None]:
+        given = as_predictions(scores)
+        return cls(layout_of(given, [cls.noun]))._with_rows(given, y)
 
-    def truth(self, y: Any, n_rows: int) -> Floats:
+    def arrange(self, given: Predictions) -> Predictions:
+        return self._one_number_each(given)
+
+    @property
+    def names(self) -> list[Any]:
+        return []
+
+    def spelled(self, decided: Floats) -> Floats:
+        return decided[:, 0]
+
+    def trial(self) -> Trial:
+        return trial_of_numbers("probabilities")
+
+    def encode(self, y: Any, n_rows: int) -> Floats:
         column = one_column(y, n_rows)
         try:
             amounts = column.astype(float)
@@ -45,11 +73,14 @@ class Amounts(Target):
         edges = edges[edges < truth.max()]
         return np.searchsorted(edges if len(edges) else [truth.min()], truth[:, 0])
 
-    def _doubts(self, given: Predictions, truth: Floats) -> Iterable[str]:
+    def doubts(self, given: Predictions, truth: Floats) -> Iterable[str]:
+        return [*self._doubts_of_scale(given, truth), *super().doubts(given, truth)]
+
+    def _doubts_of_scale(self, given: Predictions, truth: Floats) -> Iterable[str]:
         """Raises where the amounts and the predictions are plainly on different scales."""
         step = -(-len(truth) // ROWS_TO_TELL)
-        scores, y = given.scores[::step, :, 1], truth[::step, 0]
-        if len(far := np.flatnonzero(tempered(given.scores[:, :, 1], truth[:, 0]) < 0.25)):
+        scores, y = given.scores[::step, :, 0], truth[::step, 0]
+        if len(far := np.flatnonzero(outlier_discounts(given.scores[:, :, 0], truth[:, 0]) < 0.25)):
             row = far[0]
             first = f"row {row + 1:,}" if given.ids is None else f"id {quoted([given.ids[row]])}"
             yield (
@@ -86,7 +117,7 @@ class Amounts(Target):
             )
 
 
-def tempered(scores: Floats, y: Floats) -> Floats:
+def outlier_discounts(scores: Floats, y: Floats) -> Floats:
     """Factors on the rows' weights, so that no wild amount or prediction decides the fit."""
     mean = scores.mean(axis=1)
     if (lacking := np.isnan(mean)).any():

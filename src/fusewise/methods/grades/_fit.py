@@ -6,10 +6,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from fusewise.core._softmax import Penalty, shared_slopes
+from fusewise.methods.amounts._model import AmountModel
+from fusewise.methods.grades._model import GradeModel, GradePool, blended
 from fusewise.runtime._arrays import Floats, Ints
-from fusewise.targets._fusion import logistic
-from fusewise.targets.amounts._model import AmountModel
-from fusewise.targets.grades._model import GradeModel, GradePool, blended
+from fusewise.runtime._numerics import logistic
 
 _BINS = 400
 _KNOT_SHARES = [0, 0.02, 0.15, 0.38, 0.62, 0.85, 0.98, 1]
@@ -29,7 +29,7 @@ def fit_grades(
     centres, table = _binned(score, weight, np.eye(len(seen))[codes])
     knots = np.unique(np.quantile(score, _KNOT_SHARES))
     heights, steps = _cumulative_logit(centres, table, knots, score.std() or 1.0)
-    return GradeModel(worth, replace(blend, errors=np.empty(0)), seen, knots, heights, steps, steps)
+    return GradeModel(worth, blend, seen, knots, heights, steps, steps)
 
 
 def with_pool(model: GradeModel, scores: Floats, y: Floats, weight: Floats) -> GradeModel:
@@ -60,7 +60,9 @@ def _binned(score: Floats, weight: Floats, grades: Floats) -> tuple[Floats, Floa
     """For bins of equally many rows: the mean score, and the sum of each column of `grades`."""
     edges = np.unique(np.quantile(score, np.linspace(0, 1, _BINS + 1)[1:], method="lower"))
     bins = np.searchsorted(edges, score)
-    table = np.column_stack([np.bincount(bins, weight * own) for own in grades.T]).astype(float)
+    table = np.column_stack([np.bincount(bins, weight * column) for column in grades.T]).astype(
+        float
+    )
     return np.bincount(bins, weight * score) / np.bincount(bins, weight), table
 
 
@@ -86,9 +88,9 @@ def _cheapest_cuts(costs: Floats) -> Ints:
     """Dynamic programming over bins × decided grades, where no later bin gets a lower grade."""
     sums = np.vstack([np.zeros(costs.shape[1]), np.cumsum(costs, axis=0)]).T
     best, entries = sums[0], []
-    for own in sums[1:]:
-        entries.append(best - own)
-        best = np.minimum.accumulate(entries[-1]) + own
+    for total in sums[1:]:
+        entries.append(best - total)
+        best = np.minimum.accumulate(entries[-1]) + total
     cuts = [len(costs)]
     for entry in reversed(entries):
         cuts.append(int(entry[: cuts[-1] + 1].argmin()))

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from fusewise.methods.labels._model import LabelModel, label_features
 from fusewise.runtime._arrays import Floats
+from fusewise.runtime._numerics import logistic
 from fusewise.scoring._metrics import METRICS
 from fusewise.scoring._thresholds import tune_cut
-from fusewise.targets._fusion import logistic
-from fusewise.targets.labels._model import LabelModel, label_features
 
 _FLOORS = np.array([1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2])
 _MOST_CELLS = 200_000  # to choose a floor on
@@ -22,20 +22,21 @@ _SHARED, _SCATTER = np.array([2, 0.5, 0.5, 0.3]), np.array([0.5, 0.15, 0.2, 0.1]
 _IMAGINED = 2  # labels that scatter just so
 
 
-def mean_labels(scores: Floats, y: Floats, weight: Floats) -> LabelModel:
-    """The plain mean of the sources that are present."""
-    weights = np.zeros((scores.shape[1] + 3, y.shape[1]))
+def mean_labels(shares: Floats, rates: Floats) -> LabelModel:
+    """The weighted mean of the sources that are present, and without any the labels' `rates`."""
+    weights = np.zeros((len(shares) + 3, len(rates)))
     weights[1:3] = 1
-    rates = np.clip(weight @ y / weight.sum(), 0, 1)
-    return LabelModel(np.full(scores.shape[1], 1e-12), weights, rates, np.full(len(rates), 0.5))
+    floors, thresholds = np.full(len(shares), 1e-12), np.full(len(rates), 0.5)
+    return LabelModel(floors, weights, rates.clip(0, 1), thresholds, shares)
 
 
 def fit_labels(scores: Floats, y: Floats, weight: Floats) -> LabelModel:
     floors = _floors(scores, y)
-    features = np.stack([own.T for own in label_features(scores, floors)], axis=1)
+    features = np.stack([each.T for each in label_features(scores, floors)], axis=1)
     heard = weight * ~np.isnan(scores[:, :, 0]).all(axis=1)
     weights = _hierarchical(features, np.ascontiguousarray(y.T), heard)
-    return replace(mean_labels(scores, y, weight), floors=floors, weights=weights.T)
+    rates = np.clip(weight @ y / weight.sum(), 0, 1)
+    return LabelModel(floors, weights.T, rates, np.full(len(rates), 0.5))
 
 
 def with_thresholds(
@@ -44,18 +45,18 @@ def with_thresholds(
     """One threshold for micro F1, and one for each label for macro F1."""
     proba = model.predict(scores)
 
-    def tuned(own: Floats, member: Floats, weight: Floats) -> float | None:
-        if not own.any() or not (1 - own).any():
+    def tuned(column: Floats, member: Floats, weight: Floats) -> float | None:
+        if not column.any() or not (1 - column).any():
             return 0.5
-        both = np.column_stack([1 - own, own])
+        both = np.column_stack([1 - column, column])
         return tune_cut(both, member.astype(np.intp), weight, METRICS["f1"], 1).threshold
 
     if metric == "micro_f1":
         found = [tuned(proba.ravel(), y.ravel(), np.repeat(weight, y.shape[1]))] * y.shape[1]
     else:
         found = [
-            tuned(own, member, weight) if member.any() else 0.5
-            for own, member in zip(proba.T, y.T, strict=True)
+            tuned(column, member, weight) if member.any() else 0.5
+            for column, member in zip(proba.T, y.T, strict=True)
         ]
     return replace(model, thresholds=np.array(found))
 

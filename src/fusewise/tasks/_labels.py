@@ -1,63 +1,72 @@
-"""How several labels a row are read."""
+"""Any number of labels a row."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
 
-from fusewise.data._layout import Layout
+from fusewise.data._layout import as_predictions
 from fusewise.data._names import as_labels, check_distinct, class_keys
 from fusewise.data._predictions import Predictions
 from fusewise.data._scales import outside
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
-from fusewise.scoring._metric import Metric, Needs
-from fusewise.targets._metrics import OF_LABELS
-from fusewise.targets._target import Target
+from fusewise.scoring._metric import Trial
+from fusewise.tasks._metrics import OF_LABELS
+from fusewise.tasks._task import Task, layout_of
 
 
 @dataclass(frozen=True)
-class LabelSets(Target):
-    """`classes` are the labels, any number of which a row may have."""
+class LabelSets(Task):
+    name, title, noun = "multilabel", "several labels", "label"
+    metrics, smooth = OF_LABELS, OF_LABELS["brier"]
+    features = ("top",)
+    has_chances = True
+    points_meaning = "each label's log odds"
 
-    task: str = "multilabel"
+    @classmethod
+    def settle(
+        cls, scores: Any, y: Any, *, pos_label: Any = None, grades: Any = None
+    ) -> tuple[Self, Predictions, Floats | None]:
+        """The labels go in the order of y's columns, or else of the first source's."""
+        given = as_predictions(scores)
+        first = next(iter(scores.values())) if isinstance(scores, Mapping) else None
+        names: Any = np.arange(given.shape[2]) if given.classes is None else given.classes
+        for table in (first, y):
+            columns = list(getattr(table, "columns", ()))
+            if len(columns) == len(names) and columns != list(range(len(columns))):
+                names = columns
+        check_distinct("label", class_keys(names))
+        return cls(layout_of(given, as_labels(names)))._with_rows(given, y)
 
-    metrics: ClassVar[dict[str, Metric]] = OF_LABELS
-    smooth: ClassVar[Metric] = OF_LABELS["brier"]
-    noun: ClassVar[str] = "label"
-
-    def arrange(self, predictions: Predictions) -> Predictions:
-        if predictions._lone.any() or not predictions.known.all():
+    def arrange(self, given: Predictions) -> Predictions:
+        if given._lone.any() or not given.known.all():
             raise InputError("Give every source a column for each label: rows × sources × labels.")
-        if (wrong := outside(predictions.scores)).any():
+        if (wrong := outside(given.scores)).any():
             row, source, _ = np.argwhere(wrong)[0]
             raise InputError(
-                f"A score of {predictions._place(row, source)} lies outside [0, 1]. Give "
+                f"A score of {given._place(row, source)} lies outside [0, 1]. Give "
                 "probabilities; logits need the logistic function, label by label."
             )
-        totals = predictions.scores[:100].sum(axis=2)
-        for source, name in enumerate(predictions.sources):
-            if (
-                predictions.scale.get(name) == "logits"
-                and (abs(totals[:, source] - 1) < 1e-12).all()
-            ):
+        totals = given.scores[:100].sum(axis=2)
+        for source, name in enumerate(given.sources):
+            if given.scale.get(name) == "logits" and (abs(totals[:, source] - 1) < 1e-12).all():
                 raise InputError(
                     'scale="logits" makes rival classes of the labels. Give '
                     'scipy.special.expit(logits), with scale="probabilities" or none.'
                 )
-        return Layout.arrange(self, predictions)
+        return self.layout.arrange(given)
 
-    @property
-    def names(self) -> list[Any]:
-        return self.classes.tolist()
+    def spelled(self, decided: Floats) -> Ints:
+        return decided.astype(int)
 
-    def values(self, scores: Floats) -> Floats:
-        return scores
+    def contrast(self, points: Floats, base: Floats, values: Floats) -> tuple[Floats, Floats]:
+        return points, base
 
-    def truth(self, y: Any, n_rows: int) -> Floats:
-        keys, marks = class_keys(self.classes), _marks(y, len(self.classes))
+    def encode(self, y: Any, n_rows: int) -> Floats:
+        keys, marks = class_keys(self.names), _marks(y, len(self.names))
         columns = class_keys(getattr(y, "columns", ()))
         if marks is not None and set(columns) == set(keys):
             marks = marks[:, list(map(columns.index, keys))]
@@ -72,18 +81,18 @@ class LabelSets(Target):
                 np.zeros((len(rows), len(keys))),
                 dict(zip(keys, range(len(keys)), strict=True)),
             )
-            for row, own in enumerate(map(class_keys, rows)):
-                if set(own) >= {"0"} and len(set(own)) < len(own):
+            for row, listed in enumerate(map(class_keys, rows)):
+                if set(listed) >= {"0"} and len(set(listed)) < len(listed):
                     raise InputError(
-                        f"Row {row + 1:,} of y holds {quoted(own)}. Give a 0 or a 1 for each of "
+                        f"Row {row + 1:,} of y holds {quoted(listed)}. Give a 0 or a 1 for each of "
                         f"the {len(keys)} labels, or list each label of a row once."
                     )
-                if not place.keys() >= set(own):
+                if not place.keys() >= set(listed):
                     raise InputError(
-                        f"Row {row + 1:,} of y holds {quoted(own)}, but the scores are of "
+                        f"Row {row + 1:,} of y holds {quoted(listed)}, but the scores are of "
                         f"{quoted(keys)}. Name them with Predictions(scores, classes=...)."
                     )
-                marks[row, [place[key] for key in own]] = 1
+                marks[row, [place[key] for key in listed]] = 1
         if len(marks) != n_rows:
             raise InputError(f"y has {len(marks):,} rows, but the scores have {n_rows:,}.")
         return marks
@@ -95,30 +104,18 @@ class LabelSets(Target):
         first = np.where(np.isfinite(rarest).any(axis=1), rarest.argmin(axis=1), -1)
         return np.unique(first, return_inverse=True)[1]
 
-    @classmethod
-    def _named(cls, given: Predictions, scores: Any, y: Any, grades: Any) -> dict[str, Any]:
-        """In the order of y's columns; without names, they follow those of the first source."""
-        first = next(iter(scores.values())) if isinstance(scores, Mapping) else None
-        names: Any = np.arange(given.shape[2]) if given.classes is None else given.classes
-        for table in (first, y):
-            own = list(getattr(table, "columns", ()))
-            if len(own) == len(names) and own != list(range(len(own))):
-                names = own
-        check_distinct("label", class_keys(names))
-        scales = tuple(given.scale.get(name, "probabilities") for name in given.sources)
-        return {"classes": as_labels(names), "scales": scales}
-
-    @classmethod
-    def _trial_answers(cls) -> tuple[Floats, Floats, list[Needs]]:
+    def trial(self) -> Trial:
         truth = (np.arange(36).reshape(12, 3) % 5 < 2).astype(float)
-        return truth, 0.1 + 0.8 * truth, ["probabilities", "labels"]
+        good = 0.1 + 0.8 * truth
+        return Trial(truth, good, np.roll(good, 1, axis=0), ("probabilities", "labels"))
 
-    def _doubts(self, given: Predictions, truth: Floats) -> Iterable[str]:
+    def doubts(self, given: Predictions, truth: Floats) -> Iterable[str]:
+        yield from super().doubts(given, truth)
         for which, mark in (("No", 0), ("Every", 1)):
             if (same := (truth == mark).all(axis=0)).any():
                 yield (
-                    f"{which} row has the label {quoted(self.classes[same])}. Its sources are "
-                    "weighed as for the other labels, and macro F1 and ROC AUC leave it out."
+                    f"{which} row has the label {quoted(self.layout.classes[same])}. Its sources "
+                    "are weighed as for the other labels, and macro F1 and ROC AUC leave it out."
                 )
 
 

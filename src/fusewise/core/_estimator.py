@@ -1,0 +1,283 @@
+"""`FusionEstimator`: the scikit-learn estimator around a method, for every kind of target."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.metadata_routing import UNUSED
+from sklearn.utils.validation import check_is_fitted
+
+from fusewise.core._answer import Answer
+from fusewise.core._calibration import fit_maps, on_own_scale
+from fusewise.core._checking import Checker, with_summary
+from fusewise.core._document import PICKLE_FORMAT, from_document, to_document
+from fusewise.core._explanation import Explanation
+from fusewise.core._fusion import Fusion, usable
+from fusewise.core._model import Model, Takes
+from fusewise.core._sample import Sample, make_sample, row_hashes
+from fusewise.core._table import register
+from fusewise.data._alignment import aligned
+from fusewise.data._context import learn_columns
+from fusewise.data._layout import as_predictions
+from fusewise.data._names import directions
+from fusewise.data._predictions import Predictions
+from fusewise.data._scales import mapped
+from fusewise.health._health import Health
+from fusewise.migrations._pickles import current_state
+from fusewise.runtime._arrays import Bools, Floats, Labels
+from fusewise.runtime._errors import InputError, quoted, say
+from fusewise.runtime._public import is_ours
+from fusewise.scoring._metric import Metric
+from fusewise.tasks._table import require_feature
+from fusewise.tasks._task import Task
+
+_ANSWERING = ("fit", "predict", "predict_proba", "decide")
+
+
+class FusionEstimator(BaseEstimator):
+    """Fitting, checking, explaining and storing. A method adds `takes` and `learn`."""
+
+    _task: ClassVar[type[Task]]
+    _fusion: Fusion
+    pos_label: Any = None  # for an estimator that has no such option
+    sources_: tuple[str, ...]
+
+    # scikit-learn would take every argument but X and y for metadata to be routed.
+    __metadata_request__fit: ClassVar = {"scores": UNUSED}
+    __metadata_request__predict: ClassVar = {"scores": UNUSED}
+
+    def takes(self) -> Takes:
+        """Check the options, and say what input they allow; by default complete probabilities."""
+        return Takes()
+
+    def learn(self, sample: Sample) -> Model | Callable[[Floats], Floats]:
+        """From training rows to a `Model`, or to any function like a Model's `predict`.
+
+        `sample` has `scores` (rows × sources × classes), `y` (each row's place in `classes_`),
+        `weight`, `groups`, `prior`, and `folds(cv, random_state)`. Leave it unchanged.
+        """
+        raise InputError(f"{type(self).__name__} has no rule. Give it a learn(self, sample).")
+
+    def fit(
+        self, scores: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """Learn from out-of-fold scores. Rows of one of the `groups` stay together in a search."""
+        return self._fit_for(scores, y, sample_weight, groups)
+
+    def predict(self, scores: Any) -> Labels:
+        """Each row's decision, under any tuned threshold or cut-off."""
+        if not is_ours(getattr(type(self), "predict_proba", FusionEstimator)):
+            self._refuse_overrides()  # or these decisions would not follow those probabilities
+        return self._answer(scores).prediction
+
+    def explain(self, scores: Any) -> Explanation:
+        """The reasons for each row's result."""
+        return self._as_fusion().answer(scores, self._title).explanation()
+
+    def check(self, scores: Any, y: Any = None) -> Health:
+        """Say whether each source is well, shifted or faulty in these rows, and why.
+
+        About 200 rows are enough. With their truth it adds the loss against that in training.
+        """
+        fusion = self._as_fusion()
+        checker = Checker(fusion, thorough=True)
+        n_rows = len(checker.add(fusion.arranged(scores)))
+        (y,) = aligned(scores=scores, y=y)
+        return checker.health(None if y is None else fusion.task.encode(y, n_rows))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fusion")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = tags.input_tags.dict = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The options, and the fit as plain data. Fitted attributes are worked out again."""
+        state = dict(super().__getstate__())
+        fusion, document = state.pop("_fusion", None), None
+        if fusion is not None:
+            derived = self._all_attributes(fusion)
+            state = {name: value for name, value in state.items() if name not in derived}
+            document = to_document(fusion, for_pickle=True)
+        return state | {"_format": PICKLE_FORMAT, "_document": document}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = current_state(type(self), state)
+        document = state.pop("_document")
+        del state["_format"]
+        super().__setstate__(state)
+        if document is not None:
+            self._adopt(from_document(document, for_pickle=True))
+
+    # What Fusewise's own estimators may add to `takes` and `learn`.
+
+    def _attributes(self, fusion: Fusion) -> dict[str, Any]:
+        """The fitted attributes, after a fit and after loading."""
+        return {}
+
+    def _facts(self, n_rows: int) -> tuple[dict[str, Any], list[str]]:
+        """What `blend` says of the fit, as JSON fields and as sentences."""
+        return {}, []
+
+    def _takes_context(self) -> bool:
+        """Whether `learn` reads `sample.context`, and gives a `Contextual` model."""
+        return False
+
+    def _uses_one_source(self) -> bool:
+        return False
+
+    @property
+    def _runs_code(self) -> bool:
+        """Whether it only wraps a rule of the user's."""
+        return False
+
+    # The steps of a fit, which comparisons also take.
+
+    def _fit_for(
+        self, scores: Any, y: Any, sample_weight: Any, groups: Any, metric: Any = None
+    ) -> Self:
+        """`fit`, with a threshold for the `metric` that it will be judged by."""
+        takes = self.takes()
+        if y is None and not takes.unlabelled:
+            raise InputError(
+                f"{self._title()} learns from labels, so it requires y to be passed, but the "
+                'target y is None. Give labels, or use a rule that needs none, like "mean".'
+            )
+        y, sample_weight, groups = aligned(
+            scores=scores, y=y, sample_weight=sample_weight, groups=groups
+        )
+        grades = getattr(self, "grades", None)
+        task, given, truth = self._task.settle(scores, y, pos_label=self.pos_label, grades=grades)
+        task = self._with_context(task, given, truth)
+        checked = given.take(slice(None))
+        unbounded = on_own_scale(task.layout, truth is not None)
+        checked.scores = usable(given, takes, unbounded, self._title)
+        sample = make_sample(task, checked, truth, sample_weight, groups)
+        if sample.labelled and not np.ptp(sample.truth, axis=0).any():
+            raise InputError(
+                f"The rows of positive weight have one {task.noun} only. Give weight to rows that "
+                "differ."
+            )
+        doubts = [] if truth is None else list(task.doubts(given, truth))
+        self._forget()
+        fusion = self._learned(sample, None if metric is None else task.metric(metric))
+        for message in [*doubts, *self._doubts(sample, fusion)]:
+            say(message)
+        trained_on = None if truth is None else _fingerprint(given.scores, truth)
+        return self._adopt(replace(with_summary(fusion, sample), trained_on=trained_on))
+
+    def _with_context(self, task: Task, given: Predictions, truth: Any) -> Task:
+        if not given.context:
+            return task
+        require_feature(task, "context", "Context")
+        if self._takes_context():
+            columns = learn_columns(given.context, truth)
+            return replace(task, layout=replace(task.layout, context=columns))
+        say(
+            f"{self._title()} does not use the context {quoted(given.context)}. Leave it out, or "
+            'use "auto" without monotone.'
+        )
+        return task
+
+    def _doubts(self, sample: Sample, fusion: Fusion) -> list[str]:
+        return []
+
+    def _forget(self) -> None:
+        """A fit that fails must not leave parts of an earlier one in use."""
+        if hasattr(self, "_fusion"):
+            for name in [name for name in vars(self) if name.endswith("_") or name == "_fusion"]:
+                delattr(self, name)
+
+    def _learned(self, sample: Sample, metric: Metric | None = None) -> Fusion:
+        """Scales, model and threshold, from checked rows. `metric` is the one it is judged by."""
+        self.__dict__.update(self._names(sample.task, sample.prior))
+        layout, takes = sample.task.layout, self.takes()
+        maps = fit_maps(sample, on_own_scale(layout, sample.labelled), takes, self._rises())
+        if maps:
+            sample = replace(sample, scores=mapped(sample.scores, maps, layout.positive))
+        if layout.coarse:
+            sample = replace(sample, blocks=layout.blocks)
+        return self._tuned(replace(self._fused(sample), maps=maps), sample, metric)
+
+    def _fused(self, sample: Sample) -> Fusion:
+        model = self.learn(sample)
+        if not isinstance(model, Model):
+            if not callable(model):
+                raise InputError(
+                    f"{type(self).__name__}.learn gave a {type(model).__name__}. Let it return a "
+                    "Model, or a function from rows × sources × classes to rows × classes."
+                )
+            model = FunctionModel(model)
+        return Fusion(sample.task, sample.prior, self.takes(), model)
+
+    def _tuned(self, fusion: Fusion, sample: Sample, metric: Metric | None) -> Fusion:
+        """With the threshold for a metric, unless the model holds its own."""
+        return fusion
+
+    def _rises(self) -> Bools:
+        """Each source's declared direction, for an estimator that has the option `increasing`."""
+        return directions(getattr(self, "increasing", True), self.sources_, "source")
+
+    def _adopt(self, fusion: Fusion) -> Self:
+        self.__dict__.update(self._all_attributes(fusion), _fusion=fusion)
+        return self
+
+    def _all_attributes(self, fusion: Fusion) -> dict[str, Any]:
+        return self._names(fusion.task, fusion.prior) | self._attributes(fusion)
+
+    def _names(self, task: Task, prior: Floats) -> dict[str, Any]:
+        """The fitted attributes that `learn` can already read."""
+        return {"sources_": task.layout.sources, "n_features_in_": len(task.layout.sources)}
+
+    # Using the fit.
+
+    def _answer(self, scores: Any) -> Answer:
+        check_is_fitted(self)
+        return self._fusion.answer(scores, self._title)
+
+    def _as_fusion(self) -> Fusion:
+        """What gives this estimator's answers, for work that goes round its public methods."""
+        self._refuse_overrides()
+        check_is_fitted(self)
+        return self._fusion
+
+    def _refuse_overrides(self) -> None:
+        """Comparisons, files and checks work on Models, so they would judge the parent class."""
+        for name in _ANSWERING:
+            if hasattr(type(self), name) and not is_ours(getattr(type(self), name)):
+                raise InputError(
+                    f"{type(self).__name__} has a {name} of its own, which comparisons, files and "
+                    "checks would miss. Move the rule into learn(self, sample), and return a "
+                    "Model or a function from there."
+                )
+
+    def _was_fitted_on(self, scores: Any, truth: np.ndarray) -> bool:
+        given = self._fusion.task.arrange(as_predictions(scores))
+        return _fingerprint(given.scores, truth) == self._fusion.trained_on
+
+    def _title(self) -> str:
+        return " ".join(repr(self).split())
+
+
+@register("function")
+@dataclass(frozen=True)
+class FunctionModel(Model):
+    """Any function in the place of a Model. It is code, so no file can hold it."""
+
+    function: Any
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise ValueError("its rule is no function")
+
+    def predict(self, scores: Floats) -> Floats:
+        return self.function(scores.copy())  # it may well sort them in place
+
+
+def _fingerprint(scores: Floats, truth: np.ndarray) -> int:
+    """Recognises the same rows again, from the first few."""
+    return int(row_hashes(scores[:1000], truth[:1000])[1].sum()) + len(truth)

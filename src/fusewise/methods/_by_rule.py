@@ -1,0 +1,113 @@
+"""`RuleEstimator`: the four rules that labels, grades and amounts share, and the user's own."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from fusewise.core._estimator import FusionEstimator
+from fusewise.core._fusion import Fusion
+from fusewise.core._model import Takes
+from fusewise.core._rule_fusion import weight_option
+from fusewise.core._rules import NotMonotoneError
+from fusewise.core._sample import Sample
+from fusewise.core._table import find_method
+from fusewise.core._users_rule import ruled
+from fusewise.data._names import source_shares
+from fusewise.runtime._arrays import Floats
+from fusewise.runtime._errors import InputError
+from fusewise.runtime._printable import printable
+
+_WEIGHTS_SHOWN = 8
+
+
+class RuleEstimator(FusionEstimator):
+    """A subclass's `learn` fits a blend if `_is_learning`, and otherwise takes the mean."""
+
+    metric: Any
+    rule: Any
+    weights: Any
+
+    def takes(self) -> Takes:
+        """Check the options, and say what input they allow."""
+        if not self._runs_code:
+            find_method(self.rule, self._task)
+        self._task.checked_metric(self.metric)
+        is_monotone, is_mean = bool(getattr(self, "monotone", False)), self.rule == "mean"
+        if is_monotone and self._runs_code:
+            raise NotMonotoneError("A rule of your own makes no monotone guarantee. Leave one out.")
+        if self.weights is not None and not is_mean:
+            raise InputError('Only the rule "mean" takes weights. Use it, or leave them out.')
+        return Takes(
+            absent=True, partial=True, any_scale=True, unlabelled=is_mean, monotone=is_monotone
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def _runs_code(self) -> bool:
+        return callable(self.rule) or hasattr(self.rule, "fit")
+
+    @property
+    def _is_learning(self) -> bool:
+        return self.rule in ("auto", "recalibrated")
+
+    def _uses_one_source(self) -> bool:
+        return self.rule in ("recalibrated", "best-single")
+
+    def _shares(self, sample: Sample) -> Floats:
+        """Each source's share in a mean."""
+        return source_shares(self.weights, sample.task.layout.sources)
+
+    def _fused(self, sample: Sample) -> Fusion:
+        if self._runs_code:
+            return self._under_users_rule(sample)
+        if not self._uses_one_source():
+            return super()._fused(sample)
+        metric = sample.task.metric(self.metric)
+
+        def loss(fusion: Fusion) -> float:
+            values = fusion.values(sample.scores)
+            answer = fusion.decided(values) if metric.on_labels else values
+            return metric.loss(sample.truth, answer, sample.weight)
+
+        return min((self._alone(sample, source) for source in range(sample.n_sources)), key=loss)
+
+    def _alone(self, sample: Sample, source: int) -> Fusion:
+        fusion = super()._fused(sample.of_sources([source]))
+        return replace(fusion, task=sample.task, used=np.array([source]))
+
+    def _under_users_rule(self, sample: Sample) -> Fusion:
+        """The rule makes one source of all, which then gets its thresholds like a mean."""
+        rule, values = self.rule, sample.task.values(sample.scores)
+        if hasattr(rule, "fit"):
+            rows = np.argsort(sample.position)  # as given, which its own splits may rely on
+            options = {name: w[rows] for name, w in weight_option(rule, sample).items()}
+            columns = zip(np.moveaxis(values[rows], 2, 0), sample.truth[rows].T, strict=True)
+            rule = [clone(rule).fit(scores, y, **options) for scores, y in columns]
+        made = replace(sample.of_sources([0]), scores=ruled(rule, values)[:, None])
+        return replace(super()._fused(made), task=sample.task, rule=rule)
+
+    def _facts(self, n_rows: int) -> tuple[dict[str, Any], list[str]]:
+        facts: dict[str, Any] = {"task": self._task.name}
+        if self._runs_code or not hasattr(self, "weights_"):
+            return facts, []
+        facts["weights"] = dict(zip(self.sources_, self.weights_.tolist(), strict=True))
+        heaviest = sorted(facts["weights"].items(), key=lambda pair: -abs(pair[1]))
+        shown = [f"{printable(name, 40)} {weight:.2g}" for name, weight in heaviest]
+        if len(shown) > _WEIGHTS_SHOWN:
+            shown[_WEIGHTS_SHOWN:] = ["…"]
+        return facts, [f"Weights: {', '.join(shown)}."]
+
+
+def by_source(fusion: Fusion, weights: Floats) -> Floats:
+    """With 0 for the sources that are not used; NaN under a rule of the user's."""
+    if fusion.rule is not None:
+        return np.full(len(fusion.layout.sources), np.nan)
+    every = np.zeros(len(fusion.layout.sources))
+    every[... if fusion.used is None else fusion.used] = weights
+    return every

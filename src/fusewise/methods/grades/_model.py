@@ -1,0 +1,124 @@
+"""One score a row, the probabilities of the grades, and cut points between them."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from fusewise.core._abilities import Additive, Graded
+from fusewise.core._explanation import Reason
+from fusewise.core._table import register
+from fusewise.methods.amounts._model import AmountModel
+from fusewise.runtime._arrays import Floats, Ints, Labels, Shaped
+from fusewise.runtime._numerics import logistic, softmax_by_row
+from fusewise.tasks._grades import Grades, expected
+
+
+@dataclass(frozen=True, eq=False)
+class GradePool:
+    """A softmax over the logs of the blend's probabilities, and of each source's own."""
+
+    slopes: Annotated[Floats, Shaped("slopes", -1e6, 1e6)]
+    offsets: Annotated[Floats, Shaped("names", -1e6, 1e6)]
+    softenings: Annotated[Floats, Shaped("slopes", 1e-300, 1)]
+
+    def features(self, shares: Floats, scores: Floats) -> Floats:
+        """Slopes × grades × rows. The blend stands in for a source that is absent."""
+        filled = np.where(np.isnan(scores), shares[:, None], scores)
+        both = np.concatenate([shares[:, None], filled], axis=1).transpose(1, 2, 0)
+        return np.log(both + self.softenings[:, None, None], order="C")
+
+    def logits(self, shares: Floats, scores: Floats) -> Floats:
+        parts = map(np.multiply, self.features(shares, scores), self.slopes)
+        return sum(parts, self.offsets[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class BlendedGrades(Additive, Graded):
+    """The sources' scores, or the grades that their probabilities expect, blend to one score."""
+
+    worth: Annotated[Floats, Shaped("names")]
+    blend: AmountModel
+
+    _serves = Grades
+
+    def predict(self, scores: Floats) -> Floats:
+        return blended(self.blend, scores, self.worth)
+
+    def points(self, scores: Floats) -> tuple[Floats, Floats]:
+        return self.blend.points(_as_amounts(scores, self.worth))
+
+    def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
+        score = blended(self.blend, scores, self.worth)[:, 0]
+        return {"blended": Reason(score, "the blended score, from which the grade follows")}
+
+
+@register("grades.mean")
+@dataclass(frozen=True, eq=False)
+class GradeMean(BlendedGrades):
+    """A mean that has seen no labels, and so decides for the nearest grade."""
+
+    @property
+    def cuts(self) -> Floats:
+        return (self.worth[1:] + self.worth[:-1]) / 2
+
+    def proba(self, scores: Floats) -> Floats:
+        """The sources' mean probabilities, or else the score shared between its two grades."""
+        score = self.predict(scores)[:, 0]
+        shared = np.transpose(
+            [np.interp(score, self.worth, one) for one in np.eye(len(self.worth))]
+        )
+        if scores.shape[2] == 1:
+            return shared
+        support = sum(map(np.multiply, np.nan_to_num(scores).swapaxes(0, 1), self.blend.weights))
+        support = np.where(np.any(support, axis=1)[:, None], support, shared)
+        return support / np.cumsum(support, axis=1)[:, -1:]
+
+    def decided(self, values: Floats) -> Floats:
+        return self.worth[np.searchsorted(self.cuts, values)]
+
+
+@register("grades")
+@dataclass(frozen=True, eq=False)
+class GradeModel(BlendedGrades):
+    """The `blend` gives the grades' cumulative log odds, and `cuts` part it into grades.
+
+    A `pool` corrects those probabilities; the cuts then part the grade that they expect.
+    """
+
+    seen: Annotated[Ints, Shaped("seen", 0, "names")]  # the grades that had rows
+    knots: Annotated[Floats, Shaped("knots")]
+    heights: Annotated[Floats, Shaped("knots")]
+    steps: Annotated[Floats, Shaped("cuts")]
+    cuts: Annotated[Floats, Shaped("cuts")]
+    pool: GradePool | None = None
+
+    def __post_init__(self) -> None:
+        rising = all((np.diff(each) >= 0).all() for each in (self.knots, self.steps, self.cuts))
+        if not rising or len(self.seen) != len(self.cuts) + 1 or not len(self.knots):
+            raise ValueError("the cut points do not part the grades in order")
+
+    def predict(self, scores: Floats) -> Floats:
+        if self.pool is None:
+            return super().predict(scores)
+        return expected(self.proba(scores), self.worth)[:, None]
+
+    def proba(self, scores: Floats) -> Floats:
+        height = np.interp(blended(self.blend, scores, self.worth), self.knots, self.heights)
+        between = np.diff(logistic(self.steps - height), prepend=0, append=1)
+        shares = np.zeros((len(scores), len(self.worth)))
+        shares[:, self.seen] = np.maximum(between, 0)
+        if self.pool is not None:
+            shares[:, self.seen] = softmax_by_row(self.pool.logits(shares, scores)[self.seen]).T
+        return shares
+
+    def decided(self, values: Floats) -> Floats:
+        return self.worth[self.seen[np.searchsorted(self.cuts, values)]]
+
+
+def blended(blend: AmountModel, scores: Floats, worth: Floats) -> Floats:
+    return blend.predict(_as_amounts(scores, worth))
+
+
+def _as_amounts(scores: Floats, worth: Floats) -> Floats:
+    return scores if scores.shape[2] == 1 else expected(scores, worth)[:, :, None]

@@ -1,1 +1,0 @@
-"""Targets other than one class a row: several labels, grades and amounts."""

@@ -1,0 +1,1 @@
+"""The four kinds of target: classes, several labels, grades and amounts."""
