@@ -13,14 +13,15 @@ from sklearn.utils.estimator_checks import check_estimator
 from fusewise.learners import (
     AutoKernelSVM,
     C45Classifier,
+    CARTClassifier,
     CHAIDClassifier,
+    PlattSVM,
     QUESTClassifier,
+    TableEncoder,
     make_pool,
 )
-from fusewise.learners._encoder import TableEncoder
 from fusewise.learners._pools import POOLS
 from fusewise.learners._svm import _folds
-from fusewise.learners.trees._cart import CARTClassifier
 from fusewise.runtime._errors import InputError
 
 UNPRUNED = [
@@ -45,12 +46,23 @@ def table(n=300, seed=0):
     return pl.DataFrame(columns, schema_overrides={"empty": pl.Float64}), y
 
 
-@pytest.mark.parametrize("learner", [*UNPRUNED[:3], AutoKernelSVM(max_search_rows=30)], ids=repr)
+@pytest.mark.parametrize(
+    "learner",
+    [
+        *UNPRUNED,
+        QUESTClassifier(),
+        CARTClassifier(),
+        AutoKernelSVM(max_search_rows=30),
+        PlattSVM(),
+        TableEncoder(),
+    ],
+    ids=repr,
+)
 def test_scikit_learn_checks(learner):
-    drawn = {
-        "check_sample_weight_equivalence_on_dense_data": "copies of a row fall in several folds"
-    }
-    expected = drawn if isinstance(learner, AutoKernelSVM) else None
+    expected = {}
+    if isinstance(learner, PlattSVM) or getattr(learner, "prune_fraction", 0):
+        reason = "rows are held out at random, and the copies of a row fall on both sides"
+        expected["check_sample_weight_equivalence_on_dense_data"] = reason
     check_estimator(learner, expected_failed_checks=expected, on_skip=None)
 
 

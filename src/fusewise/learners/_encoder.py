@@ -3,17 +3,20 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
 from fusewise.learners._features import Feature, Nominal, encode_features, learn_features
+from fusewise.learners._stored import Learner
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, check_choice
+from fusewise.runtime._public import public
 
 _MAX_ONE_HOT = 64
 
 
-class TableEncoder(TransformerMixin, BaseEstimator):
+@public("fusewise.learners")
+class TableEncoder(TransformerMixin, Learner):
     """Scale numbers, fill their gaps with the median, and one-hot encode categories.
 
     `scale` is "range" for [0, 1], or "standard" for mean 0 and variance 1. A column with gaps in

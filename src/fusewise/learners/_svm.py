@@ -15,6 +15,7 @@ from fusewise.learners._encoder import TableEncoder
 from fusewise.learners._features import Nominal
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError
+from fusewise.runtime._public import public
 
 Kernel = dict[str, Any]
 
@@ -22,6 +23,7 @@ _FOLDS = 3
 _PENALTIES = (1.0, 10.0)
 
 
+@public("fusewise.learners")
 class PlattSVM(TableClassifier):
     """scikit-learn's default SVM on features in [0, 1], with Platt's probabilities."""
 
@@ -63,6 +65,7 @@ class PlattSVM(TableClassifier):
         return {}
 
 
+@public("fusewise.learners")
 class AutoKernelSVM(PlattSVM):
     """A support vector machine that chooses its kernel and penalty by cross-validation.
 

@@ -11,10 +11,12 @@ from fusewise.learners.trees._gain import score_tests
 from fusewise.learners.trees._pruning import prune_pessimistically
 from fusewise.learners.trees._tree import NO_BRANCH, Encoded, Rows, Split, Tree, grow, midpoint
 from fusewise.runtime._arrays import Floats
+from fusewise.runtime._public import public
 
 _NO_GAIN = 1e-9
 
 
+@public("fusewise.learners")
 class C45Classifier(TreeClassifier):
     """A C4.5 decision tree, with C5.0's cost of a cut and its least gain on large tables.
 

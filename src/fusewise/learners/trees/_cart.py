@@ -12,10 +12,12 @@ from fusewise.learners.trees._classifier import PrunedBinaryTree
 from fusewise.learners.trees._discriminant import as_numbers, binary_split
 from fusewise.learners.trees._tree import Encoded, Rows, Split, midpoint
 from fusewise.runtime._arrays import Floats
+from fusewise.runtime._public import public
 
 _LEAST_DECREASE = 1e-4
 
 
+@public("fusewise.learners")
 class CARTClassifier(PrunedBinaryTree):
     """Binary splits by Gini impurity. The parameters are those of `QUESTClassifier`."""
 

@@ -11,8 +11,10 @@ from fusewise.learners.trees._classifier import TreeClassifier
 from fusewise.learners.trees._significance import merge_categories, pearson_log_p
 from fusewise.learners.trees._tree import NO_BRANCH, Encoded, Rows, Split, Tree, grow
 from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._public import public
 
 
+@public("fusewise.learners")
 class CHAIDClassifier(TreeClassifier):
     """A CHAID decision tree: multiway splits chosen by χ² tests, without pruning.
 

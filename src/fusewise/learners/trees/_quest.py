@@ -16,8 +16,10 @@ from fusewise.learners.trees._discriminant import (
 )
 from fusewise.learners.trees._significance import pearson_log_p
 from fusewise.learners.trees._tree import Encoded, Rows, Split, Tree, branch_sizes
+from fusewise.runtime._public import public
 
 
+@public("fusewise.learners")
 class QUESTClassifier(PrunedBinaryTree):
     """A QUEST decision tree: binary splits that do not favour features with many values.
 
