@@ -16,8 +16,10 @@ from fusewise.data._scales import SCALES, Scale, from_logits, from_ranks, is_wit
 from fusewise.data.votes._votes import Votes
 from fusewise.runtime._arrays import Bools, Floats, Labels
 from fusewise.runtime._errors import InputError, check_choice, quoted
+from fusewise.runtime._public import public
 
 
+@public()
 class Predictions:
     """Several sources' scores for the same rows.
 

@@ -3,15 +3,17 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from fusewise.data._alignment import aligned
 from fusewise.learners._monotone_input import new_points, training_data
+from fusewise.learners._stored import Learner
 from fusewise.order._isotonic import Envelope, corner_rows, isotonic_values, merge_equal
 from fusewise.order._ranks import column_ranks
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError
+from fusewise.runtime._public import public
 from fusewise.scoring._weights import check_weights
 
 
@@ -29,7 +31,8 @@ class Bounds(NamedTuple):
     case_above: Ints
 
 
-class IsotonicRegressor(RegressorMixin, BaseEstimator):
+@public()
+class IsotonicRegressor(RegressorMixin, Learner):
     """The monotone function nearest to the targets in weighted least squares, found exactly.
 
     For targets of 0 and 1 it also has the least log loss. A new row gets the midpoint of the

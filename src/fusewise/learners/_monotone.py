@@ -3,18 +3,20 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from fusewise.data._alignment import aligned
 from fusewise.learners._monotone_input import class_levels, new_points, training_data, weigh_classes
+from fusewise.learners._stored import Learner
 from fusewise.order._bound import error_bound
 from fusewise.order._boundary import Boundary, squash
 from fusewise.order._change import least_step
 from fusewise.order._exact import BoundaryRows, RankedPoints, certificate
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._errors import InputError
+from fusewise.runtime._public import public
 from fusewise.scoring._weights import check_weights
 
 _FAR = 1e300
@@ -44,7 +46,8 @@ class Reasons(NamedTuple):
     change_alone: Floats
 
 
-class MonotoneClassifier(ClassifierMixin, BaseEstimator):
+@public()
+class MonotoneClassifier(ClassifierMixin, Learner):
     """The monotone classifier with the fewest training errors (Guz 2011), found exactly.
 
     No rise in a feature ever lowers the class. Among equally good classifiers it takes the one
