@@ -136,7 +136,7 @@ def test_degenerate_scores(options, scores):
 def test_explanation_names_true_bounds_and_least_rises(options):
     scores, y = sample(400, 2)
     ids = [f"case {row}" for row in range(400)]
-    fusion = MonotoneFusion(**options).fit(Predictions(scores, ids=ids), y)
+    fusion = MonotoneFusion(**options, keep_rows=True).fit(Predictions(scores, ids=ids), y)
     new = sample(40, 2, 1)[0][:, :, 1]
     reasons = fusion.explain(new)
     for side, sign in (("below", 1), ("above", -1)):

@@ -1,7 +1,7 @@
 """`MonotoneFusion`: a fusion whose result no better score can lower."""
 
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, cast
 
 from sklearn.utils import check_random_state
@@ -15,11 +15,12 @@ from fusewise.methods.monotone._model import Exact, Isotonic
 from fusewise.methods.monotone.scorecard._fit import fit_scorecard
 from fusewise.methods.monotone.scorecard._model import Scorecard
 from fusewise.order._bound import count_defect_pairs
+from fusewise.order._exact import Certificate
 from fusewise.runtime._errors import InputError, check_choice
 from fusewise.runtime._public import public
 
 _WIDENINGS = (0.0, 0.5, 0.85)
-_SCORECARD_FOLDS = 4  # halves are too small to show which pairs help
+_ISOTONIC_FOLDS, _SCORECARD_FOLDS = 2, 4  # halves are too small to show which pairs help
 _COUNTED_ROWS = 200_000
 
 
@@ -48,9 +49,12 @@ class MonotoneFusion(Combiner):
     widen : "auto" or float in [0, 1], default="auto"
         How far the isotonic fits pull each source towards the blend. 0 leaves them free to fit
         any monotone function; 1 makes them a calibration of the blend. "auto" chooses out of fold.
-    cv : int, splitter or list of (train, test) rows, default=2
-        The folds that choose `widen_` and `isotonic_share_`, for which two are drawn twice, or a
-        scorecard's penalty and pairs, for which a number counts as at least four.
+    cv : int, splitter or list of (train, test) rows, optional
+        The folds that choose `widen_` and `isotonic_share_`, by default two that are drawn twice,
+        or a scorecard's penalty and pairs, by default four.
+    keep_rows : bool, default=False
+        Keep the scores, labels and ids of some thousands of training rows, so that `explain` can
+        name comparable cases. Model files and pickles then hold them. A scorecard keeps none.
     random_state : int, default=0
         Seeds the folds and bags. "exact" uses neither this, `widen` nor `cv`.
     pos_label : label, optional
@@ -73,11 +77,14 @@ class MonotoneFusion(Combiner):
         Their number, and their share of the weight of all rows ("exact").
     n_defect_pairs_ : int
         The pairs of training rows of which any monotone rule gets one wrong. Counting them takes
-        quadratic time, so it waits until they are asked for ("exact"; not kept in a model file).
+        quadratic time, so it waits until they are asked for ("exact"; not kept in a model file,
+        and in a pickle only once counted or with `keep_rows`).
     certificate_ : named tuple
         The proof that each cut is optimal, as for `MonotoneClassifier`, with the class's
         position as its `step` if there are more than two ("exact"; not kept in a model file).
     """
+
+    certificate_: Certificate
 
     def __init__(
         self,
@@ -85,7 +92,8 @@ class MonotoneFusion(Combiner):
         fit_mode: str = "isotonic",
         increasing: Any = True,
         widen: str | float = "auto",
-        cv: Any = 2,
+        cv: Any = None,
+        keep_rows: bool = False,
         random_state: Any = 0,
         pos_label: Any = None,
     ) -> None:
@@ -93,6 +101,7 @@ class MonotoneFusion(Combiner):
         self.increasing = increasing
         self.widen = widen
         self.cv = cv
+        self.keep_rows = keep_rows
         self.random_state = random_state
         self.pos_label = pos_label
 
@@ -113,15 +122,29 @@ class MonotoneFusion(Combiner):
         if self.fit_mode == "scorecard":
             return self._scorecard(sample)
         if self.fit_mode == "exact":
-            model, self.certificate_, self._ranked = fit_exact(sample)
+            model, self.certificate_, self._ranked = fit_exact(sample, self.keep_rows)
             return model
         widenings = _WIDENINGS if self.widen == "auto" else [float(self.widen)]
-        return fit_isotonic(sample, widenings, self.cv, self.random_state)
+        cv = _ISOTONIC_FOLDS if self.cv is None else self.cv
+        return fit_isotonic(sample, widenings, cv, self.random_state, self.keep_rows)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "_ranked" in state and not len(cast(Exact, self._fusion.model).cases.y):
+            del state["_ranked"]  # every training row's ranks and label
+        if "certificate_" in state:
+            state["certificate_"] = tuple(state["certificate_"])
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if hasattr(self, "certificate_"):
+            self.certificate_ = Certificate(*self.certificate_)
 
     @cached_property
     def n_defect_pairs_(self) -> int:
         if not hasattr(self, "_ranked"):
-            raise AttributeError('n_defect_pairs_ needs a fit with fit_mode="exact".')
+            raise AttributeError('n_defect_pairs_ needs the rows of a fit with fit_mode="exact".')
         return sum(count_defect_pairs(*each) for each in self._ranked)
 
     def _scorecard(self, sample: Sample) -> Scorecard:
@@ -130,8 +153,8 @@ class MonotoneFusion(Combiner):
                 f"A scorecard takes two classes, and the labels have {sample.n_classes}. Use the "
                 'method "monotone" (fit_mode="isotonic").'
             )
-        is_few = isinstance(self.cv, Integral) and 2 <= int(self.cv) < _SCORECARD_FOLDS
-        cv, random = _SCORECARD_FOLDS if is_few else self.cv, check_random_state(self.random_state)
+        cv = _SCORECARD_FOLDS if self.cv is None else self.cv
+        random = check_random_state(self.random_state)
         return fit_scorecard(sample, self._rises(), lambda part: search_folds(part, cv, random))
 
     def _attributes(self, fusion: Fusion) -> dict[str, Any]:
@@ -159,7 +182,7 @@ class MonotoneFusion(Combiner):
         if isinstance(model := self._fusion.model, Exact):
             facts["training_errors"] = errors = len(model.overruled)
             lines.append(f"The exact fit makes {errors:,} errors on {n_rows:,} training rows.")
-            if n_rows <= _COUNTED_ROWS:
+            if n_rows <= _COUNTED_ROWS and hasattr(self, "n_defect_pairs_"):
                 facts["defect_pairs"] = pairs = self.n_defect_pairs_
                 lines.append(f"They hold {pairs:,} defect pairs, which no source ranks rightly.")
         elif isinstance(model, Scorecard):

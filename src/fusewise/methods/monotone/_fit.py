@@ -29,7 +29,9 @@ _KEPT_SCORES = 60_000
 _BLEND_ROWS, _BAG_ROWS, _SEARCH_ROWS, _SEARCH_SCORES = 100_000, 40_000, 16_000, 7000
 
 
-def fit_exact(sample: Sample) -> tuple[Exact, Certificate, list[tuple[Ints, Bools]]]:
+def fit_exact(
+    sample: Sample, keep_rows: bool
+) -> tuple[Exact, Certificate, list[tuple[Ints, Bools]]]:
     """Guz's composition for each scored class, its proof, and the ranks and labels it cut."""
     # Probabilities share one scale, and keep the distances of the paper.
     bounded = bool(sample.scores.min() >= 0 and sample.scores.max() <= 1)
@@ -41,7 +43,7 @@ def fit_exact(sample: Sample) -> tuple[Exact, Certificate, list[tuple[Ints, Bool
     model = Exact(
         scored=sample.scored_classes,
         prior=sample.prior,
-        cases=_cases(sample, np.concatenate([side for fit in fits for side in fit.rows])),
+        cases=_cases(sample, keep_rows, *(side for fit in fits for side in fit.rows)),
         bounded=bounded,
         boundaries=tuple(fit.boundary for fit in fits),
         overruled=np.empty(0, np.intp),
@@ -56,10 +58,13 @@ def fit_exact(sample: Sample) -> tuple[Exact, Certificate, list[tuple[Ints, Bool
     return model, certificate(fits, sample.position), ranked
 
 
-def _cases(sample: Sample, needed: Ints) -> Cases:
+def _cases(sample: Sample, keep_rows: bool, *needed: Ints) -> Cases:
     """The `needed` rows, and a random draw of the complete ones that keeps a model small."""
+    if not keep_rows:
+        return Cases(sample.scores[:0].copy(), np.empty(0, np.intp), np.empty(0, np.intp))
     complete = np.flatnonzero(~np.isnan(sample.scores[:, :, 0]).any(axis=1))
-    rows = np.union1d(complete[: max(200, _KEPT_SCORES // sample.scores[0].size)], needed)
+    drawn = complete[: max(200, _KEPT_SCORES // sample.scores[0].size)]
+    rows = np.unique(np.concatenate([drawn, *needed]))
     ids = sample.ids[rows]
     return Cases(
         sample.scores[rows], sample.y[rows], ids if ids.dtype.kind in "iuf" else ids.astype(str)
@@ -67,7 +72,7 @@ def _cases(sample: Sample, needed: Ints) -> Cases:
 
 
 def fit_isotonic(
-    sample: Sample, widenings: Sequence[float], cv: Any, random_state: Any
+    sample: Sample, widenings: Sequence[float], cv: Any, random_state: Any, keep_rows: bool
 ) -> Isotonic:
     """Fit the blend, choose the widening and the share out of fold, and fit the bags."""
     random = check_random_state(random_state)
@@ -88,7 +93,7 @@ def fit_isotonic(
     return Isotonic(
         scored=sample.scored_classes,
         prior=sample.prior,
-        cases=_cases(sample, np.empty(0, np.intp)),
+        cases=_cases(sample, keep_rows),
         blend=blend,
         bags=bags,
         widen=widen,

@@ -18,7 +18,7 @@ Proba = Callable[[Floats], Floats]
 
 @dataclass(frozen=True)
 class Cases:
-    """Training rows kept to compare new rows with."""
+    """Training rows kept to compare new rows with; none unless the user asked for them."""
 
     scores: Annotated[Floats, Shaped("cases sources classes")]
     y: Annotated[Ints, Shaped("cases", 0, "classes")]
@@ -38,6 +38,7 @@ class Cases:
             found[1, rows] = envelope.above(scores[rows, :, code])[1]
         subject = f'"{classes[about[0]]}"' if len(classes) == 2 else "the prediction"
         padded = np.vstack([fused, np.full(len(classes), np.nan)])
+        hint = "" if len(self.y) else ". None is kept without keep_rows=True"
         reasons = {}
         for cases, side, compared in zip(
             found, ("below", "above"), ("higher", "lower"), strict=True
@@ -45,7 +46,7 @@ class Cases:
             reasons[f"case_{side}"] = Reason(
                 _picked(self.ids, cases),
                 f"a training case that no source scores {compared} for {subject}: "
-                f"of those kept, the {'most' if side == 'below' else 'least'} probable",
+                f"of those kept, the {'most' if side == 'below' else 'least'} probable{hint}",
             )
             reasons[f"label_{side}"] = Reason(_picked(classes[self.y], cases), "that case's label")
             reasons[f"probability_{side}"] = Reason(
@@ -86,12 +87,12 @@ def way_out(proba: Proba, scores: Floats, classes: Labels, bounded: bool) -> dic
 
 def _favour(scores: Floats, rival: Ints, rises: Floats, bounded: bool) -> Floats:
     """Raise the rival's scores. A probability stops at 1, and the others shrink in proportion."""
-    own = scores[np.arange(len(scores)), :, rival]
+    score = scores[np.arange(len(scores)), :, rival]
     is_rival = rival[:, None, None] == np.arange(scores.shape[2])
     if bounded:
         room = np.maximum(np.where(is_rival, 0, scores).sum(axis=2), 1e-300)
         others = scores * np.maximum(1 - rises / room, 0)[:, :, None]
-        raised = np.maximum(np.minimum(own + rises, 1), own)
+        raised = np.maximum(np.minimum(score + rises, 1), score)
     else:
-        others, raised = scores - rises[:, :, None] * (scores.shape[2] == 2), own + rises
+        others, raised = scores - rises[:, :, None] * (scores.shape[2] == 2), score + rises
     return np.where(is_rival, raised[:, :, None], others)

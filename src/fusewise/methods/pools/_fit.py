@@ -12,7 +12,7 @@ from fusewise.scoring._metric import Metric
 from fusewise.scoring._metrics import LOG_LOSS
 from fusewise.scoring._rows import PROBABILITY_FLOOR
 
-_MOST_KNOTS = 20_000
+_FEW_SCORES, _ROWS_A_KNOT, _MOST_KNOTS = 100, 5, 4000
 # A round of greedy selection judges this many probabilities, or else its few best candidates.
 _CELLS_OF_A_ROUND, _FEWEST_CANDIDATES = 1_000_000, 3
 
@@ -33,15 +33,26 @@ def fit_ranks(sample: Sample, weights: Floats) -> MeanRank:
 
 
 def _ranks(column: Floats, weight: Floats) -> Ranks:
-    """Ties count half."""
+    """Ties count half. Among many scores a knot is the mean of several, and so is no row's."""
     present = ~np.isnan(column)
     if not present.any():
         return Ranks(np.zeros(1), np.full(1, 0.5))
     values, level = np.unique(column[present], return_inverse=True)
     mass = np.bincount(level, weight[present])
     ranks = (np.cumsum(mass) - mass / 2) / mass.sum()
-    kept = np.linspace(0, len(values) - 1, min(len(values), _MOST_KNOTS)).round().astype(int)
-    return Ranks(values[kept], ranks[kept])
+    if len(values) <= _FEW_SCORES:
+        return Ranks(values, ranks)
+    rows, size = np.bincount(level), max(_ROWS_A_KNOT, len(level) // _MOST_KNOTS)
+    # The rank leaps at a common score, so it and its neighbours keep knots to themselves.
+    is_apart = np.convolve(rows >= size, [True] * 3, "same")
+    runs = (np.cumsum(rows) - rows) // size
+    starts = np.flatnonzero(np.r_[True, (np.diff(runs) > 0) | is_apart[1:] | is_apart[:-1]])
+    counts = np.diff(starts, append=len(values))
+    knots, heights = (np.add.reduceat(x / counts.repeat(counts), starts) for x in (values, ranks))
+    # Rows beyond the outer knots must keep their order too.
+    ends = np.nan_to_num(2 * knots[[0, -1]] - knots[[1, -2]])
+    knots, first = np.unique(np.r_[ends[0], knots, ends[1]], return_index=True)
+    return Ranks(knots, np.r_[0, heights, 1][first])
 
 
 def filled(sample: Sample) -> Floats:
