@@ -120,6 +120,19 @@ def test_odds_times_a_factor_are_a_new_calibration_and_not_noise(source, factor)
     assert causes == ["recalibrated" if k == source else None for k in range(3)]
 
 
+@pytest.mark.parametrize("weights_restore_the_mix", [True, False])
+def test_new_rows_may_be_like_those_of_training_with_their_weights_or_without(
+    weights_restore_the_mix, tmp_path
+):
+    oof, y, test, y_test = split()
+    fusion = StackedFusion().fit(oof, y, sample_weight=np.where(y == 1, 1, 9))
+    fusewise.save(fusion, tmp_path / "model.json")
+    rows = (y_test == 0) | (np.arange(len(y)) % 9 == 0) | (not weights_restore_the_mix)
+    health = fusewise.load(tmp_path / "model.json").check(test[rows], y_test[rows])
+    assert {each.status for each in (*health.sources.values(), health.result)} == {"well"}
+    assert health.result.psi < 0.1
+
+
 def test_two_sources_that_disagree_need_labels():
     oof, y, test, y_test = split(n_sources=2)
     fusion, scores = EvidenceFusion().fit(oof, y), broken(test, 1, "unrelated")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from fusewise.cli._check import OnFault
+from fusewise.cli._check import OnFault, Trust, trust_of
 from fusewise.cli._reading import EvidenceColumns, Reading, Top, Write
 
 
@@ -20,7 +20,8 @@ def apply(
     top: Top = 0,
     evidence_columns: EvidenceColumns = False,
     reasons: int = 0,
-    on_fault: OnFault = "warn",
+    on_fault: OnFault = "auto",
+    trust: Trust = None,
     reading: Reading | None = None,
 ) -> None:
     """Fuse new prediction files, of any length, with a saved model.
@@ -49,6 +50,7 @@ def apply(
         evidence_columns=evidence_columns,
         reasons=reasons,
         on_fault=on_fault,
+        trust=trust_of(trust),
         log=log,
         **options,
     )

@@ -10,9 +10,24 @@ from cyclopts import Parameter
 from fusewise.cli._reading import Reading
 
 OnFault = Annotated[
-    Literal["warn", "drop", "stop"],
-    Parameter(help="If a source has failed: only warn, fuse without it, or write nothing."),
+    Literal["auto", "drop", "stop", "warn"],
+    Parameter(
+        help="If a source has failed: fuse without it if that is safe and else stop; fuse without "
+        "it; write nothing; or use it all the same."
+    ),
 ]
+Trust = Annotated[
+    list[str] | None,
+    Parameter(
+        help="Use these sources whatever the checks find; without names, all of them.",
+        consume_multiple=True,
+    ),
+]
+
+
+def trust_of(names: list[str] | None) -> bool | list[str]:
+    """A bare --trust covers every source."""
+    return False if names is None else names or True
 
 
 def check(
@@ -25,7 +40,7 @@ def check(
     report: Path | None = None,
     reading: Reading | None = None,
 ) -> int:
-    """Say whether each source is well, shifted or faulty. Exits with 1 if one is faulty.
+    """Say whether each source is well, shifted or faulty. Exits with 1 if anything has failed.
 
     Parameters
     ----------
@@ -40,13 +55,17 @@ def check(
     report
         Where to write an HTML page that plots training against now.
     """
+    from fusewise.report._terminal import show
     from fusewise.runtime._atomic import is_stream
     from fusewise.workflows._check import check_files
     from fusewise.workflows._outputs import teller
 
-    say = teller(sys.stderr if json or (report and is_stream(report)) else sys.stdout)
+    log = sys.stderr if json or (report and is_stream(report)) else sys.stdout
+    say = teller(log)
     health = check_files(model, files, labels, report, (reading or Reading()).options(), say)
-    say(*str(health).split("\n"), *[f"Wrote the report to {report}."] * bool(report))
+    show(health._document(), log)
+    if report:
+        say(f"Wrote the report to {report}.")
     if json:
         print(dumps(health.to_dict(), allow_nan=False))
-    return int(bool(health.faulty or health.suspect))
+    return int(health.failed)

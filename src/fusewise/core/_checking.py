@@ -11,7 +11,8 @@ from fusewise.core._fusion import Fusion
 from fusewise.core._model import Takes
 from fusewise.data._predictions import Predictions
 from fusewise.data._scales import mapped
-from fusewise.health._check import Rows, check
+from fusewise.health._check import check
+from fusewise.health._counted import Rows
 from fusewise.health._draw import Draw
 from fusewise.health._health import Health
 from fusewise.health._reasons import NO_SUMMARY
@@ -33,7 +34,8 @@ def with_summary(fusion: Fusion, sample: "Sample") -> Fusion:
     y = task.truth_for_health(part.truth) if part.labelled else None
     given, scores, result = map(for_health, (part.scores, scores, result))
     _, known, positive = health_layout(fusion)
-    return replace(fusion, summary=summarise(given, scores, result, y, known, positive))
+    summary = summarise(given, scores, result, y, known, positive, part.weight)
+    return replace(fusion, summary=summary)
 
 
 def for_health(scores: Floats) -> Floats:
@@ -54,27 +56,38 @@ class Checker:
     """Takes rows a part at a time, and judges a draw from them: a `thorough` one is far larger."""
 
     def __init__(self, fusion: Fusion, thorough: bool = False) -> None:
-        self._fusion, self._draw = fusion, Draw(thorough)
+        self.fusion, self._draw = fusion, Draw(thorough)
 
     def add(self, arranged: Predictions) -> Predictions:
-        self._draw.add(arranged.scores, self._fusion.context(arranged))
+        self._draw.add(arranged.scores, self.fusion.context(arranged))
         self._form = arranged.take(np.arange(0))
         return arranged
 
     def health(self, truth: np.ndarray | None = None) -> Health:
-        fusion, layout, drawn = self._fusion, self._fusion.layout, copy.copy(self._form)
-        places, drawn.scores, context = self._draw.drawn()
-        given, refused, drawn.ids = drawn.scores, fusion.out_of_bounds(drawn.scores), None
-        drawn.scores = fusion.blanked(given, refused)
-        scores = fusion.scores(drawn)
-        y = None if truth is None else fusion.task.truth_for_health(truth[places])
-        result = Answer(fusion, scores, context).as_source
-        given, scores, result = map(for_health, (given, scores, result))
+        fusion, (places, given, _) = self.fusion, self._draw.drawn()
+        answer = self._answer(fusion)
         rows = Rows(
-            self._draw.n_rows, places, given, np.asarray(refused.any(axis=0)), scores, result, y
+            self._draw.n_rows,
+            places,
+            for_health(given),
+            np.asarray(fusion.out_of_bounds(given).any(axis=0)),
+            for_health(answer.scores),
+            for_health(answer.as_source),
+            None if truth is None else fusion.task.truth_for_health(truth[places]),
+            are_amounts=given.shape[2] == 1,
         )
-        classes, _, positive = health_layout(fusion)
+        (classes, _, positive), layout = health_layout(fusion), fusion.layout
         return check(fusion.summary, rows, layout.sources, classes, positive, layout.coarse)
+
+    def is_same(self, other: Fusion) -> bool:
+        """Whether another fusion of the same sources gives the drawn rows the same values."""
+        values = (self._answer(fusion).values for fusion in (self.fusion, other))
+        return np.allclose(*values, rtol=1e-9, atol=0)
+
+    def _answer(self, fusion: Fusion) -> Answer:
+        drawn, (_, given, context) = copy.copy(self._form), self._draw.drawn()
+        drawn.scores, drawn.ids = fusion.blanked(given, fusion.out_of_bounds(given)), None
+        return Answer(fusion, fusion.scores(drawn), context)
 
 
 def novelty_of(fusion: Fusion, scores: Floats) -> Floats:

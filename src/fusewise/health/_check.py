@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fusewise.health._cells import bar_names, commonest, leads, to_cells
-from fusewise.health._counted import Counted
-from fusewise.health._counted import Rows as Rows
+from fusewise.health._counted import Counted, Rows
 from fusewise.health._faults import Finding, find_faults
 from fusewise.health._health import Health, SourceHealth, Status
 from fusewise.health._kinds import Kinds

@@ -6,9 +6,10 @@ import numpy as np
 
 from fusewise.health._cells import commonest
 from fusewise.health._faults import Cause, Finding
-from fusewise.health._summary import FEWEST_ROWS, Summary
+from fusewise.health._summary import Summary
 from fusewise.runtime._arrays import Floats
 
+_FEWEST_ROWS = 10
 _CODED = 0.01  # the share of rows from which a value far outside the range may be a code
 _APART = 0.3  # the largest gap between two distribution functions, from which a cause is sought
 _LEAST_FACTOR = 2.0  # amounts may well grow or fall by less
@@ -19,7 +20,7 @@ def out_of_range(summary: Summary, lead: Floats) -> dict[int, Finding]:
     """Raw sources that left their range: in most rows, or for a code such as -999."""
     beyond, rows = summary.beyond(lead), np.count_nonzero(~np.isnan(lead), axis=0)
     found = {}
-    for k in np.flatnonzero(beyond.sum(axis=0) >= np.maximum(_CODED * rows, 10)).tolist():
+    for k in np.flatnonzero(beyond.sum(axis=0) >= np.maximum(_CODED * rows, _FEWEST_ROWS)).tolist():
         n_beyond, copies = beyond[:, k].sum(), commonest(lead[beyond[:, k], k])[1]
         if n_beyond / 2 < copies < rows[k]:
             found[k] = Finding("coded")
@@ -33,7 +34,7 @@ def in_other_units(summary: Summary, amounts: Floats) -> dict[int, Finding]:
     found = {}
     for k in np.flatnonzero(summary.judged).tolist():
         present = amounts[~np.isnan(amounts[:, k]), k]
-        if len(present) >= FEWEST_ROWS and np.ptp(present) > 0:
+        if len(present) >= _FEWEST_ROWS and np.ptp(present) > 0:
             below = summary.counts[k].cumsum()[:-1] / summary.counts[k].sum()
             if cause := _other_scale(np.sort(present), summary.edges[k], below):
                 found[k] = Finding(cause)

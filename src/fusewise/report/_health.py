@@ -37,20 +37,16 @@ _MEASURES = {
 }
 
 
-def health_page(health: Health) -> str:
-    from fusewise.report._page import as_page
-
-    return as_page(health_document(health))
-
-
 def health_document(health: Health) -> Document:
     ordered = sorted(health.sources.values(), key=lambda each: list(_TONES).index(each.status))
     tone: Tone = "good"
-    if health.faulty or health.suspect:
+    if health.failed:
         tone = "bad"
     elif health.shifted or health.result.status == "unjudged":
         tone = "unsure"
     lines = [each.reason for each in ordered if each.cause]
+    if health.result.status == "faulty":
+        lines.insert(0, health.result.reason)
     lines.append(f"{counted(health.rows, 'new row')}, held against those of training.")
     figures = [_figure(each, each.name, health) for each in ordered[:_MOST_PLOTTED]]
     figures.append(_figure(health.result, "The result", health))
@@ -70,7 +66,7 @@ def health_document(health: Health) -> Document:
         Headline(health.headline, tone, lines=lines),
         blocks,
         "A source is faulty when it departs from what the others lead one to expect, and shifted "
-        "when its scores have moved but it still agrees with them. Bins of two classes are the "
+        "when it still agrees with them but has moved the result. Bins of two classes are the "
         "deciles of training.",
     )
 

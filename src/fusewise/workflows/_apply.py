@@ -1,13 +1,16 @@
 """`apply`: a saved model on new prediction files, a part at a time."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any, TextIO
 
 import numpy as np
 import polars as pl
 
 from fusewise.core._checking import Checker
+from fusewise.core._fusion import Fusion
 from fusewise.files._results import (
     ResultFormat,
     Write,
@@ -18,12 +21,13 @@ from fusewise.files._votes import consensus_table, read_new_votes, reads_votes
 from fusewise.files.model._opening import open_model
 from fusewise.files.sources._matching import training_format, with_classes
 from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._streaming import Stream, ahead
+from fusewise.files.sources._streaming import Batch, Stream, ahead
 from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
 from fusewise.files.tables._writing import check_outputs, check_table_name, write_parts, write_table
+from fusewise.health._trust import Trust
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._progress import progress
-from fusewise.workflows._check import OnFault, check_on_fault, health_of, heeded
+from fusewise.workflows._faults import OnFault, check_on_fault, remedy_for, trusted_sources
 from fusewise.workflows._outputs import beyond_range_lines, read_options, teller
 
 _READING = (
@@ -47,7 +51,8 @@ def apply(
     evidence_columns: bool = False,
     reasons: int = 0,
     top: int = 0,
-    on_fault: OnFault = "warn",
+    on_fault: OnFault = "auto",
+    trust: Trust = False,
     log: TextIO | None = None,
     **reading: Any,
 ) -> int:
@@ -66,9 +71,12 @@ def apply(
         Write this many of the most probable labels instead, in one column.
     evidence_columns : bool, default=False
         Add ignorance, conflict, the plausible classes and novelty.
-    on_fault : {"warn", "drop", "stop"}, default="warn"
-        If a source has failed: only warn, fuse every row without it, or raise and write nothing.
-        The last two read the files twice.
+    on_fault : {"auto", "drop", "stop", "warn"}, default="auto"
+        If a source has failed. "auto" fuses every row again without it, or raises where the result
+        could not be trusted. "drop" goes on although a cut-off no longer holds, "stop" always
+        raises, and "warn" uses the source all the same. Nothing is written before that is known.
+    trust : bool, source name or several of them, default=False
+        Sources to use whatever the check finds; True for all.
     reasons : int, default=0
         Add this many of the sources that push each row most towards the positive class.
     log : text stream, optional
@@ -95,7 +103,12 @@ def apply(
     check_further_columns(fusion, evidence_columns, reasons)
     check_on_fault(on_fault, fusion.takes)
     if reads_votes(fusion):
-        if on_fault != "warn" or top or write == "intervals" or options != ReadOptions():
+        if (
+            on_fault not in ("auto", "warn")
+            or top
+            or write == "intervals"
+            or options != ReadOptions()
+        ):
             raise InputError("This model fuses votes, and takes only -o and --write.")
         votes, _, id_name, account = read_new_votes(fusion, paths)
         answer, by_class = fusion.answer(votes), write == "probabilities"
@@ -111,22 +124,44 @@ def apply(
     )
     form.check(training)
     say(*stream.lines)
-    if on_fault != "warn":
-        fusion = heeded(fusion, health_of(fusion, (part for _, part in stream)), on_fault, say)
+    sound = trusted_sources(fusion, trust)
     checker = Checker(fusion)
-    beyond = np.zeros(len(fusion.layout.sources), int)
+    remedy = cache(partial(remedy_for, checker, on_fault, sound))
 
+    def arranged(is_checked: bool) -> Iterator[Batch]:
+        for ids, scores in stream:
+            part = fusion.arranged(with_classes(scores, fusion.layout.classes))
+            yield ids, checker.add(part) if is_checked else part
+        if is_checked and remedy().fusion is not fusion:
+            raise _FuseAgainError  # which discards what has been written
+
+    try:
+        if on_fault == "drop":  # scores outside [0, 1] cannot be fused until they are dropped
+            deque(arranged(is_checked=True), maxlen=0)
+        n_rows, lines = _write_fused(fusion, arranged(on_fault != "drop"), form, output)
+    except _FuseAgainError:
+        n_rows, lines = _write_fused(remedy().fusion, arranged(is_checked=False), form, output)
+    remedy().tell(say)
+    say(*lines, f"Wrote {n_rows:,} rows to {output}.")
+    return n_rows
+
+
+class _FuseAgainError(Exception):
+    """The rows have shown a source that must be left out."""
+
+
+def _write_fused(
+    fusion: Fusion, parts: Iterator[Batch], form: ResultFormat, output: PathLike
+) -> tuple[int, list[str]]:
+    """The number of rows, and lines on any scores beyond their range."""
+    beyond = np.zeros(len(fusion.layout.sources), int)
     with progress("Fusing rows") as advance:
 
         def results() -> Iterator[pl.DataFrame]:
-            for ids, scores in stream:
-                arranged = fusion.arranged(with_classes(scores, fusion.layout.classes))
-                yield result_table(fusion.answer(checker.add(arranged)), ids, form)
+            for ids, arranged in parts:
+                yield result_table(fusion.answer(arranged), ids, form)
                 beyond[:] += fusion.count_beyond_range(arranged)
-                advance(len(scores))
+                advance(len(arranged))
 
         n_rows = write_parts(ahead(results()), output)
-    if on_fault == "warn":
-        heeded(fusion, checker.health(), on_fault, say)
-    say(*beyond_range_lines(fusion, beyond), f"Wrote {n_rows:,} rows to {output}.")
-    return n_rows
+    return n_rows, beyond_range_lines(fusion, beyond)

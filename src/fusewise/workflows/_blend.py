@@ -24,6 +24,7 @@ from fusewise.files.sources._predictions import read_blend_input
 from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
 from fusewise.files.tables._writing import check_outputs, check_table_name, write_table
 from fusewise.health._health import Health
+from fusewise.health._trust import Trust
 from fusewise.report._comparison import comparison_document, to_html
 from fusewise.report._terminal import show
 from fusewise.runtime._atomic import atomic_write
@@ -32,8 +33,9 @@ from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._progress import progress
 from fusewise.scoring._cutoffs import one_aim
 from fusewise.tasks._table import find_task, require_feature
-from fusewise.workflows._check import OnFault, health_of, heeded
+from fusewise.workflows._check import checked
 from fusewise.workflows._choice import Choice
+from fusewise.workflows._faults import OnFault, remedy_for, trusted_sources
 from fusewise.workflows._outputs import beyond_range_lines, read_options, teller
 
 Paths = PathLike | Iterable[PathLike] | None
@@ -85,7 +87,8 @@ def blend(
     write: Write = "probabilities",
     top: int = 0,
     evidence_columns: bool = False,
-    on_fault: OnFault = "warn",
+    on_fault: OnFault = "auto",
+    trust: Trust = False,
     save: PathLike | None = None,
     report: PathLike | None = None,
     seed: int = 0,
@@ -120,8 +123,10 @@ def blend(
         An aim as for `set_cutoff`, such as `{"recall": 0.9}` or "recall=0.9", met out of fold.
     compare : list or dict, optional
         Other methods to show beside it; by default "mean" and "greedy".
-    on_fault : {"warn", "drop", "stop"}, default="warn"
-        If a source has failed in the test rows: only warn, fuse them without it, or raise.
+    on_fault : {"auto", "drop", "stop", "warn"}, default="auto"
+        If a source has failed in the test rows, as for `apply`.
+    trust : bool, source name or several of them, default=False
+        Sources to use whatever the checks find; True for all.
     log : text stream, optional
         Where to say what the command says, such as `sys.stdout`.
     **reading
@@ -201,8 +206,12 @@ def blend(
     table = health = None
     if new:
         with choice.blamed():
-            health = health_of(fitted._fusion, [new.predictions]) if known else None
-            fusion = heeded(fitted._fusion, health, on_fault, say) if health else fitted._fusion
+            fusion = fitted._fusion
+            if known:
+                checker, sound = checked(fusion, [new.predictions]), trusted_sources(fusion, trust)
+                remedy = remedy_for(checker, on_fault, sound)
+                fusion, health = remedy.fusion, remedy.health
+                remedy.tell(say)
             table = _fused(fusion, new, form, fitted._title)
         say(
             *beyond_range_lines(fusion, fusion.count_beyond_range(fusion.arranged(new.predictions)))
@@ -230,7 +239,7 @@ def _check_files(given: dict[str, Any], judging: dict[str, Any], on_fault: OnFau
         raise InputError("There is no input. Give --train oof_*.csv, --test pred_*.csv, or both.")
     if given["-o"] and not given["--test"]:
         raise InputError("-o writes the fused test rows. Give their files with --test.")
-    if on_fault != "warn" and not (given["--train"] and given["--test"]):
+    if on_fault in ("drop", "stop") and not (given["--train"] and given["--test"]):
         raise InputError("--on-fault holds test files against training files. Give both.")
     for option in filter(judging.get, judging):
         if not given["--train"]:

@@ -21,7 +21,7 @@ from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._progress import progress
 from fusewise.scoring._cutoffs import Cutoff
 from fusewise.workflows import _compare
-from fusewise.workflows._check import OnFault, check_on_fault
+from fusewise.workflows._faults import OnFault, check_on_fault
 
 _USUAL_RIVALS = ("mean", "greedy")
 
