@@ -19,7 +19,7 @@ import pandas as pd
 
 from fusewise import ConsensusFusion, FusewiseWarning, Votes, consensus
 from fusewise.evaluation.consensus._verdict import credit
-from fusewise.methods.consensus._shares import wilson
+from fusewise.runtime._numerics import wilson
 
 
 def tables(folder):

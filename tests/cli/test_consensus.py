@@ -34,7 +34,9 @@ def test_with_gold_it_judges_writes_reports_and_saves(run, files):
     assert found["verdict"] == "fusion_helps"
     assert table.columns == ["id", "label", "confidence", "votes", "gold"]
     assert table["id"][7] == "0007"
-    assert abs((table["label"] == table["gold"]).mean() - found["scores"][0]["accuracy"]) < 0.02
+    assert table["label"].to_list() == table["gold"].to_list() == files.tolist()
+    assert found["best_source"] == "a"
+    assert 'the best source ("a")' in found["sentence"]
     wide = pl.read_csv("wide.csv")
     assert found["sources"][0]["gold_accuracy"] == np.mean(wide["a"].to_numpy() == files)
     assert found["classes"][1]["share"] == pytest.approx(np.mean(files == "yes"))
@@ -45,8 +47,9 @@ def test_with_gold_it_judges_writes_reports_and_saves(run, files):
     assert "<b>no" not in page
 
     assert run("apply m.json wide.csv -o new.csv --write labels").code == 0
-    assert pl.read_csv("new.csv", infer_schema=False).equals(table.drop("gold"))
-    assert table["label"][7] in run("explain m.json long.csv --row 0007").out.split("Row")[1][:30]
+    new = pl.read_csv("new.csv", infer_schema=False)
+    assert abs((new["label"] == table["gold"]).mean() - found["scores"][0]["accuracy"]) < 0.02
+    assert new["label"][7] in run("explain m.json long.csv --row 0007").out.split("Row")[1][:30]
     assert json.loads(run("consensus both.csv --json").out) == found
     assert json.loads(run("consensus long.csv --gold out.csv --json").out) == found
 
@@ -59,6 +62,15 @@ def test_without_gold_nothing_is_verified(run, files):
     assert "estimated without gold" in Path("r.html").read_text(encoding="utf-8")
     assert found["label_next"][0]["confidence"] == table["confidence"].min()
     assert "cannot check it" in run("consensus wide.csv --gold out.csv").err
+
+
+def test_picked_gold_corrects_labels_but_gives_no_verdict_or_share():
+    labels, y = panel([0.8] * 5, 1000)
+    unsure = np.argsort(np.abs(labels.mean(axis=1) - 0.5))[:100]
+    found = fusewise.consensus(labels, gold=dict(zip(unsure, y[unsure], strict=True)))
+    assert (found.summary.verdict, found.summary.classes[0].share) == ("not_verified", None)
+    assert "no random sample" in " ".join(str(found).split())
+    assert found.table["label"].cast(int).gather(unsure).to_list() == y[unsure].tolist()
 
 
 def test_the_verdict_claims_no_gain_among_equal_judges_or_over_a_perfect_one():

@@ -200,8 +200,7 @@ def test_every_form_gives_the_same_gold(gold):
 def test_gold_may_hold_a_few_strangers():
     with pytest.warns(FusewiseWarning, match='left out \\("99"\\)'):
         assert match_gold(Votes(LONG), {99: 1, 3: 1}).rows.tolist() == [1]
-    with pytest.warns(FusewiseWarning, match='"maybe", which nobody voted for'):
-        gold = match_gold(Votes(panel()), {0: " YES", 1: "maybe"})
+    gold = match_gold(Votes(panel()), {0: " YES", 1: "maybe"})
     assert gold.classes[gold.y].tolist() == ["yes", "maybe"]
 
 

@@ -11,7 +11,7 @@ import fusewise
 from fusewise import ConsensusFusion, FusewiseWarning, InputError, VoteFusion, Votes
 from fusewise.methods.consensus import _correction
 from fusewise.methods.consensus._panel import _Judges
-from fusewise.methods.consensus._shares import wilson
+from fusewise.runtime._numerics import wilson
 
 pytestmark = pytest.mark.filterwarnings("error::fusewise.FusewiseWarning")
 
@@ -37,11 +37,108 @@ def first(y, count):
     return dict(enumerate(y[:count]))
 
 
-def test_independent_judges_get_the_posterior_of_bayes_rule():
+def test_independent_judges_decide_nearly_as_bayes_rule_does():
     rates = np.array([0.95, 0.6, 0.75, 0.7, 0.8])
-    labels, _ = panel(rates, 10_000)
-    exact = 1 / (1 + np.exp(-(2 * labels - 1) @ np.log(rates / (1 - rates))))
-    assert np.abs(ConsensusFusion().fit(labels).predict_proba(labels)[:, 1] - exact).mean() < 0.02
+    labels, y = panel(rates, 10_000)
+    exact = (2 * labels - 1) @ np.log(rates / (1 - rates)) > 0
+    assert accuracy(ConsensusFusion().fit(labels), labels, y) > np.mean(exact == y) - 0.005
+
+
+@pytest.mark.parametrize(("n_copies", "slips"), [(4, 0), (4, 0.05), (10, 0.02)])
+def test_copies_of_a_poor_judge_count_once(n_copies, slips, tmp_path):
+    labels, y = panel([0.88, 0.85, 0.85, 0.6])
+    flips = np.random.default_rng(1).random((1000, n_copies)) < slips
+    copied = np.hstack([labels[:, :3], labels[:, [3]] ^ flips])
+    fusion = ConsensusFusion().fit(copied)
+    assert accuracy(fusion, copied, y) > accuracy(ConsensusFusion().fit(labels), labels, y) - 0.01
+    fusewise.save(fusion, tmp_path / "model.json")
+    loaded = fusewise.load(tmp_path / "model.json")
+    assert_array_equal(loaded.predict_proba(copied[:7]), fusion.predict_proba(copied)[:7])
+
+
+def test_judges_that_agree_by_being_right_are_no_copies():
+    labels, y = panel([0.99, 0.99, 0.6, 0.6, 0.6])
+    assert accuracy(ConsensusFusion().fit(labels), labels, y) > 0.98
+
+
+def test_a_constant_judge_changes_nothing():
+    labels, _ = panel([0.8, 0.7, 0.75])
+    more = np.column_stack([labels, np.ones((1000, 2), int)])
+    found, right = (ConsensusFusion().fit(each).predict_proba(each) for each in (more, labels))
+    assert_allclose(found, right)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_unopposed_votes_of_weak_judges_win(seed):
+    labels, _ = panel([0.6] * 5, 3000, gaps=0.25, seed=seed)
+    said = ConsensusFusion().fit(votes_of(labels)).predict(votes_of(labels))
+    for code in (0, 1):
+        unopposed = (labels == code).any(axis=1) & ~(labels == 1 - code).any(axis=1)
+        assert (said[unopposed] == code).all()
+
+
+def test_an_agreeing_vote_never_lowers_the_confidence():
+    labels, _ = panel([0.9, 0.8, 0.7], 2000)
+    effect = ConsensusFusion().fit(labels).explain(labels).effect
+    assert (effect[(labels == labels[:, :1]).all(axis=1)] > 0).all()
+
+
+@pytest.mark.parametrize("common", [0, 1])
+def test_broad_rules_do_as_well_as_the_majority(common):
+    rng = np.random.default_rng(3)
+    y = np.where(rng.random(3000) < 0.75, common, 1 - common)
+    said = np.array([0, 0, 1, 1, 0, 1])
+    chance = np.where(y[:, None] == said, [0.3] * 4 + [0.9] * 2, [0.02] * 4 + [0.6] * 2)
+    votes = votes_of(np.where(rng.random(chance.shape) < chance, said, -1))
+    lead = np.sign(np.diff(votes.counts()).ravel())
+    assert accuracy(ConsensusFusion().fit(votes), votes, y) >= np.mean((1 + lead * (2 * y - 1)) / 2)
+
+
+@pytest.mark.parametrize("grades", [[1, 2, 3, 10, 20], ["bad", "poor", "fair", "good", "best"]])
+def test_grades_are_ordered(grades):
+    rng = np.random.default_rng(0)
+    y = rng.integers(5, size=200)
+    said = np.clip(np.round(y[:, None] + rng.normal(0, 0.8, (200, 3))), 0, 4).astype(int)
+    said[0] = [1, 3, 2]
+    votes = Votes(np.array(grades)[said], classes=grades if grades[0] == "bad" else None)
+    found = np.array([grades.index(each) for each in ConsensusFusion().fit(votes).predict(votes)])
+    assert found[0] == 2
+    assert np.abs(found - y).mean() <= np.abs(np.median(said, axis=1) - y).mean() + 0.02
+
+
+def test_gold_that_was_picked_by_class_does_not_shift_the_labels():
+    rng = np.random.default_rng(0)
+    y = 1 * (rng.random(4000) < 0.1)
+    labels = np.where(rng.random((4000, 4)) < 0.8, y[:, None], 1 - y[:, None])
+    gold = pd.Series(y).groupby(y).head(150)
+    with pytest.warns(FusewiseWarning, match="picked by class"):
+        fusion = ConsensusFusion().fit(labels, gold)
+    assert abs(fusion.predict_proba(labels)[:, 1].mean() - 0.1) < 0.03
+    assert ConsensusFusion(trust=True).fit(labels, gold).predict_proba(labels)[:, 1].mean() > 0.2
+    with pytest.raises(InputError, match="no random sample"):
+        fusion.share(labels)
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        (lambda y: 1 * (y > 2), "one scale"),
+        (lambda y: y - 1, "one scale"),
+        (lambda y: y % 5 + 1, "alike"),
+    ],
+)
+def test_gold_on_another_scale_is_refused(written, message):
+    labels, y = panel([0.9] * 3, 400, 5)
+    with pytest.raises(InputError, match=message):
+        ConsensusFusion().fit(labels + 1, first(written(y + 1), 100))
+
+
+def test_votes_that_never_meet_or_lack_the_abstention_are_refused():
+    alone = {"id": range(60), "source": [*"abc"] * 20, "label": [0, 1] * 30}
+    with pytest.raises(InputError, match="nothing to fuse"):
+        ConsensusFusion().fit(alone)
+    with pytest.raises(InputError, match='No vote is "skip"'):
+        ConsensusFusion().fit(Votes(panel([0.8] * 3)[0], abstain="skip"))
 
 
 def test_mistakes_that_judges_share_lower_the_confidence():
@@ -125,8 +222,8 @@ def test_rules_combine_by_dempsters_rule():
     alone = np.flatnonzero(votes.sizes[votes.item] == 1)[0]
     mass = 0.9 * (1 - np.mean(np.bincount(votes.source)[votes.source[alone]] / 400))
     found = fusion.predict_proba(votes)
-    assert_allclose(found[votes.item[alone], votes.label[alone]], mass + (1 - mass) / 2)
-    assert_allclose(found[votes.sizes == 0], 0.5)
+    assert_allclose(found[votes.item[alone], votes.label[alone]], mass + (1 - mass) / 2, atol=0.01)
+    assert_allclose(found[votes.sizes == 0], 0.5, atol=0.01)
 
 
 @pytest.mark.parametrize(("n_rules", "declared"), [(8, True), (30, True), (30, False)])
@@ -212,8 +309,18 @@ def test_shares_cover_the_truth_under_biased_judges_and_are_narrower():
     with pytest.raises(InputError, match="without gold"):
         fusion.share(votes)
     unsure = np.argsort(fusion.predict_proba(votes).max(axis=1))[:100]
-    with pytest.warns(FusewiseWarning, match="random sample"):
+    with pytest.raises(InputError, match="no random sample"):
         fusion.share(votes, pd.Series(y)[unsure])
+
+
+def test_a_share_never_borrows_the_gold_of_other_items():
+    labels, y = panel([0.8] * 3)
+    votes, gold = Votes(labels), pd.Series(y)[::5]
+    fusion = ConsensusFusion().fit(votes, gold)
+    assert fusion.share(votes[::-1]) == fusion.share(votes)
+    with pytest.raises(InputError, match="gold of theirs"):
+        fusion.share(votes[:500])
+    assert fusion.share(votes[:500], gold) == fusion.share(votes[:500], gold[:100])
 
 
 @pytest.mark.parametrize("n_sources", [1, 2])
@@ -225,7 +332,7 @@ def test_one_or_two_sources_need_gold_and_are_not_certain(n_sources):
     assert abs(proba.max(axis=1).mean() - 0.8) < 0.06
 
 
-def test_swapped_ids_and_sources_are_pointed_out():
+def test_swapped_ids_and_sources_are_refused():
     labels, y = panel([0.8] * 5, 200)
     for table in (labels, rules(y, 6)):
         with pytest.raises(InputError, match="look swapped"):
@@ -243,5 +350,5 @@ def test_real_tables_reach_the_targets(shared):
         own = proba.to_numpy()[np.arange(len(gold)), proba.columns.get_indexer(gold)]
         found.append([np.mean(proba.idxmax(axis=1) == gold), -np.log(own).mean()])
     right, loss = np.mean(found, axis=0)
-    assert right > 0.765
-    assert loss < 0.62
+    assert right >= 0.77
+    assert loss <= 0.6

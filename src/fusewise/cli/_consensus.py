@@ -22,6 +22,7 @@ def consensus(
     classes: Names = None,
     columns: Names = None,
     probabilities: bool = False,
+    trust: bool = False,
     save: Path | None = None,
     report: Path | None = None,
     json: bool = False,
@@ -47,6 +48,8 @@ def consensus(
         The id, source and label columns, if they are called something else.
     probabilities
         Also write the probability of every class.
+    trust
+        Overrule the refusals that rest on statistics, and take the gold for a random sample.
     save
         Where to write the model, for `apply` and `explain`.
     report
@@ -68,6 +71,7 @@ def consensus(
         classes=classes,
         columns=columns,
         probabilities=probabilities,
+        trust=trust,
         save=save,
         report=report,
         seed=seed,

@@ -120,9 +120,16 @@ def consensus_table(
     gold: Gold | None = None,
     decided: Ints | None = None,
 ) -> pl.DataFrame:
-    """Each item's label, confidence, number of votes and gold; `by_class` adds probabilities."""
+    """Each item's label, confidence, number of votes and gold; `by_class` adds probabilities.
+
+    An item with gold has that as its label, for certain.
+    """
     classes = [class_text(name) for name in votes.classes]
     codes = proba.argmax(axis=1) if decided is None else decided
+    if gold is not None and len(gold.rows):
+        proba, codes = proba.copy(), codes.copy()
+        proba[gold.rows], codes[gold.rows] = 0, gold.y
+        proba[gold.rows, gold.y] = 1
     columns = {
         "label": pl.Series(classes).gather(codes),
         "confidence": proba[np.arange(len(proba)), codes],

@@ -29,6 +29,8 @@ def sentence(summary: ConsensusSummary) -> str:
     headline = HEADLINES[summary.verdict]
     if not summary.scores:
         cause = "the gold has one class only" if summary.gold else "there are no gold labels"
+        if summary.looks_picked:
+            cause = "the gold is no random sample of the items"
         return (
             f"{headline}: {cause}, so these labels may be no better than a majority vote. Label 50 "
             "or more items drawn at random, and give them as gold."
@@ -49,7 +51,8 @@ def sentence(summary: ConsensusSummary) -> str:
         ending = "differences that chance could explain"
     return (
         f"{headline}: accuracy is {fused.accuracy:.1%} with the consensus, {majority.accuracy:.1%} "
-        f"with the majority vote and {best.accuracy:.1%} with the best source, {ending}."
+        f"with the majority vote and {best.accuracy:.1%} with the best source "
+        f"({listed([str(summary.best_source)])}), {ending}."
     )
 
 
@@ -97,7 +100,8 @@ def _classes(summary: ConsensusSummary) -> Section:
         "These counts carry every bias that the sources share. A class's true share needs gold, "
         "drawn at random."
     )
-    if summary.gold:
+    has_shares = summary.classes[0].share is not None
+    if has_shares:
         header += ["True share", "95% interval"]
         lead = (
             "The true share comes from the gold, sharpened by the votes. Its interval holds "
@@ -106,7 +110,7 @@ def _classes(summary: ConsensusSummary) -> Section:
     largest = sorted(summary.classes, key=lambda each: -each.items)[:_MOST_CLASSES]
     for each in sorted(largest, key=summary.classes.index):
         cells = [printable(each.name, 32), f"{each.items:,} ({each.items / summary.items:.1%})"]
-        if summary.gold:
+        if has_shares:
             cells += [f"{each.share:.1%}", f"{each.low:.1%} to {each.high:.1%}"]
         rows.append(Row(cells))
     if more := len(summary.classes) - len(largest):
@@ -192,14 +196,15 @@ def _near_copies(summary: ConsensusSummary) -> Section:
     if len(found) > 2:
         lines = [f"{listed([copy.name for copy in found], 4)} nearly copy other sources."]
     advice = (
-        "A copy adds no knowledge, yet its votes count, and copies of a poor source can outvote a "
-        "good one. Keep one of each."
+        "Copies count as one source, so that a poor one cannot outvote the good. Sources that may "
+        "well agree by being right count apart."
     )
     rows = []
     for copy in found:
         same = Cell(f"{copy.agreement:.1%}", f"of {counted(copy.items, 'item')}")
-        rows.append(Row([printable(copy.name, 60), printable(copy.original, 60), same]))
-    table = Table(["Source", "Nearly copies", "Same vote"], rows, page_only=True)
+        count = "as one" if copy.counts_once else "apart"
+        rows.append(Row([printable(copy.name, 60), printable(copy.original, 60), same, count]))
+    table = Table(["Source", "Nearly copies", "Same vote", "They count"], rows, page_only=True)
     paragraphs = [Paragraph(" ".join(lines)), Paragraph(advice, page_only=True)]
     return Section("Near copies", [*paragraphs, table])
 
@@ -212,7 +217,7 @@ def _label_next(summary: ConsensusSummary) -> Section:
         rows.append(Row([*names, f"{item.confidence:.0%}", votes or "none"]))
     lead = Paragraph(
         "The consensus is least sure of these items, so their labels correct the most mistakes. "
-        "They are not a random sample: the verdict and the shares need gold that is."
+        "They are not a random sample, so with them as gold there is no verdict and no share."
     )
     table = Table(["Id", "Label", "Confidence", "Votes"], rows)
     return Section("Label these next", [lead, table], page_only=True)

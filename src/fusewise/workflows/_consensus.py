@@ -60,6 +60,7 @@ def consensus(
     classes: Sequence[Any] | None = None,
     columns: Sequence[str] | None = None,
     probabilities: bool = False,
+    trust: bool = False,
     save: PathLike | None = None,
     report: PathLike | None = None,
     seed: int = 0,
@@ -80,6 +81,8 @@ def consensus(
         As for `Votes`.
     probabilities : bool, default=False
         Add every class's probability to the table.
+    trust : bool, default=False
+        As for `ConsensusFusion`.
     seed : int, default=0
         Fixes the folds of the gold.
     log : text stream, optional
@@ -111,7 +114,7 @@ def consensus(
     if gold_path:
         gold = read_gold(gold_path, id_name)
 
-    fusion = ConsensusFusion(rules=_expanded(rules, votes.sources))
+    fusion = ConsensusFusion(rules=_expanded(rules, votes.sources), trust=trust)
     with progress("Fitting the consensus"):
         votes, known, proba = fusion._fit_votes(votes, gold)
     table = consensus_table(votes, proba, id_name, probabilities, known)
@@ -122,7 +125,7 @@ def consensus(
         save_model(fusion, save)
         say(f"Saved the model to {save}.")
     model: Any = fusion._fusion.model
-    summary = summarise_consensus(model, votes, proba, known, seed)
+    summary = summarise_consensus(model, votes, proba, known, seed, trust)
     summary = replace(summary, sentence=sentence(summary))
     if report:
         page = summary.to_html()

@@ -14,7 +14,8 @@ ID_NAMES = r"id|(task|item|example|sample|question|row)_?(id)?"
 SOURCE_NAMES = r"(source|worker|annotator|judge|rater|model|rule)_?(id|name)?"
 LABEL_NAMES = r"label|vote|answer|verdict|rating"
 GOLD_NAMES = r"(gold|true)(_?label)?|(ground_?)?truth|target|y_true|label"
-SYSTEM_NAMES = r"(system|model|provider|candidate|variant|generator)_?(id|name)?"
+SYSTEM_NAMES = r"(system|model|provider|candidate|variant|generator)_?(id|name)?|(system|model)_a"
+OPPONENT_NAMES = r"opponent|(system|model)_b"
 ASPECT_NAMES = r"criterion|criteria|aspect|dimension|metric|rubric"
 
 _FORMS = (

@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fusewise.data._keys import label_key
 from fusewise.data._names import as_labels, class_key, class_keys
 from fusewise.data.votes._forms import GOLD_NAMES, Coded, coded, id_columns, named
-from fusewise.data.votes._labels import as_classes, gaps_among, loose_key, misspelt, places_among
+from fusewise.data.votes._labels import as_classes, gaps_among, misspelt, places_among
 from fusewise.data.votes._votes import Votes, commonest
 from fusewise.runtime._arrays import Ints, Labels
 from fusewise.runtime._errors import InputError, quoted, say
@@ -20,7 +21,7 @@ class Gold(NamedTuple):
     classes: Labels
 
 
-def match_gold(votes: Votes, gold: Any, may_add_classes: bool = True) -> Gold:
+def match_gold(votes: Votes, gold: Any, is_training: bool = True) -> Gold:
     """Gold is a dict, Series or table by id, or a label for every item, with None for unknown.
 
     Of several labels for an item, as from several people, the commonest counts.
@@ -38,9 +39,9 @@ def match_gold(votes: Votes, gold: Any, may_add_classes: bool = True) -> Gold:
             f"There are {len(codes):,} gold labels for {len(votes):,} items. Give a dict from id "
             "to label, or one label for each item with None where it is unknown."
         )
-    rows = np.flatnonzero(has_label) if ids is None else _rows(votes, ids[has_label])
+    rows = np.flatnonzero(has_label) if ids is None else _rows(votes, ids[has_label], is_training)
     rows, codes = rows[rows >= 0], codes[has_label][rows >= 0]
-    classes = _with_unvoted(votes.classes, labels[np.unique(codes)], may_add_classes)
+    classes = _with_unvoted(votes.classes, labels[np.unique(codes)], is_training)
     pairs = np.sort(rows * len(classes) + places_among(labels, classes)[codes])
     rows, y = np.divmod(pairs, len(classes))
     kept = commonest(rows, y)
@@ -97,18 +98,18 @@ def _columns(gold: Any) -> tuple[Labels | None, Coded]:
     )
 
 
-def _rows(votes: Votes, ids: Labels) -> Ints:
+def _rows(votes: Votes, ids: Labels, is_training: bool) -> Ints:
     """Each id's item, or -1. The id 7 is also 7.0 and "7", but not "007"."""
     place = {class_key(name): row for row, name in enumerate(votes.ids.tolist())}
     rows = np.array([place.get(class_key(name), -1) for name in ids.tolist()], np.intp)
-    if (rows < 0).any():
-        strangers = list(dict.fromkeys(ids[rows < 0].tolist()))
-        if (rows < 0).all():
-            raise InputError(
-                f"No id of the gold ({quoted(strangers, 3)}) is an id of the votes "
-                f"({quoted(votes.ids, 3)}). Write them alike, and check that the votes' id and "
-                "source columns are not swapped."
-            )
+    strangers = list(dict.fromkeys(ids[rows < 0].tolist()))
+    if strangers and (rows < 0).all():
+        raise InputError(
+            f"No id of the gold ({quoted(strangers, 3)}) is an id of the votes "
+            f"({quoted(votes.ids, 3)}). Write them alike, and check that the votes' id and source "
+            "columns are not swapped."
+        )
+    if strangers and is_training:  # later, gold for more than the items at hand is usual
         _check_counted_alike(class_keys(strangers), list(place))
         say(
             f"The gold labels of {len(strangers):,} id(s) that are not among the votes are left "
@@ -129,7 +130,7 @@ def _check_counted_alike(strangers: list[str], ids: list[str]) -> None:
 
 def _with_unvoted(classes: Labels, labels: Labels, may_add: bool) -> Labels:
     is_new = places_among(labels, classes) < 0
-    new = list({loose_key(label): label for label in labels[is_new].tolist()}.values())
+    new = list({label_key(label): label for label in labels[is_new].tolist()}.values())
     if not new:
         return classes
     is_other_spelling = len(new) > len(classes) or any(misspelt(name, classes) for name in new)
@@ -139,7 +140,6 @@ def _with_unvoted(classes: Labels, labels: Labels, may_add: bool) -> Labels:
             "class the same way in both, or list them all in classes= (--classes in the command). "
             "For judges' scores on another scale than the gold, use `fusewise estimate`."
         )
-    say(f"The gold holds {quoted(new)}, which nobody voted for, so only the gold can teach it.")
     if classes.dtype.kind in "iu" and all(class_key(name).isdecimal() for name in new):
         new = [int(class_key(name)) for name in new]
     return as_classes([*classes.tolist(), *new])
@@ -147,7 +147,7 @@ def _with_unvoted(classes: Labels, labels: Labels, may_add: bool) -> Labels:
 
 def new_gold(votes: Votes, given: Any) -> Gold:
     """For votes that are arranged by a fit, whose classes are settled."""
-    gold = match_gold(votes, given, may_add_classes=False)
+    gold = match_gold(votes, given, is_training=False)
     if not len(gold.rows):
         raise InputError("There are no gold labels. Give a dict from id to label.")
     return gold

@@ -1,13 +1,13 @@
 """From the labels as they were written to classes: gaps, spellings, and what cannot be a class."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
+from fusewise.data._keys import Lookup, label_key
 from fusewise.data._names import check_distinct, class_key, class_keys
 from fusewise.data.votes._forms import Cells
 from fusewise.runtime._arrays import Bools, Ints, Labels
@@ -15,35 +15,21 @@ from fusewise.runtime._errors import InputError, quoted, say
 
 _GAPS = {"", "na", "nan", "null", "<na>", "#n/a"}
 _GAPS_AMONG_NUMBERS = {"n/a", "none", "?", "-"}  # among words, these may well be classes
-_DRESSED = re.compile(r"(\*\*|)(.+?)\.?\1\.?")
 _MOST_FRACTIONS = 10  # half stars and a tie at 0.5 are classes; more of them are scores
 _FEWEST_VOTES_TO_TELL = 10
 _STRAY = 25  # a label of one or two votes is a slip if another has this many times more
 _OPTIONS = "classes= (--classes in the command)"
 
 
-def loose_key(label: object) -> str:
-    """What is left of a label without letter case, extra spaces, a full stop or bold type."""
-    text = unicodedata.normalize("NFKC", class_key(label)).replace("−", "-")
-    text = " ".join(text.casefold().split())
-    if text.endswith((".", "*")) and (dressed := _DRESSED.fullmatch(text)):
-        text = dressed[2]
-    return {"true": "1", "false": "0"}.get(text, class_key(text))
-
-
 def places_among(labels: Labels, classes: Labels) -> Ints:
     """Each label's place in `classes`, by its own spelling or else a like one; -1 for neither."""
-    exact = {key: place for place, key in enumerate(class_keys(classes))}
-    loose: dict[str, int] = {}
-    for place, key in enumerate(map(loose_key, classes)):
-        loose[key] = -1 if key in loose else place
-    found = [exact.get(class_key(name), loose.get(loose_key(name), -1)) for name in labels]
-    return np.array(found, np.intp)
+    lookup = Lookup(classes.tolist())
+    return np.array([lookup.place(label) for label in labels.tolist()], np.intp)
 
 
 def gaps_among(labels: Labels) -> Bools:
     """Which labels are only a way of writing that there is none."""
-    keys = [loose_key(label) for label in labels]
+    keys = [label_key(label) for label in labels]
     words = {key for key in keys if _number(key) is None} - _GAPS
     gaps = _GAPS | _GAPS_AMONG_NUMBERS if words <= _GAPS_AMONG_NUMBERS else _GAPS
     return np.array([key in gaps for key in keys], bool)
@@ -91,7 +77,7 @@ def settle_classes(
 
 
 def grade_ranks(classes: Labels, listed: tuple[str, ...]) -> Ints | None:
-    keys = [loose_key(name) for name in classes.tolist()]
+    keys = [label_key(name) for name in classes.tolist()]
     values: list[Any] = [_number(key) for key in keys]
     if None in values:
         places = {key: place for place, key in enumerate(listed)}
@@ -101,23 +87,23 @@ def grade_ranks(classes: Labels, listed: tuple[str, ...]) -> Ints | None:
 
 def abstain_marks(abstain: Any) -> tuple[str, ...]:
     marks = [abstain] if np.ndim(abstain) == 0 and not isinstance(abstain, set) else abstain
-    return tuple(map(loose_key, marks))
+    return tuple(map(label_key, marks))
 
 
 def unmet_marks(marks: Iterable[str], labels: Labels) -> tuple[str, ...]:
     """The marks of abstention that no label has. Snorkel's -1 may well be given out of habit."""
-    keys = {loose_key(label) for label in labels}
+    keys = {label_key(label) for label in labels}
     usual = _GAPS if any(key.startswith("-") for key in keys) else {"-1", *_GAPS}
     return tuple(mark for mark in marks if mark not in keys | usual)
 
 
 def misspelt(label: object, classes: Labels) -> str | None:
     """The class that a label nearly spells. Names that differ in a number are no slips."""
-    key = loose_key(label)
+    key = label_key(label)
     alike = {
-        loose_key(name): str(name)
+        label_key(name): str(name)
         for name in classes.tolist()
-        if re.findall(r"\d+", loose_key(name)) == re.findall(r"\d+", key)
+        if re.findall(r"\d+", label_key(name)) == re.findall(r"\d+", key)
     }
     # "unsafe" is no slip for "safe".
     keys = [name for name in alike if abs(len(name) - len(key)) < 2 and _number(name) is None]
@@ -125,13 +111,13 @@ def misspelt(label: object, classes: Labels) -> str | None:
 
 
 def _abstentions(labels: Labels, marks: tuple[str, ...]) -> Bools:
-    return np.array([loose_key(label) in marks for label in labels], bool)
+    return np.array([label_key(label) in marks for label in labels], bool)
 
 
 def _snorkel_gaps(cells: Cells, silent: Bools) -> Bools:
     """-1 is no vote to Snorkel, and a class beside 1 alone or beside other negative numbers."""
     codes, labels = cells.label
-    keys = {loose_key(label) for label in labels[~silent]}
+    keys = {label_key(label) for label in labels[~silent]}
     if "-1" not in keys or keys == {"-1", "1"} or any(k.startswith("-") for k in keys - {"-1"}):
         return np.zeros(len(labels), bool)
     gaps = _abstentions(labels, ("-1",))
@@ -156,7 +142,7 @@ def _mostly_one_each(label: Ints, source: Ints) -> bool:
 
 def _check_negatives(classes: Labels, label: Ints, source: Ints) -> None:
     """Some tools write -k for "not class k". A scale has a 0, and its sources range over it."""
-    values = np.array([_number(loose_key(name)) or 0 for name in classes.tolist()])
+    values = np.array([_number(label_key(name)) or 0 for name in classes.tolist()])
     sizes, size = np.unique(np.abs(values), return_inverse=True)
     denied = [value for value in values if value < 0 and -value in values]
     if not denied or np.count_nonzero(sizes) < 2:
@@ -174,7 +160,7 @@ def _found_classes(labels: Labels, counts: Ints) -> Labels:
     """One class for the labels that are spelt alike, under the commonest spelling."""
     spellings: dict[str, list[Any]] = {}
     for label in labels[np.argsort(-counts, kind="stable")].tolist():
-        spellings.setdefault(loose_key(label), []).append(label)
+        spellings.setdefault(label_key(label), []).append(label)
     fractions = [key for key in spellings if (_number(key) or 0) % 1]
     if len(fractions) > _MOST_FRACTIONS:
         raise InputError(

@@ -2,9 +2,9 @@
 
 import copy
 
+from fusewise.data._keys import label_key
 from fusewise.data._layout import Layout
 from fusewise.data.votes._forms import numbered
-from fusewise.data.votes._labels import loose_key
 from fusewise.data.votes._votes import Votes
 from fusewise.runtime._errors import InputError, quoted, say
 
@@ -13,11 +13,11 @@ def arranged_votes(layout: Layout, votes: Votes) -> Votes:
     """In the order of the fit's classes and sources, with new sources last."""
     sources = layout.sources
     votes._check_size()
-    fitted = {loose_key(name): name for name in set(sources) - set(votes.sources)}
+    fitted = {label_key(name): name for name in set(sources) - set(votes.sources)}
     renamed = {
-        name: fitted.pop(loose_key(name))
+        name: fitted.pop(label_key(name))
         for name in votes.sources
-        if name not in sources and loose_key(name) in fitted
+        if name not in sources and label_key(name) in fitted
     }
     if renamed:
         say(f"{quoted(renamed, 3)} is read as the source {quoted(renamed.values(), 3)}.")

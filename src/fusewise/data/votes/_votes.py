@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from fusewise.data._keys import label_key
 from fusewise.data._names import check_distinct, class_key
 from fusewise.data.votes._forms import Cells, Coded, cells_of, coded
 from fusewise.data.votes._labels import (
     abstain_marks,
     grade_ranks,
-    loose_key,
     misspelt,
     places_among,
     settle_classes,
@@ -20,12 +20,14 @@ from fusewise.data.votes._labels import (
 )
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted, say
+from fusewise.runtime._public import public
 
 _MOST_SCORES = 100_000_000
 _MOST_PROBABILITIES = 50_000_000  # unless there are votes in proportion:
 _PROBABILITIES_PER_VOTE = 20
 
 
+@public()
 class Votes:
     """Class labels from judges, workers or rules, each of which may skip any item.
 
@@ -79,7 +81,7 @@ class Votes:
     ) -> None:
         marks = None if abstain is None else abstain_marks(abstain)
         self._abstain, self._columns = marks or (), tuple(columns or ())
-        self._listed = () if classes is None else tuple(map(loose_key, classes))
+        self._listed = () if classes is None else tuple(map(label_key, classes))
         if hasattr(table, "tocoo") and self._zero_is_a_class(table):
             table = table.toarray()
         cells = table._cells() if isinstance(table, Votes) else cells_of(table, columns)
@@ -147,11 +149,16 @@ class Votes:
     @classmethod
     def _of_scores(cls, scores: Floats) -> Self:
         """Each source votes for its best class. Items, sources and classes are only numbered."""
+        item, source = np.nonzero(~np.isnan(scores[:, :, 0]))
+        return cls._of_codes(item, source, scores.argmax(axis=2)[item, source], scores.shape)
+
+    @classmethod
+    def _of_codes(cls, item: Ints, source: Ints, label: Ints, shape: tuple[int, ...]) -> Self:
+        """From distinct votes, sorted by item and then by source."""
         votes = cls.__new__(cls)
-        votes.ids, votes.classes = np.arange(len(scores)), np.arange(scores.shape[2])
-        votes.sources = tuple(map(str, range(scores.shape[1])))
-        votes.item, votes.source = np.nonzero(~np.isnan(scores[:, :, 0]))
-        votes.label = scores.argmax(axis=2)[votes.item, votes.source]
+        votes.ids, votes.classes = np.arange(shape[0]), np.arange(shape[2])
+        votes.sources = tuple(map(str, range(shape[1])))
+        votes.item, votes.source, votes.label = item, source, label
         return votes
 
     def _with(self, kept: Bools) -> Self:
@@ -271,7 +278,7 @@ def _spelt_once(names: Labels, source: Ints, item: Ints) -> tuple[Ints, Labels]:
     """Names that differ only in case or spaces are one source, unless they share an item."""
     places, names = coded([str(name).strip() for name in names.tolist()])
     source = places[source]
-    alike, keys = coded([loose_key(name) for name in names.tolist()])
+    alike, keys = coded([label_key(name) for name in names.tolist()])
     if len(keys) == len(names):
         return source, names
     for key in np.flatnonzero(np.bincount(alike) > 1):

@@ -58,12 +58,16 @@ class Voter:
 
 @dataclass(frozen=True)
 class NearCopy:
-    """A source that gives the same vote as `original` on the share `agreement` of `items`."""
+    """A source that gives the same vote as `original` on the share `agreement` of `items`.
+
+    The two are not fitted as one (`counts_once`) where they may well agree by being right.
+    """
 
     name: str
     original: str
     agreement: float
     items: int
+    counts_once: bool
 
 
 @dataclass(frozen=True)
@@ -85,11 +89,13 @@ class ConsensusSummary(Reported):
     verdict : str
         "fusion_helps" if it is clearly more accurate than both the majority vote and the best
         source, "majority_is_better" or "single_is_better" if clearly less than one of them, else
-        "no_clear_gain"; and without gold "not_verified".
+        "no_clear_gain"; and without gold, or with gold that `looks_picked`, "not_verified".
     sentence : str
         The verdict in words.
     scores : list of GoldScore
         The consensus, the majority vote and the best source, cross-validated over the gold.
+    best_source : str or None
+        The source that was right most often on all the gold.
     classes, sources, near_copies, label_next : list
         Sources come busiest first, and the items to label next least sure first.
     """
@@ -99,7 +105,9 @@ class ConsensusSummary(Reported):
     items: int
     votes: int
     gold: int
+    looks_picked: bool
     scores: list[GoldScore]
+    best_source: str | None
     classes: list[ClassCount]
     sources: list[Voter]
     near_copies: list[NearCopy]

@@ -1,17 +1,15 @@
 """What each source of a consensus does, and which ones copy each other."""
 
 import numpy as np
-from scipy import sparse
 
 from fusewise.data.votes._gold import Gold
 from fusewise.data.votes._votes import Votes
 from fusewise.evaluation.consensus._results import Confusion, NearCopy, Voter
+from fusewise.methods.consensus._copies import compare_sources
 from fusewise.runtime._arrays import Bools, Floats, Ints
 
 _GOLD_VOTES_PER_CLASS = 10  # with fewer, a source's confusions are against the consensus
 _MOST_CONFUSIONS = 64
-_MOST_TO_PAIR = 200
-_FEWEST_SHARED = 30
 _MOST_DISAGREEMENT = 0.05
 _OF_USUAL_DISAGREEMENT = 0.25
 
@@ -57,38 +55,24 @@ def _confusions(votes: Votes, truth: Ints) -> list[list[Confusion]]:
     names = [str(name) for name in votes.classes]
     found: list[list[Confusion]] = [[] for _ in range(n_sources)]
     for at in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
-        if len(own := found[source[at]]) < _MOST_CONFUSIONS:
-            own.append(Confusion(names[true[at]], names[vote[at]], int(counts[at])))
+        if len(kept := found[source[at]]) < _MOST_CONFUSIONS:
+            kept.append(Confusion(names[true[at]], names[vote[at]], int(counts[at])))
     return found
 
 
-def near_copies(votes: Votes, is_rule: Bools) -> list[NearCopy]:
-    """Among the busiest sources, those that agree with an earlier one far more than is usual.
-
-    Judges are compared on the items that both voted on, and rules wherever either fired.
-    """
-    n_items, n_sources, n_classes = votes.shape
-    cast = np.bincount(votes.source, minlength=n_sources)
-    busiest = np.argsort(-cast, kind="stable")[:_MOST_TO_PAIR]
-
-    def together(rows: Ints, n_rows: int) -> Floats:
-        marks = (np.ones(len(rows)), (rows, votes.source))
-        chosen = sparse.csc_array(marks, (n_rows, n_sources))[:, busiest]
-        return (chosen.T @ chosen).toarray()
-
-    both = together(votes.item, n_items)
-    same = together(votes.item * n_classes + votes.label, n_items * n_classes)
-    either = cast[busiest, None] + cast[busiest] - both
-    items = np.where(is_rule[busiest, None] | is_rule[busiest], either, both)
-    differ = 1 - same / np.maximum(items, 1)
-    pairs = np.tril(items >= _FEWEST_SHARED, -1)
-    if not pairs.any():
+def near_copies(votes: Votes, is_rule: Bools, originals: Ints | None) -> list[NearCopy]:
+    """Those that the fit counts as one, and any others that agree far more than is usual."""
+    sources, items, differ = compare_sources(votes, is_rule)
+    if np.isnan(differ).all():
         return []
-    limit = min(_MOST_DISAGREEMENT, _OF_USUAL_DISAGREEMENT * differ[pairs].mean())
-    differ[~pairs] = np.inf
-    names = [votes.sources[source] for source in busiest]
-    return [
-        NearCopy(names[m], names[other], float(1 - differ[m, other]), int(items[m, other]))
-        for m, other in enumerate(differ.argmin(axis=1))
-        if differ[m, other] <= limit
-    ]
+    limit = min(_MOST_DISAGREEMENT, _OF_USUAL_DISAGREEMENT * np.nanmean(differ))
+    family = sources if originals is None else originals[sources]
+    counts_once = (family[:, None] == family) & (family >= 0)
+    is_copy = np.tril((differ <= limit) | (counts_once & ~np.isnan(differ)))
+    found = []
+    for m in np.flatnonzero(is_copy.any(axis=1)):
+        other = np.where(is_copy[m], differ[m], np.inf).argmin()
+        name, original = (votes.sources[sources[each]] for each in (m, other))
+        agreement, n_items = float(1 - differ[m, other]), int(items[m, other])
+        found.append(NearCopy(name, original, agreement, n_items, bool(counts_once[m, other])))
+    return found

@@ -6,30 +6,30 @@ from fusewise.data.votes._gold import Gold
 from fusewise.data.votes._votes import Votes
 from fusewise.evaluation.consensus._results import ClassCount, ConsensusSummary, Doubt
 from fusewise.evaluation.consensus._sources import near_copies, voters
-from fusewise.evaluation.consensus._verdict import gold_scores, judge_consensus
+from fusewise.evaluation.consensus._verdict import best_source, gold_scores, judge_consensus
 from fusewise.methods.consensus._model import ConsensusModel
-from fusewise.methods.consensus._shares import NOT_RANDOM
+from fusewise.methods.consensus._shares import with_intervals
 from fusewise.runtime._arrays import Floats
 
 _ITEMS_TO_LABEL = 20
 
 
 def summarise_consensus(
-    model: ConsensusModel, votes: Votes, proba: Floats, gold: Gold, random_state: int = 0
+    model: ConsensusModel, votes: Votes, proba: Floats, gold: Gold, random_state: int, trust: bool
 ) -> ConsensusSummary:
     """`votes` and `gold` are those of the fit, and `proba` is the model's answer for them.
 
     The sentence is left for the report to word.
     """
     names, decided = [str(name) for name in votes.classes], proba.argmax(axis=1)
-    scores, warnings = [], []
+    is_picked = model.shares is not None and model.shares.looks_picked and not trust
+    scores = []
     shares: list[tuple[float | None, ...]] = [(None, None, None)] * len(names)
-    if model.survey:
-        panel = model.panel.predict(votes)
-        scores = gold_scores(votes, panel, gold, random_state)
-        shares = list(model.survey.shares(panel, 0.95))
-        if model.survey.is_unlike(panel):
-            warnings.append(NOT_RANDOM)
+    if len(gold.rows) and not is_picked:
+        scores = gold_scores(votes, model.without_gold(votes), gold, random_state)
+    if model.shares is not None and not is_picked:
+        shares = list(with_intervals(model.shares, 0.95))
+    decided[gold.rows] = gold.y
     n_voters = int(np.count_nonzero(np.bincount(votes.source)))
     counts = np.bincount(decided, minlength=len(names)).tolist()
     return ConsensusSummary(
@@ -38,12 +38,14 @@ def summarise_consensus(
         items=len(votes),
         votes=len(votes.item),
         gold=len(gold.rows),
+        looks_picked=is_picked,
         scores=scores,
+        best_source=best_source(votes, gold) if scores else None,
         classes=[ClassCount(n, c, *s) for n, c, s in zip(names, counts, shares, strict=True)],
         sources=voters(votes, decided, gold, model.reliability, model.is_rule),
-        near_copies=near_copies(votes, model.is_rule),
+        near_copies=near_copies(votes, model.is_rule, model.originals),
         label_next=_doubts(votes, proba, gold, names),
-        warnings=warnings,
+        warnings=[],
     )
 
 
@@ -56,7 +58,7 @@ def _doubts(votes: Votes, proba: Floats, gold: Gold, names: list[str]) -> list[D
             str(votes.ids[row]),
             names[proba[row].argmax()],
             float(confidence[row]),
-            {names[k]: int(own[k]) for k in np.argsort(-own, kind="stable") if own[k]},
+            {names[k]: int(counts[k]) for k in np.argsort(-counts, kind="stable") if counts[k]},
         )
-        for row, own in zip(rows, votes.take(rows).counts(), strict=True)
+        for row, counts in zip(rows, votes.take(rows).counts(), strict=True)
     ]

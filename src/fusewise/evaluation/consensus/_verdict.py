@@ -26,7 +26,7 @@ def gold_scores(votes: Votes, panel: Floats, gold: Gold, random_state: int) -> l
         for train, test in folds:
             correction, held_out = corrector.fit(gold.rows[train], gold.y[train]), known.take(test)
             fused[test] = credit(correction.proba(held_out, panel[gold.rows[test]]), gold.y[test])
-            chosen = _best_source(known.take(train), gold.y[train], held_out)
+            chosen = _best_votes(known.take(train), gold.y[train], held_out)
             best[test] = credit(chosen, gold.y[test])
             advance()
     # On an item without votes, both baselines give the commonest class of the training gold.
@@ -34,8 +34,8 @@ def gold_scores(votes: Votes, panel: Floats, gold: Gold, random_state: int) -> l
     overlap = 1 + len(folds) / (len(folds) - 1)
     credits = {"consensus": fused, "majority vote": majority, "best source": best}
     return [
-        GoldScore(name, float(own.mean()), paired_gain(_scored(fused), _scored(own), overlap))
-        for name, own in credits.items()
+        GoldScore(name, float(each.mean()), paired_gain(_scored(fused), _scored(each), overlap))
+        for name, each in credits.items()
     ]
 
 
@@ -45,18 +45,25 @@ def credit(support: Floats, y: Ints) -> Floats:
     return leads[np.arange(len(y)), y] / leads.sum(axis=1)
 
 
-def _best_source(train: Votes, y: Ints, test: Votes) -> Floats:
+def best_source(votes: Votes, gold: Gold) -> str:
+    return votes.sources[_accuracies(votes.take(gold.rows), gold.y).argmax()]
+
+
+def _accuracies(votes: Votes, y: Ints) -> Floats:
+    right = np.bincount(votes.source, votes.label == y[votes.item], len(votes.sources))
+    return (right + 1) / (np.bincount(votes.source, minlength=len(votes.sources)) + 2)
+
+
+def _best_votes(train: Votes, y: Ints, test: Votes) -> Floats:
     """On each item, the vote of the source that did best on `train` among those that voted."""
-    _, n_sources, n_classes = train.shape
-    right = np.bincount(train.source, train.label == y[train.item], n_sources)
-    accuracy = (right + 1) / (np.bincount(train.source, minlength=n_sources) + 2)
+    accuracy = _accuracies(train, y)
     best = np.zeros(len(test))
     np.maximum.at(best, test.item, accuracy[test.source])
     last = np.full(len(test), -1)
     ties = np.flatnonzero(accuracy[test.source] == best[test.item])
     np.maximum.at(last, test.item[ties], ties)  # letting equals vote would be fusing them
     support = test.counts((np.arange(len(test.item)) == last[test.item]).astype(float))
-    support[test.sizes == 0] = np.bincount(y, minlength=n_classes)
+    support[test.sizes == 0] = np.bincount(y, minlength=len(train.classes))
     return support
 
 

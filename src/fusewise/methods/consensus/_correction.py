@@ -4,9 +4,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from fusewise.data.votes._votes import Votes
-from fusewise.methods.consensus._model import Correction, log_proba, softmax
+from fusewise.methods.consensus._model import Correction, log_proba
 from fusewise.methods.consensus._panel import ballots, has_room_for_tables
 from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._numerics import softmax
 
 _DEVIATION = 0.7  # of the normal prior on every term
 
@@ -80,11 +81,10 @@ class Corrector:
             logits += bias - self._centre(trust, tables)
             if tables.size:
                 logits += cast @ tables
-            own = logits[truth]
             top = logits.argmax(axis=1)
-            own -= logits[truth[0], top]
+            shortfall = logits[truth] - logits[truth[0], top]
             error = softmax(logits)
-            loss = -weight @ (own + np.log(error[truth[0], top]))
+            loss = -weight @ (shortfall + np.log(error[truth[0], top]))
             error[truth] -= 1
             error *= weight[:, None]
             total = error.sum(axis=0)

@@ -1,8 +1,7 @@
 """`ConsensusFusion`: judges, workers and rules, with few true labels or none."""
 
-import warnings
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self, cast
 
 import numpy as np
@@ -12,14 +11,30 @@ from fusewise.core._model import Takes
 from fusewise.core._sample import Sample
 from fusewise.data.votes._gold import Gold, new_gold
 from fusewise.data.votes._votes import Votes
+from fusewise.methods.consensus._copies import find_originals
 from fusewise.methods.consensus._correction import Corrector
 from fusewise.methods.consensus._model import ConsensusModel, VoteReading, are_scores
 from fusewise.methods.consensus._panel import find_rules, fit_panel
-from fusewise.methods.consensus._shares import NOT_RANDOM, Share, Survey
+from fusewise.methods.consensus._shares import (
+    Share,
+    class_weights,
+    estimate_shares,
+    survey_shares,
+    tally,
+    with_intervals,
+)
 from fusewise.methods.votes._counting import VoteCounter
 from fusewise.runtime._arrays import Bools, Floats
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._errors import InputError, quoted, say
 from fusewise.runtime._public import public
+from fusewise.scoring._judges import NOT_RANDOM
+from fusewise.scoring._means import FEWEST_GOLD, check_confidence
+
+_OTHER_ITEMS = (
+    "The gold of the fit is no random sample of these items, and the sources may be biased "
+    "otherwise on them. Give gold of theirs, as share(votes, gold); or to compare systems, use "
+    "fusewise.estimate."
+)
 
 
 @public()
@@ -27,9 +42,10 @@ class ConsensusFusion(VoteCounter):
     """Fuse class labels, with true labels for none, some or all of the items.
 
     Each source's confusions are learned from the votes alone, and the result is tempered by how
-    much the sources err together. Gold labels then correct it, a little when they are few. A source
-    that is new at prediction counts as an average one. Without gold, expect honest probabilities,
-    but hardly more accuracy than a majority vote's.
+    much the sources err together. Copies count as one source, and a constant one as none. Gold
+    labels then correct it, a little when they are few. A source that is new at prediction counts
+    as an average one. Without gold, expect honest probabilities, but hardly more accuracy than a
+    majority vote's.
 
     Parameters
     ----------
@@ -39,6 +55,8 @@ class ConsensusFusion(VoteCounter):
         name one class, if most votes come from such sources.
     pos_label : label, optional
         The class that a lone column of `Predictions` scores; by default the second.
+    trust : bool, default=False
+        Overrule the refusals that rest on statistics, such as that of gold that looks picked.
 
     Attributes
     ----------
@@ -55,9 +73,10 @@ class ConsensusFusion(VoteCounter):
     ['ok', 'no', 'ok']
     """
 
-    def __init__(self, *, rules: Any = None, pos_label: Any = None) -> None:
+    def __init__(self, *, rules: Any = None, pos_label: Any = None, trust: Any = False) -> None:
         self.rules = rules
         self.pos_label = pos_label
+        self.trust = trust
 
     def takes(self) -> Takes:
         return Takes(absent=True, partial=True, unlabelled=True)
@@ -92,48 +111,53 @@ class ConsensusFusion(VoteCounter):
     ) -> dict[Any, Share]:
         """Each class's true share, as `estimate`, `low` and `high`, by class.
 
-        It is the share in a random gold sample, sharpened by the votes, and holds however biased
-        the sources are. The gold is that of the fit; for items of another kind, such as a new
-        model's answers, give a random sample of theirs as `gold`.
+        It is `estimate` for one system: the share in a random gold sample, sharpened by the votes.
+        For the items of the fit, its gold serves. Any others, such as one system's answers, need
+        `gold` of their own; labels for further ids are ignored.
         """
-        if not (isinstance(confidence_level, Real) and 0 < confidence_level < 1):
-            raise InputError(
-                f"confidence_level is {confidence_level!r}. Give a share between 0 and 1."
-            )
+        check_confidence(confidence_level)
         given = self._answer(votes).scores
         if not isinstance(given, Votes):
             given = Votes._of_scores(given)
             given.classes = self.classes_
-        model = cast(ConsensusModel, self._fusion.model)
         if not len(given):
             raise InputError("There are no items. Give at least one.")
-        proba, survey = model.panel.predict(given), model.survey
+        model = cast(ConsensusModel, self._fusion.model)
+        shares = model.shares
         if gold is not None:
-            rows, y, _ = new_gold(given, gold)
-            survey = Survey.of(proba[rows], y)
-        if survey is None:
+            known, shares = new_gold(given, gold), None
+            if len(known.rows) >= FEWEST_GOLD:
+                shares = estimate_shares(given, model.without_gold(given), known)
+        elif model.survey is not None:
+            found = survey_shares(model.survey, model.without_gold(given), confidence_level)
+            if found is None:
+                raise InputError(_OTHER_ITEMS)
+            return dict(zip(self.classes_.tolist(), found, strict=True))
+        if shares is None:
             raise InputError(
-                "No interval holds without gold, since the sources may share a bias. Label items "
-                "drawn at random, and give them to fit or to share. The unverified shares are "
-                "predict_proba(votes).mean(axis=0)."
+                "No interval holds without gold, since the sources may share a bias. Label at "
+                f"least {FEWEST_GOLD} items drawn at random, and give them to fit or to share. The "
+                "unverified shares are predict_proba(votes).mean(axis=0)."
             )
-        if survey.is_unlike(proba):
-            warnings.warn(NOT_RANDOM, FusewiseWarning, stacklevel=2)
-        shares = survey.shares(proba, confidence_level)
-        return dict(zip(self.classes_.tolist(), shares, strict=True))
+        if shares.tally != tally(given):
+            raise InputError(_OTHER_ITEMS)
+        if shares.looks_picked and not self.trust:
+            raise InputError(NOT_RANDOM)
+        found = with_intervals(shares, confidence_level)
+        return dict(zip(self.classes_.tolist(), found, strict=True))
 
-    def _fit_votes(self, votes: Votes, given: Any) -> tuple[Votes, Gold, Floats]:
+    def _fit_votes(
+        self, votes: Votes, given: Any, question: str | None = None
+    ) -> tuple[Votes, Gold, Floats]:
         """Fit, and give the votes and the gold in the fit's terms, and the probabilities."""
         votes, gold = self._training_votes(votes, given)
         if len(np.unique(gold.y)) == 1:
-            warnings.warn(
+            say(
                 f"All gold labels are {quoted(gold.classes[gold.y[:1]])}, so they cannot correct "
-                "the votes. Label items drawn at random, until every class has some.",
-                FusewiseWarning,
-                stacklevel=3,
+                "the votes. Label items drawn at random, until every class has some."
             )
         model, proba = self._learn(votes, gold)
-        model = replace(model, reading=VoteReading(votes._abstain, votes._columns))
+        model = replace(model, reading=VoteReading(votes._abstain, votes._columns, question))
         self._adopt_votes(votes, gold, proba.mean(axis=0), model)
         return votes, gold, proba
 
@@ -141,22 +165,26 @@ class ConsensusFusion(VoteCounter):
         self, votes: Votes, gold: Gold, weight: Floats | None = None
     ) -> tuple[ConsensusModel, Floats]:
         is_rule = self._rules_among(votes)
-        cast = np.bincount(votes.source, minlength=len(is_rule))
         if len(np.unique(gold.y)) < 2 and not is_rule.any():
-            _check_enough(votes, cast)
-        panel = fit_panel(votes, is_rule)
-        proba, correction, survey = panel.predict(votes), None, None
+            _check_enough(votes)
+        originals = find_originals(votes, is_rule)
+        distinct = votes if originals is None else votes._merged(originals)
+        panel = fit_panel(distinct, is_rule)
+        proba, correction, shares = panel.predict(distinct), None, None
+        if len(gold.rows) >= FEWEST_GOLD:
+            shares = estimate_shares(votes, proba, gold)
+            if shares.looks_picked and not self.trust:
+                weight = class_weights(proba, gold)
+                if weight is not None:
+                    say("The gold was picked by class, and is weighted to the items' own classes.")
         if len(gold.rows):
             correction = Corrector(votes, proba).fit(gold.rows, gold.y, weight)
-            survey = Survey.of(proba[gold.rows], gold.y)
             proba = correction.proba(votes, proba)
-        believed = proba.copy() if len(gold.rows) else proba
-        believed[gold.rows] = 0
-        believed[gold.rows, gold.y] = 1
-        right = believed.ravel()[votes.item * proba.shape[1] + votes.label]
-        reliability = np.bincount(votes.source, right, len(cast)) / np.maximum(cast, 1)
-        reliability[cast == 0] = right.mean()
-        return ConsensusModel(panel, correction, survey, is_rule, reliability), proba
+        reliability = _reliability(votes, proba, gold)
+        model = ConsensusModel(
+            panel, correction, None, is_rule, reliability, None, originals, shares
+        )
+        return model, proba
 
     def _rules_among(self, votes: Votes) -> Bools:
         if self.rules is None:
@@ -179,18 +207,26 @@ class ConsensusFusion(VoteCounter):
         return {"reliability_": model.reliability, "rules_": rules}
 
 
-def _check_enough(votes: Votes, cast: Any) -> None:
+def _reliability(votes: Votes, proba: Floats, gold: Gold) -> Floats:
+    truth = np.full(len(votes), -1)
+    truth[gold.rows] = gold.y
+    truth = truth[votes.item]
+    right = np.where(truth < 0, proba[votes.item, votes.label], truth == votes.label)
+    cast = np.bincount(votes.source, minlength=len(votes.sources))
+    totals = np.bincount(votes.source, right, len(cast))
+    return np.where(cast > 0, totals / np.maximum(cast, 1), right.mean())
+
+
+def _check_enough(votes: Votes) -> None:
     """Without gold, only a third opinion can say which of two sources is wrong."""
-    voters = [name for name, count in zip(votes.sources, cast, strict=True) if count]
+    voters = [votes.sources[source] for source in np.flatnonzero(np.bincount(votes.source))]
     if len(voters) < 3:
         raise InputError(
             f"Only {quoted(voters)} voted, and without gold it takes three sources to tell how "
             "reliable each is. Add sources, or give gold labels of at least two classes."
         )
     if votes.sizes.max() < 2:
-        warnings.warn(
-            "No item has two votes, so there is nothing to fuse, and the confidences are guesses. "
-            "Check that the sources use the same ids.",
-            FusewiseWarning,
-            stacklevel=5,
+        raise InputError(
+            "No item has two votes, so there is nothing to fuse. Check that the sources use the "
+            "same ids, have several of them vote on each item, or give gold labels."
         )

@@ -5,7 +5,6 @@ Arrays along "seats" have an entry for each source, and a last one that serves a
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
 from typing import Annotated, Any
 
 import numpy as np
@@ -16,8 +15,8 @@ from fusewise.core._model import Model
 from fusewise.core._table import register
 from fusewise.data._predictions import Predictions
 from fusewise.data.votes._votes import Votes
-from fusewise.methods.consensus._shares import Survey
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels, Shaped
+from fusewise.runtime._numerics import softmax
 
 Distribution = Annotated[Floats, Shaped("classes", 0, 1 + 1e-9)]
 Tables = Annotated[Floats, Shaped("seats classes classes", -1e6, 1e6)]
@@ -26,15 +25,21 @@ Tables = Annotated[Floats, Shaped("seats classes classes", -1e6, 1e6)]
 @register("consensus.confusions")
 @dataclass(frozen=True, eq=False)
 class ConfusionPanel(Model):
-    """`evidence[source, vote, class]` adds up; n votes count as n / (1 + (n - 1)·dependence)."""
+    """`evidence[source, vote, class]` adds up; n votes count as n / (1 + (n - 1)·dependence).
+
+    Fewer votes than is `usual` are tempered as that many are. Or else one more vote, in agreement
+    but weaker than the others, would lower the confidence.
+    """
 
     prior: Annotated[Floats, Shaped("classes", 1e-300, 1)]
     evidence: Tables
     dependence: Annotated[float, Shaped("", 0, 1 + 1e-9)]
+    usual: Annotated[float, Shaped("", 1)] | None = None
 
     def predict(self, votes: Any) -> Floats:
         logits = np.log(self.prior) + summed(votes, self.evidence)
-        others = np.maximum(votes.sizes - 1, 0)
+        sizes = votes.sizes
+        others = np.where(sizes > 0, np.maximum(sizes, self.usual or 1) - 1, 0)
         return softmax(logits / (1 + others * self.dependence)[:, None])
 
 
@@ -81,12 +86,44 @@ class Correction:
         return proba
 
 
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """By class, its share of the items of the fit, and the size of a sample as precise.
+
+    `tally` recognises those items' votes.
+    """
+
+    tally: int
+    n_gold: Annotated[int, Shaped("", 2)]
+    estimate: Distribution
+    size: Annotated[Floats, Shaped("classes", 1e-300)]
+    looks_picked: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What some stored models hold in place of `Shares`: a line from probabilities to the gold.
+
+    `seen` is the share in the gold and `foreseen` the mean probability there. `unexplained` is the
+    part of the labels' variance that is left after a line of that `slope`. `sureness` is the mean
+    of the greatest probability.
+    """
+
+    size: Annotated[int, Shaped("", 1)]
+    seen: Distribution
+    foreseen: Distribution
+    slope: Distribution
+    unexplained: Distribution
+    sureness: Annotated[float, Shaped("", 0, 1 + 1e-9)]
+
+
 @dataclass(frozen=True)
 class VoteReading:
     """What was given to `Votes` in training, for reading new tables alike."""
 
     abstain: tuple[str, ...]
     columns: tuple[str, ...]
+    question: str | None = None
 
     def columns_in(self, names: Iterable[str]) -> tuple[str, ...] | None:
         return self.columns if self.columns and set(self.columns) <= set(names) else None
@@ -95,7 +132,10 @@ class VoteReading:
 @register("consensus")
 @dataclass(frozen=True, eq=False)
 class ConsensusModel(Counting):
-    """The `panel` has seen no gold. A fit on scores, not votes, has no `reading`."""
+    """The `panel` has seen no gold. A fit on scores, not votes, has no `reading`.
+
+    To the panel, each source's votes are runs of its `originals` entry, or nothing if that is -1.
+    """
 
     panel: ConfusionPanel | WeightedPanel
     correction: Correction | None
@@ -103,6 +143,13 @@ class ConsensusModel(Counting):
     is_rule: Annotated[Bools, Shaped("sources")]
     reliability: Annotated[Floats, Shaped("sources", 0, 1 + 1e-9)]
     reading: VoteReading | None = None
+    originals: Annotated[Ints, Shaped("sources", -1, "sources")] | None = None
+    shares: Shares | None = None
+
+    def without_gold(self, votes: Votes) -> Floats:
+        return self.panel.predict(
+            votes if self.originals is None else votes._merged(self.originals)
+        )
 
     def votes_in(self, given: Any, classes: Labels) -> Votes | None:
         """A table is read as the one in training was."""
@@ -116,7 +163,7 @@ class ConsensusModel(Counting):
 
     def predict(self, scores: Floats | Votes) -> Floats:
         votes = scores if isinstance(scores, Votes) else Votes._of_scores(scores)
-        proba = self.panel.predict(votes)
+        proba = self.without_gold(votes)
         return proba if self.correction is None else self.correction.proba(votes, proba)
 
     def _reasons(self, scores: Floats | Votes, classes: Labels) -> dict[str, Reason]:
@@ -161,17 +208,3 @@ def summed(votes: Votes, tables: Floats) -> Floats:
     for code, column in enumerate(tables.reshape(-1, n_classes).T):
         total[:, code] = np.bincount(votes.item, np.ascontiguousarray(column)[cells], len(votes))
     return total
-
-
-def softmax(logits: Floats) -> Floats:
-    """In place."""
-    logits -= _across(np.maximum, logits)
-    np.exp(logits, out=logits)
-    logits /= _across(np.add, logits)
-    return logits
-
-
-def _across(operation: np.ufunc, table: Floats) -> Floats:
-    if table.shape[1] > 16:
-        return operation.reduce(table, axis=1, keepdims=True)
-    return reduce(operation, table.T)[:, None]  # NumPy is slow along a short axis

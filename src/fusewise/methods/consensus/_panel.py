@@ -2,29 +2,36 @@
 
 Judges get the confusion tables of Dawid and Skene (1979), with three changes. The tables shrink
 towards the panel's. The estimate of the truth stays anchored to the vote shares, or it drifts
-towards mistakes that sources share. And the result is tempered by how much they do share.
+towards mistakes that sources share. The more they share, the firmer is that anchor, and the more
+the result is tempered.
 """
+
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from scipy.special import chdtrc
 
 from fusewise.data.votes._votes import Votes
-from fusewise.methods.consensus._model import ConfusionPanel, WeightedPanel, softmax
+from fusewise.methods.consensus._model import ConfusionPanel, WeightedPanel
 from fusewise.runtime._arrays import Bools, Floats
+from fusewise.runtime._numerics import softmax
 
-_ANCHOR = 0.5  # the vote shares' part in the estimate of the truth
+_ANCHOR = 0.5  # the vote shares' part in the estimate of the truth, where sources err together
+_LEAST_ANCHOR = 0.1
+_ANCHOR_PER_CORRELATION = 10
 _PSEUDO_VOTES = 5  # that draw each source towards the panel
-_PSEUDO_SHARE = 0.1  # and so many more for each of its own
+_PSEUDO_SHARE = 0.2  # and so many more for each of its votes, times the anchor
 _PER_CORRELATION = 5  # dependence for each unit of correlation between the sources' errors
 _HIDDEN = 2  # dependence times the number of judges: what few sources share, they cannot show
 _RULE_RELIABILITY = 0.9
 _RULE_DEPENDENCE = 0.3
+_RULE_PRIOR = (
+    0.1  # the power of the class shares: rules miss whole classes, so these only break ties
+)
 
 _VOTES_PER_CELL = 40  # of the panel's table; with fewer, sources get one weight each
 _MOST_CELLS = 2_000_000
-_ITEMS_PER_CELL = 80  # that a pair of sources must share for a test of independence
-_NEARLY_NONE = 0.025  # the most correlation at which that test is made
+_NEIGHBOURLY = 0.85  # how far apart unlike grades lie at most, over what chance would give
 
 
 def ballots(votes: Votes, values: Floats | None = None) -> sparse.csr_array:
@@ -57,27 +64,53 @@ def fit_panel(votes: Votes, is_rule: Bools) -> ConfusionPanel | WeightedPanel:
     n_items, n_sources, n_classes = votes.shape
     cast = np.bincount(votes.source, minlength=n_sources)
     by_rules = cast[is_rule].sum() / cast.sum()
-    rule_weights = _dempster(cast / n_items, n_classes)
     too_few = by_rules == 0 and len(votes.item) < _VOTES_PER_CELL * n_classes**2
-    if too_few or not has_room_for_tables(votes):
+    medians = _median_grades(votes) if too_few and has_room_for_tables(votes) else None
+    if (too_few and medians is None) or not has_room_for_tables(votes):
         return _weighted(votes)
-    rule_tables = rule_weights[is_rule, None, None] * np.eye(n_classes)
+    usual = float(np.median(votes.sizes[votes.sizes > 0]))
+    rule_weights = _dempster(cast[is_rule] / n_items, n_classes)
+    rule_tables = rule_weights[:, None, None] * np.eye(n_classes)
     if by_rules == 1:
-        average = np.average(rule_weights, weights=cast) * np.eye(n_classes)
+        average = np.average(rule_weights, weights=cast[is_rule]) * np.eye(n_classes)
         evidence = np.tile(average, (n_sources + 1, 1, 1))
         evidence[:-1][is_rule] = rule_tables
-        return ConfusionPanel(np.full(n_classes, 1 / n_classes), evidence, _RULE_DEPENDENCE)
+        panel = ConfusionPanel(np.full(n_classes, 1 / n_classes), evidence, _RULE_DEPENDENCE, usual)
+        prior = panel.predict(votes).mean(axis=0) ** _RULE_PRIOR
+        return replace(panel, prior=prior / prior.sum())
 
     judges = _Judges(votes, is_rule, rule_tables)
-    panel, truth = judges.fit(judges.shares, _ANCHOR, _PSEUDO_SHARE, 30, 1e-3)
+    shares = judges.shares if medians is None else medians
+    panel, truth = judges.fit(shares, shares, _ANCHOR)
     correlation = max(judges.error_correlation(truth), 0)
-    if by_rules == 0 and correlation < _NEARLY_NONE and judges.can_test_independence():
-        free, _ = judges.fit(truth, 0, 0, 300, 1e-5)
-        if judges.fits_pairs(free):
-            return free
+    anchor = max(_ANCHOR_PER_CORRELATION * correlation, _LEAST_ANCHOR)
+    if anchor < _ANCHOR and by_rules == 0 and not too_few:
+        panel, _ = judges.fit(truth, shares, anchor)
     shared = _PER_CORRELATION * correlation + _HIDDEN / np.count_nonzero(cast[~is_rule])
     dependence = (1 - by_rules) * min(shared, 1) + by_rules * _RULE_DEPENDENCE
-    return ConfusionPanel(panel.prior, panel.evidence, float(dependence))
+    return ConfusionPanel(panel.prior, panel.evidence, float(dependence), usual)
+
+
+def _median_grades(votes: Votes) -> Floats | None:
+    """Each item's median vote as shares, if unlike votes on an item tend to be neighbours.
+
+    Many votes teach the tables that; few need to be told.
+    """
+    ranks = votes._ranks()
+    if ranks is None or len(ranks) < 3:
+        return None
+    counts = votes.counts()[:, np.argsort(ranks)]
+    distance = np.abs(np.subtract.outer(np.arange(len(ranks)), np.arange(len(ranks))))
+    totals = counts.sum(axis=0)
+    seen, by_chance = ((distance > 0) * t for t in (counts.T @ counts, np.outer(totals, totals)))
+    if not seen.any():
+        return None
+    if np.average(distance, weights=seen) > _NEIGHBOURLY * np.average(distance, weights=by_chance):
+        return None
+    # Of an even number of votes, the two in the middle get a half each.
+    lead = 2 * counts.cumsum(axis=1) - votes.sizes[:, None]
+    shares = np.diff((np.sign(lead) + 1) / 2, axis=1, prepend=0)
+    return shares[:, ranks] * (votes.sizes > 0)[:, None]
 
 
 def _dempster(coverage: Floats, n_classes: int) -> Floats:
@@ -86,6 +119,9 @@ def _dempster(coverage: Floats, n_classes: int) -> Floats:
     Dempster's rule then multiplies that class's plausibility by a constant; this is its logarithm,
     with the remaining mass 1 - a spread evenly.
     """
+    # Which of two broad rules fires more depends on how common their classes are.
+    if (is_broad := coverage > 0.5).any():
+        coverage = np.where(is_broad, coverage[is_broad].mean(), coverage)
     mass = _RULE_RELIABILITY * (1 - np.minimum(coverage, 0.95))
     return np.log1p(n_classes * mass / (1 - mass))
 
@@ -108,21 +144,19 @@ class _Judges:
     def counts(self, truth: Floats) -> Floats:
         return (self.telling.T @ truth).reshape(self.n_sources, self.n_classes, self.n_classes)
 
-    def fit(
-        self, truth: Floats, anchor: float, pseudo_share: float, rounds: int, tolerance: float
-    ) -> tuple[ConfusionPanel, Floats]:
+    def fit(self, truth: Floats, shares: Floats, anchor: float) -> tuple[ConfusionPanel, Floats]:
         """The untempered panel, and its probabilities."""
-        anchored = anchor * self.shares
-        for _ in range(rounds):
+        anchored = anchor * shares
+        for _ in range(30):
             prior = self.has_votes @ truth + 1
             prior /= prior.sum()
-            evidence = np.log(_shrunk(self.counts(truth), pseudo_share))
+            evidence = np.log(_shrunk(self.counts(truth), _PSEUDO_SHARE * anchor))
             evidence[:-1][self.is_rule] = self.rule_tables
             logits = self.ballots @ evidence[:-1].reshape(-1, self.n_classes)
             logits += np.log(prior)
             proba = softmax(logits)
             truth, before = (1 - anchor) * proba + anchored, truth
-            if np.abs(truth - before).mean() * self.n_classes < tolerance:
+            if np.abs(truth - before).mean() * self.n_classes < 1e-3:
                 break
         return ConfusionPanel(prior, evidence, 0.0), proba
 
@@ -132,27 +166,9 @@ class _Judges:
         right = np.einsum("mkk->mk", counts) / np.maximum(counts.sum(axis=1), 1e-9)
         surprise = (np.eye(self.n_classes) - right[:, None, :]).reshape(-1, self.n_classes)
         total, squares = self.telling @ surprise, self.telling @ surprise**2
-        own = np.einsum("nk,nk->n", truth, squares)
-        most = own @ np.maximum(self.telling.sum(axis=1) - 1, 0)
-        return float((np.vdot(truth, total**2) - own.sum()) / most) if most > 0 else 1.0
-
-    def can_test_independence(self) -> bool:
-        """Any three sources can be fitted as independent."""
-        shared = self.sizes @ (self.sizes - 1) / max(self.n_sources * (self.n_sources - 1), 1)
-        return bool(self.n_sources > 3 and shared >= _ITEMS_PER_CELL * self.n_classes**2)
-
-    def fits_pairs(self, panel: ConfusionPanel) -> bool:
-        """Whether independence explains how pairs of sources vote, by a chi-square test."""
-        n_sources, n_classes = self.n_sources, self.n_classes
-        seen = (self.ballots.T @ self.ballots).toarray().reshape((n_sources, n_classes) * 2)
-        tables = np.exp(panel.evidence[:-1])
-        expected = np.einsum("avk,bwk->avbw", tables * panel.prior, tables, optimize=True)
-        shared = seen.sum(axis=(1, 3), keepdims=True)
-        expected *= shared
-        misfit = ((seen - expected) ** 2 / np.maximum(expected, 1)).sum(axis=(1, 3))
-        pairs = np.triu(shared[:, 0, :, 0] > 0, 1)
-        freedom = (pairs.sum() - n_sources) * (n_classes - 1) ** 2 - (n_classes - 1)
-        return bool(freedom > 0 and chdtrc(freedom, misfit[pairs].sum()) > 0.01)
+        alone = np.einsum("nk,nk->n", truth, squares)
+        most = alone @ np.maximum(self.telling.sum(axis=1) - 1, 0)
+        return float((np.vdot(truth, total**2) - alone.sum()) / most) if most > 0 else 1.0
 
 
 def _shrunk(counts: Floats, pseudo_share: float) -> Floats:

@@ -14,12 +14,14 @@ from fusewise.data.votes._gold import Gold, match_gold
 from fusewise.data.votes._labels import places_among
 from fusewise.data.votes._votes import Votes
 from fusewise.runtime._arrays import Floats, Ints
-from fusewise.runtime._errors import InputError, quoted
+from fusewise.runtime._errors import InputError, quoted, say
 from fusewise.tasks._classes import Classes
 
 
 class VoteCounter(Combiner):
     """Its Model is `Counting`, so the fusion takes votes wherever it takes scores."""
+
+    trust: Any = False
 
     def _was_fitted_on(self, scores: Any, codes: Ints) -> bool:
         if not isinstance(scores, Votes):
@@ -39,8 +41,14 @@ class VoteCounter(Combiner):
                 f"Every vote is for {quoted(gold.classes)}. List all the classes with classes= "
                 "(--classes in the command), or check the column of labels."
             )
+        unvoted = gold.classes[places_among(gold.classes, votes.classes) < 0]
         votes = votes._arranged(votes.sources, gold.classes)
-        audit_votes(votes, gold)
+        if not self.trust:
+            audit_votes(votes, gold)
+        if len(unvoted):
+            say(
+                f"The gold holds {quoted(unvoted)}, which nobody voted for: only it can teach that."
+            )
         return votes, gold
 
     def _adopt_votes(self, votes: Votes, gold: Gold, prior: Floats, model: Model) -> Self:
