@@ -237,3 +237,18 @@ def test_the_loan_book(shared, tmp_path):
     assert proba[absent, 1].mean() == pytest.approx(truth[absent].mean(), abs=0.02)
     fusewise.save(card, tmp_path / "card.json")
     assert (tmp_path / "card.json").stat().st_size < 20_000
+
+
+def test_many_sources_in_sweeps_come_near_one_fit_to_all(monkeypatch):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(1500, 1)) + rng.normal(size=(1500, 32))
+    y = rng.random(1500) < expit(2 * (z[:, 0] > 0) + z[:, 1:9].mean(axis=1) - 1)
+    in_sweeps = scorecard().fit(z, y).predict_proba(z)
+    monkeypatch.setattr("fusewise.methods.monotone.scorecard._newton._MOST_AT_ONCE", 99)
+    assert np.abs(scorecard().fit(z, y).predict_proba(z) - in_sweeps).mean() < 0.005
+
+
+def test_more_than_a_thousand_sources_are_refused():
+    scores, y = make_scores(40, 1001)
+    with pytest.raises(InputError, match="at most 1,000 sources"):
+        scorecard().fit(scores, y)

@@ -107,6 +107,7 @@ def test_a_fit_in_batches_agrees_with_one_to_all_rows():
 
 def test_rows_beyond_what_memory_holds_all_count(monkeypatch):
     scores, y = make_scores(12_000, 4)
+    monkeypatch.setattr("fusewise.methods.stacking._fit._SEARCH_ROWS", 1000)
     whole = StackedFusion().fit(scores, y).predict_proba(scores)
     monkeypatch.setattr("fusewise.methods.stacking._fit._MOST_CELLS", 20_000)
     assert_allclose(StackedFusion().fit(scores, y).predict_proba(scores), whole, atol=1e-9)

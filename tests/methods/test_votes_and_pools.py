@@ -118,3 +118,12 @@ def test_score_takes_x_by_name_and_refuses_another_order(family):
     assert fitted.score(X=scores, y=y) == 1
     with pytest.raises(InputError, match="by position"):
         fitted.score(scores, y[::-1])
+
+
+def test_greedy_finds_the_few_good_sources_from_a_shortlist(monkeypatch):
+    monkeypatch.setattr("fusewise.methods.pools._fit._CELLS_OF_A_ROUND", 0)
+    rng = np.random.default_rng(0)
+    scores = rng.random((3000, 40))
+    y = scores[:, [7, 21, 33]].sum(axis=1) + 0.1 * rng.normal(size=3000) > 1.5
+    weights = PoolFusion(rule="greedy", metric="roc_auc").fit(scores, y).weights_
+    assert weights[[7, 21, 33]] == pytest.approx(1 / 3, abs=0.05)

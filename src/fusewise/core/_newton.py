@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -11,6 +11,14 @@ from fusewise.runtime._arrays import Floats, Ints
 
 _SMALL_GAIN = 0.02  # as a share of the loss
 _MOST_HALVINGS = 40
+
+
+class Prior(Protocol):
+    """What Newton's method needs of a `Penalty`."""
+
+    def cost(self, weights: Floats) -> float: ...
+
+    def step(self, weights: Floats, gradient: Floats, hessian: Floats) -> tuple[Floats, float]: ...
 
 
 @dataclass(frozen=True)
@@ -64,7 +72,7 @@ class Problem:
         return loss + penalty.cost(weights), found
 
     def solve(
-        self, start: Floats, penalty: Penalty, steps: int = 60, tolerance: float = 0.01
+        self, start: Floats, penalty: Prior, steps: int = 60, tolerance: float = 0.01
     ) -> tuple[Floats, Floats]:
         """The most probable weights, and the loss's Hessian near them.
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fusewise.order._rising import rising_exp
 from fusewise.runtime._arrays import Bools, Floats, Shaped
+from fusewise.runtime._numerics import logistic
 
 Scale = Literal["probabilities", "logits", "ranks"]  # what a user can declare
 SourceScale = Literal[Scale, "own"]  # "own" is any other, such as points from 300 to 850
@@ -33,8 +34,7 @@ def from_logits(values: Floats) -> Floats:
     """Rows × columns of one source: the sigmoid of a lone column, and else the softmax."""
     logits = np.clip(values, -1e300, 1e300)
     if values.shape[1] == 1:
-        with np.errstate(over="ignore"):
-            return 1 / (1 + np.exp(-logits))
+        return logistic(logits)
     odds = np.exp(logits - np.fmax.reduce(logits, axis=1, keepdims=True))
     return odds / np.maximum(np.nansum(odds, axis=1, keepdims=True), 1)
 

@@ -21,10 +21,6 @@ def softmax(logits: Floats, axis: int = -1) -> Floats:
     return odds
 
 
-def softmax_by_row(logits: Floats) -> Floats:
-    return softmax(logits, axis=0)
-
-
 def _across(operation: np.ufunc, table: Floats, axis: int) -> Floats:
     if axis == -1 and table.shape[-1] > _SHORT_AXIS:
         return operation.reduce(np.ascontiguousarray(table), axis=-1, keepdims=True)

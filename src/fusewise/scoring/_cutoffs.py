@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from statistics import NormalDist
 from typing import Annotated, Any
 
 import numpy as np
 
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
 from fusewise.runtime._errors import InputError, quoted, say
+from fusewise.runtime._numerics import wilson
 from fusewise.scoring._rows import score_levels
 
 AIMS = {
@@ -123,10 +123,8 @@ class RatedRows:
             spread = np.square(np.bincount(clusters, weight * (hit - share))).sum()
             if count > 1 and spread > _ROUNDING / rows:
                 rows = min(rows, float(share * (1 - share) / spread * (count - 1) / count))
-        pull = NormalDist().inv_cdf(0.025 / tests) ** 2 / rows
-        centre, half = share + pull / 2, (pull * share * (1 - share) + pull**2 / 4) ** 0.5
-        low, high = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
-        return Proportion(share, min(max(low, 0.0), share), max(min(high, 1.0), share))
+        low, high = wilson(share, rows, 1 - 0.05 / tests)
+        return Proportion(share, float(low), float(high))
 
 
 class Thresholds:

@@ -8,6 +8,7 @@ estimate of the risk (Leung and Barron, 2006). All come from one matrix of cross
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import eigh
 from scipy.optimize import nnls
 
 from fusewise.methods.amounts._model import AmountModel
@@ -15,7 +16,7 @@ from fusewise.runtime._arrays import Floats
 from fusewise.tasks._amounts import outlier_discounts
 
 _RIDGES = np.logspace(-6, 1, 15)  # times the sources' summed squared distance from their mean
-_MEDIAN_STEPS = 12
+_MEDIAN_STEPS, _SETTLED = 12, 0.05
 _MOST_ROWS = 50_000  # for what only has to be about right
 
 
@@ -37,10 +38,13 @@ def fit_blend(
     filled = model.filled(scores)
     weights, offset, freedom = _averaged(filled, y, weight, rises)
     for _ in range(_MEDIAN_STEPS if median else 0):
-        errors = np.abs(y - filled @ weights - offset)
+        fitted = filled @ weights + offset
+        errors = np.abs(y - fitted)
         near = 0.1 * np.median(errors) + 1e-9 * y.std() or 1.0
         # These weights favour rows with small errors, which hides noise; hence more caution.
         weights, offset, freedom = _averaged(filled, y, weight / np.maximum(errors, near), rises, 4)
+        if np.median(np.abs(filled @ weights + offset - fitted)) < _SETTLED * near:
+            break
     errors = y - filled @ weights - offset
     usual = np.sqrt(np.average(errors**2, weights=weight)) + 1e-9 * y.std() or 1.0
     gaps, blind = np.abs(weights) * model.gaps / usual, max(y.std() / usual, 1.0)
@@ -99,11 +103,15 @@ def _averaged(
     shares /= sizes_of_misses
     fits.append((shares / shares.sum(), False, np.count_nonzero(shares) - 1.0))
     scaled, apart = gram / np.outer(sizes, sizes), np.eye(count) - 1 / count
-    for ridge in _RIDGES * max(np.trace(apart @ scaled), 1e-6):
-        inverse = np.linalg.inv(scaled + ridge * apart + 1e-10 * np.eye(count))
-        weights = inverse @ (cross / sizes) / sizes
+    ridges = _RIDGES * max(np.trace(scaled) - scaled.sum() / count, 1e-6)
+    # Along these axes every ridge's matrix is diagonal, so one decomposition serves them all.
+    pulls, axes = eigh(apart, scaled + ridges[0] * apart + 1e-10 * np.eye(count))
+    along, told = (cross / sizes) @ axes, np.sum(axes * (scaled @ axes), axis=0)
+    for ridge in ridges:
+        kept = 1 / (1 + (ridge - ridges[0]) * pulls.clip(0))
+        weights = axes @ (kept * along) / sizes
         if not rises or weights.min() >= 0:
-            fits.append((weights, True, np.vdot(inverse, scaled) + 1))
+            fits.append((weights, True, kept @ told + 1))
 
     weights, has_offset, freedom = map(np.array, zip(*fits, strict=True))
     loss = 1 - 2 * weights @ cross + ((weights @ gram) * weights).sum(axis=1)

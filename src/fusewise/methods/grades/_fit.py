@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
-from fusewise.core._softmax import Penalty, shared_slopes
+from fusewise.core._newton import Penalty, Problem, in_parts
+from fusewise.core._softmax import shared_slopes
 from fusewise.methods.amounts._model import AmountModel
 from fusewise.methods.grades._model import GradeModel, GradePool, blended
 from fusewise.runtime._arrays import Floats, Ints
@@ -17,7 +18,7 @@ _SMOOTH = 1.0  # the precision of a prior on changes of slope, in log odds a sta
 _LABEL_SHARE = 0.25  # as for thresholds, a row counts mostly as its probabilities
 _BLEND_SOFTENING, _SOURCE_SOFTENING = 1e-6, 1e-2
 _POOL_SCALE = 0.3  # of the prior on the pool's departures from the blend
-_POOL_CELLS = 5_000_000
+_POOL_CELLS = 5_000_000  # in memory at once
 
 
 def fit_grades(
@@ -35,12 +36,15 @@ def fit_grades(
 def with_pool(model: GradeModel, scores: Floats, y: Floats, weight: Floats) -> GradeModel:
     """One score cannot say how sure a source is, or that it is torn between distant grades."""
     n_sources, n_grades = scores.shape[1:]
-    rows = np.argsort(y, kind="stable")[:: -(-scores.size // _POOL_CELLS)]
     centre = np.eye(1, 1 + n_sources + n_grades)[0]
     softenings = np.append(_BLEND_SOFTENING, np.full(n_sources, _SOURCE_SOFTENING))
     pool = GradePool(centre[:-n_grades], centre[-n_grades:], softenings)
-    features = pool.features(model.proba(scores[rows]), scores[rows])
-    problem = shared_slopes(features, np.searchsorted(model.worth, y[rows]), weight[rows])
+
+    def part(rows: Ints) -> Problem:
+        features = pool.features(model.proba(scores[rows]), scores[rows])
+        return shared_slopes(features, np.searchsorted(model.worth, y[rows]), weight[rows])
+
+    problem = in_parts(part, np.arange(len(y)), max(_POOL_CELLS // scores[0].size, 1))
     found = problem.solve(centre, Penalty(np.full(len(centre), _POOL_SCALE**-2), centre))[0]
     return replace(model, pool=replace(pool, slopes=found[:-n_grades], offsets=found[-n_grades:]))
 

@@ -10,7 +10,7 @@ from fusewise.core._explanation import Reason
 from fusewise.core._table import register
 from fusewise.methods.amounts._model import AmountModel
 from fusewise.runtime._arrays import Floats, Ints, Labels, Shaped
-from fusewise.runtime._numerics import logistic, softmax_by_row
+from fusewise.runtime._numerics import logistic, softmax
 from fusewise.tasks._grades import Grades, expected
 
 
@@ -109,7 +109,7 @@ class GradeModel(BlendedGrades):
         shares = np.zeros((len(scores), len(self.worth)))
         shares[:, self.seen] = np.maximum(between, 0)
         if self.pool is not None:
-            shares[:, self.seen] = softmax_by_row(self.pool.logits(shares, scores)[self.seen]).T
+            shares[:, self.seen] = softmax(self.pool.logits(shares, scores)[self.seen], axis=0).T
         return shares
 
     def decided(self, values: Floats) -> Floats:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fusewise.core._newton import Problem
 from fusewise.methods.labels._model import LabelModel, label_features
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._numerics import logistic
@@ -34,7 +35,12 @@ def fit_labels(scores: Floats, y: Floats, weight: Floats) -> LabelModel:
     floors = _floors(scores, y)
     features = np.stack([each.T for each in label_features(scores, floors)], axis=1)
     heard = weight * ~np.isnan(scores[:, :, 0]).all(axis=1)
-    weights = _hierarchical(features, np.ascontiguousarray(y.T), heard)
+    problem, prior = (
+        _Labels(features, np.ascontiguousarray(y.T), heard),
+        _Scatter(features.shape[1]),
+    )
+    start = np.tile(prior.mean / 2, (len(features), 1))
+    weights = problem.solve(start, prior, _STEPS)[0]
     rates = np.clip(weight @ y / weight.sum(), 0, 1)
     return LabelModel(floors, weights.T, rates, np.full(len(rates), 0.5))
 
@@ -69,44 +75,57 @@ def _floors(scores: Floats, y: Floats) -> Floats:
     return _FLOORS[np.argmin(losses, axis=0)]
 
 
-def _hierarchical(features: Floats, y: Floats, weight: Floats) -> Floats:
-    """Labels × weights, from labels × features × rows."""
-    n_labels, width, _ = features.shape
-    kind = np.minimum(np.arange(width), 3)
-    centre = np.zeros(width)
-    centre[1:3] = 1, 0.5
-    loose, scatter = _SHARED[kind] ** -2.0, _SCATTER**2
-    at, mean = np.tile(centre * 0.5, (n_labels, 1)), centre
+class _Labels(Problem):
+    """A logistic regression for each label. `features` is labels × weights × rows."""
 
-    def losses(at: Floats) -> tuple[Floats, Floats]:
-        logits = (at[:, None] @ features)[:, 0]
-        proba = logistic(logits)
-        return -np.log(np.where(y > 0, proba, 1 - proba) + 1e-300) @ weight, proba
+    def __init__(self, features: Floats, y: Floats, weight: Floats) -> None:
+        self._features, self._y, self._weight = features, y, weight
 
-    loss, proba = losses(at)
-    for _ in range(_STEPS):
-        curvature = (features * (weight * proba * (1 - proba))[:, None]) @ features.swapaxes(1, 2)
-        pull = (features @ (weight * (y - proba))[:, :, None] + curvature @ at[:, :, None])[:, :, 0]
+    def evaluate(self, weights: Floats) -> tuple[float, Floats]:
+        proba = logistic((weights[:, None] @ self._features)[:, 0])
+        right = np.where(self._y > 0, proba, 1 - proba)
+        return -float(np.sum(np.log(right + 1e-300) @ self._weight)), proba
+
+    def gradient(self, proba: Floats) -> Floats:
+        return (self._features @ (self._weight * (proba - self._y))[:, :, None])[:, :, 0]
+
+    def hessian(self, proba: Floats) -> Floats:
+        scaled = self._features * np.sqrt(self._weight * proba * (1 - proba))[:, None]
+        return scaled @ scaled.swapaxes(1, 2)
+
+
+class _Scatter:
+    """A prior on each label's weights, which learns their `mean` and scatter with every step."""
+
+    def __init__(self, width: int) -> None:
+        self._kind = np.minimum(np.arange(width), 3)
+        self._centre = np.zeros(width)
+        self._centre[1:3] = 1, 0.5
+        self.mean, self._variances = self._centre, _SCATTER**2
+        self._precision = 1 / self._variances[self._kind]
+
+    def cost(self, weights: Floats) -> float:
+        return float(np.sum((weights - self.mean) ** 2 @ self._precision) / 2)
+
+    def step(self, weights: Floats, gradient: Floats, hessian: Floats) -> tuple[Floats, float]:
+        pull = (hessian @ weights[:, :, None])[:, :, 0] - gradient
         for _ in range(_INNER_STEPS):
-            tight = 1 / scatter[kind]
-            spread = np.linalg.inv(curvature + np.diag(tight))
-            alone, follows = (spread @ pull[:, :, None])[:, :, 0], spread * tight
-            doubt = np.linalg.inv(
-                np.diag(loose + n_labels * tight) - tight[:, None] * follows.sum(0)
-            )
-            mean = doubt @ (loose * centre + tight * alone.sum(axis=0))
-            goal, lag = alone + follows @ mean, follows - np.eye(width)
-            squares = (goal - mean) ** 2 + np.einsum("lff->lf", spread) + (lag @ doubt * lag).sum(2)
-            summed = np.bincount(kind, squares.sum(axis=0)) / np.bincount(kind)
-            scatter = (summed + _IMAGINED * _SCATTER**2) / (n_labels + _IMAGINED)
-        before, step = loss + (at - mean) ** 2 @ tight / 2, goal - at
-        for _ in range(20):  # halve the step of each label that it would make worse
-            loss, proba = losses(at + step)
-            worse = loss + (at + step - mean) ** 2 @ tight / 2 > before + 1e-6
-            if not worse.any():
-                break
-            step[worse] /= 2
-        at = at + step
-        if np.abs(step).max() < 5e-3:
-            break
-    return at
+            goal = self._updated(hessian, pull)
+        step, slope = goal - weights, gradient + (weights - self.mean) * self._precision
+        return step, -float(np.vdot(slope, step)) / 2
+
+    def _updated(self, hessian: Floats, pull: Floats) -> Floats:
+        """One round of expectation and maximisation, and each label's expected weights."""
+        kind, (n_labels, width) = self._kind, pull.shape
+        self._precision = tight = 1 / self._variances[kind]
+        loose = _SHARED[kind] ** -2.0
+        spread = np.linalg.inv(hessian + np.diag(tight))
+        alone, follows = (spread @ pull[:, :, None])[:, :, 0], spread * tight
+        doubt = np.linalg.inv(np.diag(loose + n_labels * tight) - tight[:, None] * follows.sum(0))
+        self.mean = doubt @ (loose * self._centre + tight * alone.sum(axis=0))
+        goal, lag = alone + follows @ self.mean, follows - np.eye(width)
+        squares = (goal - self.mean) ** 2 + np.einsum("lff->lf", spread)
+        squares += (lag @ doubt * lag).sum(axis=2)
+        summed = np.bincount(kind, squares.sum(axis=0)) / np.bincount(kind)
+        self._variances = (summed + _IMAGINED * _SCATTER**2) / (n_labels + _IMAGINED)
+        return goal

@@ -215,5 +215,5 @@ def _problem(
     scores: Any = sample.scores[part].astype(np.float32)
     design = np.empty((*places.shape, len(scores)))
     for rows in row_runs(len(scores), max(64, CELLS_IN_CACHE // places.size)):
-        design[:, :, rows] = features(scores[rows], sample.known, terms)
+        design[:, :, rows] = features(scores[rows], sample.known, terms).swapaxes(0, 1)
     return regression(design.swapaxes(1, 2), places, sample.y[part], sample.weight[part])

@@ -1,7 +1,6 @@
 """A softmax over features of the sources' probabilities."""
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -10,8 +9,9 @@ from fusewise.core._abilities import Additive
 from fusewise.core._explanation import Reason
 from fusewise.core._table import register
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels, Shaped
-from fusewise.runtime._numerics import softmax_by_row
-from fusewise.runtime._tensor import Tensor, log, softmax, where
+from fusewise.runtime._numerics import softmax
+from fusewise.runtime._tensor import Tensor, log, where
+from fusewise.runtime._tensor import softmax as traced_softmax
 from fusewise.runtime._threads import row_runs
 
 CELLS_IN_CACHE = 100_000
@@ -74,14 +74,13 @@ class Stack(Additive):
     def predict(self, scores: Floats) -> Floats:
         proba = np.empty((len(scores), scores.shape[2]))
         for rows in row_runs(len(scores), max(64, CELLS_IN_CACHE // self.weights.size)):
-            # Not BLAS, whose rounding depends on where a row stands among the others.
-            proba[rows] = softmax_by_row(reduce(np.add, self._parts(scores[rows]).swapaxes(0, 1))).T
+            proba[rows] = softmax(self._logits(scores[rows]).T, axis=0).T
         if len(self.selected) == 1:
             proba[np.isnan(scores[:, self.selected[0], 0])] = self.prior
         return proba
 
     def trace(self, scores: Tensor, present: Tensor) -> Tensor:
-        proba = softmax(self._traced_logits(scores).named("logit"))
+        proba = traced_softmax(self._traced_logits(scores).named("logit"))
         if len(self.selected) == 1:
             return where(present[self.selected[0]] > 0, proba, self.prior)
         return proba
@@ -107,7 +106,7 @@ class Stack(Additive):
         parts, source = self._parts(scores), columns(self.terms, *self.known.shape)[0]
         pulls = np.zeros_like(scores)
         for place, selected in enumerate(self.selected):
-            pulls[:, selected] = parts[:, source == place].sum(axis=1).T
+            pulls[:, selected] = parts[source == place].sum(axis=0).T
         pulls = np.nan_to_num(pulls - pulls.mean(axis=2, keepdims=True))
         meaning = "how far each source's own terms move each class's log probability"
         return {"pull": Reason(pulls, meaning, ("source", "class"))}
@@ -124,11 +123,13 @@ class Stack(Additive):
         return np.nan_to_num(points), np.where(is_silent, np.log(self.prior.clip(1e-300)), base)
 
     def _logits(self, scores: Floats) -> Floats:
-        return reduce(np.add, self._parts(scores).swapaxes(0, 1)).T
+        # Summed feature by feature. BLAS's rounding depends on where a row stands among others.
+        return self._parts(scores).sum(axis=0).T
 
     def _parts(self, scores: Floats) -> Floats:
-        used = scores.take(self.selected, axis=1)
-        return features(used, self.known, self.terms) * self.weights[:, :, None]
+        parts = features(scores.take(self.selected, axis=1), self.known, self.terms)
+        parts *= self.weights.T[:, :, None]
+        return parts
 
 
 def columns(terms: tuple[Term, ...], n_sources: int, n_classes: int) -> tuple[Ints, Ints, Ints]:
@@ -146,18 +147,22 @@ def columns(terms: tuple[Term, ...], n_sources: int, n_classes: int) -> tuple[In
 
 
 def features(scores: Floats, known: Bools, terms: tuple[Term, ...]) -> Floats:
-    """Classes × features × rows. A class that a source does not know gets its row's mean."""
-    layout = np.ascontiguousarray(scores.T)
+    """Features × classes × rows. A class that a source does not know gets its row's mean."""
+    layout = np.ascontiguousarray(scores.transpose(1, 2, 0))
+    n_classes, n_rows = layout.shape[1:]
     parts = []
     for term in terms:
         values = term.of(layout)
         if term.role == "across":
-            values = values.mean(axis=1)
-            values = np.broadcast_to(
-                values - sum(values) / len(values), (len(values), *values.shape)
-            )
+            values = values.mean(axis=0)
+            values = values - sum(values) / n_classes
+            values = np.broadcast_to(values[:, None], (n_classes, n_classes, n_rows))
         elif not known.all():
-            speaks = known.T[:, :, None]
-            values = np.where(speaks, values, sum(values * speaks) / speaks.sum(axis=0))
+            speaks = known[:, :, None]
+            means = sum((values * speaks).swapaxes(0, 1)) / speaks.sum(axis=1)
+            values = np.where(speaks, values, means[:, None])
         parts.append(values)
-    return np.concatenate([*parts, np.ones((len(layout), 1, len(scores)))], axis=1)
+    parts.append(np.ones((1, n_classes, n_rows), layout.dtype))
+    return np.concatenate(
+        parts, out=np.empty((sum(map(len, parts)), n_classes, n_rows), layout.dtype)
+    )

@@ -164,13 +164,18 @@ class Scorecard(Additive, Ranged):
         return np.unique(self.product_sources.T, axis=0)
 
     def curves(self) -> list[PointsCurve]:
-        curves, sources = [], np.arange(len(self.source_curves))
-        for source, curve in enumerate(self.source_curves):
-            scores = np.full((len(curve.knots) + 1, len(sources)), np.nan)
-            scores[:-1, source] = curve.knots if curve.rises else 0 - curve.knots[::-1]
-            points = self.without(sources != source).source_points(scores)[:, source]
-            curves.append(PointsCurve(scores[:-1, source], points[:-1], float(points[-1])))
-        return curves
+        return [self._curve(source) for source in range(len(self.source_curves))]
+
+    def _curve(self, source: int) -> PointsCurve:
+        curve = self.source_curves[source]
+        knots = curve.knots if curve.rises else 0 - curve.knots[::-1]
+        if source not in self.product_sources:
+            points = curve.points if curve.rises else curve.points[::-1]
+            return PointsCurve(knots.copy(), points.copy(), curve.absent_points)
+        is_other = np.arange(len(self.source_curves)) != source
+        scores = np.where(is_other, np.nan, np.append(knots, np.nan)[:, None])
+        points = self.without(is_other).source_points(scores)[:, source]
+        return PointsCurve(knots.copy(), points[:-1], float(points[-1]))
 
     def without(self, left_out: Bools) -> Self:
         """The same scorecard, except that the absence of these sources is worth no points."""
