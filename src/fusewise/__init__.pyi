@@ -11,6 +11,8 @@ from .data._predictions import Predictions as Predictions
 from .data.votes._votes import Votes as Votes
 from .ensemble._classifier import FusionClassifier as FusionClassifier
 from .evaluation._comparison import Comparison as Comparison
+from .evaluation._outcomes import Outcomes as Outcomes
+from .evaluation._outcomes import outcomes as outcomes
 from .evaluation._ranks import rank_tests as rank_tests
 from .files.model._saving import load as load
 from .files.model._saving import save as save

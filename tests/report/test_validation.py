@@ -66,8 +66,8 @@ def test_a_telling_absence_is_named_under_the_verdict():
     scores, y, site = book()
     found, lacking = mean_of(scores, y, by=site), np.isnan(scores["b"])
     line = (
-        f'In rows that lack b ({lacking.sum()} rows), {y[lacking].mean():.0%} are "1", but mean '
-        f"predicts {scores['a'][lacking].mean():.0%}."
+        f'In rows that lack b ({lacking.sum()} rows), the share of "1" is {y[lacking].mean():.1%}, '
+        f"but mean predicts {scores['a'][lacking].mean():.1%}."
     )
     page = report.to_html(found)
     assert words(page).index(line) < words(page).index("Gains")

@@ -18,6 +18,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from fusewise import __version__
 from fusewise.runtime._errors import InputError
+from fusewise.runtime._invocation import invoked_with
 from fusewise.runtime._printable import printable
 from fusewise.runtime._progress import show_progress
 
@@ -45,8 +46,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a code page may lack users' letters
     try:
-        with _plain_warnings(), _stopping_cleanly(), show_progress():
-            return _app()([*map(_at_home, sys.argv[1:] if arguments is None else arguments)]) or 0
+        given = [*map(_at_home, sys.argv[1:] if arguments is None else arguments)]
+        with _plain_warnings(), _stopping_cleanly(), show_progress(), invoked_with(given):
+            return _app()(given) or 0
     except (InputError, CycloptsError) as error:
         _say("Error", error)
         return 2

@@ -15,6 +15,7 @@ from fusewise.health._check import check
 from fusewise.health._counted import Rows
 from fusewise.health._draw import Draw
 from fusewise.health._health import Health
+from fusewise.health._partial import with_some_labels
 from fusewise.health._reasons import NO_SUMMARY
 from fusewise.health._summary import FEWEST_ROWS, rows_needed, summarise
 from fusewise.runtime._arrays import Bools, Floats
@@ -88,6 +89,18 @@ class Checker:
         drawn, (_, given, context) = copy.copy(self._form), self._draw.drawn()
         drawn.scores, drawn.ids = fusion.blanked(given, fusion.out_of_bounds(given)), None
         return Answer(fusion, fusion.scores(drawn), context)
+
+
+def health_with_labels(
+    fusion: Fusion, arranged: Predictions, labelled: Bools, truth: np.ndarray
+) -> Health:
+    """`truth` is that of the `labelled` rows. The sources are judged on all rows."""
+    every, known = Checker(fusion, thorough=True), Checker(fusion, thorough=True)
+    every.add(arranged)
+    if labelled.all():
+        return every.health(truth)
+    known.add(arranged.take(np.flatnonzero(labelled)))
+    return with_some_labels(every.health(), known.health(truth), np.ptp(truth, axis=0).any())
 
 
 def novelty_of(fusion: Fusion, scores: Floats) -> Floats:

@@ -62,10 +62,12 @@ class Comparison(Reported):
     cutoff : Cutoff or None
         The threshold of `method` that meets the aim, and the rates to expect, from the tested rows.
     validation : Validation or None
-        Calibration and errors by subgroup, Gini and KS, other cut-offs, and each source's curve.
-        None without `details`, unless there are subgroups: `by`, `times` or absent sources.
+        Calibration and errors by decile and subgroup; of two classes also Gini and KS,
+        other cut-offs, and each source's curve. None without `details`, unless
+        there are subgroups: `by`, `times` or absent sources.
     task : {"classes", "multilabel", "ordinal", "regression"}
-        Beyond classes, the baseline "prior" is named "constant", and there is no `validation`.
+        Beyond classes, the baseline "prior" is named "constant".
+    seed : int
     """
 
     verdict: Verdict
@@ -95,6 +97,7 @@ class Comparison(Reported):
     cutoff: Cutoff | None = None
     validation: Validation | None = None
     task: str = "classes"
+    seed: int = 0
 
     def _document(self) -> Document:
         from fusewise.report._comparison import comparison_document

@@ -41,8 +41,8 @@ def fitted_curves(
         return []
     quiet = warnings.catch_warnings(action="ignore", category=FusewiseWarning)  # the folds warned
     with quiet, suppress(InputError), blaming("It"):
-        own = on_own_scale(study.layout, labelled=True)
-        scores = usable(given, combiner.takes(), own, combiner._title)[study.sample.position]
+        unbounded = on_own_scale(study.layout, labelled=True)
+        scores = usable(given, combiner.takes(), unbounded, combiner._title)[study.sample.position]
         fusion = clone(combiner)._learned(replace(study.sample, scores=scores))
         return list(_partial_dependence(fusion, study, given, order[:_MOST_CURVES]))
     return []
@@ -60,15 +60,15 @@ def _partial_dependence(
 
     average = mean_log_odds(given.take(part.position))
     for source in sources:
-        own = given.scores[study.sample.position, source]
-        values = lone_score(own, positive)
+        column = given.scores[study.sample.position, source]
+        values = lone_score(column, positive)
         present = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
         if not len(present):
             continue
         shown = present[(_PERCENTILES * len(present)).astype(int)]
         shown = shown[np.unique(values[shown], return_index=True)[1]]
         is_absent = len(present) < len(values)
-        tried = np.concatenate([own[shown], np.full((1 * is_absent, 2), np.nan)])
+        tried = np.concatenate([column[shown], np.full((int(is_absent), 2), np.nan)])
         cases = given.take(np.tile(part.position, len(tried)))
         cases.scores[:, source] = np.repeat(tried, len(part), axis=0)
         points = (mean_log_odds(cases) - average).round(5).tolist()

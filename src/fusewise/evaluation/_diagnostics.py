@@ -4,13 +4,12 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import binomtest
 
 from fusewise.evaluation._results import BoundaryGrid, ConflictBin, Curve, Diagnostics
 from fusewise.evaluation._study import Answers, Study
-from fusewise.methods.monotone._estimator import MonotoneFusion
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._errors import FusewiseWarning
+from fusewise.runtime._numerics import wilson
 from fusewise.scoring._rows import score_levels
 
 _MOST_BINS, _ROWS_IN_A_BIN = 10, 20
@@ -125,8 +124,8 @@ def _conflict_bins(scores: Floats, wrong: Bools, weight: Floats) -> list[Conflic
     bins, found = _bins(conflict[rows], np.ones(len(rows))), []
     for inside in (rows[bins == number] for number in range(bins.max() + 1)):
         share = weight[inside] / weight[inside].sum()
-        error, effective = float(share @ wrong[inside]), round(1 / (share @ share))
-        low, high = binomtest(round(error * effective), effective).proportion_ci(method="wilson")
+        error, effective = float(share @ wrong[inside]), 1 / (share @ share)
+        low, high = wilson(min(error, 1.0), effective)
         mean = float(share @ conflict[inside])
         found.append(ConflictBin(mean, len(inside), error, float(low), float(high)))
     return found
@@ -140,6 +139,8 @@ def _boundary(study: Study, pair: list[int], focus: int) -> BoundaryGrid | None:
         return None
     x, y = np.linspace(points.min(axis=0), points.max(axis=0), _GRID).T
     grid = np.stack(np.meshgrid(x, y), axis=2).reshape(-1, 2)
+    from fusewise.methods.monotone._estimator import MonotoneFusion  # loads Numba
+
     with warnings.catch_warnings(action="ignore", category=FusewiseWarning):  # said under names
         fitted, exact = (
             MonotoneFusion(fit_mode=mode).fit(_both_classes(points), 1 * member, sample.weight)

@@ -1,12 +1,14 @@
-"""Paired intervals for the difference between two sets of cross-validated predictions."""
+"""Intervals for a score, and for the paired difference between two sets of predictions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from fusewise.evaluation._results import Gain
-from fusewise.runtime._arrays import Floats
+from fusewise.evaluation._results import Gain, Interval
+from fusewise.runtime._arrays import Floats, Ints
+from fusewise.scoring._metric import Metric
 
 _ROUNDING = 1e-9
 
@@ -17,6 +19,25 @@ class Scored:
 
     merit: float
     influences: list[Floats]
+
+
+def scored(
+    metric: Metric,
+    y: np.ndarray,
+    answer: np.ndarray,
+    weight: Floats,
+    positive: int,
+    clusterings: Sequence[Ints],
+) -> Scored:
+    sign = 1 if metric.greater_is_better else -1
+    units = metric.influences(y, answer, weight, positive, clusterings)
+    return Scored(sign * metric.score(y, answer, weight, positive), [sign * each for each in units])
+
+
+def interval_of(score: Scored, tests: int = 1) -> Interval:
+    """With several `tests`, their intervals hold all at once."""
+    half = max(_half_width(units, tests) for units in score.influences)
+    return Interval(score.merit, score.merit - half, score.merit + half)
 
 
 def paired_gain(ours: Scored, theirs: Scored, overlap: float) -> Gain:
@@ -39,7 +60,7 @@ def sign_among(gain: Gain, count: int) -> int:
     return Gain(gain.estimate, gain.estimate - float(half), gain.estimate + float(half)).sign
 
 
-def _half_width(units: Floats) -> float:
+def _half_width(units: Floats, tests: int = 1) -> float:
     count, squares = len(units), units**2
     total = squares.sum()
     if count < 2 or total == 0:
@@ -47,4 +68,4 @@ def _half_width(units: Floats) -> float:
     # Satterthwaite's degrees of freedom: few, when a handful of units carry the whole variance.
     unevenness = ((squares / total) ** 2).sum() - 1 / count
     freedom = 1 / max(unevenness / 2, 1 / (count - 1))
-    return float(stdtrit(freedom, 0.975) * np.sqrt(total * count / (count - 1)))
+    return float(stdtrit(freedom, 1 - 0.025 / tests) * np.sqrt(total * count / (count - 1)))

@@ -4,12 +4,17 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Gain:
-    """A paired difference in the metric's units with its 95% interval. Positive is better."""
+class Interval:
+    """A figure with its 95% interval."""
 
     estimate: float
     low: float
     high: float
+
+
+@dataclass(frozen=True)
+class Gain(Interval):
+    """A paired difference in the metric's units. Positive is better."""
 
     @property
     def sign(self) -> int:

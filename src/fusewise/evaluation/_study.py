@@ -9,7 +9,7 @@ import numpy as np
 
 from fusewise.core._sample import Sample
 from fusewise.data._layout import Layout
-from fusewise.evaluation._intervals import Scored, paired_gain
+from fusewise.evaluation._intervals import Scored, paired_gain, scored
 from fusewise.evaluation._results import Gain
 from fusewise.evaluation._splits import Splits
 from fusewise.runtime._arrays import Bools, Floats, Ints
@@ -35,6 +35,9 @@ class Answers:
     @classmethod
     def most_probable(cls, proba: Floats) -> "Answers":
         return cls(proba, proba.argmax(axis=1))
+
+    def take(self, rows: Ints | Bools) -> "Answers":
+        return Answers(self.values[rows], self.decided[rows])
 
     def judged_by(self, metric: Metric) -> np.ndarray:
         return self.decided if metric.on_labels else self.values
@@ -104,11 +107,8 @@ class Study:
         return metric.score(self.y, answers.judged_by(metric), self.weight, self.positive)
 
     def scored(self, answers: Answers) -> Scored:
-        sign, answer = 1 if self.metric.greater_is_better else -1, answers.judged_by(self.metric)
-        units = self.metric.influences(
-            self.y, answer, self.weight, self.positive, self._clusterings
-        )
-        return Scored(sign * self.score(answers, self.metric), [sign * each for each in units])
+        answer = answers.judged_by(self.metric)
+        return scored(self.metric, self.y, answer, self.weight, self.positive, self._clusterings)
 
     def gain(self, ours: Scored, theirs: Scored) -> Gain:
         return paired_gain(ours, theirs, self._overlap)

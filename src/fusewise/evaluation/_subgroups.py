@@ -35,18 +35,22 @@ def by_columns(by: Any, n_rows: int) -> list[Parting]:
         by = {name: by[name] for name in by.columns}
     elif not isinstance(by, Mapping):
         by = {getattr(by, "name", None) or "subgroup": by}
-    if wrong := [name for name, own in by.items() if np.shape(own) != (n_rows,)]:
+    if wrong := [name for name, column in by.items() if np.shape(column) != (n_rows,)]:
         raise InputError(
             f"In by, {quoted(wrong)} is not a column of {n_rows:,} rows, as the scores have. Give "
             'a value for each row, as in by={"sex": frame["sex"]}.'
         )
-    columns = as_context({name: _dates_as_text(own) for name, own in by.items()}, n_rows) or {}
+    columns = (
+        as_context({name: _dates_as_text(column) for name, column in by.items()}, n_rows) or {}
+    )
     return [Parting("column", name, *_parted(values)) for name, values in columns.items()]
 
 
 def by_period(times: Any, n_rows: int, rows: Ints) -> Parting:
     """The periods of some `rows`: their own times, or if those are many, days, months or years."""
-    _, first, codes = np.unique(moments_of(times, n_rows)[rows], True, True)
+    _, first, codes = np.unique(
+        moments_of(times, n_rows)[rows], return_index=True, return_inverse=True
+    )
     shown = _dates_as_text(np.asarray(times)[rows[first]]).tolist()
     names = [each.strip() if isinstance(each, str) else class_key(each) for each in shown]
     return Parting("period", "period", *_in_order(codes, names))
@@ -55,7 +59,9 @@ def by_period(times: Any, n_rows: int, rows: Ints) -> Parting:
 def by_absence(absent: Bools, sources: Sequence[str]) -> Parting:
     """From rows × sources."""
     bits = np.ascontiguousarray(np.packbits(absent, axis=1))
-    _, first, codes = np.unique(bits.view(f"V{bits.shape[1]}")[:, 0], True, True)
+    _, first, codes = np.unique(
+        bits.view(f"V{bits.shape[1]}")[:, 0], return_index=True, return_inverse=True
+    )
     places = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
     names = [
         " and ".join(np.array(sources)[absent[row]]) or NONE_ABSENT
@@ -104,7 +110,7 @@ def _in_order(codes: Ints, names: list[str]) -> tuple[Ints, list[str]]:
                 return places[codes], periods.tolist()
     sizes = np.bincount(codes)
     middles = (np.cumsum(sizes) - sizes / 2) * _SPANS // len(codes)
-    _, firsts, places = np.unique(middles, True, True)
+    _, firsts, places = np.unique(middles, return_index=True, return_inverse=True)
     lasts = np.append(firsts[1:], len(names)) - 1
     ends = (dict.fromkeys([names[a], names[b]]) for a, b in zip(firsts, lasts, strict=True))
     return places[codes], [" to ".join(pair) for pair in ends]

@@ -1,16 +1,19 @@
 """A comparison as a document."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from hashlib import file_digest
 from pathlib import Path
+from typing import Any
 
 from fusewise.evaluation._comparison import Comparison
+from fusewise.evaluation._outcomes import Outcomes
 from fusewise.evaluation._results import SourceAnalysis, SourceValue
 from fusewise.report import _plots, _source_plots, _text
+from fusewise.report._outcomes import holdout_line, holdout_section
 from fusewise.report._page import as_page
-from fusewise.report._validation import miscalibrations, validation_sections
+from fusewise.report._record import record_section
+from fusewise.report._validation import validation_alarms, validation_sections
 from fusewise.report._words import (
     decimals,
     gain_axis,
@@ -38,13 +41,23 @@ from fusewise.runtime._printable import counted, listed
 from fusewise.tasks._table import find_task
 
 
-def to_html(comparison: Comparison, *, files: Iterable[str | Path] = ()) -> str:
+def to_html(
+    comparison: Comparison,
+    *,
+    fusion: Any = None,
+    holdout: Outcomes | None = None,
+    files: Iterable[str | Path] = (),
+) -> str:
     """The report as one self-contained page.
 
     Parameters
     ----------
     comparison : Comparison
         Without `details`, the page holds the verdict and the tables only.
+    fusion : fitted estimator, optional
+        Adds what it learned, such as a scorecard's points.
+    holdout : Outcomes, optional
+        How it did on rows that it never saw.
     files : paths, optional
         Files to record on the page, each with its size and SHA-256 hash.
 
@@ -53,11 +66,17 @@ def to_html(comparison: Comparison, *, files: Iterable[str | Path] = ()) -> str:
     str
         Write it to a file as UTF-8.
     """
-    return as_page(comparison_document(comparison, files=files))
+    fit = () if fusion is None else fusion._account()
+    return as_page(comparison_document(comparison, fit=fit, holdout=holdout, files=files))
 
 
 def comparison_document(
-    comparison: Comparison, *, files: Iterable[str | Path] = (), said: Collection[str] = ()
+    comparison: Comparison,
+    *,
+    fit: Sequence[Block] = (),
+    holdout: Outcomes | None = None,
+    files: Iterable[str | Path] = (),
+    said: Collection[str] = (),
 ) -> Document:
     """What was `said` already is left out, and warnings among it are only pointed to."""
     lines = [_text.recalibration(comparison)]
@@ -66,9 +85,12 @@ def comparison_document(
     warnings = [warning(line) for line in comparison.warnings if line not in said]
     if len(warnings) < len(comparison.warnings):
         warnings.append(Paragraph("Read these figures with the warnings above in mind.", "warning"))
-    off = " ".join(miscalibrations(comparison))
-    blocks: list[Block] = [Paragraph(off, "alarm", label="Probabilities are off"), *warnings]
-    blocks.append(_gains(comparison))
+    blocks: list[Block] = [*validation_alarms(comparison), *warnings, _gains(comparison)]
+    if holdout:
+        lines.append(holdout_line(holdout))
+        blocks.append(holdout_section(holdout))
+    if fit:
+        blocks.append(Section("What was fitted", fit, page_only=True))
     if comparison.source_analysis:
         blocks.append(_sources(comparison, comparison.source_analysis))
     blocks += validation_sections(comparison)
@@ -241,14 +263,5 @@ def _record(comparison: Comparison, files: Iterable[str | Path]) -> Section:
             if count
         )
         rows.append(Row(["Absent scores", absences or "none"]))
-    for number, path in enumerate(files):
-        rows.append(Row(["" if number else "Files", Cell(str(path), _fingerprint(Path(path)))]))
-    return Section("For the record", [Table([], rows, style="record")], page_only=True)
-
-
-def _fingerprint(path: Path) -> str:
-    if not path.is_file():  # a pipe cannot be read again
-        return ""
-    with path.open("rb") as file:
-        digest = file_digest(file, "sha256").hexdigest()
-    return f"{counted(path.stat().st_size, 'byte')}, SHA-256 {digest}"
+    rows.append(Row(["Seed", str(comparison.seed)]))
+    return record_section(rows, files)

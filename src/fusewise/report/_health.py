@@ -17,6 +17,7 @@ from fusewise.runtime._blocks import (
     Paragraph,
     Plot,
     Row,
+    Section,
     Table,
     Tone,
     aside,
@@ -50,6 +51,9 @@ def health_document(health: Health) -> Document:
     lines.append(f"{counted(health.rows, 'new row')}, held against those of training.")
     figures = [_figure(each, each.name, health) for each in ordered[:_MOST_PLOTTED]]
     figures.append(_figure(health.result, "The result", health))
+    plots: list[Block] = [Gallery([figure for figure in figures if figure.parts])]
+    if unplotted := len(ordered[_MOST_PLOTTED:]):
+        plots.append(aside(f"{unplotted} more, in no worse health, are in the table only."))
     blocks: list[Block] = [
         *(Paragraph(note, "warning") for note in health.notes),
         _table(health),
@@ -58,10 +62,8 @@ def health_document(health: Health) -> Document:
             "over 0.25 as a large change. A source can fail and keep its spread, as when its rows "
             "are in another order. Arrows lead from training to now."
         ),
-        Gallery([figure for figure in figures if figure.parts]),
+        Section("Training against now", plots),
     ]
-    if unplotted := len(ordered[_MOST_PLOTTED:]):
-        blocks.append(aside(f"{unplotted} more, in no worse health, are in the table only."))
     return Document(
         Headline(health.headline, tone, lines=lines),
         blocks,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from fusewise.evaluation._results import Gain
+from fusewise.evaluation._results import Gain, Interval
 from fusewise.runtime._blocks import TONES, Axis, Bar, Cell, Headline, Tone
 from fusewise.runtime._printable import printable
 from fusewise.scoring._metrics import METRICS
@@ -52,6 +52,12 @@ def decimals(gain: Gain) -> int:
     """Enough decimals, from 4 to 6, to show the size of this gain and its interval."""
     size = max(abs(gain.low), abs(gain.high))
     return min(max(4, 1 - math.floor(math.log10(size))), 6) if size else 4
+
+
+def places_for(interval: Interval) -> int:
+    """Decimals enough to show two digits of an interval's width."""
+    width = interval.high - interval.low or abs(interval.estimate) / 100 or 1
+    return min(max(1 - math.floor(math.log10(width)), 0), 12)
 
 
 def signed(value: float, places: int) -> str:

@@ -3,9 +3,9 @@
 Every text in a block is plain: the renderers escape it, so users' names go in as they are.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,12 +27,16 @@ class Headline:
 
 @dataclass(frozen=True)
 class Paragraph:
-    """A "note" is small print. A "warning" or an "alarm" stands out, after its `label`."""
+    """A "note" is small print. A "warning" or an "alarm" stands out, after its `label`.
+
+    `facts` say the same for programs, as fields of JSON.
+    """
 
     text: str
     kind: Literal["plain", "note", "warning", "alarm"] = "plain"
     _: KW_ONLY
     label: str = ""
+    facts: Mapping[str, Any] = field(default_factory=dict)
     page_only: bool = False
 
 
@@ -85,7 +89,7 @@ class Row:
 @dataclass(frozen=True)
 class Table:
     """`style` is for the page: "stacked" sets notes below their text, "dense" suits many columns,
-    "grid" a matrix, and "record" names with long values.
+    "packed" does both, "grid" suits a matrix, and "record" names with long values.
     """
 
     header: Sequence[str]
@@ -93,8 +97,9 @@ class Table:
     _: KW_ONLY
     title: str = ""
     axis: Axis | None = None
-    style: Literal["plain", "stacked", "dense", "grid", "record"] = "plain"
+    style: Literal["plain", "stacked", "dense", "packed", "grid", "record"] = "plain"
     page_only: bool = False
+    text_only: bool = False
 
 
 @dataclass(frozen=True)
