@@ -31,10 +31,11 @@ def test_watch_still_finds_a_fault_among_scenes(fusion, fault):
     assert log_loss(y, watched) < 1.15 * log_loss(y, known)
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_hold_is_no_fault_until_it_far_outlasts_the_earlier_ones(fusion):
     scores, watch = scenes(400, 1, seed=1)[0], Watch(fusion)
     agreed = scores[(scores[:, :, 1] > 0.8).all(axis=1)][0]
-    for rows in (4, 8, 14, 24):
+    for rows in (3, 5, 9, 17, 33):
         part = scores[:60].copy()
         part[:rows] = agreed + 1e-6 * np.arange(rows)[:, None, None] * [1, -1]
         part[:rows, 0] = agreed[0]

@@ -1,5 +1,7 @@
 import json
 import pickle
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +11,9 @@ from fusewise import (
     EvidenceFusion,
     FusewiseWarning,
     InputError,
+    MultiLabelFusion,
+    OrdinalFusion,
+    RegressionFusion,
     StackedFusion,
     VoteFusion,
     Watch,
@@ -102,7 +107,8 @@ def test_refusals(fitted):
     with pytest.raises(InputError, match="no summary"):
         Watch(EvidenceFusion().fit(test[:25], y[:25]))
     other = Watch(EvidenceFusion().fit(test[:, :3], y)).state
-    for state in (other, {}, "text"):
+    refitted = Watch(EvidenceFusion().fit(test, y)).state
+    for state in (other, refitted, {}, "text"):
         with pytest.raises(InputError, match="not the state"):
             Watch(fusion, state=state)
     watch = Watch(fusion)
@@ -120,3 +126,59 @@ def test_a_dead_feed_does_not_count_as_an_absence_that_means_risk(method):
         watched = Watch(fusion).update(dead)
     assert fusion.predict_proba(dead)[:, 1].mean() > 0.57
     assert watched[:, 1].mean() == pytest.approx(y[3000:].mean(), abs=0.02)
+
+
+@pytest.mark.parametrize("method", ["auto", "evidence"])
+def test_a_watch_of_release_0_2_goes_on(method):
+    stem = Path(__file__).parent / f"stored/watch-0.2.0-{method}"
+    kept = json.loads(Path(f"{stem}.json").read_text())
+    watch = pickle.loads(Path(f"{stem}.pickle").read_bytes())
+    assert (watch.faulty, watch.state["rows"]) == (("source 1",), 100)
+    again = pickle.loads(pickle.dumps(watch))
+    assert watch.update(np.array(kept["next"])) == pytest.approx(np.array(kept["answers"]))
+    assert again.update(np.array(kept["next"])) == pytest.approx(np.array(kept["answers"]))
+
+    oof, y, _, _ = split(n_classes=len(kept["answers"][0]))
+    resumed = Watch(EvidenceFusion().fit(oof, y), state=kept["state"])
+    assert resumed.faulty == ("source 1",)
+    assert resumed.state["faults"]["belief"] == kept["state"]["belief"]
+
+
+def test_a_pickle_names_no_private_module(fitted):
+    fusion, test, y = fitted
+    watch = Watch(fusion, learn=True)
+    watch.update(test[:50])
+    watch.learn(y[:20])
+    assert not re.search(rb"fusewise\.", pickle.dumps(watch))
+
+
+def problem(kind):
+    """An unfitted fusion, 2,000 rows of four sources, and their truth."""
+    random = np.random.default_rng(0)
+    worth = random.normal(size=(2000, 1, 3))
+    seen = worth + random.normal(size=(2000, 4, 3)) * np.array([0.3, 0.5, 0.5, 0.5])[:, None]
+    if kind == "labels":
+        return MultiLabelFusion(), 1 / (1 + np.exp(-3 * seen)), 1 * (worth[:, 0] > 0)
+    if kind == "grades":
+        return OrdinalFusion(), 2 + seen[:, :, 0], np.digitize(worth[:, 0, 0], [-1, 0, 1])
+    return RegressionFusion(), 50 + 10 * seen[:, :, 0], 50 + 10 * worth[:, 0, 0]
+
+
+@pytest.mark.parametrize("kind", ["amounts", "grades", "labels"])
+@pytest.mark.parametrize("fault", ["unrelated", "stuck"])
+def test_other_targets_are_watched_too(kind, fault):
+    fusion, scores, y = problem(kind)
+    fusion, test = fusion.fit(scores[:1500], y[:1500]), scores[1500:]
+    answer = fusion.predict if kind == "amounts" else fusion.predict_proba
+    assert Watch(fusion).update(test)[100:] == pytest.approx(answer(test)[100:], rel=0.05, abs=0.05)
+    with pytest.warns(FusewiseWarning, match='"source 1".* is left out'):
+        watched = Watch(fusion).update(broken(test, 0, fault))
+    assert watched[100:] == pytest.approx(answer(broken(test, 0, "absent"))[100:], 0.05, 0.05)
+
+
+def test_an_amount_in_other_units_spoils_not_even_its_first_row():
+    fusion, scores, y = problem("amounts")
+    fusion, test = fusion.fit(scores[:1500], y[:1500]), scores[1500:]
+    with pytest.warns(FusewiseWarning, match="left out"):
+        watched = Watch(fusion).update(test * [1000, 1, 1, 1])
+    assert np.abs(watched - y[1500:]).max() < 15

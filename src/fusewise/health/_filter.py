@@ -96,6 +96,7 @@ class Filter:
     summary: Summary
     n_classes: int
     positive: int
+    lags: bool = False  # a row's chances are those before it
     state: FilterState = field(init=False)
 
     def __post_init__(self) -> None:
@@ -121,13 +122,17 @@ class Filter:
         for run in row_runs(len(scores), 1 + 2**20 // self._odds[:, 0].size):
             for place, row in enumerate(self._rows(scores[run]), run.start):
                 state.rows += 1
+                if self.lags:
+                    chances[place] = np.where(state.out, 1.0, self._blame()[0])
                 state.travel = _FADE * state.travel + row.steps
                 is_habit = self._follow_holds(row)
                 # A scene that stands still says the same again, which is no further evidence.
                 state.repeats = state.repeats + 1 if row.is_repeat else 0
                 if not row.is_repeat:
                     self._learn(row, is_habit)
-                chances[place] = self._settle(changes)
+                settled = self._settle(changes)
+                if not self.lags:
+                    chances[place] = settled
         return chances, changes
 
     def _rows(self, scores: Floats) -> Iterator[_Row]:
@@ -185,12 +190,17 @@ class Filter:
         belief *= np.exp(np.where(row.in_full, evidence, weakened))
         belief /= belief.sum(axis=1, keepdims=True)
 
-    def _settle(self, changes: list[Change]) -> Floats:
+    def _blame(self) -> tuple[Floats, Floats | None]:
+        """The chances of a fault; and of a disagreement, if too few are left to blame it."""
         state = self.state
         failed, plainly = 1 - state.belief[:, _WELL], state.belief[:, _PLAIN].sum(axis=1)
         # It takes two sources that agree to blame a third.
-        has_witnesses = np.count_nonzero(self._judged & ~state.out & (plainly < 0.5)) > 2
-        chance = failed if has_witnesses else np.where(state.out, failed, plainly)
+        if np.count_nonzero(self._judged & ~state.out & (plainly < 0.5)) > 2:
+            return failed, None
+        return np.where(state.out, failed, plainly), failed - plainly
+
+    def _settle(self, changes: list[Change]) -> Floats:
+        state, (chance, unblamed) = self.state, self._blame()
         for source in np.flatnonzero(state.out & (chance < _TAKE_BACK)).tolist():
             state.out[source] = False
             changes.append(Change(state.rows, (source,), "well"))
@@ -204,7 +214,7 @@ class Filter:
 
         kept = self._judged & ~state.out
         bar = _TAKE_BACK if state.doubted.any() else 0.5
-        blamed = not has_witnesses and kept.sum() == 2 and (failed - plainly)[kept].max() > bar
+        blamed = unblamed is not None and kept.sum() == 2 and unblamed[kept].max() > bar
         state.quarrels = state.quarrels + 1 if blamed else 0
         doubt = max(state.quarrels, state.repeats) >= _LONG_RUN
         if doubt and not state.doubted.any() and kept.any():
@@ -232,6 +242,9 @@ def _odds_by_state(summary: Summary, kinds: Kinds, n_classes: int) -> Floats:
     if n_classes == 2:
         leads = centres.round(), 1 - centres, centres / _SHRINKAGE
         hard, contrary, shrunk = (moved(levels_of(lead.T, summary.edges).T) for lead in leads)
+        # A score that is no probability is mirrored about its median.
+        is_raw = (summary.reach[:, 0] < 0) | (summary.reach[:, 1] > 1)
+        contrary[is_raw] = kinds.chance[is_raw, ::-1]
     else:
         lowest = cell - cell % n_levels
         hard = moved(lowest + levels_of(np.ones((1, n_sources)), summary.edges).T)

@@ -74,6 +74,6 @@ def change_message(row: int, names: Sequence[str], cause: str) -> str:
         "quarrel": f"{cannot_tell(names)} Both stay in use.",
         "frozen": f"nothing changes in {whom}. They may all be stuck, or the scene be still; they "
         "stay in use.",
-        "none left": "every source has failed, so the answer is the class shares of training.",
+        "none left": "every source has failed, so the answer is the average of training.",
     }
     return f"At row {row:,}, {text[cause]}"

@@ -1,31 +1,55 @@
-"""`Watch`: fuse rows in time order, and do without the sources that have failed."""
+"""`Watch`: fuse rows in time order, do without failed sources, and learn from late labels."""
 
-import warnings
-from typing import Any
+from collections.abc import Mapping
+from functools import cached_property
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fusewise.core._answer import Answer
 from fusewise.core._checking import check_can_leave_out
+from fusewise.core._document import PICKLE_FORMAT, from_document, to_document
 from fusewise.core._fusion import Fusion
-from fusewise.health._filter import Change, Filter
-from fusewise.health._hedge import hedged
-from fusewise.health._reasons import NO_SUMMARY, change_message
-from fusewise.runtime._arrays import Bools, Floats, Ints
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.data._alignment import aligned
+from fusewise.health._reasons import NO_SUMMARY
+from fusewise.migrations._watch import current_pickle, current_state
+from fusewise.runtime._arrays import Bools, Floats
+from fusewise.runtime._errors import InputError, quoted, say
+from fusewise.runtime._public import public
+from fusewise.serving._guard import Guard, values_of
 from fusewise.tasks._table import require_feature
 
+if TYPE_CHECKING:  # which loads Numba
+    from fusewise.serving._learner import Learner
 
+_STATE_VERSION = 2
+_MISSING = ("None", "nan", "<NA>", "NaT")
+
+
+@public()
 class Watch:
     """Fuse rows in time order. A source that fails is left out, and taken back when it recovers.
 
     Each change comes with a `FusewiseWarning`. While a fault is only possible, the answer lies
-    between those with and without the source. Rows may come one or many at a call, with the same
-    results. To store a Watch, pickle it or keep its `state`.
+    between those with and without the source. Rows and labels may come one or many at a call, with
+    the same results. To store a Watch, pickle it or keep its `state`.
 
     Parameters
     ----------
-    fusion : fitted Combiner
-        Of a method that takes absent sources, such as `EvidenceFusion` or `AutoFusion`.
+    fusion : fitted combiner
+        Unless `faults` is off, of a method that takes absent sources, such as `AutoFusion`.
+    faults : bool, default=True
+        Leave out the sources that fail.
+    learn : bool, default=False
+        Correct the answers, of classes or amounts, by the labels given to `learn`. A monotone
+        fusion learns only an offset, and so keeps its guarantee.
+    random_labels : bool, default=False
+        Declare the labelled rows a random sample. Otherwise a label is held back until the rows
+        before it have theirs, since labels for the errors alone, say, would bias the answers.
+    max_waiting : int, optional
+        The most rows that wait for labels; at that number all are forgotten. By default 100,000,
+        or fewer where that would take over 128 MB.
     state : dict, optional
         The `state` of a Watch on the same fusion, to go on from.
 
@@ -35,81 +59,226 @@ class Watch:
         The sources that are left out now.
     suspect : tuple of str
         Sources that stay in use, since the rows cannot say which of them has failed.
+    gain : float
+        The share of the log loss or squared error that learning has saved, on the rows that it has
+        learned from, as they were answered at the time. It is negative if learning has cost.
+    n_learned : int
+        The number of those rows.
     state : dict
-        Plain data that JSON can hold. It includes the last row's scores.
+        Plain data that JSON can hold. It includes the last row's scores and, with `learn`, the ids,
+        scores and labels of recent rows.
     """
 
-    def __init__(self, fusion: Any, *, state: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        fusion: Any,
+        *,
+        faults: bool = True,
+        learn: bool = False,
+        random_labels: bool = False,
+        max_waiting: int | None = None,
+        state: dict[str, Any] | None = None,
+    ) -> None:
         if not isinstance(getattr(fusion, "_fusion", None), Fusion):
             raise InputError(
                 f"Watch needs a fitted combiner, and this {type(fusion).__name__} is none. Fit it "
                 "first; of a FusionClassifier, give its combiner_."
             )
         fitted = fusion._as_fusion()
-        require_feature(fitted.task, "cutoff", "Watch")
-        check_can_leave_out(fitted.takes, "Watch")
-        if fitted.summary is None:
+        if faults:
+            check_can_leave_out(fitted.takes, "Unless faults is off, Watch")
+        if learn:
+            if fitted.task.names:
+                require_feature(fitted.task, "cutoff", "Learning from late labels")
+            _check_learning(fitted, getattr(fusion, "metric", None), max_waiting)
+        if fitted.summary is None and (faults or not fitted.task.has_rivals):
             raise InputError(f"{NO_SUMMARY} Watch needs one: fit it again, on scores.")
-        self._fusion = fitted
-        self._filter = Filter(fitted.summary, len(fitted.prior), fitted.layout.positive)
+        self._start(fitted, bool(faults), bool(learn), bool(random_labels), max_waiting)
         if state is not None:
-            try:
-                if tuple(state["sources"]) != fitted.layout.sources:
-                    raise ValueError(f"its sources are {quoted(state['sources'])}")
-                self._filter.state = self._filter.state.resumed(state)
-            except (KeyError, TypeError, ValueError, OverflowError) as error:
-                raise InputError(
-                    f"This is not the state of a Watch on this fusion ({error}). Give that, or "
-                    "leave state out to start afresh."
-                ) from None
+            self._resume(state)
 
-    def update(self, scores: Any) -> Floats:
-        """The fused probabilities of the next rows, as rows × classes."""
-        fusion = self._fusion
-        arranged = fusion.arranged(scores)
-        refused = fusion.out_of_bounds(arranged.scores)
-        for source in np.flatnonzero(refused.any(axis=0)):
-            warnings.warn(
-                f"{quoted(self._named([source]))} gives scores outside [0, 1], and is left out of "
-                "those rows. Its scale may have changed.",
-                FusewiseWarning,
-                stacklevel=2,
-            )
-        arranged.scores = fusion.blanked(arranged.scores, refused)
-        checked, context = fusion.scores(arranged), fusion.context(arranged)
+    def update(self, scores: Any, *, ids: Any = None) -> Floats:
+        """Answer the next rows: with probabilities as rows × classes, or with an amount a row.
 
-        def fuse(rows: Ints, left_out: Bools) -> Floats:
-            if left_out.all():
-                return fusion.prior
-            heard = np.where(left_out[:, None], np.nan, checked[rows])
-            return (fusion.without(left_out) if left_out.any() else fusion).values(
-                heard, context[rows]
-            )
+        Labels find their rows by `ids`. Without any, rows are numbered from 0 as they come.
+        """
+        arranged = self._fusion.arranged(scores)
+        ids = arranged.ids if ids is None else aligned(scores=scores, ids=ids)[0]
+        names = _as_text(ids, len(arranged), self._n_rows) if self._learner else []
+        if self._guard:
+            answers, heard, news = self._guard.fuse(arranged)
+        else:
+            heard, news = self._fusion.scores(arranged), []
+            answers = values_of(Answer(self._fusion, heard, self._fusion.context(arranged)))
+        self._n_rows += len(arranged)
+        if self._learner:
+            self._has_ids |= ids is not None
+            answers = self._learner.answer(heard, answers, names)
+        for line in news:
+            say(line)
+        return answers if self._fusion.task.names else answers[:, 0]
 
-        chances, changes = self._filter.update(checked)
-        proba = hedged(fuse, np.maximum(chances, refused), len(fusion.prior))
-        for change in changes:
-            self._tell(change)
-        return proba
+    def learn(self, y: Any, *, ids: Any = None) -> None:
+        """Take labels for earlier rows, in any order. None or NaN is a label that has not come.
+
+        `y` may be a dict from id to label. If no row had an id, labels go to the rows in turn.
+        """
+        if self._learner is None:
+            raise InputError("This Watch does not learn. Make it with learn=True.")
+        if ids is None and isinstance(y, Mapping):
+            y, ids = list(y.values()), list(y)
+        index = y.index if hasattr(y, "iloc") else None
+        if ids is not None:
+            (ids,) = aligned(y=y, ids=ids)
+        elif self._has_ids and index is not None:
+            ids = index
+        elif self._has_ids or not getattr(index, "is_monotonic_increasing", True):
+            raise InputError("These labels name no rows. Give ids, both here and to update.")
+        labels = np.atleast_1d(np.asarray(y, object if isinstance(y, list | tuple) else None))
+        if labels.ndim == 2 and labels.shape[1] == 1:
+            labels = labels[:, 0]
+        if labels.ndim != 1:
+            raise InputError(f"y has the shape {labels.shape}. Give one label for each row.")
+        names = np.array(_as_text(ids, len(labels), self._n_labels), object)
+        has_come = ~_is_missing(labels)
+        if has_come.any():
+            truth = self._fusion.task.encode(labels[has_come].tolist(), int(has_come.sum()))
+            self._learner.take(names[has_come].tolist(), truth)
+        if ids is None:
+            self._n_labels += len(labels)
 
     @property
     def faulty(self) -> tuple[str, ...]:
-        return self._named(np.flatnonzero(self._filter.state.out))
+        return self._guard.named(self._guard.filter.state.out) if self._guard else ()
 
     @property
     def suspect(self) -> tuple[str, ...]:
-        return self._named(np.flatnonzero(self._filter.state.doubted))
+        return self._guard.named(self._guard.filter.state.doubted) if self._guard else ()
+
+    @property
+    def gain(self) -> float:
+        return self._learner.progress()[2] if self._learner else 0.0
+
+    @property
+    def n_learned(self) -> int:
+        return self._learner.progress()[0] if self._learner else 0
 
     @property
     def state(self) -> dict[str, Any]:
-        return {"sources": list(self._fusion.layout.sources), **self._filter.state.plain()}
+        return {
+            "version": _STATE_VERSION,
+            "sources": list(self._fusion.layout.sources),
+            "model": self._fingerprint,
+            "rows": self._n_rows,
+            "labels": self._n_labels,
+            "has_ids": self._has_ids,
+            "faults": self._guard and self._guard.filter.state.plain(),
+            "learning": self._learner and self._learner.plain(),
+        }
 
     def __repr__(self) -> str:
-        return f"Watch({self._filter.state.rows:,} rows; faulty {list(self.faulty)})"
+        text = f"{self._n_rows:,} rows; faulty {list(self.faulty)}"
+        if self._learner:
+            n_learned, n_held, gain = self._learner.progress()
+            text += f"; {n_learned:,} labels learned, {n_held:,} held back; gain {gain:.1%}"
+        return f"Watch({text})"
 
-    def _named(self, places: Any) -> tuple[str, ...]:
-        return tuple(self._fusion.layout.sources[k] for k in places)
+    def __getstate__(self) -> dict[str, Any]:
+        document = to_document(self._fusion, for_pickle=True)
+        stored = {"document": document, "options": self._options, "state": self.state}
+        return {"format": PICKLE_FORMAT, **stored}
 
-    def _tell(self, change: Change) -> None:
-        message = change_message(change.row, self._named(change.sources), change.cause)
-        warnings.warn(message, FusewiseWarning, stacklevel=3)
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        stored = current_pickle(stored)
+        self._start(from_document(stored["document"], for_pickle=True), **stored["options"])
+        self._resume(stored["state"])
+
+    def _start(
+        self,
+        fusion: Fusion,
+        faults: bool = True,
+        learn: bool = False,
+        random_labels: bool = False,
+        max_waiting: int | None = None,
+    ) -> None:
+        self._options = {
+            "faults": faults,
+            "learn": learn,
+            "random_labels": random_labels,
+            "max_waiting": max_waiting,
+        }
+        self._fusion, self._guard = fusion, Guard(fusion) if faults else None
+        self._n_rows, self._n_labels, self._has_ids = 0, 0, False
+        self._learner: Learner | None = None
+        if learn:
+            from fusewise.serving import _learner
+
+            self._learner = _learner.Learner(fusion, random_labels, max_waiting)
+
+    def _resume(self, state: Any) -> None:
+        try:
+            state = current_state(state, self.state)
+            if state["version"] != _STATE_VERSION:
+                raise ValueError("it is of a later release")
+            if tuple(state["sources"]) != self._fusion.layout.sources:
+                raise ValueError(f"its sources are {quoted(state['sources'])}")
+            if not np.allclose(state["model"], self._fingerprint, rtol=1e-6, atol=1e-9):
+                raise ValueError("its fusion gave other answers")
+            self._n_rows, self._n_labels = int(state["rows"]), int(state["labels"])
+            self._has_ids = bool(state["has_ids"])
+            if self._guard:
+                fresh = self._guard.filter.state
+                self._guard.filter.state = (
+                    fresh.resumed(state["faults"]) if state["faults"] else fresh
+                )
+                self._guard.filter.state.rows = self._n_rows
+            if self._learner and state["learning"]:
+                self._learner.resume(state["learning"])
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise InputError(
+                f"This is not the state of a Watch on this fusion ({error}). Give that, or "
+                "leave state out to start afresh."
+            ) from None
+        if state["learning"] and not self._learner:
+            raise InputError("This state has learned from labels. Go on with learn=True.")
+
+    @cached_property
+    def _fingerprint(self) -> list[float]:
+        """The prior and the answers to a few made-up rows, which tell one fit from another."""
+        fusion, known = self._fusion, self._fusion.layout.known
+        scores = known * (2 + np.cos(np.arange(3 * known.size))).reshape(3, *known.shape)
+        scores /= scores.sum(axis=2, keepdims=True) + (not fusion.task.has_rivals)
+        values = fusion.values(scores, np.zeros((3, len(fusion.layout.context))))
+        return [*fusion.prior.tolist(), *values.ravel().tolist()]
+
+
+def _as_text(ids: Any, n_rows: int, first: int) -> list[str]:
+    """Ids, or numbers from `first`. 7 and 7.0 are one id, before and after storing."""
+    if ids is None:
+        return list(map(str, range(first, first + n_rows)))
+    given = np.atleast_1d(np.asarray(ids))
+    if given.shape != (n_rows,):
+        raise InputError(f"ids has the shape {given.shape}, for {n_rows:,} rows. Give one a row.")
+    if _is_missing(given).any():
+        raise InputError("A row has no id. Give each one of its own.")
+    return [
+        str(int(name) if isinstance(name, float) and name.is_integer() else name)
+        for name in given.tolist()
+    ]
+
+
+def _is_missing(values: np.ndarray) -> Bools:
+    return np.isin(values.astype(str), _MISSING) if values.dtype == object else values != values
+
+
+def _check_learning(fusion: Fusion, metric: Any, max_waiting: Any) -> None:
+    if max_waiting is not None and not (isinstance(max_waiting, Integral) and max_waiting > 0):
+        raise InputError(f"max_waiting is {max_waiting!r}. Give a number of rows, such as 100000.")
+    if not fusion.task.has_rivals and (name := fusion.task.metric(metric).name) not in (
+        "rmse",
+        "r2",
+    ):
+        raise InputError(
+            f'Learning lowers the squared error, which would undo a fit for "{name}". Fit for '
+            '"rmse", or do without it.'
+        )
