@@ -10,6 +10,7 @@ from .core._table import register as register
 from .data._predictions import Predictions as Predictions
 from .data.votes._votes import Votes as Votes
 from .ensemble._classifier import FusionClassifier as FusionClassifier
+from .ensemble._regressor import FusionRegressor as FusionRegressor
 from .evaluation._comparison import Comparison as Comparison
 from .evaluation._outcomes import Outcomes as Outcomes
 from .evaluation._outcomes import outcomes as outcomes

@@ -73,11 +73,3 @@ def test_the_default_learns_which_member_is_good_at_which_site():
         for context in (None, "site")
     )
     assert blind < 0.8 < 0.9 < told
-
-
-def test_a_member_may_be_called_context_unless_there_is_one():
-    model = FusionClassifier([("context", GaussianNB())], combiner="mean")
-    fitted = clone(model).set_params(context__var_smoothing=0.5).fit(X, Y)
-    assert fitted.named_estimators_["context"].var_smoothing == 0.5
-    with pytest.raises(InputError, match="Rename it"):
-        FusionClassifier(model.estimators, context=2).fit(X, Y)

@@ -143,15 +143,16 @@ def test_the_ensemble_can_decline_weights_and_keeps_that_when_cloned(routing):
 
 
 @pytest.mark.parametrize("name", ["y", "sample_weight", "groups", "m0__note"])
-def test_an_index_in_another_order_is_warned_of(name):
+def test_an_index_in_another_order_is_aligned(name):
     table = pd.DataFrame(X, index=ROWS + 1000)
     columns = {"y": Y, "sample_weight": WEIGHT, "groups": GROUPS, "m0__note": ROWS}
     given = {key: pd.Series(value, table.index) for key, value in columns.items()}
     model = fusion(Witness()).fit(table, **given)
-    with pytest.warns(FusewiseWarning, match=f"X and {name} .* by position"):
+    expected = model.predict_proba(table), model.estimators_[0].note_
+    with pytest.warns(FusewiseWarning, match=f"rows of {name} are put in the order of X"):
         model.fit(table, **given | {name: given[name][::-1]})
-    with pytest.warns(FusewiseWarning, match="X and y .* by position"):
-        model.conformalize(table[:50], given["y"][:50][::-1])
+    assert_array_equal(model.predict_proba(table), expected[0])
+    assert_array_equal(model.estimators_[0].note_, expected[1])
 
 
 def search(cv):
@@ -244,8 +245,9 @@ def test_a_frozen_model_may_know_classes_that_the_rows_lack(labels, combiner):
     old = [each.fit(X[:100], labels[:100]) for each in (LogisticRegression(), SVC())]
     held = (ROWS >= 100) & (Y != 1)
     model = fusion(*map(FrozenEstimator, old), XGBClassifier(n_estimators=3), combiner=combiner)
-    with pytest.warns(FusewiseWarning, match="expect rows of the class"):
+    with pytest.raises(InputError, match="expect rows of the class"):
         model.fit(X[held], labels[held])
+    model.set_params(trust=True).fit(X[held], labels[held])
     assert_array_equal(model.classes_, np.unique(labels))
     assert_allclose(model.predict_members(X).scores[:, 0], old[0].predict_proba(X))
     assert model.score(X[held], labels[held]) > 0.85
@@ -275,13 +277,12 @@ def test_labels_in_another_coding_are_not_taken_for_further_classes():
     with pytest.raises(InputError, match=r'"m0".*numbered in the same way'):
         fusion(FrozenEstimator(GaussianNB().fit(X, Y))).fit(X, Y + 1)
     model = fusion(FrozenEstimator(GaussianNB().fit(X, WORDS)), combiner="evidence")
-    with pytest.warns(FusewiseWarning) as caught:
+    with pytest.raises(InputError, match='know "spam", which y lacks, and y holds "Spam"'):
         model.fit(X, np.where(Y == 2, "Spam", WORDS))
-    assert 'know "spam", which y lacks, and y holds "Spam"' in str(caught[0].message)
 
 
 def test_a_member_that_never_answers_is_named():
-    with pytest.warns(FusewiseWarning, match='NaN for every held-out row.*"m1"'):
+    with pytest.warns(FusewiseWarning, match='"m1" gave NaN for every held-out row'):
         fusion(GaussianNB(), Served(lambda X: np.full((len(X), 3), np.nan))).fit(X, Y)
 
 

@@ -1,21 +1,26 @@
 """Which of the weights, groups and other arguments of `fit` reach which member."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sklearn import get_config
-from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.ensemble import (
+    StackingClassifier,
+    StackingRegressor,
+    VotingClassifier,
+    VotingRegressor,
+)
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from fusewise.ensemble._members import Member, MemberError, blame, is_frozen
-from fusewise.runtime._errors import FusewiseWarning, quoted
+from fusewise.runtime._errors import quoted, say
 
 Arguments = dict[str, Any]
 
+_ENSEMBLES = (StackingClassifier, StackingRegressor, VotingClassifier, VotingRegressor)
 SHARED = ("sample_weight", "groups")  # the ensemble uses these itself, so no member need ask
 
 
@@ -26,7 +31,7 @@ def member_arguments(members: Sequence[Member], given: Arguments) -> dict[str, A
     plain = {key: value for key, value in given.items() if "__" not in key and value is not None}
     found, unweighted, unasked = {}, [], []
     for name, estimator in trained:
-        own = take_prefixed(dict(given), name)
+        prefixed = take_prefixed(dict(given), name)
         with blame(name, "before fitting"):
             requests = list(_requests(get_routing_for_object(estimator))) if _is_routing() else []
             unsettled = {
@@ -36,22 +41,22 @@ def member_arguments(members: Sequence[Member], given: Arguments) -> dict[str, A
             }
         settled = {key: value for key, value in plain.items() if key not in unsettled}
         offered = {keyword: plain[key] for key, keyword in unsettled.items() if keyword}
-        found[name] = offered | (_routed(name, estimator, settled) if requests else {}) | own
+        found[name] = offered | (_routed(name, estimator, settled) if requests else {}) | prefixed
         if unsettled.get("sample_weight", "") is None:
             unweighted.append(name)
-        if any((key, None) in requests and key not in own for key in offered):
+        if any((key, None) in requests and key not in prefixed for key in offered):
             unasked.append(name)
-    _warn(
-        unweighted,
-        "These members take no sample weights and are fitted without them: {}. "
-        "The other members and the combiner use the weights.",
-    )
-    _warn(
-        unasked,
-        "Metadata routing is on, but these members do not say whether they want weights or "
-        "groups, and so are given them: {}. Call set_fit_request(sample_weight=True) on each, or "
-        "False, and likewise for groups.",
-    )
+    if unweighted:
+        say(
+            "These members take no sample weights and are fitted without them: "
+            f"{quoted(unweighted)}. The other members and the combiner use the weights."
+        )
+    if unasked:
+        say(
+            "Metadata routing is on, but these members do not say whether they want weights or "
+            f"groups, and so are given them: {quoted(unasked)}. Call "
+            "set_fit_request(sample_weight=True) on each, or False, and likewise for groups."
+        )
     return found
 
 
@@ -111,7 +116,7 @@ def _is_settled(key: str, requests: Sequence[tuple[str, Any]]) -> bool:
 
 def _routed(name: str, estimator: Any, metadata: Mapping[str, Any]) -> Arguments:
     to_fit = MethodMapping().add(caller="fit", callee="fit")
-    router = MetadataRouter(owner="FusionClassifier").add(member=estimator, method_mapping=to_fit)
+    router = MetadataRouter(owner="the fusion").add(member=estimator, method_mapping=to_fit)
     try:
         return dict(router.route_params(caller="fit", params=metadata)["member"]["fit"])
     except UnsetMetadataPassedError as error:
@@ -131,13 +136,8 @@ def _keyword(estimator: Any, key: str) -> str | None:
     passes_on = any(has_fit_parameter(estimator, name) for name in ("params", "fit_params"))
     if key == "groups" or not passes_on:
         return None
-    if isinstance(estimator, VotingClassifier | StackingClassifier) and not _is_routing():
+    if isinstance(estimator, _ENSEMBLES) and not _is_routing():
         parts = [each for _, each in _trained(estimator.estimators)]
         parts += [getattr(estimator, "final_estimator", None)]
         return key if all(each is None or has_fit_parameter(each, key) for each in parts) else None
     return _keyword(estimator.estimator, key) if hasattr(estimator, "estimator") else None
-
-
-def _warn(names: Sequence[str], message: str) -> None:
-    if names:
-        warnings.warn(message.format(quoted(names)), FusewiseWarning, stacklevel=4)

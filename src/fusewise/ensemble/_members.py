@@ -1,24 +1,24 @@
-"""One member of an ensemble: fitted on the user's own labels, and read class by class."""
+"""One member of an ensemble: fitted on the user's own labels, and read output by output."""
 
 import operator
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import expit, log_softmax, softmax
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import InputTags, get_tags, indexable
+from sklearn.utils import InputTags, Tags, TargetTags, get_tags, indexable
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from fusewise.ensemble._outputs import Outputs
 from fusewise.runtime._arrays import Floats, Ints, Labels
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._errors import InputError
 
 Member = tuple[str, Any]
 
@@ -30,48 +30,80 @@ class MemberError(InputError, TypeError):
 
 
 class FittedMember(NamedTuple):
-    """A fitted estimator, and where its answers go among the ensemble's classes."""
+    """A fitted estimator, and where its answers go among the ensemble's outputs.
+
+    Its `form` is what it learned: one of the classes, each of the labels, or one number.
+    """
 
     name: str
-    estimator: Any
+    estimator: Any  # or a list with one for each label, if it cannot take several
     method: str  # predict_proba, decision_function or predict
-    own_classes: Labels
+    member_classes: Labels
     columns: Ints
     n_classes: int
     margin_scale: float = 1.0
+    form: Literal["classes", "labels", "number"] = "classes"
 
     def respond(self, X: Any) -> Floats:
-        """Rows × classes of probabilities, or of margins if that is all the member has."""
+        """Rows × outputs of probabilities or numbers, or of margins if that is all it has."""
+        if self.form == "classes":
+            return self._of_classes(X)
+        answer = self._of_labels(X) if self.form == "labels" else self.estimator.predict(X)
+        answer = np.asarray(answer.toarray() if sparse.issparse(answer) else answer, float)
+        shape = count_rows(X), self.n_classes
+        if answer.shape != shape and (*answer.shape, 1) != shape:
+            raise InputError(f"{self.method} gave shape {answer.shape}, not {shape}.")
+        return answer.reshape(shape)
+
+    def scores(self, response: Floats) -> Floats:
+        if self.method != "decision_function":
+            return response
+        logits = self.margin_scale * response
+        return expit(logits) if self.form == "labels" else softmax(logits, axis=1)
+
+    def _of_labels(self, X: Any) -> Any:
+        if isinstance(self.estimator, list):
+            return np.column_stack([self._of_one_label(each, X) for each in self.estimator])
         answer = getattr(self.estimator, self.method)(X)
-        if set(getattr(answer, "columns", ())) == set(self.own_classes.tolist()):
-            answer = answer[self.own_classes.tolist()]
-        answer, n_own = np.asarray(answer), len(self.columns)
+        if not isinstance(answer, list):
+            return answer
+        # Each label has an array, which lacks a column if the label never varied.
+        marks = getattr(self.estimator, "classes_", [[0, 1]] * len(answer))
+        return np.column_stack(list(map(np.dot, answer, marks)))
+
+    def _of_one_label(self, estimator: Any, X: Any) -> Floats:
+        if isinstance(estimator, int):  # the label never varied
+            is_margin = self.method == "decision_function"
+            return np.full(count_rows(X), 2 * estimator - 1 if is_margin else estimator)
+        answer = np.asarray(getattr(estimator, self.method)(X))
+        return answer if answer.ndim == 1 else answer[:, -1]
+
+    def _of_classes(self, X: Any) -> Floats:
+        answer, classes = getattr(self.estimator, self.method)(X), self.member_classes.tolist()
+        if set(getattr(answer, "columns", ())) == set(classes):
+            answer = answer[classes]
+        answer = np.asarray(answer)
         is_single = answer.shape[1:] in ((), (1,))
         if self.method == "predict":
-            answer = np.eye(n_own)[self._positions(answer.ravel())]
+            answer = np.eye(len(classes))[self._positions(answer.ravel())]
         elif is_single and self.method == "decision_function":
             answer = answer.reshape(-1, 1) * [-0.5, 0.5]
-        elif is_single and n_own == 2:  # the second class alone, as a network's sigmoid gives it
+        elif is_single and len(classes) == 2:  # the second alone, as a network's sigmoid gives it
             answer = np.column_stack([1 - answer, answer])
-        if answer.shape != (count_rows(X), n_own):
+        if answer.shape != (count_rows(X), len(classes)):
             remedy = "" if hasattr(self.estimator, "classes_") else " Name its columns in classes_."
             raise InputError(
                 f"{self.method} gave shape {answer.shape}, not {count_rows(X):,} rows with a "
-                f"column for each of {n_own} classes.{remedy}"
+                f"column for each of {len(classes)} classes.{remedy}"
             )
         unknown = -np.inf if self.method == "decision_function" else 0.0
         aligned = np.full((len(answer), self.n_classes), unknown)
         aligned[:, self.columns] = answer
         return aligned
 
-    def predict_proba(self, X: Any) -> Floats:
-        if self.method == "decision_function":
-            return softmax(self.margin_scale * self.respond(X), axis=1)
-        return self.respond(X)
-
     def _positions(self, predicted: Labels) -> Ints:
         values, inverse = np.unique(predicted, return_inverse=True)
-        return _positions(values, self.own_classes, "it predicted")[inverse]
+        return _positions(values, self.member_classes, "it predicted")[inverse]
 
 
 @dataclass(frozen=True)
@@ -79,11 +111,22 @@ class Training:
     """What members learn from. `X` is whatever the user gave, and is only ever cut by rows."""
 
     X: Any
-    y: Labels
-    classes: Labels
+    y: np.ndarray
+    outputs: Outputs
     weight: Floats | None = None
     groups: Labels | None = None
     arguments: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # of fit, by member
+
+    @property
+    def classes(self) -> Labels:
+        return self.outputs.names
+
+    def form_of(self, estimator: Any) -> Literal["classes", "labels", "number"]:
+        if self.y.ndim == 2:
+            return "labels"
+        is_graded = self.outputs.worth is not None
+        is_number = not len(self.classes) or (is_graded and kind_of(estimator) == "regressor")
+        return "number" if is_number else "classes"
 
     def features(self, estimator: Any, rows: Ints, train: Ints) -> Any:
         X = take_rows(self.X, rows)
@@ -99,25 +142,21 @@ class Training:
 
 def fit_member(member: Member, data: Training, rows: Ints) -> FittedMember:
     """Fit a copy of the member on some rows. A frozen member stays as it is."""
-    name, estimator = member
+    fits = {"classes": _fit_classes, "labels": _fit_labels, "number": _fit_number}
+    return fits[data.form_of(member[1])](*member, data, rows)
+
+
+def _fit_classes(name: str, estimator: Any, data: Training, rows: Ints) -> FittedMember:
     if is_frozen(estimator):
         return _described(name, estimator, data.classes, data.classes)
-    estimator = unfitted_copy(estimator)
-    X, y = data.features(estimator, rows, rows), data.y[rows]
-    seen, codes = np.unique(y, return_inverse=True)
+    seen, codes = np.unique(data.y[rows], return_inverse=True)
     # XGBoost, alone among the usual libraries, takes only the labels 0, 1, 2 … without gaps.
     needs_codes = _holds("xgboost", estimator)
     arguments = data.arguments_for(name, rows)
     for key, sets in arguments.items():
         if key.rpartition("__")[2] == "eval_set" and isinstance(sets, list | tuple):
             arguments[key] = _watched(sets, data.classes, seen, needs_codes)
-    has_groups = data.groups is None or any(key.endswith("groups") for key in arguments)
-    splitters = [] if has_groups else [(part, part.cv) for part in _split_by_group(estimator)]
-    for part, cv in splitters:  # without routing, most estimators cannot hand groups to their cv
-        part.cv = list(cv.split(X, y, np.asarray(data.groups)[rows]))
-    estimator.fit(X, codes if needs_codes else y, **arguments)
-    for part, cv in splitters:
-        part.cv = cv
+    estimator = _fitted(estimator, data, rows, codes if needs_codes else data.y[rows], arguments)
     if not needs_codes:
         return _described(name, estimator, seen, data.classes)
     fitted = _described(name, estimator, np.arange(len(seen)), np.arange(len(seen)))
@@ -125,9 +164,51 @@ def fit_member(member: Member, data: Training, rows: Ints) -> FittedMember:
     return fitted._replace(columns=columns, n_classes=len(data.classes))
 
 
+def _fit_labels(name: str, estimator: Any, data: Training, rows: Ints) -> FittedMember:
+    marks, arguments = data.y[rows], data.arguments_for(name, rows)
+    if is_frozen(estimator):
+        fitted = estimator
+    elif _takes_several_labels(estimator):
+        fitted = estimator = _fitted(estimator, data, rows, marks, arguments)
+    else:
+        fitted = [
+            _fitted(estimator, data, rows, column, arguments) if np.ptp(column) else int(column[0])
+            for column in marks.T
+        ]
+        estimator = next((each for each in fitted if not isinstance(each, int)), estimator)
+    method, columns = _best_method(estimator, np.arange(2)), np.arange(len(data.classes))
+    return FittedMember(name, fitted, method, data.classes, columns, len(columns), form="labels")
+
+
+def _fit_number(name: str, estimator: Any, data: Training, rows: Ints) -> FittedMember:
+    if kind_of(estimator) == "classifier":
+        raise InputError("it is a classifier. Give regressors, or use FusionClassifier.")
+    if not is_frozen(estimator):
+        y, worth = data.y[rows], data.outputs.worth
+        numbers = y if worth is None else worth[np.searchsorted(data.classes, y)]
+        estimator = _fitted(estimator, data, rows, numbers, data.arguments_for(name, rows))
+    columns = np.zeros(1, np.intp)
+    return FittedMember(name, estimator, "predict", np.empty(0), columns, 1, form="number")
+
+
+def _fitted(
+    estimator: Any, data: Training, rows: Ints, y: np.ndarray, arguments: Mapping[str, Any]
+) -> Any:
+    estimator = unfitted_copy(estimator)
+    X = data.features(estimator, rows, rows)
+    has_groups = data.groups is None or any(key.endswith("groups") for key in arguments)
+    splitters = [] if has_groups else [(part, part.cv) for part in _split_by_group(estimator)]
+    for part, cv in splitters:  # without routing, most estimators cannot hand groups to their cv
+        part.cv = list(cv.split(X, y, np.asarray(data.groups)[rows]))
+    estimator.fit(X, y, **arguments)
+    for part, cv in splitters:
+        part.cv = cv
+    return estimator
+
+
 def is_frozen(estimator: Any) -> bool:
-    cannot_learn = hasattr(estimator, "predict_proba") and not hasattr(estimator, "fit")
-    return cannot_learn or isinstance(estimator, FrozenEstimator)
+    can_answer = hasattr(estimator, "predict_proba") or hasattr(estimator, "predict")
+    return (can_answer and not hasattr(estimator, "fit")) or isinstance(estimator, FrozenEstimator)
 
 
 def unfitted_copy(estimator: Any, safe: bool = True) -> Any:
@@ -146,13 +227,26 @@ def unfitted_copy(estimator: Any, safe: bool = True) -> Any:
 
 
 def input_tags(estimator: Any) -> InputTags:
-    """What a member says that it takes. A model from outside scikit-learn may say nothing."""
+    return _tags(estimator).input_tags
+
+
+def kind_of(estimator: Any) -> str | None:
+    """Whether it calls itself a "classifier" or a "regressor", if either."""
+    return _tags(estimator).estimator_type
+
+
+def _takes_several_labels(estimator: Any) -> bool:
+    tags = _tags(estimator)
+    return bool(tags.target_tags.multi_output or getattr(tags.classifier_tags, "multi_label", 0))
+
+
+def _tags(estimator: Any) -> Tags:
+    """What a member says of itself. A model from outside scikit-learn may say nothing."""
     estimator = estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
-    try:
-        is_tagged = hasattr(estimator, "__sklearn_tags__")
-        return get_tags(estimator).input_tags if is_tagged else InputTags()
-    except (AttributeError, TypeError):
-        return InputTags()
+    with suppress(AttributeError, TypeError):
+        if hasattr(estimator, "__sklearn_tags__"):
+            return get_tags(estimator)
+    return Tags(estimator_type=None, target_tags=TargetTags(required=False))
 
 
 def all_classes(members: Sequence[Member], labels: Labels) -> Labels:
@@ -160,20 +254,12 @@ def all_classes(members: Sequence[Member], labels: Labels) -> Labels:
     ours, theirs = set(labels.tolist()), set()
     for name, estimator in members:
         with blame(name, "before fitting"):
-            own = np.asarray(getattr(estimator, "classes_", []) if is_frozen(estimator) else [])
-            known = set(own.tolist())
+            classes = np.asarray(getattr(estimator, "classes_", []) if is_frozen(estimator) else [])
+            known = set(classes.tolist())
             are_codes = known == set(range(len(known))) and not ours <= known
             if are_codes or not known & ours:
-                _positions(own, labels, "it was fitted on")  # refuses labels of another coding
+                _positions(classes, labels, "it was fitted on")  # refuses labels of another coding
         theirs |= known
-    if theirs - ours and ours - theirs:
-        warnings.warn(
-            f"Frozen members know {quoted(sorted(theirs - ours))}, which y lacks, and y holds "
-            f"{quoted(sorted(ours - theirs))}, which they lack. All count as different classes; "
-            "if they are the same, spell y as the members do.",
-            FusewiseWarning,
-            stacklevel=4,
-        )
     return np.union1d(labels, list(theirs - ours)) if theirs - ours else labels
 
 
@@ -187,7 +273,7 @@ def blame(name: str, place: str) -> Iterator[None]:
         raise MemberError(f'Member "{name}" failed {place}: {kind}{error}') from error
 
 
-def margin_scale(margins: Floats, codes: Ints, weight: Floats | None) -> float:
+def margin_scale(margins: Floats, codes: Ints, weight: Floats) -> float:
     """The one factor that makes the softmax of margins the best probabilities.
 
     Margins come on any scale: an SVM's are near 1, a perceptron's can be in the thousands.
@@ -195,7 +281,7 @@ def margin_scale(margins: Floats, codes: Ints, weight: Floats | None) -> float:
     """
     seen = np.isfinite(margins)
     usable = seen[np.arange(len(codes)), codes]
-    weight = usable * (1.0 if weight is None else weight)
+    weight = usable * weight
     top = np.max(margins, axis=1, keepdims=True)
     gaps = np.where(seen, top - margins, 0.0)
     total, spread = weight.sum(), weight @ gaps.sum(axis=1)
@@ -281,9 +367,9 @@ def _split_by_group(estimator: Any) -> Iterator[Any]:
 
 
 def _described(name: str, estimator: Any, fallback: Labels, classes: Labels) -> FittedMember:
-    own = np.asarray(getattr(estimator, "classes_", fallback))
-    columns = _positions(own, classes, "it was fitted on")
-    return FittedMember(name, estimator, _best_method(estimator, own), own, columns, len(classes))
+    known = np.asarray(getattr(estimator, "classes_", fallback))
+    columns, method = _positions(known, classes, "it was fitted on"), _best_method(estimator, known)
+    return FittedMember(name, estimator, method, known, columns, len(classes))
 
 
 def _positions(values: Labels, classes: Labels, how: str) -> Ints:

@@ -5,7 +5,6 @@ from itertools import islice
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
-from scipy.special import softmax
 
 from fusewise.data._predictions import Predictions
 from fusewise.ensemble._members import (
@@ -17,7 +16,8 @@ from fusewise.ensemble._members import (
     is_frozen,
     margin_scale,
 )
-from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
+from fusewise.ensemble._outputs import Outputs, Truth
+from fusewise.runtime._arrays import Floats, Ints, Labels
 from fusewise.runtime._jobs import JobOptions, run_tasks
 from fusewise.scoring._folds import Fold, stratified_folds
 
@@ -49,15 +49,13 @@ class MemberPredictions(NamedTuple):
 
 class _Outcome(NamedTuple):
     responses: list[Floats]  # one for each set of rows that was to be scored
-    are_margins: bool
-    columns: Ints
-    fitted: FittedMember | None
+    member: FittedMember  # without its estimator, unless that was to be kept
 
 
 def predict_splits(
     members: Sequence[Member],
     X: Any,
-    y: Labels,
+    y: Labels | Truth,
     splits: Sequence[Fold],
     *,
     cv: int | None = 5,
@@ -69,25 +67,25 @@ def predict_splits(
 ) -> list[MemberPredictions]:
     """Predictions for each (training rows, test rows) pair, with rows in the order given.
 
-    `cv=None` skips the out-of-fold predictions. Classes follow `np.unique(y)`, and the labels of
-    test rows are not otherwise read.
+    `cv=None` skips the out-of-fold predictions. Plain classes follow `np.unique(y)`, and the labels
+    of test rows are not otherwise read.
     """
-    y = np.asarray(y)
+    y, outputs, strata = y if isinstance(y, Truth) else Truth.of_classes(np.asarray(y))
     planned = [
         OuterSplit(
-            train, test, [] if cv is None else make_folds(y, train, cv, groups, random_state)
+            train, test, [] if cv is None else make_folds(strata, train, cv, groups, random_state)
         )
         for train, test in splits
     ]
-    data = Training(X, y, np.unique(y), groups=groups)
+    data = Training(X, y, outputs, groups=groups)
     return run_splits(members, data, planned, in_sample=in_sample, description=description, **jobs)
 
 
 def make_folds(
-    y: Labels, rows: Ints, cv: int, groups: Labels | None, random_state: Any
+    strata: Labels, rows: Ints, cv: int, groups: Labels | None, random_state: Any
 ) -> list[Fold]:
     """Stratified folds of some rows, which keep each group together."""
-    codes = np.unique(y[rows], return_inverse=True)[1]
+    codes = np.unique(strata[rows], return_inverse=True)[1]
     folds = stratified_folds(
         codes, cv, groups=None if groups is None else groups[rows], random_state=random_state
     )
@@ -119,20 +117,15 @@ def run_splits(
 
 
 def as_predictions(
-    fitted: Sequence[FittedMember], X: Any, classes: Labels, context: Any
+    fitted: Sequence[FittedMember], X: Any, outputs: Outputs, context: Any
 ) -> Predictions:
-    """The fitted members' probabilities for new rows."""
+    """The fitted members' scores for new rows."""
     scores = []
     for member in fitted:
         with blame(member.name, "while predicting"):
-            scores.append(member.predict_proba(X))
-    return Predictions(
-        np.stack(scores, axis=1),
-        sources=[member.name for member in fitted],
-        classes=classes,
-        known=_known([member.columns for member in fitted], classes),
-        context=context,
-    )
+            scores.append(member.scores(member.respond(X)))
+    names, columns = zip(*((member.name, member.columns) for member in fitted), strict=True)
+    return outputs.predictions(scores, names, columns, context=context)
 
 
 def _plan(
@@ -160,24 +153,32 @@ def _fit_and_score(
     member: Member, data: Training, train: Ints, scored: Sequence[Ints], place: str, keep: bool
 ) -> _Outcome:
     name, estimator = member
-    n_classes = len(data.classes)
-    seen = np.flatnonzero(np.isin(data.classes, np.unique(data.y[train])))
-    is_needless = not keep and not any(len(rows) for rows in scored)
-    # Most classifiers refuse to learn from one class; the others can only answer with it.
-    is_foregone = not keep and len(seen) == 1 and not is_frozen(estimator)
-    if is_needless or is_foregone:
-        certain = np.eye(n_classes)[seen[0]]
-        return _Outcome([np.tile(certain, (len(rows), 1)) for rows in scored], False, seen, None)
+    if not keep and (foregone := _foregone(member, data, train, scored)) is not None:
+        return foregone
     with blame(name, place):
         fitted = fit_member(member, data, train)
         responses = [
             fitted.respond(data.features(estimator, rows, train))
             if len(rows)
-            else np.empty((0, n_classes))
+            else np.empty((0, fitted.n_classes))
             for rows in scored
         ]
-    are_margins = fitted.method == "decision_function"
-    return _Outcome(responses, are_margins, fitted.columns, fitted if keep else None)
+    return _Outcome(responses, fitted if keep else fitted._replace(estimator=None))
+
+
+def _foregone(
+    member: Member, data: Training, train: Ints, scored: Sequence[Ints]
+) -> _Outcome | None:
+    """The outcome, if it takes no fit: there is nothing to score, or only one class to learn."""
+    name, estimator = member
+    seen = np.arange(len(data.classes))
+    if data.form_of(estimator) == "classes":
+        seen = np.flatnonzero(np.isin(data.classes, np.unique(data.y[train])))
+    if any(map(len, scored)) and (len(seen) != 1 or is_frozen(estimator)):
+        return None
+    certain = 1.0 * np.isin(np.arange(len(data.classes)), seen)
+    unfitted = FittedMember(name, None, "predict", data.classes[seen], seen, len(certain))
+    return _Outcome([np.tile(certain, (len(rows), 1)) for rows in scored], unfitted)
 
 
 def _gather(
@@ -186,20 +187,15 @@ def _gather(
     out_of_fold, in_sample, test, fitted = [], [], [], []
     for *by_fold, whole in outcomes:
         scale = _margin_scale(data, split, by_fold, whole)
-        out_of_fold.append(_mean_by_row(data, split, [_proba(o, scale)[0] for o in by_fold]))
-        seen, unseen = _proba(whole, scale)
+        out_of_fold.append(_mean_by_row(data, split, [_scores(o, scale)[0] for o in by_fold]))
+        seen, unseen = _scores(whole, scale)
         in_sample.append(seen)
         test.append(unseen)
-        if whole.fitted is not None:
-            fitted.append(whole.fitted._replace(margin_scale=scale))
-    known = _known([each[-1].columns for each in outcomes], data.classes)
+        fitted.append(whole.member._replace(margin_scale=scale))
 
     def stack(scores: list[Floats]) -> Predictions | None:
-        if len(scores[0]) == 0:
-            return None
-        return Predictions(
-            np.stack(scores, axis=1), sources=names, classes=data.classes, known=known
-        )
+        columns = [member.columns for member in fitted]
+        return data.outputs.predictions(scores, names, columns) if len(scores[0]) else None
 
     return MemberPredictions(stack(out_of_fold), stack(in_sample), stack(test), fitted)
 
@@ -212,30 +208,28 @@ def _margin_scale(
     margins = [
         (rows, outcome.responses[0])
         for rows, outcome in scored or [(split.train, whole)]
-        if outcome.are_margins and len(outcome.responses[0])
+        if outcome.member.method == "decision_function" and len(outcome.responses[0])
     ]
     if not margins:
         return 1.0
     rows, values = (np.concatenate(part) for part in zip(*margins, strict=True))
-    codes = np.searchsorted(data.classes, data.y[rows])
-    return margin_scale(values, codes, None if data.weight is None else data.weight[rows])
+    weight = np.ones(len(rows)) if data.weight is None else data.weight[rows]
+    if data.y.ndim == 2:  # each label of each row is one case of two classes
+        pairs, weight = values.reshape(-1, 1) * [-0.5, 0.5], weight.repeat(values.shape[1])
+        return margin_scale(pairs, data.y[rows].ravel(), weight)
+    return margin_scale(values, np.searchsorted(data.classes, data.y[rows]), weight)
 
 
-def _proba(outcome: _Outcome, scale: float) -> list[Floats]:
-    if outcome.are_margins:
-        return [softmax(scale * margins, axis=1) for margins in outcome.responses]
-    return outcome.responses
+def _scores(outcome: _Outcome, scale: float) -> list[Floats]:
+    return list(map(outcome.member._replace(margin_scale=scale).scores, outcome.responses))
 
 
 def _mean_by_row(data: Training, split: OuterSplit, by_fold: list[Floats]) -> Floats:
     """Repeated and shuffled splits hold a row out more than once; its predictions are averaged."""
-    total, count = np.zeros((len(data.y), len(data.classes))), np.zeros((len(data.y), 1))
+    width = by_fold[0].shape[1] if by_fold else 0
+    total, count = np.zeros((len(data.y), width)), np.zeros((len(data.y), 1))
     for (_, held), scores in zip(split.folds, by_fold, strict=True):
         np.add.at(total, held, scores)
         np.add.at(count, held, 1)
     rows = split.held_out
     return total[rows] / count[rows]
-
-
-def _known(columns: Sequence[Ints], classes: Labels) -> Bools:
-    return np.array([np.isin(np.arange(len(classes)), each) for each in columns])
