@@ -18,11 +18,13 @@ _SORTING_SOURCES = 16
 
 def find_copies(scores: Floats, y: Ints, hashes: np.ndarray) -> Ints | None:
     """Each row's first copy, which may be itself; None without copies. `hashes` are of scores."""
-    _, first, cell, size = np.unique(hashes, True, True, True)
+    _, first, cell, size = np.unique(
+        hashes, return_index=True, return_inverse=True, return_counts=True
+    )
     if len(size) < _FEWEST_CELLS:
         return None
     n_classes, rows = y.max() + 1, np.arange(len(y))  # of other targets, y holds the strata
-    _, original, kind = np.unique(cell * n_classes + y, True, True)
+    _, original, kind = np.unique(cell * n_classes + y, return_index=True, return_inverse=True)
     if not _are_many(original[kind] != rows, y):
         return None
     shares = coo_array((1 / size[cell], (cell, y)), (len(size), n_classes)).tocsr()

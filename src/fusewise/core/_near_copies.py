@@ -9,7 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Bools, Floats, Ints
 
 _MOST_ROWS = 50_000  # with more, no fit has the room to learn single rows by heart
 _MOST_ASKED = 500
@@ -18,16 +18,20 @@ _NEAR, _FAR = 16, 64  # ranks of neighbours; a row is taken to have fewer near c
 _ERRORS = 6.0  # standard errors; many, since a pair of neighbours counts from both ends
 
 
-def find_near_copies(scores: Floats, y: Ints) -> Ints | None:
-    """Each row's first near copy, which may be itself; None without a sign of any."""
+def find_near_copies(scores: Floats, y: Ints, truth: np.ndarray | None = None) -> Ints | None:
+    """Each row's first near copy, which may be itself; None without a sign of any.
+
+    `y` holds the classes, or the strata of a `truth` of rows × outputs.
+    """
     if not 3 * _FAR <= len(y) <= _MOST_ROWS:
         return None
-    scores = np.nan_to_num(scores, nan=1 / scores.shape[2]).clip(-1e38, 1e38)
-    errs = scores.sum(axis=1).argmax(axis=1) != y
-    asked = np.flatnonzero(errs & (np.bincount(y)[y] > _FAR))[:_MOST_ASKED]
+    scores, are_rivals = _filled(scores.clip(-1e38, 1e38)), truth is None or truth.ndim == 1
+    asked = np.flatnonzero(
+        _errs(scores, y, y if truth is None else truth) & (np.bincount(y)[y] > _FAR)
+    )[:_MOST_ASKED]
     if len(asked) < _NEAR:
         return None
-    tree = KDTree(_points(scores), balanced_tree=False)
+    tree = KDTree(_points(scores, are_rivals), balanced_tree=False)
     distance, other = _neighbours(tree, asked, _FAR)
     is_apart = distance[:, 0] > 0  # equal scores are a matter for `find_copies`
     if is_apart.sum() < _NEAR:
@@ -45,12 +49,32 @@ def find_near_copies(scores: Floats, y: Ints) -> Ints | None:
     return _linked(tree, y, distance[order[last + 1]])
 
 
-def _points(scores: Floats) -> Floats:
+def _filled(scores: Floats) -> Floats:
+    absent = np.isnan(scores)
+    if not absent.any():
+        return scores
+    return np.where(absent, np.nansum(scores, 0) / np.maximum((~absent).sum(axis=0), 1), scores)
+
+
+def _errs(scores: Floats, strata: Ints, truth: np.ndarray) -> Bools:
+    """The rows that the sources together put in another stratum."""
+    if truth.ndim == 1:
+        return scores.sum(axis=1).argmax(axis=1) != truth
+    if truth.shape[1] > 1:
+        return np.asarray(((scores.mean(axis=1) > 0.5) != truth).any(axis=1))
+    spread = scores.std(axis=0)
+    pooled = (scores / np.where(spread > 0, spread, 1)).sum(axis=(1, 2))
+    return np.sort(strata)[np.argsort(np.argsort(pooled))] != strata
+
+
+def _points(scores: Floats, are_rivals: bool) -> Floats:
     """Log odds, mixed down to few dimensions, where neighbours are quickly found."""
     logs = np.log(scores.clip(1e-6)) if scores.min() >= 0 else np.arcsinh(scores)
-    flat = (logs[:, :, 1:] - logs[:, :, :1] if scores.shape[2] == 2 else logs).reshape(
-        len(logs), -1
-    )
+    if scores.shape[2] == 1:
+        logs = scores
+    elif are_rivals and scores.shape[2] == 2:
+        logs = logs[:, :, 1:] - logs[:, :, :1]
+    flat = logs.reshape(len(logs), -1)
     spread = flat.std(axis=0)
     flat = (flat / np.where(spread > 0, spread, 1))[:, np.argsort(spread)]
     if flat.shape[1] <= _DIMENSIONS:
@@ -75,5 +99,11 @@ def _linked(tree: KDTree, y: Ints, reach: float) -> Ints:
     distance, other = _neighbours(tree, rows, _NEAR)
     row, rank = np.nonzero((distance < reach) & (y[other] == y[:, None]))
     links = coo_array((np.ones(len(row)), (row, other[row, rank])), (len(y), len(y)))
-    _, first, unit, size = np.unique(connected_components(links, False)[1], True, True, True)
-    return np.where(size[unit] > _FAR, rows, first[unit])  # a crowd of easy rows is no one case
+    _, first, unit, size = np.unique(
+        connected_components(links, directed=False)[1],
+        return_index=True,
+        return_inverse=True,
+        return_counts=True,
+    )
+    # Many easy rows lie close together without being copies of one case.
+    return np.where(size[unit] > _FAR, rows, first[unit])

@@ -1,0 +1,1 @@
+"""What is wrong with the training rows, and how each finding ends: repaired, refused or noted."""

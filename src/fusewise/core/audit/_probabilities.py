@@ -1,0 +1,342 @@
+"""The audit of sources that score classes or labels: first their orientation, and then leaks."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from fusewise.core.audit._codes import find_codes
+from fusewise.core.audit._findings import STANDARD_ERRORS, Finding, Rows, beyond
+from fusewise.core.audit._repairs import Repair
+from fusewise.runtime._arrays import Bools, Floats, Ints
+from fusewise.runtime._printable import listed
+
+_MOST_OUTPUTS = 20
+_FEWEST_ROWS = 10  # a smaller class fits some column by chance
+_PERFECT = 0.9995
+_BACKWARDS = 0.25  # a ROC AUC below any that a specialist has far from its own rows
+_OPPOSED = 0.2  # the least correlation that counts, however many rows there are
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    """What the columns of each source are, and which way its scores are meant to run."""
+
+    names: tuple[str, ...]
+    known: Bools  # sources × outputs
+    positive: int | None  # of two classes, the one that a lone score is of; else None
+    on_own_scale: Bools  # the sources whose scores are any numbers
+    calibrated: Bools  # those whose scores claim to be probabilities, as ranks do not
+    rises: Bools
+    declared: Bools  # those whose direction the user has given
+
+
+class _Signs(NamedTuple):
+    """For each source."""
+
+    area: Floats  # the ROC AUC
+    claimed: Floats  # the one that its probabilities expect, if they are right
+    rows: Floats  # as many as the smaller side of a class against the rest is worth
+    fits_turned: Floats  # 1 if it beats a constant once it is turned round
+
+    @property
+    def noise(self) -> Floats:
+        return STANDARD_ERRORS * np.sqrt(1 / (12 * self.rows))
+
+
+def audit_probabilities(rows: Rows, outputs: Outputs) -> list[Finding]:
+    if rows.truth is None:
+        return _disagreements(rows, outputs)
+    findings = []
+    if outputs.positive is not None:
+        findings += find_codes(rows, outputs.positive, outputs.on_own_scale, are_amounts=False)
+    else:
+        findings += _permuted(rows, outputs)
+    rows = rows.after(findings)
+    signs = _signs(rows, outputs)
+    turned = _reversed(rows, outputs, signs)
+    if any(finding.repair for finding in turned):
+        signs = _signs(rows.after(turned), outputs)
+    return findings + turned + _leaks(rows, outputs, signs)
+
+
+def _signs(rows: Rows, outputs: Outputs) -> _Signs:
+    return _Signs(*np.array([_signs_of(rows, outputs, k) for k in range(len(rows.sources))]).T)
+
+
+def _signs_of(rows: Rows, outputs: Outputs, source: int) -> tuple[float, float, float, float]:
+    """In its declared direction, where it is present, and on the classes that it knows."""
+    assert rows.truth is not None
+    usable = _usable(rows.scores[:, source], rows.truth, outputs.known[source])
+    scores, truth, weight = rows.scores[usable, source], rows.truth[usable], rows.weight[usable]
+    counts = truth.sum(axis=0)
+    varies = (counts > 0) & (counts < len(truth))
+    if not varies.any():
+        return 0.5, 0.5, 1e-9, False
+    judged = np.argsort(-counts * varies, kind="stable")[: min(varies.sum(), _MOST_OUTPUTS)]
+    if outputs.positive is not None:
+        judged = np.array([outputs.positive])
+    scores, truth, counts = scores[:, judged], truth[:, judged], counts[judged]
+    scores = scores if outputs.rises[source] else 1 - scores
+    pairs = zip(scores.T, truth.T, strict=True)
+    area, claimed = np.mean([_areas(score, member, weight) for score, member in pairs], axis=0)
+    worth = len(judged) / np.mean(1 / counts + 1 / (len(truth) - counts))
+    if not outputs.calibrated[source]:
+        return area, 1.0, worth, area < 0.4
+    return area, claimed, worth, area < 0.5 and _beats_constant(1 - scores, truth, weight)
+
+
+def _usable(scores: Floats, truth: Floats, known: Bools) -> Bools:
+    return ~np.isnan(scores[:, 0]) & ~truth[:, ~known].any(axis=1)
+
+
+def _areas(score: Floats, member: Floats, weight: Floats) -> list[float]:
+    """The ROC AUC by the labels, and by labels drawn as the scores say."""
+    level = np.unique(score, return_inverse=True)[1]
+    total, areas = np.bincount(level, weight), []
+    for share in (member, score.clip(0, 1)):
+        inside = np.bincount(level, weight * share)
+        outside = total - inside
+        pairs = inside.sum() * outside.sum()
+        areas.append(inside @ (np.cumsum(outside) - outside / 2) / pairs if pairs > 0 else 0.5)
+    return areas
+
+
+def _beats_constant(scores: Floats, truth: Floats, weight: Floats) -> bool:
+    """By the Brier score."""
+    share = np.average(truth, axis=0, weights=weight)
+    return bool(np.average((scores - truth) ** 2, 0, weight).sum() < share @ (1 - share))
+
+
+def _reversed(rows: Rows, outputs: Outputs, signs: _Signs) -> list[Finding]:
+    is_fixed = outputs.declared | rows.monotone
+    # The map of a scale of its own finds the direction, unless that is fixed.
+    has_direction = is_fixed | ~outputs.on_own_scale
+    falls = (signs.area < 0.5 - signs.noise) & has_direction
+    # Far from its own rows a specialist may run backwards, but it is no good turned round.
+    # Where no source beats chance, as after a drift, some will be backwards by accident.
+    has_sound = (signs.area > 0.5 + signs.noise).any()
+    fits_turned = (signs.fits_turned > 0) & (has_sound or 2 * falls.sum() > len(falls))
+    is_plain = falls & (fits_turned | (signs.area < _BACKWARDS) | falls.all())
+    if not falls.any():
+        return []
+    found = f"fall where they should rise (ROC AUC {signs.area[falls].max():.3f})."
+    findings = []
+    for source in rows.doubted(falls & is_fixed):
+        is_flattened = rows.monotone or outputs.on_own_scale[source]
+        is_meant = outputs.declared[source] and is_flattened
+        findings.append(
+            _against_direction(rows, outputs, source, is_plain[source] and not is_meant)
+        )
+    turnable = is_plain & ~is_fixed
+    if not has_sound and outputs.positive is not None:
+        taken, other = (
+            listed([outputs.names[c]]) for c in (outputs.positive, 1 - outputs.positive)
+        )
+        return findings + rows.refusing(
+            turnable,
+            f"{found} They are read as scores of {taken}, but seem to score {other}. Give "
+            f"pos_label={other} (--positive), or put the columns in the order of the classes.",
+        )
+    for source in rows.doubted(turnable & outputs.known.all(axis=1)):
+        line = f"runs backwards (ROC AUC {signs.area[source]:.3f}), so it is turned round."
+        findings.append(rows.repairing(Repair(source=source, pivot=1.0), line))
+    is_partial = turnable & ~outputs.known.all(axis=1)
+    return findings + rows.refusing(is_partial, f"{found} Check which class each column scores.")
+
+
+def _against_direction(rows: Rows, outputs: Outputs, source: int, is_refused: bool) -> Finding:
+    name, rises = rows.sources[source], bool(outputs.rises[source])
+    label = "a class" if outputs.positive is None else listed([outputs.names[outputs.positive]])
+    said, seen, change = (
+        ("more", "less", "add it to") if rises else ("less", "more", "take it from")
+    )
+    outcome = "" if is_refused else " The direction is kept, so the fit flattens the source."
+    remedy = f"give increasing={ {name: not rises} }, or {change} --decreasing"
+    if outputs.positive is None:
+        remedy = "give 1 minus its scores"
+    return Finding(
+        "refused" if is_refused else "noted",
+        (name,),
+        f"Higher scores of {rows.name(source)} are taken to make {label} {said} likely, but in the "
+        f"training rows they make it {seen} likely.{outcome} To turn it round, {remedy}.",
+    )
+
+
+def _permuted(rows: Rows, outputs: Outputs) -> list[Finding]:
+    assert rows.truth is not None
+    findings = []
+    for source in rows.doubted(outputs.rises):
+        known = outputs.known[source]
+        usable = _usable(rows.scores[:, source], rows.truth, known)
+        match = _fitting_columns(
+            rows.scores[usable, source][:, known], rows.truth[usable][:, known]
+        )
+        if match is None:
+            continue
+        order = np.arange(len(known))
+        order[known] = np.flatnonzero(known)[match.columns]
+        shown = listed([outputs.names[output] for output in np.argsort(order)], 12)
+        if match.is_sure and not rows.monotone:
+            line = (
+                f"has its columns in the order {shown}, by the labels, so they are read that way."
+            )
+            findings.append(rows.repairing(Repair(source=source, order=order), line))
+        else:
+            findings += rows.refusing(
+                np.arange(len(rows.sources)) == source,
+                f"seem to have their columns in another order, such as {shown}. Name them, as in "
+                "Predictions(scores, classes=...), or reorder them.",
+            )
+    return findings
+
+
+class _Match(NamedTuple):
+    columns: Ints  # the one that fits each output
+    is_sure: bool
+
+
+def _fitting_columns(scores: Floats, truth: Floats) -> _Match | None:
+    """The best match of columns to outputs by correlation, if it is plainly not the given one."""
+    if len(scores) < 2 * _FEWEST_ROWS:
+        return None
+    counts, centred = truth.sum(axis=0), scores - scores.mean(axis=0)
+    spread = np.outer(counts * (1 - counts / len(truth)), (centred**2).sum(axis=0))
+    fit = csr_array(truth.T) @ centred / np.sqrt(spread + 1e-12)
+    noise = STANDARD_ERRORS / np.sqrt(len(truth))
+    places = np.arange(len(fit))
+    columns = linear_sum_assignment(fit + np.eye(len(fit)) * noise / 4, maximize=True)[1]
+    if -fit.trace() > fit[places, columns].sum():  # reversed, which is another finding
+        return None
+    gained, moved = fit[places, columns], columns != places
+    is_clear = gained > noise + (counts < _FEWEST_ROWS) / 4
+    # Columns trade places in cycles. Two classes may be much alike, and a specialist takes one for
+    # another, so most columns of a cycle must fit clearly, and several times better.
+    cycle = connected_components(csr_array((np.ones(len(fit)), (places, columns))))[1]
+    size, clear, found, given = (
+        np.bincount(cycle, each)[cycle] for each in (None, is_clear, gained, fit.diagonal().clip(0))
+    )
+    is_plain = moved & (3 * clear > 2 * size) & (found > 3 * given + noise * size / 2)
+    if counts[is_plain].sum() < 2 * _FEWEST_ROWS:
+        return None
+    is_sure = is_plain & is_clear & (fit.argmax(axis=0)[columns] == places)
+    # In a wider shuffle, a column that seems to be in place may only have found no better one.
+    is_doubtful = np.where(moved, ~is_sure, ~is_clear & (moved.sum() > 2))
+    return _Match(columns, is_doubtful.sum() <= 1)  # one output gets the column that is left
+
+
+def _disagreements(rows: Rows, outputs: Outputs) -> list[Finding]:
+    """Without labels, the sources can only show that one of two sides is wrong."""
+    is_judged = outputs.known.all(axis=1) & ~outputs.on_own_scale
+    is_judged &= np.fmax.reduce(rows.scores, axis=0, initial=-np.inf).max(axis=1) > -np.inf
+    if is_judged.sum() < 2:
+        return []
+    scores = rows.scores[:, is_judged]
+    centred = np.nan_to_num(scores - np.nanmean(scores, axis=0))
+    centred *= np.where(outputs.rises[is_judged], 1, -1)[:, None]
+    suspects = np.zeros(len(rows.sources), bool)
+    if outputs.positive is not None:
+        suspects[is_judged] = _opposed(centred[:, :, outputs.positive])
+        fault = "move against those of the other sources, as if they scored the other class"
+    else:
+        suspects[is_judged] = _misplaced(centred)
+        fault = "fit those of the other sources far better with their columns in another order"
+    return rows.refusing(
+        suspects,
+        f"{fault}. Without labels nothing shows which are right. Give labels, or let every source "
+        "have a column for each class, named after it.",
+    )
+
+
+def _opposed(centred: Floats) -> Bools:
+    """The smaller of two camps of sources, each of which clearly moves against the other."""
+    unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+    correlation = unit.T @ unit
+    side = np.linalg.eigh(correlation)[1][:, -1]
+    side *= np.sign(np.sign(side).sum()) or np.sign(side[0])
+    larger, smaller = side > 0, side < 0
+    if not smaller.any():
+        return smaller
+    against = -np.median(correlation[larger], axis=0)
+    is_opposed = smaller & (against > max(STANDARD_ERRORS / np.sqrt(len(unit)), _OPPOSED))
+    # Reversed scores oppose the rest about as firmly as the sources of either camp agree.
+    if larger.sum() > 1:
+        agreement = _agreement(correlation, larger)
+        is_opposed &= (agreement > 0) & (against > agreement / 2)
+    if smaller.sum() > 1:
+        is_opposed &= _agreement(correlation, smaller) > against / 2
+    return is_opposed
+
+
+def _agreement(correlation: Floats, camp: Bools) -> float:
+    return float(np.median(correlation[np.ix_(camp, camp)][np.triu_indices(camp.sum(), 1)]))
+
+
+def _misplaced(centred: Floats) -> Bools:
+    """Sources whose columns are in another order, by the class that the others favour."""
+    total, suspects = centred.sum(axis=1), []
+    for scores in centred.swapaxes(0, 1):
+        favoured = (total - scores).argmax(axis=1)[:, None] == np.arange(centred.shape[2])
+        suspects.append(_fitting_columns(scores, favoured.astype(float)) is not None)
+    return np.array(suspects)
+
+
+def _leaks(rows: Rows, outputs: Outputs, signs: _Signs) -> list[Finding]:
+    """The best sources, if they lead by far and are perfect or righter than they claim."""
+    area = np.where(outputs.on_own_scale, np.maximum(signs.area, 1 - signs.area), signs.area)
+    claimed = signs.claimed
+    chance = np.sqrt(np.abs(claimed * (1 - claimed)) / (2 * signs.rows))
+    is_righter = area - claimed > np.maximum(3 * chance, 0.02).clip((1 - claimed) / 5)
+    beats_chance = area > 0.5 + signs.noise
+    ranked = np.lexsort([-area, ~beats_chance])
+    for count in range(beats_chance.sum(), 0, -1):
+        if not _look_in_sample(count, area[ranked], is_righter[ranked] & beats_chance[ranked]):
+            continue
+        leaders, rest = ranked[:count], ranked[count:]
+        is_perfect = area[leaders].min() >= _PERFECT
+        # Most sources may well be modest and better than one weak one, so that is not enough.
+        if (
+            len(leaders) > len(rest) > 0
+            and not is_perfect
+            and not _overshot(rows, leaders, rest[0])
+        ):
+            continue
+        sign = "separate the classes almost perfectly"
+        if len(rest) and not is_perfect:
+            sign = (
+                f"are far ahead of the rest (ROC AUC {area[leaders].min():.3f} against "
+                f"{area[rest].max():.3f}) and righter than their own probabilities claim"
+            )
+        return rows.refusing(
+            np.isin(np.arange(len(area)), leaders),
+            f"{sign}, as in-sample or leaked scores do. A fusion would trust them too much, and do "
+            "worse on new rows. Use out-of-fold scores, and check that no feature gives the label "
+            "away.",
+        )
+    return []
+
+
+def _overshot(rows: Rows, leaders: Ints, rival: int) -> bool:
+    assert rows.truth is not None
+    centred = np.nan_to_num(rows.scores - np.nanmean(rows.scores[:, [*leaders, rival]], (0, 1)))
+    truth, other = (rows.truth - rows.truth.mean(axis=0)).ravel(), centred[:, rival].ravel()
+    clear = STANDARD_ERRORS / np.sqrt(len(centred))
+    return all(beyond(truth, centred[:, k].ravel(), other) > clear for k in leaders)
+
+
+def _look_in_sample(count: int, area: Floats, is_righter: Bools) -> bool:
+    """Of the first `count` sources, best first."""
+    is_perfect = area[:count] >= _PERFECT
+    if not (is_righter[:count] | is_perfect).all():
+        return False
+    if count == len(area):
+        return bool(is_perfect.any() and is_righter.any())
+    ahead, behind = area[count - 1], area[count:].max()
+    if ahead - behind < np.clip(2 * (1 - ahead), 0.02, 0.12):
+        return False
+    if is_perfect.all():  # as most sources are on an easy task
+        return bool(is_righter[:count].any()) or 2 * count <= len(area)
+    return not is_righter[count]  # if the next is as modest, that tells nothing
