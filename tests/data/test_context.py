@@ -82,12 +82,33 @@ def test_a_telling_column_is_no_giveaway_even_in_sorted_rows():
     assert [column.categories for column in learn_columns(context, y)] == [None, ("a", "b")]
 
 
+@pytest.mark.parametrize("word", ["unknown", "not recorded"])
+@pytest.mark.parametrize("form", [list, np.array])
+def test_a_word_among_numbers_is_a_missing_one(word, form):
+    ages = np.random.default_rng(1).integers(18, 900, 300).tolist()
+    (column,) = learn_columns(as_context(form([word, *ages[1:]]), 300), Y)
+    new = as_context(form([word, "N/A", 40]), 3)
+    assert_array_equal(column.coded(new["context"]), [np.nan, np.nan, 40])
+
+
+@pytest.mark.parametrize("sites", [[101, 205, 310], range(1, 13)])
+def test_a_new_numeric_code_is_unknown(sites):
+    (column,) = learn_columns(as_context(np.resize(sites, 300), 300), Y)
+    assert_array_equal(column.coded(np.array([sites[1], 412.0])), [sites[1], np.nan])
+
+
+def test_a_category_is_found_in_other_letter_case_unless_that_is_another():
+    column = ContextColumn("site", ("A", "North", "a"))
+    found = column.coded(np.array(["north ", "a", "A", "a "], object))
+    assert_array_equal(found, [1, 2, 0, np.nan])
+
+
 def test_context_that_the_fit_can_make_little_of_is_warned_of():
     columns = [ContextColumn("site", ("a", "b")), ContextColumn("age")]
     usual = {"site": ["a"] * 10 + [f"rare {n}" for n in range(30)], "age": range(40)}
     with warnings.catch_warnings(action="error"):
         coded_context(as_context(usual, 40), columns, 40)
-    with pytest.warns(FusewiseWarning, match='"site" is often "B"'):
-        coded_context(as_context(usual | {"site": ["a"] * 10 + ["B"] * 30}, 40), columns, 40)
+    with pytest.warns(FusewiseWarning, match='"site" is often "c"'):
+        coded_context(as_context(usual | {"site": ["a"] * 10 + ["c"] * 30}, 40), columns, 40)
     with pytest.warns(FusewiseWarning, match='"age" is empty'):
         coded_context(as_context(usual | {"age": [None] * 40}, 40), columns, 40)

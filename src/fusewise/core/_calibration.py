@@ -21,7 +21,6 @@ _MOST_ROWS = 100_000
 _KNOT_SHARES = np.concatenate([[0], ndtr(np.linspace(-3, 3, 25)), [1]])
 _WEAK = 0.25  # the precision of a prior on standardised slopes, which only keeps them finite
 _FEW_STRAYS = 0.05
-_RANKED_ROWS, _CLEAR = 20_000, 3.0  # the latter in standard errors
 
 
 def on_own_scale(layout: Layout, labelled: bool) -> Bools:
@@ -83,46 +82,7 @@ def _fit_line(
     return problem.loss(at, penalty)[0], knots, slope * heights + at[1]
 
 
-def direction_warnings(sample: Sample, layout: Layout, rises: Bools, monotone: bool) -> list[str]:
-    """For each two-class source whose ranks clearly go against its declared direction."""
-    part, messages = sample.thinned(_RANKED_ROWS), []
-    label, y = quoted([layout.classes[layout.positive]]), part.y == part.positive
-    for source, up in enumerate(rises.tolist() if part.n_classes == 2 else ()):
-        scores, name = part.scores[:, source, part.positive], layout.sources[source]
-        is_own = layout.scales[source] == "own"
-        if is_own and up and not monotone:  # its map finds the direction
-            continue
-        if _clearly_falls(scores if up else -scores, y, part.weight):
-            outcome = (
-                "The direction is kept, so the fit flattens the source."
-                if monotone or is_own
-                else "Only the monotone methods are sure to keep a direction."
-            )
-            said, seen, change = (
-                ("more", "less", "add it to") if up else ("less", "more", "take it from")
-            )
-            messages.append(
-                f"Higher scores of {quoted([name])} are taken to make {label} {said} likely, but "
-                f"in the training rows they make it {seen} likely. {outcome} To turn it round, "
-                f"give increasing={ {name: not up} }, or {change} --decreasing."
-            )
-    return messages
-
-
-def _clearly_falls(scores: Floats, y: Bools, weight: Floats) -> bool:
-    rows = ~np.isnan(scores)
-    x, weight = scores[rows], weight[rows]
-    if len(x) == 0 or x.min() == x.max():
-        return False
-    ranks = sum(np.sort(x).searchsorted(x, side) for side in ("left", "right"))
-    centred = [each - np.average(each, weights=weight) for each in (ranks, y[rows])]
-    terms = weight * centred[0] * centred[1]
-    return bool(terms.sum() < -_CLEAR * np.linalg.norm(terms))
-
-
-def map_warnings(
-    maps: Sequence[ScaleMap], sample: Sample, layout: Layout, rises: Bools
-) -> list[str]:
+def map_lines(maps: Sequence[ScaleMap], sample: Sample, layout: Layout, rises: Bools) -> list[str]:
     """Which way each map runs. An undeclared column on an unknown scale may be no score at all."""
     messages, label = [], quoted([layout.classes[layout.positive]])
     for each in (each for each in maps if rises[each.source]):

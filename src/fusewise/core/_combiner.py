@@ -1,6 +1,5 @@
 """`Combiner`: the estimator of plain classes, with their cut-offs, costs and sets."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -9,16 +8,16 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from fusewise.core._calibration import direction_warnings, map_warnings, tuned
+from fusewise.core._calibration import tuned
 from fusewise.core._checking import novelty_of
 from fusewise.core._estimator import FusionEstimator
 from fusewise.core._fusion import Fusion
 from fusewise.core._sample import Sample
-from fusewise.core._suspicions import suspicions
 from fusewise.data._alignment import aligned
 from fusewise.data.votes._gold import new_gold
+from fusewise.health._trust import Trust
 from fusewise.runtime._arrays import Bools, Floats, Labels
-from fusewise.runtime._errors import FusewiseWarning, InputError
+from fusewise.runtime._errors import InputError
 from fusewise.runtime._public import public
 from fusewise.scoring._cutoffs import AIMS, Cutoff, RatedRows, Thresholds, one_aim
 from fusewise.scoring._labels import cheapest, cost_matrix
@@ -40,6 +39,8 @@ class Combiner(ClassifierMixin, FusionEstimator):
     ----------
     pos_label : label, optional
         The class that a lone column scores; by default the second.
+    trust : bool or names of sources, default=False
+        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
 
     Attributes
     ----------
@@ -59,8 +60,9 @@ class Combiner(ClassifierMixin, FusionEstimator):
     classes_: Labels
     __metadata_request__predict_proba: ClassVar = {"scores": UNUSED}
 
-    def __init__(self, *, pos_label: Any = None) -> None:
+    def __init__(self, *, pos_label: Any = None, trust: Trust = False) -> None:
         self.pos_label = pos_label
+        self.trust = trust
 
     def predict_proba(self, scores: Any) -> Floats:
         """The fused probabilities, as rows × classes in the order of `classes_`."""
@@ -99,7 +101,7 @@ class Combiner(ClassifierMixin, FusionEstimator):
         sample_weight: Any = None,
         groups: Any = None,
     ) -> Self:
-        """Set the threshold of `predict` for one aim, best on rows that `fit` did not see.
+        """Set the threshold of `predict` for one aim, on rows that `fit` did not see.
 
         Of these rows it flags at most `rate`, which needs no labels, or keeps to at most
         `false_positive_rate`, or to at least `recall` or `precision`. `cutoff_` then says what
@@ -118,12 +120,14 @@ class Combiner(ClassifierMixin, FusionEstimator):
         )
         layout, weight = self._fusion.layout, check_weights(sample_weight, len(proba))
         codes = None if y is None else layout.encode(y, len(proba))
+        harm = "the cut-off would miss its aim on new rows"
+        is_seen = codes is not None and self._check_held_out(scores, codes, harm)
         rows = RatedRows(
             proba[:, layout.positive],
             None if codes is None else codes == layout.positive,
             weight,
             [] if groups is None else [codes_of("groups", groups, len(proba))],
-            seen_in_fit=codes is not None and self._was_fitted_on(scores, codes),
+            seen_in_fit=is_seen,
         )
         cutoff = Thresholds(rows.take(np.flatnonzero(weight))).choose(*aim)
         return self._adopt(self._fusion.with_cutoff(cutoff))
@@ -142,13 +146,7 @@ class Combiner(ClassifierMixin, FusionEstimator):
             raise InputError("There are no rows to conformalize on. Give held-out rows.")
         (y,) = aligned(scores=scores, y=y)
         codes = self._fusion.layout.encode(y, len(proba))
-        if self._was_fitted_on(scores, codes):
-            warnings.warn(
-                "These are the rows that fit saw, so the sets may cover less than they promise. "
-                "Conformalize on held-out rows.",
-                FusewiseWarning,
-                stacklevel=2,
-            )
+        self._check_held_out(scores, codes, "the sets would cover less than they promise")
         conformity = np.sort(proba[np.arange(len(codes)), codes])
         self._fusion = replace(self._fusion, conformity=conformity)
         return self
@@ -195,14 +193,6 @@ class Combiner(ClassifierMixin, FusionEstimator):
         if metric is not None and metric.on_labels and sample.labelled:
             return tuned(fusion, sample, metric, calibrated=aimed_at is not None)
         return fusion
-
-    def _doubts(self, sample: Sample, fusion: Fusion) -> list[str]:
-        layout, rises, monotone = fusion.layout, self._rises(), fusion.takes.monotone
-        messages = suspicions(sample, layout, rises, monotone)
-        messages += map_warnings(fusion.maps, sample, layout, rises)
-        if monotone or not rises.all():
-            messages += direction_warnings(sample, layout, rises, monotone)
-        return messages
 
     def _names(self, task: Task, prior: Floats) -> dict[str, Any]:
         names = {"classes_": task.layout.classes, "class_prior_": prior}

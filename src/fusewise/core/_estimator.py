@@ -1,6 +1,7 @@
 """`FusionEstimator`: the scikit-learn estimator around a method, for every kind of target."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -10,27 +11,26 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from fusewise.core._answer import Answer
-from fusewise.core._calibration import fit_maps, on_own_scale
+from fusewise.core._calibration import fit_maps, map_lines, on_own_scale
 from fusewise.core._checking import Checker, with_summary
 from fusewise.core._document import PICKLE_FORMAT, from_document, to_document
 from fusewise.core._explanation import Explanation
 from fusewise.core._fusion import Fusion, usable
 from fusewise.core._model import Model, Takes
-from fusewise.core._sample import Sample, make_sample, row_hashes
+from fusewise.core._sample import Sample, row_hashes
+from fusewise.core._seen import Seen, telling_part
 from fusewise.core._table import register
+from fusewise.core.audit._audit import Terms, audited
 from fusewise.data._alignment import aligned
-from fusewise.data._context import learn_columns
-from fusewise.data._layout import as_predictions
 from fusewise.data._names import directions
-from fusewise.data._predictions import Predictions
 from fusewise.data._scales import mapped
 from fusewise.health._health import Health
+from fusewise.health._trust import Trust
 from fusewise.migrations._pickles import current_state
 from fusewise.runtime._arrays import Bools, Floats, Labels
 from fusewise.runtime._errors import InputError, quoted, say
 from fusewise.runtime._public import is_ours
 from fusewise.scoring._metric import Metric
-from fusewise.tasks._table import require_feature
 from fusewise.tasks._task import Task
 
 _ANSWERING = ("fit", "predict", "predict_proba", "decide")
@@ -42,7 +42,9 @@ class FusionEstimator(BaseEstimator):
     _task: ClassVar[type[Task]]
     _fusion: Fusion
     pos_label: Any = None  # for an estimator that has no such option
+    trust: Trust = False
     sources_: tuple[str, ...]
+    _said: tuple[str, ...] = ()  # the repairs and notes of the last fit
 
     # scikit-learn would take every argument but X and y for metadata to be routed.
     __metadata_request__fit: ClassVar = {"scores": UNUSED}
@@ -93,11 +95,16 @@ class FusionEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = tags.input_tags.dict = True
+        with suppress(InputError):  # a wrong option is for `fit` to refuse
+            takes = self.takes()
+            tags.input_tags.allow_nan = takes.absent
+            tags.target_tags.required = not takes.unlabelled
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
         """The options, and the fit as plain data. Fitted attributes are worked out again."""
         state = dict(super().__getstate__())
+        state.pop("_said", None)  # which may name rows
         fusion, document = state.pop("_fusion", None), None
         if fusion is not None:
             derived = self._all_attributes(fusion)
@@ -152,39 +159,43 @@ class FusionEstimator(BaseEstimator):
         )
         grades = getattr(self, "grades", None)
         task, given, truth = self._task.settle(scores, y, pos_label=self.pos_label, grades=grades)
-        task = self._with_context(task, given, truth)
-        checked = given.take(slice(None))
-        unbounded = on_own_scale(task.layout, truth is not None)
-        checked.scores = usable(given, takes, unbounded, self._title)
-        sample = make_sample(task, checked, truth, sample_weight, groups)
+        audit = audited(task, given, truth, sample_weight, groups, self._terms())
+        sample, lines = audit.sample, audit.lines
+        scores = usable(audit.given, takes, on_own_scale(task.layout, sample.labelled), self._title)
+        if scores is not audit.given.scores:
+            sample = replace(sample, scores=scores.take(sample.position, 0))
         if sample.labelled and not np.ptp(sample.truth, axis=0).any():
             raise InputError(
                 f"The rows of positive weight have one {task.noun} only. Give weight to rows that "
                 "differ."
             )
-        doubts = [] if truth is None else list(task.doubts(given, truth))
+        if given.context and not self._takes_context():
+            lines.append(
+                f"{self._title()} does not use the context {quoted(given.context)}. Leave it out, "
+                'or use "auto" without monotone.'
+            )
         self._forget()
         fusion = self._learned(sample, None if metric is None else task.metric(metric))
-        for message in [*doubts, *self._doubts(sample, fusion)]:
-            say(message)
-        trained_on = None if truth is None else _fingerprint(given.scores, truth)
-        return self._adopt(replace(with_summary(fusion, sample), trained_on=trained_on))
+        self._said = (*lines, *map_lines(fusion.maps, sample, task.layout, self._rises()))
+        for line in self._said:
+            say(line)
+        fusion = replace(with_summary(fusion, sample), repairs=audit.repairs)
+        if truth is not None:
+            seen = Seen.of(_hashes(audit.given.scores))
+            fusion = replace(fusion, trained_on=_fingerprint(audit.given.scores, truth), seen=seen)
+        return self._adopt(fusion)
 
-    def _with_context(self, task: Task, given: Predictions, truth: Any) -> Task:
-        if not given.context:
-            return task
-        require_feature(task, "context", "Context")
-        if self._takes_context():
-            columns = learn_columns(given.context, truth)
-            return replace(task, layout=replace(task.layout, context=columns))
-        say(
-            f"{self._title()} does not use the context {quoted(given.context)}. Leave it out, or "
-            'use "auto" without monotone.'
+    def _terms(self) -> Terms:
+        """On which its training rows are audited."""
+        takes = self.takes()
+        return Terms(
+            trust=self.trust,
+            increasing=getattr(self, "increasing", True),
+            monotone=takes.monotone,
+            takes_absent=takes.absent and not self._runs_code,
+            takes_context=self._takes_context(),
+            rescales_rows=takes.rescale and not takes.any_scale,
         )
-        return task
-
-    def _doubts(self, sample: Sample, fusion: Fusion) -> list[str]:
-        return []
 
     def _forget(self) -> None:
         """A fit that fails must not leave parts of an earlier one in use."""
@@ -255,9 +266,23 @@ class FusionEstimator(BaseEstimator):
                     "Model or a function from there."
                 )
 
+    def _check_held_out(self, scores: Any, truth: np.ndarray, harm: str) -> bool:
+        """Refuse the training rows, unless that does no `harm`. Returns whether these are they."""
+        is_seen = self._was_fitted_on(scores, truth)
+        if is_seen and self.trust is not True and not self._fusion.takes.unlabelled:
+            raise InputError(
+                f"These are rows that fit saw, so {harm}. Give rows that were held out of the fit. "
+                "If all is as it should be, give trust=True."
+            )
+        return is_seen
+
     def _was_fitted_on(self, scores: Any, truth: np.ndarray) -> bool:
-        given = self._fusion.task.arrange(as_predictions(scores))
-        return _fingerprint(given.scores, truth) == self._fusion.trained_on
+        """Whether these are the training rows, or many of them are among those."""
+        fusion = self._fusion
+        given = fusion.arranged(scores).scores
+        if fusion.seen is not None and fusion.seen.holds_many(_hashes(given)):
+            return True
+        return _fingerprint(given, truth) == fusion.trained_on
 
     def _title(self) -> str:
         return " ".join(repr(self).split())
@@ -276,6 +301,10 @@ class FunctionModel(Model):
 
     def predict(self, scores: Floats) -> Floats:
         return self.function(scores.copy())  # it may well sort them in place
+
+
+def _hashes(scores: Floats) -> np.ndarray:
+    return row_hashes(telling_part(scores), np.zeros(len(scores), np.intp))[0]
 
 
 def _fingerprint(scores: Floats, truth: np.ndarray) -> int:

@@ -1,6 +1,5 @@
 """`Fusion`: a Model with all that lies between it and a user's scores. It needs only NumPy."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
@@ -10,8 +9,10 @@ import numpy as np
 from fusewise.core._abilities import Counting, Deciding, Ranged, values_in
 from fusewise.core._answer import Answer
 from fusewise.core._model import Ability, Model, Takes
+from fusewise.core._seen import Seen
 from fusewise.core._table import methods_with
 from fusewise.core._users_rule import ruled
+from fusewise.core.audit._repairs import Repairs
 from fusewise.data import _checks
 from fusewise.data._context import coded_context
 from fusewise.data._layout import Layout, as_predictions
@@ -21,7 +22,7 @@ from fusewise.data.votes._matching import arranged_votes
 from fusewise.data.votes._votes import Votes
 from fusewise.health._summary import Summary
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._errors import InputError, quoted, say
 from fusewise.scoring._cutoffs import Cutoff
 from fusewise.scoring._thresholds import Cut
 from fusewise.tasks._task import Task
@@ -55,6 +56,8 @@ class Fusion:
     cutoff: Cutoff | None = None  # what the threshold of `cut` was set for, if by an aim
     used: Annotated[Ints, Shaped("inputs", 0, "sources")] | None = None  # if not every source
     rule: Any = None  # the user's function or estimators, which make one source of all
+    repairs: Repairs | None = None  # from the audit; `arranged` makes them
+    seen: Seen | None = None  # by which part of the training rows is recognised
 
     def __post_init__(self) -> None:
         n_outputs = len(self.layout.classes)
@@ -110,10 +113,14 @@ class Fusion:
         return own
 
     def arranged(self, scores: Any) -> Predictions:
-        """In the order of the fit's sources and outputs."""
-        predictions = self.task.arrange(as_predictions(scores))
-        _check_scales(predictions, self.layout)
-        return predictions
+        """In the order of the fit's sources and outputs, and repaired as in training."""
+        arranged = self.task.arrange(_on_scales_of_training(as_predictions(scores), self.task))
+        if self.repairs is None:
+            return arranged
+        arranged, lines = self.repairs.applied(arranged)
+        for line in lines:
+            say(line)
+        return arranged
 
     def scores(self, arranged: Predictions, title: Title = _this_model) -> Floats:
         """Checked, and on the scale that the model takes."""
@@ -121,12 +128,17 @@ class Fusion:
             arranged = arranged.take(slice(None))
             arranged.scores = np.where(self.left_out[:, None], np.nan, arranged.scores)
         scores = usable(arranged, self.takes, self.on_own_scale, title)
+        # Scores that need no rescaling sum to 1, which saves a pass over them.
+        is_summed = self.takes.rescale and not self.takes.any_scale and scores is arranged.scores
+        if self.repairs is not None and not is_summed:
+            _checks.refuse_unsummed(arranged, self.repairs.unsummed(arranged.scores))
         return mapped(scores, self.maps, self.layout.positive)
 
     def out_of_bounds(self, scores: Floats) -> Bools:
         """Rows × sources: what `scores` would refuse, since it is no probability."""
         is_bounded = ~self.on_own_scale & (not self.takes.any_scale)
-        return outside(scores).any(axis=2) & is_bounded
+        refused = outside(scores).any(axis=2) & is_bounded
+        return refused if self.repairs is None else refused | self.repairs.unsummed(scores)
 
     def blanked(self, scores: Floats, cells: Bools) -> Floats:
         """With those rows × sources absent or, if the model needs them, favouring no class."""
@@ -167,13 +179,10 @@ class Fusion:
         return replace(self, cut=Cut(cutoff.threshold), cutoff=cutoff)
 
     def count_beyond_range(self, arranged: Predictions) -> Ints:
-        """By source: scores that count as the nearest in training, or else lie far from them."""
-        if (ranged := self.able(Ranged)) is not None:
-            return ranged.beyond_range(arranged.scores).sum(axis=0)
-        if self.summary is None or self.task.names:
+        """By source: scores that count as the nearest in training."""
+        if (ranged := self.able(Ranged)) is None:
             return np.zeros(len(self.layout.sources), int)
-        (low, high), values = self.summary.reach.T, arranged.scores[:, :, 0]
-        return np.sum((values < 2 * low - high) | (values > 2 * high - low), axis=0)
+        return ranged.beyond_range(arranged.scores).sum(axis=0)
 
 
 def lacking(ability: Any, option: str, task: type[Task]) -> InputError:
@@ -200,25 +209,13 @@ def usable(predictions: Predictions, takes: Takes, own: Bools, title: Title) -> 
     return scores if bounded is predictions else np.where(own[:, None], predictions.scores, scores)
 
 
-def _check_scales(given: Predictions, layout: Layout) -> None:
-    declared, bare = given.scale, {}
-    for name, trained in zip(layout.sources, layout.scales, strict=True):
-        if trained == "own" and name in declared:
-            raise InputError(
-                f'"{name}" is given as {declared[name]}, but the fit took it on a scale of its '
-                "own. Give it as in training, without a scale."
-            )
-        if trained in ("logits", "ranks") and name not in declared:
-            bare[name] = trained
-    if bare:
-        scale = next(iter(bare.values()))
-        warnings.warn(
-            f"{quoted(bare)} gave {scale} in training, but these scores name no scale and are "
-            f'taken as probabilities. Say which they are: Predictions(scores, scale="{scale}"), '
-            'or scale="probabilities".',
-            FusewiseWarning,
-            stacklevel=4,
-        )
+def _on_scales_of_training(given: Predictions, task: Task) -> Predictions:
+    """Scores that name no scale are on the one that their source had in training."""
+    scales = task.layout.scales
+    if not given.scale and not {"logits", "ranks"} & set(scales):
+        return given
+    given = task.layout.with_sources(given)
+    return given._as_trained(scales, are_rivals=task.has_rivals or not task.has_chances)
 
 
 def _as_distributions(answer: Any, shape: tuple[int, int]) -> Floats:

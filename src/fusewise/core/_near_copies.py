@@ -18,17 +18,15 @@ _NEAR, _FAR = 16, 64  # ranks of neighbours; a row is taken to have fewer near c
 _ERRORS = 6.0  # standard errors; many, since a pair of neighbours counts from both ends
 
 
-def find_near_copies(scores: Floats, y: Ints, truth: np.ndarray | None = None) -> Ints | None:
+def find_near_copies(scores: Floats, y: Ints, truth: np.ndarray) -> Ints | None:
     """Each row's first near copy, which may be itself; None without a sign of any.
 
-    `y` holds the classes, or the strata of a `truth` of rows × outputs.
+    `y` holds the strata of the `truth`, which are the classes if it is of classes.
     """
     if not 3 * _FAR <= len(y) <= _MOST_ROWS:
         return None
-    scores, are_rivals = _filled(scores.clip(-1e38, 1e38)), truth is None or truth.ndim == 1
-    asked = np.flatnonzero(
-        _errs(scores, y, y if truth is None else truth) & (np.bincount(y)[y] > _FAR)
-    )[:_MOST_ASKED]
+    scores, are_rivals = _filled(scores.clip(-1e38, 1e38)), truth.ndim == 1
+    asked = np.flatnonzero(_errs(scores, y, truth) & (np.bincount(y)[y] > _FAR))[:_MOST_ASKED]
     if len(asked) < _NEAR:
         return None
     tree = KDTree(_points(scores, are_rivals), balanced_tree=False)

@@ -15,6 +15,7 @@ from fusewise.core._model import Model, Takes
 from fusewise.core._rules import rule_name
 from fusewise.core._sample import Sample
 from fusewise.core._table import register
+from fusewise.health._trust import Trust
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._public import public
@@ -31,11 +32,14 @@ class RuleFusion(Combiner):
         scores as flat columns; fitted, it is `estimator_`.
     pos_label : label, optional
         The class that a lone column scores; by default the second.
+    trust : bool or names of sources, default=False
+        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
     """
 
-    def __init__(self, rule: Any, *, pos_label: Any = None) -> None:
+    def __init__(self, rule: Any, *, pos_label: Any = None, trust: Trust = False) -> None:
         self.rule = rule
         self.pos_label = pos_label
+        self.trust = trust
 
     def takes(self) -> Takes:
         if hasattr(self.rule, "fit"):

@@ -202,7 +202,7 @@ def make_sample(
         labelled=truth is not None,
     )
     sample = _in_order_of_contents(rows)
-    if truth is None or groups is not None or not task.has_rivals:
+    if truth is None or groups is not None:
         return sample
     return _with_near_copies(sample)
 
@@ -229,7 +229,7 @@ def _in_order_of_contents(rows: Sample) -> Sample:
 
 def _with_near_copies(sample: Sample) -> Sample:
     distinct = sample.without_copies()
-    near = find_near_copies(distinct.scores, distinct.y)
+    near = find_near_copies(distinct.task.values(distinct.scores), distinct.strata, distinct.truth)
     if near is None:
         return sample
     if sample.copies is None:

@@ -1,16 +1,15 @@
 """What a combiner may ask of the scores themselves."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 
 from fusewise.data._predictions import Predictions
 from fusewise.data._scales import ROUNDING, outside
-from fusewise.runtime._arrays import Floats
-from fusewise.runtime._errors import FusewiseWarning, InputError
+from fusewise.runtime._arrays import Bools, Floats
+from fusewise.runtime._errors import InputError
 
-_NOTABLE_GAP = 0.05
+NOTABLE_GAP = 0.05  # between 1 and the sum of a source's probabilities
 
 
 def as_probabilities(predictions: Predictions) -> Floats:
@@ -40,16 +39,24 @@ def summing_to_one(scores: Floats, predictions: Predictions) -> Floats:
     if max(1 - low, high - 1) <= 1e-12:
         return scores
     gaps = np.abs(totals - 1)
-    if (gaps > _NOTABLE_GAP).any():
-        row, source = np.argwhere(gaps > _NOTABLE_GAP)[0]
-        warnings.warn(
-            f"The scores of {predictions._place(row, source)} sum to {totals[row, source]:.3g}, "
-            "not 1. Such rows are rescaled; check that no class column is missing.",
-            FusewiseWarning,
-            stacklevel=6,
-        )
     scores = np.where((totals == 0)[:, :, None], predictions.known, scores)
     return scores / np.where(gaps > 1e-12, scores.sum(axis=2), 1.0)[:, :, None]
+
+
+def gaps_from_one(scores: Floats) -> Floats:
+    """Rows × sources; 0 where a source is absent, or favours no class by a row of zeros."""
+    totals = scores[:, :, 0] + scores[:, :, 1] if scores.shape[2] == 2 else scores.sum(axis=2)
+    return np.where(totals > 0, np.abs(totals - 1), 0)
+
+
+def refuse_unsummed(predictions: Predictions, unsummed: Bools) -> None:
+    if unsummed.any():
+        row, source = np.argwhere(unsummed)[0]
+        raise InputError(
+            f"The scores of {predictions._place(row, source)} sum to "
+            f"{predictions.scores[row, source].sum():.3g}, but in training they summed to 1. Check "
+            "that no class's column is lost or changed, or else divide each row by its sum."
+        )
 
 
 def refuse_absent(predictions: Predictions, method: Callable[[], str]) -> None:

@@ -1,18 +1,17 @@
 """Context: columns such as a site or a text's length, which say where each source is good."""
 
-import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import repeat
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from fusewise.data._names import check_distinct, class_key
-from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.data._names import check_distinct, class_key, class_keys
+from fusewise.runtime._arrays import Bools, Floats, Labels
+from fusewise.runtime._errors import InputError, quoted, say
 
 # By name: numbers with NaN for a missing one, or objects that are text, "" for a missing one.
 Context = dict[str, Labels]
@@ -20,17 +19,24 @@ Context = dict[str, Labels]
 _FEWEST_ROWS = 5
 MOST_CATEGORIES = 200
 _MISSING = ("None", "nan", "<NA>", "NaT")
-_GIVEAWAY = 0.02  # of the disagreements between rows that chance would bring
+_BLANKS = ("", "-", "?", "na", "n/a", "nan", "none", "null", "missing", "unknown")
+_MOST_BLANKS = 3  # other words among numbers, all of which stand for a missing one
+_COVERED = 0.98  # the share of rows that common whole numbers hold, if they may be codes
 _FEWEST_TO_TELL = 20
 _DAY = np.timedelta64(1, "D")
 
 
 @dataclass(frozen=True)
 class ContextColumn:
-    """A column as a fit knows it: numbers, or the `categories` with enough rows to learn from."""
+    """A column as a fit knows it: numbers, or the `categories` with enough rows to learn from.
+
+    Whole numbers may be `codes`, as of sites. Another number is then unknown, and not near these.
+    """
 
     name: str
     categories: tuple[str, ...] | None = None
+    codes: tuple[float, ...] = ()
+    blanks: tuple[str, ...] = ()  # the words that stood for a missing number in training
 
     @property
     def is_number(self) -> bool:
@@ -38,20 +44,19 @@ class ContextColumn:
 
     def coded(self, values: Labels) -> Floats:
         """The numbers, or each row's place in `categories`; NaN where there is none."""
-        if self.categories is None:
-            return values if values.dtype.kind == "f" else self._numbers(values)
-        places = {category: place for place, category in enumerate(self.categories)}
-        texts = values.tolist() if values.dtype.kind == "O" else _texts(values).tolist()
-        return np.fromiter(map(places.get, texts, repeat(np.nan)), float, len(texts))
+        if self.categories is not None:
+            return _places(values if values.dtype.kind == "O" else _texts(values), self.categories)
+        numbers = values if values.dtype.kind == "f" else self._numbers(values)
+        return np.where(np.isin(numbers, self.codes), numbers, np.nan) if self.codes else numbers
 
     def _numbers(self, texts: Labels) -> Floats:
-        try:
-            return np.where(texts == "", "nan", texts).astype(float)
-        except ValueError as error:
+        numbers, words = _parsed(texts)
+        if strangers := [word for word in words if word not in self.blanks]:
             raise InputError(
-                f'The context "{self.name}" held numbers in training, but now holds text '
-                f"({error}). Give numbers, and leave missing ones empty."
-            ) from None
+                f'The context "{self.name}" held numbers in training, but now holds '
+                f"{quoted(strangers, 3)}. Give numbers, and leave missing ones empty."
+            )
+        return numbers
 
 
 def as_context(given: Any, n_rows: int) -> Context | None:
@@ -70,30 +75,67 @@ def as_context(given: Any, n_rows: int) -> Context | None:
     return {str(name): _column(str(name), own, n_rows) for name, own in columns} or None
 
 
-def learn_columns(context: Context | None, y: Ints | None) -> tuple[ContextColumn, ...]:
-    """The columns that a fit can use. It warns of the others, and refuses one that is the label."""
-    columns = []
-    for name, values in (context or {}).items():
-        column = ContextColumn(name, None if values.dtype.kind == "f" else _common(values))
-        codes = column.coded(values)
-        if y is not None and _gives_away(codes, y, column.is_number):
-            raise InputError(
-                f'The context "{name}" gives away the label: rows that are alike in it have the '
-                "same class. It may be made from the label, or number rows that are sorted by "
-                "class. Leave it out."
-            )
-        if len(np.unique(codes)) > 1:
+def learn_columns(context: Context) -> tuple[tuple[ContextColumn, ...], list[str]]:
+    """The columns that a fit can use, and a line for each of the others."""
+    columns, lines = [], []
+    for name, values in context.items():
+        column = _as_column(name, values)
+        if len(np.unique(column.coded(values))) > 1:
             columns.append(column)
             continue
         fault = "is the same in every row"
         if column.categories == ():
             fault = f"has no value that {_FEWEST_ROWS} rows share, as if it were an id"
-        warnings.warn(
-            f'The context "{name}" {fault}, so it is not used. Leave it out.',
-            FusewiseWarning,
-            stacklevel=4,
-        )
-    return tuple(columns)
+        lines.append(f'The context "{name}" {fault}, so it is not used. Leave it out.')
+    return tuple(columns), lines
+
+
+def _as_column(name: str, values: Labels) -> ContextColumn:
+    column, numbers = ContextColumn(name), values
+    if values.dtype.kind != "f":
+        numbers, words = _parsed(values)
+        if not _are_numbers(values, numbers, words):
+            return ContextColumn(name, _common(values))
+        column = replace(column, blanks=tuple(words))
+    distinct, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    is_common = counts >= _FEWEST_ROWS
+    may_be_codes = len(distinct) <= MOST_CATEGORIES and not (distinct % 1).any()
+    if may_be_codes and counts[is_common].sum() >= _COVERED * counts.sum():
+        return replace(column, codes=tuple(distinct[is_common].tolist()))
+    return column
+
+
+def _are_numbers(texts: Labels, numbers: Floats, words: list[str]) -> bool:
+    """Whether text is numbers with gaps. Whole ones that recur serve well as categories."""
+    is_number = ~np.isnan(numbers)
+    if len(words) > _MOST_BLANKS or np.isin(texts, words).sum() >= is_number.sum():
+        return False
+    has_blank_words = (texts[~is_number] != "").any()
+    is_varied = len(np.unique(numbers[is_number])) > _FEWEST_TO_TELL
+    return bool((numbers[is_number] % 1).any() or (has_blank_words and is_varied))
+
+
+def _parsed(texts: Labels) -> tuple[Floats, list[str]]:
+    """Numbers, with NaN for other text, and that text unless it plainly stands for a gap."""
+    numbers = dict.fromkeys(texts.tolist(), np.nan)
+    for text in numbers:
+        with suppress(ValueError):
+            numbers[text] = float(text) if np.isfinite(float(text)) else np.nan
+    words = [text for text in numbers if np.isnan(numbers[text]) and _loose(text) not in _BLANKS]
+    return np.array([numbers[text] for text in texts.tolist()], float), sorted(words)
+
+
+def _places(texts: Labels, categories: tuple[str, ...]) -> Floats:
+    """A category is also found in other letter case or with spaces, if that leaves no doubt."""
+    spellings = Counter(map(_loose, categories))
+    places = {_loose(c): place for place, c in enumerate(categories) if spellings[_loose(c)] == 1}
+    found = {text: places.get(_loose(text), np.nan) for text in set(texts.tolist())}
+    found |= {category: place for place, category in enumerate(categories)}
+    return np.array([found[text] for text in texts.tolist()], float)
+
+
+def _loose(text: str) -> str:
+    return text.strip().casefold()
 
 
 def coded_context(context: Context | None, columns: Sequence[ContextColumn], n_rows: int) -> Floats:
@@ -108,24 +150,22 @@ def coded_context(context: Context | None, columns: Sequence[ContextColumn], n_r
     for place, column in enumerate(columns):
         codes[:, place] = column.coded(given[column.name])
         if doubt := _unknown(column, given[column.name], np.isnan(codes[:, place])):
-            warnings.warn(
-                f"{doubt} Check the column and its spelling.", FusewiseWarning, stacklevel=4
-            )
+            say(f"{doubt} Check the column and its spelling.")
     return codes
 
 
 def _unknown(column: ContextColumn, values: Labels, lacks: Bools) -> str | None:
     """What to say if the fit can make nothing of most of these values."""
     name, is_telling = quoted([column.name]), len(values) >= _FEWEST_TO_TELL
-    if not column.categories:
+    if not (seen := column.categories or class_keys(column.codes)):
         return f"The context {name} is empty in every row." if is_telling and lacks.all() else None
-    known = f"that the fit knows, such as {quoted(column.categories, 3)}"
+    known = f"that the fit knows, such as {quoted(seen, 3)}"
     if lacks.any() and lacks.all():
         return f"No value of the context {name} is one {known}, so it is of no help."
     if not is_telling or lacks.mean() <= 0.5:
         return None
     # Many rare values are usual. Common ones that the fit never met are not.
-    value, count = Counter(values[lacks].tolist()).most_common(1)[0]
+    value, count = Counter(_texts(values[lacks]).tolist()).most_common(1)[0]
     if count < max(len(values) / 10, _FEWEST_ROWS):
         return None
     return f"The context {name} is often {quoted([value])}, which is no value {known}."
@@ -173,14 +213,3 @@ def _common(texts: Labels) -> tuple[str, ...]:
     counts = [pair for pair in Counter(texts.tolist()).items() if pair[1] >= _FEWEST_ROWS]
     counts.sort(key=lambda pair: (-pair[1], pair[0]))
     return tuple(sorted(text for text, _ in counts[:MOST_CATEGORIES]))
-
-
-def _gives_away(codes: Floats, y: Ints, is_number: bool) -> bool:
-    """Whether rows that are neighbours in this column all but always have the same label."""
-    rows = np.random.default_rng(0).permutation(len(y))
-    rows = rows[np.argsort(codes[rows], kind="stable")]
-    are_neighbours = (np.diff(codes[rows]) == 0) | is_number
-    by_chance = are_neighbours.sum() * (1 - np.square(np.bincount(y) / len(y)).sum())
-    borders = is_number * (len(np.unique(y)) - 1)  # along a number, each class ends somewhere
-    disagreements = np.count_nonzero(np.diff(y[rows])[are_neighbours]) - borders
-    return bool(by_chance >= _FEWEST_TO_TELL + borders and disagreements <= _GIVEAWAY * by_chance)

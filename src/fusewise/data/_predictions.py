@@ -12,7 +12,7 @@ from fusewise.data._coarse import Sets, all_sets, checked_sets, spread_sets
 from fusewise.data._context import Context, as_context
 from fusewise.data._forms import Stacked, stack
 from fusewise.data._names import as_labels, check_distinct, class_keys
-from fusewise.data._scales import SCALES, Scale, from_logits, from_ranks, is_within
+from fusewise.data._scales import SCALES, Scale, SourceScale, from_logits, from_ranks, is_within
 from fusewise.data.votes._votes import Votes
 from fusewise.runtime._arrays import Bools, Floats, Labels
 from fusewise.runtime._errors import InputError, check_choice, quoted
@@ -65,6 +65,7 @@ class Predictions:
     _numbered: Bools | None = None  # the frames whose columns are 0, 1, 2, …
     _positive: int = 1  # of two classes, the one that a lone column scored
     _index: Labels | None = None  # that the scores came with
+    _repairs: object = None  # those that were made to these scores, and are not to be made twice
 
     def __init__(
         self,
@@ -223,6 +224,43 @@ class Predictions:
                 self._convert_source(source, own)
                 declared[str(name)] = own
         self._scales = tuple(map(declared.get, self.sources))
+
+    def _as_trained(self, scales: Sequence[SourceScale], are_rivals: bool) -> Self:
+        """With the sources that declare no scale converted from their `scales` in training."""
+        converted, declared = copy.copy(self), self.scale
+        for source, (name, trained) in enumerate(zip(self.sources, scales, strict=True)):
+            if trained == "own" and name in declared:
+                raise InputError(
+                    f'"{name}" is given as {declared[name]}, but the fit took it on a scale of its '
+                    "own. Give it as in training, without a scale."
+                )
+            if name in declared or trained not in ("logits", "ranks"):
+                continue
+            self._check_bare(source, trained)
+            if converted.scores is self.scores:
+                converted.scores = self.scores.copy()
+            if are_rivals:
+                converted._convert_source(source, trained)
+            else:
+                each = from_logits(self.scores[:, source].reshape(-1, 1))
+                converted.scores[:, source] = each.reshape(len(self), self.shape[2])
+            declared[name] = "probabilities"  # which they now are
+        converted._scales = tuple(map(declared.get, self.sources))
+        return converted
+
+    def _check_bare(self, source: int, trained: Scale) -> None:
+        """Refuse scores that name no scale, and are plainly not on that of training."""
+        values = self.scores[:, source, [1] if self._lone[source] else self.known[source]]
+        if trained == "ranks":
+            is_wrong = from_ranks(values) is None
+        else:
+            sums_to_one = np.abs(values.sum(axis=1) - 1) < 1e-4
+            is_wrong = bool(values.shape[1] > 1 and sums_to_one.any() and is_within(values))
+        if is_wrong:
+            raise InputError(
+                f'"{self.sources[source]}" gave {trained} in training, but these scores are none. '
+                f'Give {trained}, or say Predictions(scores, scale="probabilities").'
+            )
 
     def _convert_source(self, source: int, scale: Scale) -> None:
         own, is_lone = self.scores[:, source], self._lone[source]

@@ -1,6 +1,5 @@
 """Out-of-fold answers of the methods, the sources and the baselines, all tuned inside the folds."""
 
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,7 +18,7 @@ from fusewise.data._scales import mapped
 from fusewise.evaluation._context import SingleInContext
 from fusewise.evaluation._study import Answers, Study
 from fusewise.runtime._arrays import Floats
-from fusewise.runtime._errors import FusewiseWarning, InputError
+from fusewise.runtime._errors import InputError
 from fusewise.runtime._jobs import JobOptions, run_tasks
 from fusewise.scoring._folds import Fold
 from fusewise.scoring._metric import Metric
@@ -48,8 +47,7 @@ def try_methods(
             with blaming("It"):
                 takes = combiner.takes()
             if takes not in by_input:
-                with warnings.catch_warnings(action="ignore", category=FusewiseWarning):
-                    scores = usable(given, takes, unbounded, combiner._title)
+                scores = usable(given, takes, unbounded, combiner._title)
                 is_same = is_as_given and scores is given.scores
                 by_input[takes] = study.sample if is_same else _with_scores(study.sample, scores)
             samples[name] = by_input[takes]

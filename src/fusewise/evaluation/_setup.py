@@ -1,7 +1,7 @@
 """From the arguments of `compare` to checked rows and named combiners."""
 
-import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -9,24 +9,26 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fusewise.core._calibration import fit_maps, map_warnings, on_own_scale
+from fusewise.core._calibration import fit_maps, map_lines, on_own_scale
 from fusewise.core._estimator import FusionEstimator
 from fusewise.core._model import Takes
-from fusewise.core._rules import NotMonotoneError, make_combiner, rule_name
+from fusewise.core._rules import NotMonotoneError, blaming, make_combiner, rule_name
 from fusewise.core._sample import Sample
 from fusewise.core._table import method_names
+from fusewise.core.audit._audit import Terms
 from fusewise.data._checks import as_probabilities, summing_to_one
 from fusewise.data._predictions import Predictions
 from fusewise.data._scales import mapped, standardised
 from fusewise.evaluation._results import Skipped
+from fusewise.health._trust import Trust
 from fusewise.runtime._arrays import Bools
-from fusewise.runtime._errors import FusewiseWarning, InputError
+from fusewise.runtime._errors import InputError
 from fusewise.tasks._classes import Classes
 from fusewise.tasks._table import require_feature
 from fusewise.tasks._task import Task
 
 _BASELINES = ("recalibrated", "best-single")
-_SETTINGS = ("metric", "increasing", "grades", "random_state")
+_SETTINGS = ("metric", "increasing", "grades", "random_state", "trust")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +42,7 @@ class Fitting:
     pos_label: Any = None
     grades: Any = None
     random_state: int = 0
+    trust: Trust = False
 
     def __post_init__(self) -> None:
         self.task.checked_metric(self.metric)
@@ -92,15 +95,14 @@ def one_seed(random_state: Any) -> int:
 
 def with_probabilities(
     sample: Sample, given: Predictions, monotone: bool, rises: Bools
-) -> tuple[Sample, Bools]:
-    """The rows with probabilities for scores, and the sources that had to be standardised."""
+) -> tuple[Sample, Bools, list[str]]:
+    """The rows with probabilities, the sources that were standardised, and lines on the maps."""
     if not sample.task.has_rivals:
-        return sample, np.zeros(sample.n_sources, bool)
+        return sample, np.zeros(sample.n_sources, bool), []
     layout = sample.task.layout
     learnable = on_own_scale(layout, labelled=True)
     maps = fit_maps(sample, learnable, Takes(monotone=monotone), rises)
-    for message in map_warnings(maps, sample, layout, rises):
-        warnings.warn(message, FusewiseWarning, stacklevel=2)
+    lines = map_lines(maps, sample, layout, rises)
     scores = mapped(given.scores, maps, layout.positive)
     scores = np.clip(scores, 0, 1) if maps or "own" in layout.scales else as_probabilities(given)
     unbounded = (np.array(layout.scales) == "own") & ~learnable
@@ -109,7 +111,24 @@ def with_probabilities(
         scores[:, source, known] = standardised(sign * given.scores[:, source, known])
     if (scores := summing_to_one(scores, given)) is not given.scores:
         sample = replace(sample, scores=scores.take(sample.position, 0))
-    return sample, unbounded
+    return sample, unbounded, lines
+
+
+def terms_of(combiners: Iterable[FusionEstimator], fitting: Fitting) -> Terms:
+    """All methods get the same rows, audited as for the first, which is the one to be judged."""
+    every = []
+    for combiner in combiners:
+        with suppress(InputError), blaming("It"):  # it is skipped later, with the reason
+            every.append(combiner._terms())
+    terms = every[0] if every else Terms()
+    declared = [each.increasing for each in (fitting, *every) if each.increasing is not True]
+    return replace(
+        terms,
+        trust=fitting.trust or terms.trust,
+        increasing=declared[0] if declared else True,
+        takes_context=True,
+        rescales_rows=True,
+    )
 
 
 def named_rules(methods: Any) -> dict[str, Any]:

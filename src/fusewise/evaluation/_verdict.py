@@ -40,7 +40,26 @@ class Standings:
 def standings(
     study: Study, methods: Mapping[str, Answers], singles: Mapping[str, Answers]
 ) -> Standings:
-    """`singles` are the fitted baselines: "recalibrated", and with context "in-context"."""
+    """`singles` are the fitted baselines: "recalibrated", and with context "in-context".
+
+    The first of the `methods` is the one to be judged.
+    """
+    table = _standings(study, methods, singles, None)
+    # Recalibrating can hurt. Where that plainly matters, the source as given is the baseline.
+    as_given, judged = table.baselines["best-single"].gain, next(iter(methods))
+    loses_to_it = table.gains_over_best_source[judged].sign < 0
+    if as_given.sign > 0 or (as_given.estimate > 0 and loses_to_it):
+        return _standings(study, methods, singles, table.best_source)
+    return table
+
+
+def _standings(
+    study: Study,
+    methods: Mapping[str, Answers],
+    singles: Mapping[str, Answers],
+    best_source: Answers | None,
+) -> Standings:
+    """Against the best source's answers if they are given, or else the best other baseline."""
     sources = Sources(study)
     # The prior differs a little between folds, which a metric on ranks would take for a signal.
     flat = Answers(
@@ -50,6 +69,8 @@ def standings(
     prior = "prior" if study.task.has_rivals else "constant"
     scored[prior] = study.scored(flat if study.metric.needs == "ranking" else sources.prior)
     baseline = max(scored, key=lambda name: round(scored[name].merit, 12))
+    if best_source is not None:
+        baseline, scored["best-single"] = "best-single", study.scored(best_source)
     # A registered metric may suit only some problems, so it is shown where it is asked for.
     shown = {**study.task.metrics, study.metric.name: study.metric}
 

@@ -14,8 +14,9 @@ from fusewise.core._rules import NotMonotoneError
 from fusewise.core._sample import Sample
 from fusewise.core._table import find_method
 from fusewise.core._users_rule import ruled
+from fusewise.core.audit._audit import Terms
 from fusewise.data._names import source_shares
-from fusewise.runtime._arrays import Floats
+from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._printable import printable
 
@@ -59,6 +60,9 @@ class RuleEstimator(FusionEstimator):
     def _uses_one_source(self) -> bool:
         return self.rule in ("recalibrated", "best-single")
 
+    def _terms(self) -> Terms:
+        return replace(super()._terms(), learns_units=self._is_learning or self._runs_code)
+
     def _shares(self, sample: Sample) -> Floats:
         """Each source's share in a mean."""
         return source_shares(self.weights, sample.task.layout.sources)
@@ -66,8 +70,12 @@ class RuleEstimator(FusionEstimator):
     def _fused(self, sample: Sample) -> Fusion:
         if self._runs_code:
             return self._under_users_rule(sample)
-        if not self._uses_one_source():
+        heard = np.flatnonzero(~np.isnan(sample.scores[:, :, 0]).all(axis=0))
+        if self.rule == "mean" or not len(heard):
             return super()._fused(sample)
+        if not self._uses_one_source():
+            is_whole = len(heard) == sample.n_sources
+            return super()._fused(sample) if is_whole else self._of_some(sample, heard)
         metric = sample.task.metric(self.metric)
 
         def loss(fusion: Fusion) -> float:
@@ -75,11 +83,11 @@ class RuleEstimator(FusionEstimator):
             answer = fusion.decided(values) if metric.on_labels else values
             return metric.loss(sample.truth, answer, sample.weight)
 
-        return min((self._alone(sample, source) for source in range(sample.n_sources)), key=loss)
+        return min((self._of_some(sample, alone) for alone in heard[:, None]), key=loss)
 
-    def _alone(self, sample: Sample, source: int) -> Fusion:
-        fusion = super()._fused(sample.of_sources([source]))
-        return replace(fusion, task=sample.task, used=np.array([source]))
+    def _of_some(self, sample: Sample, sources: Ints) -> Fusion:
+        fusion = super()._fused(sample.of_sources(sources))
+        return replace(fusion, task=sample.task, used=sources)
 
     def _under_users_rule(self, sample: Sample) -> Fusion:
         """The rule makes one source of all, which then gets its thresholds like a mean."""

@@ -13,9 +13,7 @@ from fusewise.runtime._errors import InputError, quoted
 from fusewise.scoring._metric import Trial
 from fusewise.tasks._metrics import OF_AMOUNTS
 from fusewise.tasks._task import (
-    ROWS_TO_TELL,
     Task,
-    correlations,
     layout_of,
     one_column,
     trial_of_numbers,
@@ -23,7 +21,6 @@ from fusewise.tasks._task import (
 
 _STRATA = np.linspace(0, 1, 6)[1:-1]
 _FEW_AMOUNTS = 10
-_RELATED = 0.3  # a correlation at which a source on the right scale would beat the mean
 _FAR = 5  # times the 99th percentile of the errors; a row beyond that counts less
 
 
@@ -73,13 +70,8 @@ class Amounts(Task):
         edges = edges[edges < truth.max()]
         return np.searchsorted(edges if len(edges) else [truth.min()], truth[:, 0])
 
-    def doubts(self, given: Predictions, truth: Floats) -> Iterable[str]:
-        return [*self._doubts_of_scale(given, truth), *super().doubts(given, truth)]
-
-    def _doubts_of_scale(self, given: Predictions, truth: Floats) -> Iterable[str]:
-        """Raises where the amounts and the predictions are plainly on different scales."""
-        step = -(-len(truth) // ROWS_TO_TELL)
-        scores, y = given.scores[::step, :, 0], truth[::step, 0]
+    def notes(self, given: Predictions, truth: Floats) -> Iterable[str]:
+        y = truth[:, 0]
         if len(far := np.flatnonzero(outlier_discounts(given.scores[:, :, 0], truth[:, 0]) < 0.25)):
             row = far[0]
             first = f"row {row + 1:,}" if given.ids is None else f"id {quoted([given.ids[row]])}"
@@ -92,28 +84,6 @@ class Amounts(Task):
             yield (
                 f"The amounts are {len(np.unique(y))} whole numbers, and the results will lie "
                 "between them. For grades use --task ordinal (OrdinalFusion)."
-            )
-        if len(y) < 20 or (as_given := _unexplained(scores, y)) < 1:
-            return
-        much_better = np.clip(as_given / 2, 0.7, 1)
-        with np.errstate(all="ignore"):
-            for log in (np.log, np.log1p, np.log10):
-                for logged, bare, pair in (
-                    ("predictions", "amounts", (scores, log(y))),
-                    ("amounts", "predictions", (log(np.maximum(scores, 1e-9)), y)),
-                ):
-                    if np.isfinite(pair[1]).all() and _unexplained(*pair) < much_better:
-                        raise InputError(
-                            f"The {logged} look like logarithms of the {bare}: the amounts run "
-                            f"from {y.min():.4g} to {y.max():.4g}, the predictions from "
-                            f"{np.nanmin(scores):.4g} to {np.nanmax(scores):.4g}. Put both on the "
-                            "scale on which errors are judged."
-                        )
-        if as_given > 2 or (correlations(scores, y) > _RELATED).any():
-            yield (
-                "Every source is further from the amounts than their mean is, so they may be in "
-                "other units, or logged on one side. The fit corrects a factor and an offset, and "
-                "nothing else."
             )
 
 
@@ -129,10 +99,3 @@ def outlier_discounts(scores: Floats, y: Floats) -> Floats:
     # Rare large amounts, as of claims, are no faults if the predictions allow for them on average.
     is_foreseen = abs(np.mean(y - mean)) < abs(np.average(y - mean, weights=factors))
     return np.ones(len(y)) if is_foreseen and (factors < 1).sum() > _FEW_AMOUNTS else factors
-
-
-def _unexplained(scores: Floats, y: Floats) -> float:
-    """The best source's usual error, as a share of that of one guess for all rows."""
-    errors, present = np.abs(scores - y[:, None]), (~np.isnan(scores)).sum(axis=0)
-    least = (np.nansum(errors, axis=0)[present > 0] / present[present > 0]).min(initial=np.inf)
-    return float(least / (np.abs(y - y.mean()).mean() or np.inf))

@@ -1,6 +1,5 @@
 """One class a row."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -67,6 +66,3 @@ class Classes(Task):
 
     def trial(self) -> Trial:
         return trial_of_classes(len(self.layout.classes))
-
-    def doubts(self, given: Predictions, truth: np.ndarray) -> Iterable[str]:
-        return ()

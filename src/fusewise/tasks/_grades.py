@@ -15,10 +15,9 @@ from fusewise.runtime._arrays import Floats, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.scoring._metric import Trial
 from fusewise.tasks._metrics import OF_AMOUNTS, OF_GRADES
-from fusewise.tasks._task import ROWS_TO_TELL, Task, layout_of, one_column, trial_of_numbers
+from fusewise.tasks._task import Task, layout_of, one_column, trial_of_numbers
 
 MOST_GRADES = 100
-_ERRORS = 3.0  # standard errors, beyond which a difference is not chance
 
 
 @dataclass(frozen=True)
@@ -111,8 +110,7 @@ class Grades(Task):
     def strata(self, truth: Floats) -> Ints:
         return np.unique(truth[:, 0], return_inverse=True)[1]
 
-    def doubts(self, given: Predictions, truth: Floats) -> Iterable[str]:
-        yield from super().doubts(given, truth)
+    def notes(self, given: Predictions, truth: Floats) -> Iterable[str]:
         worth = self.worth
         if not (is_seen := np.isin(worth, truth)).all():
             unseen = quoted(np.array(self.grades)[~is_seen])
@@ -121,35 +119,6 @@ class Grades(Task):
             yield (
                 f"The grades {quoted(self.grades, 12)} have a gap. Errors count by their values, "
                 f"so a step is worth from {steps[0]:g} to {steps[-1]:g}."
-            )
-        if isinstance(self.grades[0], str):
-            scores, codes = given.scores[:ROWS_TO_TELL], truth[:ROWS_TO_TELL, 0].astype(int)
-            if self.by_grade:
-                self._refuse_alphabetical(scores, codes)
-            yield from self._doubts_of_order(scores, codes)
-
-    def _refuse_alphabetical(self, scores: Floats, codes: Ints) -> None:
-        said = np.nan_to_num(scores).sum(axis=1).argmax(axis=1)
-        gains = 1 * (np.argsort(self.grades)[said] == codes) - (said == codes)
-        if gains.sum() > _ERRORS * np.sqrt(np.count_nonzero(gains)):
-            raise InputError(
-                "The columns of the probabilities seem to be in alphabetical order, as "
-                "predict_proba gives them, but are read in that of grades. Name them with "
-                "Predictions(scores, classes=model.classes_)."
-            )
-
-    def _doubts_of_order(self, scores: Floats, codes: Ints) -> Iterable[str]:
-        values = self.values(scores)[:, :, 0]
-        values = np.where(np.isnan(values), np.nanmean(values), values)
-        pooled, sizes = values.mean(axis=1), np.bincount(codes, minlength=len(self.grades))
-        seen = np.flatnonzero(sizes)
-        means = np.bincount(codes, pooled)[seen] / sizes[seen]
-        error = pooled.std() * np.sqrt(1 / sizes[seen][1:] + 1 / sizes[seen][:-1])
-        if (np.diff(means) < -_ERRORS * error).any() and (np.diff(means) > 0).any():
-            order = np.array(self.grades)[seen[np.argsort(means)]]
-            yield (
-                f"The scores put the grades in the order {quoted(order, 12)}. Check the order of "
-                "--grades (grades=)."
             )
 
 

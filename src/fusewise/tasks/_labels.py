@@ -109,8 +109,7 @@ class LabelSets(Task):
         good = 0.1 + 0.8 * truth
         return Trial(truth, good, np.roll(good, 1, axis=0), ("probabilities", "labels"))
 
-    def doubts(self, given: Predictions, truth: Floats) -> Iterable[str]:
-        yield from super().doubts(given, truth)
+    def notes(self, given: Predictions, truth: Floats) -> Iterable[str]:
         for which, mark in (("No", 0), ("Every", 1)):
             if (same := (truth == mark).all(axis=0)).any():
                 yield (

@@ -15,16 +15,13 @@ import numpy as np
 from fusewise.data._layout import Layout
 from fusewise.data._predictions import Predictions
 from fusewise.runtime._arrays import Floats, Ints, Labels
-from fusewise.runtime._errors import InputError, quoted
+from fusewise.runtime._errors import InputError
 from fusewise.scoring._metric import Metric, Trial, tried_out
 from fusewise.scoring._metrics import find_metric
 from fusewise.scoring._weights import check_column
 
 # What has a meaning for some kinds of target only.
 Feature = Literal["context", "positive", "directions", "cutoff", "top", "intervals", "grades"]
-
-ROWS_TO_TELL = 20_000
-_LEAK = 0.01  # of the best source's error; no honest blend leaves so little
 
 
 @dataclass(frozen=True)
@@ -129,33 +126,9 @@ class Task:
         """Codes if the scores are probabilities of rivals, and otherwise numbers."""
         return truth
 
-    def doubts(self, given: Predictions, truth: np.ndarray) -> Iterable[str]:
-        """What looks wrong with training input."""
-        values = self.values(given.scores[:ROWS_TO_TELL])
-        truth = self.as_values(truth[:ROWS_TO_TELL])
-        is_truth = np.isclose(values, truth[:, None], rtol=1e-6, atol=0).all(axis=(0, 2))
-        if is_truth.any():
-            yield (
-                f"{quoted(np.array(self.layout.sources)[is_truth])} gives the true {self.noun} in "
-                "every row. If it is no prediction, leave it out with --ignore."
-            )
-        elif truth.shape[1] == 1:
-            yield from self._doubts_of_numbers(values[:, :, 0], truth[:, 0])
-
-    def _doubts_of_numbers(self, values: Floats, y: Floats) -> Iterable[str]:
-        if (correlations(values, y) < -4 / np.sqrt(len(y))).all():
-            is_graded = "grades" in self.features
-            remedy = "the order of --grades (grades=)" if is_graded else "their sign"
-            yield f"Every source falls where the {self.noun} rises. Check {remedy}."
-        rows = np.flatnonzero(~np.isnan(values).any(axis=1))[: 20 * (values.shape[1] + 5)]
-        if len(rows) > 2 * values.shape[1] + 20 and np.ptp(y[rows]):
-            centred, aim = values[rows] - values[rows].mean(axis=0), y[rows] - y[rows].mean()
-            left = np.std(aim - centred @ np.linalg.lstsq(centred, aim)[0])
-            if left < _LEAK * np.std(centred - aim[:, None], axis=0).min():
-                yield (
-                    f"Together the sources give the true {self.noun} all but exactly, as if one "
-                    "were made from it, like a residual. Leave such a column out with --ignore."
-                )
+    def notes(self, given: Predictions, truth: np.ndarray) -> Iterable[str]:
+        """What is unusual in the truth, and leaves the result right."""
+        return ()
 
     def _with_rows(self, given: Predictions, y: Any) -> tuple[Self, Predictions, Floats | None]:
         """The end of `settle`, where the truth is numbers."""
@@ -198,16 +171,6 @@ def trial_of_numbers(needs: Literal["probabilities", "labels"]) -> Trial:
     truth = np.arange(1.0, 13)[:, None] % 4 + 1
     good = truth + np.eye(12, 1)
     return Trial(truth, good, np.roll(good, 1, axis=0), (needs,))
-
-
-def correlations(values: Floats, y: Floats) -> Floats:
-    """Of each column with `y`, where it is present; 0 for one that does not vary."""
-    found = np.zeros(values.shape[1])
-    for source, column in enumerate(values.T):
-        rows = ~np.isnan(column)
-        if rows.any() and np.ptp(column[rows]) and np.ptp(y[rows]):
-            found[source] = np.corrcoef(column[rows], y[rows])[0, 1]
-    return found
 
 
 def one_column(y: Any, n_rows: int) -> np.ndarray:

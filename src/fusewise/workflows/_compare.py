@@ -1,6 +1,5 @@
 """`compare`: every method and every source on the same folds, and whether fusing helped."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,10 +9,8 @@ import numpy as np
 
 from fusewise.core._estimator import FusionEstimator
 from fusewise.core._rules import chosen_task, rule_name
-from fusewise.core._sample import make_sample
-from fusewise.core._suspicions import suspicions
+from fusewise.core.audit._audit import Terms, audited
 from fusewise.data._alignment import aligned
-from fusewise.data._context import learn_columns
 from fusewise.data._names import directions
 from fusewise.data._predictions import Predictions
 from fusewise.data.votes._gold import labelled_part
@@ -31,6 +28,7 @@ from fusewise.evaluation._setup import (
     chosen_methods,
     named_rules,
     one_seed,
+    terms_of,
     with_probabilities,
 )
 from fusewise.evaluation._sources import analyse_sources, rows_to_analyse
@@ -39,10 +37,11 @@ from fusewise.evaluation._study import Answers, Study
 from fusewise.evaluation._subgroups import by_columns
 from fusewise.evaluation._validation import rated, validate
 from fusewise.evaluation._verdict import Standings, judge, standings
+from fusewise.health._trust import Trust
 from fusewise.report._caveats import doubts, fold_words, notes, too_few
 from fusewise.report._text import sentence
 from fusewise.report._words import baseline_name
-from fusewise.runtime._errors import FusewiseWarning, InputError
+from fusewise.runtime._errors import InputError
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._printable import listed
 from fusewise.runtime._threads import one_blas_thread
@@ -71,6 +70,7 @@ def compare(
     by: Any = None,
     cutoff: str | Mapping[str, float] | None = None,
     details: bool = True,
+    trust: Trust = False,
     random_state: Any = 0,
     n_jobs: int | None = None,
     scheduler: str | None = None,
@@ -128,6 +128,8 @@ def compare(
         Also find which sources matter, and the points of the report's plots.
     random_state : int, default=0
         Seeds the folds and the methods.
+    trust : bool or names of sources, default=False
+        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
     n_jobs : int, optional
         The number of fits at a time; -1 for one on every core.
     scheduler : str, optional
@@ -148,6 +150,7 @@ def compare(
         pos_label=pos_label,
         grades=getattr(method, "grades", None) if grades is None else grades,
         random_state=one_seed(random_state),
+        trust=trust,
     )
     rows = Rows(
         scores=scores,
@@ -165,9 +168,10 @@ def compare(
 
 def compare_rows(rows: Rows, fitting: Fitting, judging: Judging, jobs: JobOptions) -> Comparison:
     """`compare`, from its options in their groups."""
-    prepared = _prepare(rows, fitting, judging)
+    combiners, skipped = chosen_methods(judging, fitting)
+    prepared = _prepare(rows, fitting, judging, terms_of(combiners.values(), fitting))
     with one_blas_thread():
-        contest = _cross_validate(prepared, fitting, judging, jobs)
+        contest = _cross_validate(prepared, combiners, skipped, fitting, judging, jobs)
     return _describe(prepared, contest, _judge(prepared.study, contest), judging.details, jobs)
 
 
@@ -192,7 +196,7 @@ class _Contest:
     skipped: list[Skipped]
 
 
-def _prepare(rows: Rows, fitting: Fitting, judging: Judging) -> _Prepared:
+def _prepare(rows: Rows, fitting: Fitting, judging: Judging, terms: Terms) -> _Prepared:
     """Check the input, and split it into folds."""
     if rows.y is None:
         raise InputError("A comparison needs labels, but y is None. Give each row's truth.")
@@ -217,29 +221,26 @@ def _prepare(rows: Rows, fitting: Fitting, judging: Judging) -> _Prepared:
     aim = None if judging.cutoff is None else one_aim(judging.cutoff, len(task.names))
     columns = by_columns(by, len(given))
     rises = directions(fitting.increasing, task.layout.sources, "source")
-    with warnings.catch_warnings(record=True, action="always", category=FusewiseWarning) as caught:
-        if given.context:
-            require_feature(task, "context", "Context")
-            layout = replace(task.layout, context=learn_columns(given.context, truth))
-            task = replace(task, layout=layout)
-        as_given = make_sample(task, given, truth, weight, groups)
-        suspected = list(task.doubts(given, truth))
-        if task.has_rivals:
-            suspected += suspicions(as_given, task.layout, rises, fitting.monotone, wary=True)
-        sample, standardised = with_probabilities(as_given, given, fitting.monotone, rises)
-    changes = [str(each.message) for each in caught if each.category is FusewiseWarning]
+    audit = audited(task, given, truth, weight, groups, terms)
+    sample, standardised, of_maps = with_probabilities(
+        audit.sample, audit.given, fitting.monotone, rises
+    )
     splits = outer_splits(sample, judging.cv, folds, times, fitting.random_state)
     study = Study(sample, splits, metric, standardised)
-    told = [*suspected, *doubts(study), *changes]
-    return _Prepared(study, given, sample is as_given, columns, times, aim, told)
+    told = [*audit.lines, *doubts(study), *of_maps]
+    return _Prepared(study, audit.given, sample is audit.sample, columns, times, aim, told)
 
 
 def _cross_validate(
-    prepared: _Prepared, fitting: Fitting, judging: Judging, jobs: JobOptions
+    prepared: _Prepared,
+    combiners: dict[str, FusionEstimator],
+    skipped: list[Skipped],
+    fitting: Fitting,
+    judging: Judging,
+    jobs: JobOptions,
 ) -> _Contest:
     """Fit the methods and the baselines in every fold, and score them beside the sources."""
     study, given = prepared.study, prepared.given
-    combiners, skipped = chosen_methods(judging, fitting)
     trials = try_methods(study, given, prepared.is_as_given, combiners, jobs)
     skipped += [Skipped(name, reason) for name, reason in trials.failures.items()]
     method = _to_judge(

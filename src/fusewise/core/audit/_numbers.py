@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fusewise.core.audit._camps import UNLABELLED, opposed
 from fusewise.core.audit._codes import find_codes
 from fusewise.core.audit._findings import STANDARD_ERRORS, Finding, Rows, beyond
 from fusewise.core.audit._repairs import Repair, diverged
@@ -22,14 +23,19 @@ _LEAD, _BEYOND = 0.6, 0.3  # of an in-sample source: its share of the others' er
 
 def audit_numbers(
     rows: Rows, noun: str, *, on_its_scale: bool, rescales: bool
-) -> tuple[list[Finding], Floats]:
+) -> tuple[list[Finding], Floats | None]:
     """The findings, and sources × (low, high) beyond which a repaired number has diverged.
 
     The numbers are `on_its_scale` if they foretell the truth itself, and not just its order. The
     method `rescales` if it learns a factor and an offset for each source.
     """
+    if rows.truth is None:
+        return _without_truth(rows)
+    if np.ptp(rows.truth) == 0:
+        return [], None
     findings = find_codes(rows, 0, np.ones(len(rows.sources), bool), are_amounts=True)
-    findings += _useless(rows.after(findings), noun)
+    if rows.takes_absent:
+        findings += _useless(rows.after(findings), noun)
     mended = rows.after(findings)
     findings += _reversed(_tamed(mended, _limits(mended)), noun)
     limits = _limits(rows.after(findings))
@@ -37,7 +43,21 @@ def audit_numbers(
     findings += _leaks(rows, noun)
     if on_its_scale:
         findings += _logged(rows) or _other_units(rows, rescales)
-    return findings, limits
+    return findings, limits if rows.takes_absent else None
+
+
+def _without_truth(rows: Rows) -> tuple[list[Finding], Floats | None]:
+    """The median of three or more sources stands in for the truth, to tell what has diverged."""
+    rows, limits = replace(rows, scores=rows.scores[~np.isnan(rows.scores).all(axis=(1, 2))]), None
+    if len(rows.scores) < _FEWEST_ROWS:
+        return [], None
+    if len(rows.sources) > 2 and np.ptp(middle := np.nanmedian(rows.scores, axis=1)):
+        limits = _limits(replace(rows, truth=middle), learns_unit=False)
+        rows = _tamed(rows, limits)
+    present = np.maximum((~np.isnan(rows.scores)).sum(axis=0), 1)
+    centred = np.nan_to_num(rows.scores - np.nansum(rows.scores, axis=0) / present)
+    fault = f"fall where those of the other sources rise. {UNLABELLED} check their sign."
+    return rows.refusing(opposed(centred.clip(-1e100, 1e100)), fault), limits
 
 
 def _columns(rows: Rows) -> list[tuple[Floats, Floats]]:
@@ -91,14 +111,14 @@ def _useless(rows: Rows, noun: str) -> list[Finding]:
     ]
 
 
-def _limits(rows: Rows) -> Floats:
+def _limits(rows: Rows, learns_unit: bool = True) -> Floats:
     assert rows.truth is not None
     truth = rows.truth[:, 0]
     largest = np.finfo(float).max
     limits, columns = np.tile([-largest, largest], (len(rows.sources), 1)), _columns(rows)
     for source in rows.doubted(np.array([len(x) > 0 for x, _ in columns])):
         x = columns[source][0].clip(-1e200, 1e200)
-        centre, spread = _centre_and_spread(x)
+        centre, spread = _centre_and_spread(x if learns_unit else truth)
         unit = max(spread / np.abs(truth - np.median(truth)).mean(), 1.0)
         reach, distances = _FAR * unit * np.ptp(truth), np.abs(x - centre)
         while (further := _TAIL * distances[distances <= reach].max(initial=0)) > reach:
@@ -122,7 +142,7 @@ def _reversed(rows: Rows, noun: str) -> list[Finding]:
     return [
         rows.repairing(
             Repair(source=k, pivot=float(columns[k][0].mean() + columns[k][1].mean())),
-            f"falls where the {noun} rises (correlation {correlation[k]:.2f}), so it is turned round.",
+            f"falls where the {noun} rises, so it is turned round.",
         )
         for k in rows.doubted(falls)
     ]

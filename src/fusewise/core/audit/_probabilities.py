@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
+from fusewise.core.audit._camps import UNLABELLED, opposed
 from fusewise.core.audit._codes import find_codes
 from fusewise.core.audit._findings import STANDARD_ERRORS, Finding, Rows, beyond
 from fusewise.core.audit._repairs import Repair
@@ -18,7 +19,6 @@ _MOST_OUTPUTS = 20
 _FEWEST_ROWS = 10  # a smaller class fits some column by chance
 _PERFECT = 0.9995
 _BACKWARDS = 0.25  # a ROC AUC below any that a specialist has far from its own rows
-_OPPOSED = 0.2  # the least correlation that counts, however many rows there are
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,9 +172,7 @@ def _permuted(rows: Rows, outputs: Outputs) -> list[Finding]:
     for source in rows.doubted(outputs.rises):
         known = outputs.known[source]
         usable = _usable(rows.scores[:, source], rows.truth, known)
-        match = _fitting_columns(
-            rows.scores[usable, source][:, known], rows.truth[usable][:, known]
-        )
+        match = fitting_columns(rows.scores[usable, source][:, known], rows.truth[usable][:, known])
         if match is None:
             continue
         order = np.arange(len(known))
@@ -199,7 +197,7 @@ class _Match(NamedTuple):
     is_sure: bool
 
 
-def _fitting_columns(scores: Floats, truth: Floats) -> _Match | None:
+def fitting_columns(scores: Floats, truth: Floats) -> _Match | None:
     """The best match of columns to outputs by correlation, if it is plainly not the given one."""
     if len(scores) < 2 * _FEWEST_ROWS:
         return None
@@ -239,40 +237,13 @@ def _disagreements(rows: Rows, outputs: Outputs) -> list[Finding]:
     centred *= np.where(outputs.rises[is_judged], 1, -1)[:, None]
     suspects = np.zeros(len(rows.sources), bool)
     if outputs.positive is not None:
-        suspects[is_judged] = _opposed(centred[:, :, outputs.positive])
+        suspects[is_judged] = opposed(centred[:, :, [outputs.positive]])
         fault = "move against those of the other sources, as if they scored the other class"
     else:
-        suspects[is_judged] = _misplaced(centred)
-        fault = "fit those of the other sources far better with their columns in another order"
-    return rows.refusing(
-        suspects,
-        f"{fault}. Without labels nothing shows which are right. Give labels, or let every source "
-        "have a column for each class, named after it.",
-    )
-
-
-def _opposed(centred: Floats) -> Bools:
-    """The smaller of two camps of sources, each of which clearly moves against the other."""
-    unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
-    correlation = unit.T @ unit
-    side = np.linalg.eigh(correlation)[1][:, -1]
-    side *= np.sign(np.sign(side).sum()) or np.sign(side[0])
-    larger, smaller = side > 0, side < 0
-    if not smaller.any():
-        return smaller
-    against = -np.median(correlation[larger], axis=0)
-    is_opposed = smaller & (against > max(STANDARD_ERRORS / np.sqrt(len(unit)), _OPPOSED))
-    # Reversed scores oppose the rest about as firmly as the sources of either camp agree.
-    if larger.sum() > 1:
-        agreement = _agreement(correlation, larger)
-        is_opposed &= (agreement > 0) & (against > agreement / 2)
-    if smaller.sum() > 1:
-        is_opposed &= _agreement(correlation, smaller) > against / 2
-    return is_opposed
-
-
-def _agreement(correlation: Floats, camp: Bools) -> float:
-    return float(np.median(correlation[np.ix_(camp, camp)][np.triu_indices(camp.sum(), 1)]))
+        suspects[is_judged] = _misplaced(centred) | opposed(centred)
+        fault = "go against those of the other sources, as if their columns were in another order"
+    remedy = "let every source have a column for each class, named after it"
+    return rows.refusing(suspects, f"{fault}. {UNLABELLED} {remedy}.")
 
 
 def _misplaced(centred: Floats) -> Bools:
@@ -280,7 +251,7 @@ def _misplaced(centred: Floats) -> Bools:
     total, suspects = centred.sum(axis=1), []
     for scores in centred.swapaxes(0, 1):
         favoured = (total - scores).argmax(axis=1)[:, None] == np.arange(centred.shape[2])
-        suspects.append(_fitting_columns(scores, favoured.astype(float)) is not None)
+        suspects.append(fitting_columns(scores, favoured.astype(float)) is not None)
     return np.array(suspects)
 
 

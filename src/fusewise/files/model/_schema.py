@@ -37,6 +37,8 @@ class StoredReading(_Part):
 class StoredColumn(_Part):
     name: str
     categories: list[str] | None
+    codes: list[float] = []
+    blanks: list[str] = []
 
 
 class ModelFile(_Part):
