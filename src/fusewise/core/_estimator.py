@@ -137,6 +137,10 @@ class FusionEstimator(BaseEstimator):
     def _uses_one_source(self) -> bool:
         return False
 
+    def _keeps_its_scale(self) -> bool:
+        """Whether a threshold that suits the fits on folds also suits the fit on all rows."""
+        return True
+
     @property
     def _runs_code(self) -> bool:
         """Whether it only wraps a rule of the user's."""

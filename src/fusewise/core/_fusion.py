@@ -129,8 +129,7 @@ class Fusion:
             arranged.scores = np.where(self.left_out[:, None], np.nan, arranged.scores)
         scores = usable(arranged, self.takes, self.on_own_scale, title)
         # Scores that need no rescaling sum to 1, which saves a pass over them.
-        is_summed = self.takes.rescale and not self.takes.any_scale and scores is arranged.scores
-        if self.repairs is not None and not is_summed:
+        if self.repairs is not None and scores is not arranged.scores:
             _checks.refuse_unsummed(arranged, self.repairs.unsummed(arranged.scores))
         return mapped(scores, self.maps, self.layout.positive)
 

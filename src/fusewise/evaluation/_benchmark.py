@@ -115,7 +115,9 @@ def _score(
     """The method's test score, or why it has none."""
     try:
         with blaming("It"):
-            fitted = clone(combiner)._fit_for(known, y, None, groups, metric)
+            fitted = clone(combiner)
+            fitted.trust = True  # the benchmark made these scores itself, out of fold
+            fitted._fit_for(known, y, None, groups, metric)
             answer = fitted._as_fusion().answer(new, fitted._title)
             answers = Answers(answer.values, answer.decided)
         return metric.score(truth, answers.judged_by(metric), None, 1 if new.shape[2] == 2 else -1)

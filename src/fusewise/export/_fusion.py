@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fusewise.core._fusion import Fusion
+from fusewise.core.audit._repairs import Repairs
+from fusewise.data._checks import NOTABLE_GAP
 from fusewise.data._scales import ROUNDING, ScaleMap
 from fusewise.runtime._tensor import (
     NotExportableError,
@@ -80,20 +82,36 @@ def _source(
         faults = faults + (counts.max() - counts.min())
     values = values.clip(*((0, 1) if is_bounded else (-_FAR, _FAR)))
     maps = [each for each in fusion.maps if each.source == source]
+    repairs = fusion.repairs or Repairs()
+    steps = [step for step in repairs.steps if step.source == source]
     if len(known) == 2:
-        score = sigmoid(values[0]) if scale == "logits" else values[0]
+        present, score = counts[0], sigmoid(values[0]) if scale == "logits" else values[0]
         if is_other_class:
             score = 1 - score
+        for step in steps:
+            for code in step.codes:
+                present = where(absolute(score - code) > 0, present, 0)
+            if step.pivot is not None:
+                score = step.pivot - score
         score = where(absolute(score) < _TINY, 0, score)  # which could underflow
         for each in maps:
             score = _mapped(each, score)
-        return two_classes(score.named("score"), layout.positive), counts[0], faults
+        return two_classes(score.named("score"), layout.positive), present, faults
     if scale == "logits":
         values = softmax(values)
-    elif fusion.takes.rescale:
+    for step in steps:
+        if step.pivot is not None:
+            values = step.pivot - values
+    if repairs.sums_to_one is not None and repairs.sums_to_one[source]:
+        gap = where(values.sum() > 0, absolute(values.sum() - 1), 0)
+        faults = faults + where(gap > 2 * NOTABLE_GAP, counts[0], 0)
+    if fusion.takes.rescale and (steps or scale != "logits"):
         values = where(values.sum() > 0, values, 1)
         values = values / values.sum()
     scores = values @ np.eye(len(known))[known]
+    for step in steps:
+        if step.order is not None:
+            scores = scores[step.order]
     for each in maps:
         scores = _mapped(each, scores)
     return scores, counts[0], faults

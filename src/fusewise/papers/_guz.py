@@ -79,7 +79,8 @@ def _best_first(splits: Sequence[LabelledScores]) -> Ints:
 def _fused_errors(
     method: str, train: LabelledScores, test: LabelledScores, seed: int
 ) -> list[float]:
-    fusion = make_combiner(method, random_state=seed).fit(*train)
+    # The paper fuses in-sample scores on purpose.
+    fusion = make_combiner(method, random_state=seed, trust=True).fit(*train)
     return [float(np.mean(fusion.predict(rows.scores) != rows.y)) for rows in (train, test)]
 
 

@@ -114,7 +114,7 @@ def out_of_fold(train: LabelledScores, test: LabelledScores, seed: int) -> dict[
     """With everything learned from out-of-fold scores, by the library's own estimators."""
 
     def plain(**options: Any) -> EvidenceFusion:
-        return EvidenceFusion(reliability="accuracy", random_state=seed, **options)
+        return EvidenceFusion(reliability="accuracy", random_state=seed, trust=True, **options)
 
     fusions: dict[str, Combiner] = {
         "dempster out of fold": plain(),
@@ -125,12 +125,12 @@ def out_of_fold(train: LabelledScores, test: LabelledScores, seed: int) -> dict[
         "AutoFusion": AutoFusion(random_state=seed),
     }
     figures = {
-        name: _auc(test, fusion.fit(*train).predict_proba(test.scores))
+        name: _auc(test, fusion.set_params(trust=True).fit(*train).predict_proba(test.scores))
         for name, fusion in fusions.items()
     }
     for vote in VOTES:
         for suffix, voters in _VOTERS.items():
-            fusion = VoteFusion(weighting=vote).fit(*train.of(voters))
+            fusion = VoteFusion(weighting=vote, trust=True).fit(*train.of(voters))
             proba = fusion.predict_proba(test.of(voters).scores)
             figures[f"{vote}{suffix} out of fold"] = _auc(test, proba)
     best = np.argmax([_auc(train, scores) for scores in train.scores.swapaxes(0, 1)])

@@ -86,6 +86,8 @@ class Choice:
         combiner, fitting = clone(self.combiner), self._for(rows)
         if combiner.pos_label is None and fitting.pos_label is not None:
             combiner.pos_label = fitting.pos_label
+        if fitting.trust:
+            combiner.trust = fitting.trust
         with progress("Fitting the fusion"):
             weight, groups = rows.extras.get("weight"), rows.extras.get("group")
             combiner._fit_for(rows.predictions, rows.labels, weight, groups, fitting.metric)

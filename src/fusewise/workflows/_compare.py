@@ -169,6 +169,13 @@ def compare(
 def compare_rows(rows: Rows, fitting: Fitting, judging: Judging, jobs: JobOptions) -> Comparison:
     """`compare`, from its options in their groups."""
     combiners, skipped = chosen_methods(judging, fitting)
+    judged = next(iter(combiners.values()), None)
+    if judging.cutoff is not None and judged is not None and not judged._keeps_its_scale():
+        raise InputError(
+            "The results of this method are on another scale in every fit, so a cut-off from the "
+            'folds would miss its aim. Use "monotone" or "scorecard", or call set_cutoff on '
+            "held-out rows."
+        )
     prepared = _prepare(rows, fitting, judging, terms_of(combiners.values(), fitting))
     with one_blas_thread():
         contest = _cross_validate(prepared, combiners, skipped, fitting, judging, jobs)

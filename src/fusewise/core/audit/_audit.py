@@ -17,6 +17,7 @@ from fusewise.data._checks import NOTABLE_GAP, gaps_from_one
 from fusewise.data._context import learn_columns
 from fusewise.data._names import directions
 from fusewise.data._predictions import Predictions
+from fusewise.data._scales import outside
 from fusewise.health._trust import Trust, trusted
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.tasks._table import require_feature
@@ -63,8 +64,8 @@ def audited(
     part = sample.without_copies().thinned(_MOST_ROWS)
     findings, limits = _findings(part, terms, names)
     sums_to_one = None
-    if task.has_rivals:
-        sums_to_one, of_sums = _sums(given, _rows(part, terms, names), terms.rescales_rows)
+    if task.has_rivals and terms.rescales_rows:
+        sums_to_one, of_sums = _sums(given, _rows(part, terms, names).after(findings))
         findings = [*findings, *of_sums]
     refuse(findings)
     steps = tuple(finding.repair for finding in findings if finding.repair)
@@ -123,10 +124,10 @@ def _declared(increasing: Any, sources: tuple[str, ...]) -> Bools:
     return np.full(len(sources), np.ndim(increasing) > 0)
 
 
-def _sums(given: Predictions, rows: Rows, rescales: bool) -> tuple[Bools, list[Finding]]:
+def _sums(given: Predictions, rows: Rows) -> tuple[Bools, list[Finding]]:
     """The sources whose probabilities sum to 1, and must go on doing so, and what the others do."""
     gaps = gaps_from_one(rows.scores)
-    is_bounded = ~((rows.scores < 0) | (rows.scores > 1)).any(axis=(0, 2))
+    is_bounded = ~outside(rows.scores).any(axis=(0, 2))
     is_off = (gaps > NOTABLE_GAP).any(axis=0)
     sums_to_one = ~is_off & is_bounded & ~np.isin(rows.sources, list(rows.trusted))
     is_empty = (np.fmax.reduce(rows.scores, axis=0, initial=0) == 0) & given.known
@@ -136,6 +137,5 @@ def _sums(given: Predictions, rows: Rows, rescales: bool) -> tuple[Bools, list[F
         "do not sum to 1, and are 0 for one class in every row, as if its column were lost. "
         "Restore it, or leave it out if the source does not know that class.",
     )
-    if rescales:
-        findings += rows.noting(is_off & is_bounded, "do not sum to 1, so each row is rescaled.")
+    findings += rows.noting(is_off & is_bounded, "do not sum to 1, so each row is rescaled.")
     return sums_to_one, findings

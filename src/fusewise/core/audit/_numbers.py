@@ -120,7 +120,9 @@ def _limits(rows: Rows, learns_unit: bool = True) -> Floats:
         x = columns[source][0].clip(-1e200, 1e200)
         centre, spread = _centre_and_spread(x if learns_unit else truth)
         unit = max(spread / np.abs(truth - np.median(truth)).mean(), 1.0)
-        reach, distances = _FAR * unit * np.ptp(truth), np.abs(x - centre)
+        # Leaving a number out can lower the result, so a monotone fit does it only for absurd ones.
+        far = _ABSURD if rows.monotone else _FAR
+        reach, distances = far * unit * np.ptp(truth), np.abs(x - centre)
         while (further := _TAIL * distances[distances <= reach].max(initial=0)) > reach:
             reach = further
         limits[source] = centre - reach, centre + reach

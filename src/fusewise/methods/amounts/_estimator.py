@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 from fusewise.core._fusion import Fusion
 from fusewise.core._sample import Sample
 from fusewise.data._alignment import aligned
+from fusewise.health._trust import Trust
 from fusewise.methods._by_rule import RuleEstimator, by_source
 from fusewise.methods.amounts._fit import fit_blend, mean_blend
 from fusewise.methods.amounts._intervals import calibrated, with_intervals
@@ -34,6 +35,8 @@ class RegressionFusion(RegressorMixin, RuleEstimator):
         A rule of your own takes rows × sources, and has intervals only after `conformalize`.
     weights : dict or sequence, optional
         For "mean", which needs no `y`: each source's weight, by name or in order.
+    trust : bool or names of sources, default=False
+        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
 
     Attributes
     ----------
@@ -57,11 +60,13 @@ class RegressionFusion(RegressorMixin, RuleEstimator):
         monotone: bool = False,
         rule: Any = "auto",
         weights: Any = None,
+        trust: Trust = False,
     ) -> None:
         self.metric = metric
         self.monotone = monotone
         self.rule = rule
         self.weights = weights
+        self.trust = trust
 
     def predict_interval(self, scores: Any, coverage: float = 0.9) -> Floats:
         """Rows × (low, high), which hold the amount in the share `coverage` of rows, on average.
@@ -76,8 +81,9 @@ class RegressionFusion(RegressorMixin, RuleEstimator):
         answer, fusion = self._answer(scores), self._fusion
         (y,) = aligned(scores=scores, y=y)
         inputs = fusion.inputs(answer.scores)[:, :, 0]
-        truth = fusion.task.encode(y, len(inputs))[:, 0]
-        model = calibrated(cast(AmountModel, fusion.model), inputs, truth)
+        truth = fusion.task.encode(y, len(inputs))
+        self._check_held_out(scores, truth, "the intervals would cover less than they promise")
+        model = calibrated(cast(AmountModel, fusion.model), inputs, truth[:, 0])
         return self._adopt(replace(fusion, model=model))
 
     def learn(self, sample: Sample) -> AmountModel:

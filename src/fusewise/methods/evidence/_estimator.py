@@ -14,6 +14,7 @@ from fusewise.core._fusion import Fusion
 from fusewise.core._model import Takes
 from fusewise.core._sample import Sample
 from fusewise.data._names import by_source
+from fusewise.health._trust import Trust
 from fusewise.methods.evidence._inputs import MAX_RELIABILITY
 from fusewise.methods.evidence._model import Evidence
 from fusewise.methods.evidence._recipe import Recipe
@@ -60,6 +61,8 @@ class EvidenceFusion(Combiner):
         The folds of the two searches.
     pos_label : optional
         The class that a lone column of scores refers to; by default the second.
+    trust : bool or names of sources, default=False
+        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
 
     Attributes
     ----------
@@ -93,6 +96,7 @@ class EvidenceFusion(Combiner):
         cv: Any = 5,
         random_state: Any = 0,
         pos_label: Any = None,
+        trust: Trust = False,
     ) -> None:
         self.rule = rule
         self.reliability = reliability
@@ -103,6 +107,7 @@ class EvidenceFusion(Combiner):
         self.cv = cv
         self.random_state = random_state
         self.pos_label = pos_label
+        self.trust = trust
 
     def predict_mass(self, scores: Any) -> Masses:
         """Each row's `belief` and `plausibility` by class, its `ignorance` and its `conflict`.

@@ -8,6 +8,7 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from fusewise.core._fusion import Fusion
 from fusewise.core._sample import Sample
+from fusewise.health._trust import Trust
 from fusewise.methods._by_rule import RuleEstimator, by_source
 from fusewise.methods.amounts._fit import fit_blend, mean_blend
 from fusewise.methods.grades._fit import fit_grades, with_cuts, with_pool
@@ -34,6 +35,8 @@ class OrdinalFusion(ClassifierMixin, RuleEstimator):
     rule : {"auto", "mean", "recalibrated", "best-single"}, function or estimator, default="auto"
     weights : dict or sequence, optional
         For "mean", which needs no `y`: each source's weight, by name or in order.
+    trust : bool or names of sources, default=False
+        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
 
     Attributes
     ----------
@@ -55,12 +58,14 @@ class OrdinalFusion(ClassifierMixin, RuleEstimator):
         monotone: bool = False,
         rule: Any = "auto",
         weights: Any = None,
+        trust: Trust = False,
     ) -> None:
         self.metric = metric
         self.grades = grades
         self.monotone = monotone
         self.rule = rule
         self.weights = weights
+        self.trust = trust
 
     def predict_proba(self, scores: Any) -> Floats:
         """Rows × grades, in the order of `classes_`."""

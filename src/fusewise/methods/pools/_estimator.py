@@ -9,6 +9,7 @@ from fusewise.core._fusion import Fusion
 from fusewise.core._model import Takes
 from fusewise.core._sample import Sample
 from fusewise.data._names import source_shares
+from fusewise.health._trust import Trust
 from fusewise.methods.pools._fit import fit_best_source, fit_ranks, greedy_weights
 from fusewise.methods.pools._model import FIXED_POOLS, FixedPool, Mean, Pool
 from fusewise.runtime._arrays import Floats
@@ -38,6 +39,8 @@ class PoolFusion(Combiner):
         For "mean" and "rank": each source's weight, by name or in order. Only ratios matter.
     pos_label : label, optional
         The class that a lone column scores; by default the second.
+    trust : bool or names of sources, default=False
+        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
 
     Attributes
     ----------
@@ -53,12 +56,14 @@ class PoolFusion(Combiner):
         n_rounds: int = 25,
         weights: Any = None,
         pos_label: Any = None,
+        trust: Trust = False,
     ) -> None:
         self.rule = rule
         self.metric = metric
         self.n_rounds = n_rounds
         self.weights = weights
         self.pos_label = pos_label
+        self.trust = trust
 
     def takes(self) -> Takes:
         check_choice("rule", self.rule, _RULES)

@@ -6,6 +6,7 @@ from fusewise.core._combiner import Combiner
 from fusewise.core._fusion import Fusion
 from fusewise.core._model import Takes
 from fusewise.core._sample import Sample
+from fusewise.health._trust import Trust
 from fusewise.methods.stacking._fit import fit_best_alone, fit_stack
 from fusewise.methods.stacking._model import Stack
 from fusewise.runtime._public import public
@@ -29,6 +30,8 @@ class StackedFusion(Combiner):
         chosen by log loss, and the threshold of `predict` is tuned. The fit minimises log loss.
     pos_label : label, optional
         The class that a lone column scores; by default the second.
+    trust : bool or names of sources, default=False
+        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
 
     Attributes
     ----------
@@ -39,11 +42,17 @@ class StackedFusion(Combiner):
     """
 
     def __init__(
-        self, *, single: bool = False, metric: Any = "log_loss", pos_label: Any = None
+        self,
+        *,
+        single: bool = False,
+        metric: Any = "log_loss",
+        pos_label: Any = None,
+        trust: Trust = False,
     ) -> None:
         self.single = single
         self.metric = metric
         self.pos_label = pos_label
+        self.trust = trust
 
     def takes(self) -> Takes:
         check_metric(self.metric)

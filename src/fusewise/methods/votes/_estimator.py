@@ -8,6 +8,7 @@ from fusewise.core._fusion import Fusion
 from fusewise.core._model import Takes
 from fusewise.core._sample import Sample
 from fusewise.data.votes._votes import Votes
+from fusewise.health._trust import Trust
 from fusewise.methods.votes._authority import AUTHORITIES, source_accuracies
 from fusewise.methods.votes._counting import VoteCounter
 from fusewise.methods.votes._model import Vote
@@ -39,6 +40,8 @@ class VoteFusion(VoteCounter):
         independent sources that spread their errors evenly.
     pos_label : label, optional
         The class that a lone column scores; by default the second.
+    trust : bool or names of sources, default=False
+        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
 
     Attributes
     ----------
@@ -53,11 +56,13 @@ class VoteFusion(VoteCounter):
         soft: bool = False,
         use_prior: bool = False,
         pos_label: Any = None,
+        trust: Trust = False,
     ) -> None:
         self.weighting = weighting
         self.soft = soft
         self.use_prior = use_prior
         self.pos_label = pos_label
+        self.trust = trust
 
     def takes(self) -> Takes:
         check_choice("weighting", self.weighting, AUTHORITIES)
