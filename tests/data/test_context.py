@@ -11,7 +11,6 @@ from fusewise import FusewiseWarning, InputError, Predictions
 from fusewise.data._context import ContextColumn, as_context, coded_context, learn_columns
 
 SCORES = [[0.1], [0.2], [0.3]]
-Y = np.random.default_rng(0).integers(2, size=300)
 
 
 @pytest.mark.parametrize(
@@ -57,43 +56,23 @@ def test_bad_columns_are_refused(context, message):
     [([1] * 300, "same"), ([None] * 300, "same"), ([f"p{row}" for row in range(300)], "an id")],
 )
 def test_a_constant_column_or_an_id_is_left_out_with_the_cause(values, cause):
-    with pytest.warns(FusewiseWarning, match=cause):
-        assert learn_columns(as_context(values, 300), Y) == ()
-
-
-@pytest.mark.parametrize(
-    ("values", "y"),
-    [
-        (np.array(["no", "yes"])[Y], Y),
-        (Y + np.linspace(0, 0.5, 300), Y),
-        (np.arange(300), np.sort(Y)),
-        (np.where(Y, np.linspace(0, 1, 300), np.nan), Y),
-    ],
-    ids=["category", "number", "sorted rows", "missing for one class"],
-)
-def test_a_column_that_gives_away_the_label_is_refused(values, y):
-    with pytest.raises(InputError, match="gives away the label"):
-        learn_columns(as_context(values, 300), y)
-
-
-def test_a_telling_column_is_no_giveaway_even_in_sorted_rows():
-    y, noise = np.sort(Y), np.random.default_rng(1).normal(size=300)
-    context = as_context({"score": 3 * y + noise, "site": np.where(noise > 0, "a", "b")}, 300)
-    assert [column.categories for column in learn_columns(context, y)] == [None, ("a", "b")]
+    columns, (line,) = learn_columns(as_context(values, 300))
+    assert columns == ()
+    assert cause in line
 
 
 @pytest.mark.parametrize("word", ["unknown", "not recorded"])
 @pytest.mark.parametrize("form", [list, np.array])
 def test_a_word_among_numbers_is_a_missing_one(word, form):
     ages = np.random.default_rng(1).integers(18, 900, 300).tolist()
-    (column,) = learn_columns(as_context(form([word, *ages[1:]]), 300), Y)
+    (column,), _ = learn_columns(as_context(form([word, *ages[1:]]), 300))
     new = as_context(form([word, "N/A", 40]), 3)
     assert_array_equal(column.coded(new["context"]), [np.nan, np.nan, 40])
 
 
 @pytest.mark.parametrize("sites", [[101, 205, 310], range(1, 13)])
 def test_a_new_numeric_code_is_unknown(sites):
-    (column,) = learn_columns(as_context(np.resize(sites, 300), 300), Y)
+    (column,), _ = learn_columns(as_context(np.resize(sites, 300), 300))
     assert_array_equal(column.coded(np.array([sites[1], 412.0])), [sites[1], np.nan])
 
 

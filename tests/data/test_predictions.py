@@ -95,7 +95,7 @@ def test_scikit_learn_can_split_predictions():
 
 
 def test_rows_that_do_not_sum_to_one_are_rescaled_with_a_warning():
-    with pytest.warns(FusewiseWarning, match="sum to 0.5"):
+    with pytest.warns(FusewiseWarning, match="rescaled"):
         assert_allclose(fused(SCORES / 2), fused(SCORES))
 
 
