@@ -30,6 +30,7 @@ BASELINE_NAMES = {
 }
 STAND_INS = "best available source"
 BASELINE_PHRASES = {
+    "best-single": "the best source as given",
     "recalibrated": "the recalibrated best source",
     "in-context": "the best source given the same context",
     "prior": "the class prior",

@@ -1,8 +1,6 @@
 """`blend`: from prediction files to fused predictions, a model and a verdict."""
 
-import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -159,6 +157,7 @@ def blend(
             increasing=dict.fromkeys(falling, False) or True,
             grades=own.grades or None,
             random_state=seed,
+            trust=trust,
         )
         if cutoff:
             require_feature(fitting.task, "cutoff", "--cutoff")
@@ -190,7 +189,7 @@ def blend(
     judge = partial(choice.compared, first, no_verdict, judging, running)
 
     comparison = None if cutoff is None else judge()
-    with choice.blamed(), _noting_warnings() as said:
+    with choice.blamed():
         fitted = choice.fitted(first, comparison.cutoff if comparison else None)
     facts, lines = fitted._facts(len(first.predictions))
     say(
@@ -226,7 +225,7 @@ def blend(
     comparison = (comparison or judge()) if known and not no_verdict else None
     if comparison:
         say("")
-        show(comparison_document(comparison, said=[*said, str(fitted._fusion.cutoff)]), log)
+        show(comparison_document(comparison, said=[*fitted._said, str(fitted._fusion.cutoff)]), log)
     if comparison and report:
         _write_report(comparison, report, [*train, labels, save])
         say(f"Wrote the report to {report}.")
@@ -248,22 +247,6 @@ def _check_files(given: dict[str, Any], judging: dict[str, Any], on_fault: OnFau
             raise InputError(f"{option} shows the verdict. Leave out --no-verdict.")
     if judging["--cutoff"] is not None:
         one_aim(judging["--cutoff"])
-
-
-@contextmanager
-def _noting_warnings() -> Iterator[list[str]]:
-    """The warnings that are shown meanwhile, which the verdict then need not repeat."""
-    said, show = [], warnings.showwarning
-
-    def note(message: Warning | str, *place: Any) -> None:
-        said.append(str(message))
-        show(message, *place)
-
-    warnings.showwarning = note  # type: ignore[assignment]
-    try:
-        yield said
-    finally:
-        warnings.showwarning = show
 
 
 def _fused(fusion: Fusion, rows: FileSet, form: ResultFormat, title: Title) -> pl.DataFrame:

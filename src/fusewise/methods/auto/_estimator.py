@@ -9,6 +9,7 @@ from fusewise.core._combiner import Combiner
 from fusewise.core._fusion import Fusion
 from fusewise.core._model import Model, Takes
 from fusewise.core._sample import Sample
+from fusewise.health._trust import Trust
 from fusewise.methods.auto._fit import fit_auto
 from fusewise.methods.auto._model import Average, Corrected, Part
 from fusewise.methods.monotone._estimator import MonotoneFusion
@@ -42,6 +43,8 @@ class AutoFusion(Combiner):
     random_state : int, default=0
     pos_label : label, optional
         The class that a lone column scores; by default the second.
+    trust : bool or names of sources, default=False
+        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
 
     Attributes
     ----------
@@ -72,6 +75,7 @@ class AutoFusion(Combiner):
         cv: Any = 5,
         random_state: Any = 0,
         pos_label: Any = None,
+        trust: Trust = False,
     ) -> None:
         self.metric = metric
         self.monotone = monotone
@@ -79,6 +83,7 @@ class AutoFusion(Combiner):
         self.cv = cv
         self.random_state = random_state
         self.pos_label = pos_label
+        self.trust = trust
 
     @available_if(lambda self: not self.monotone)
     def predict_mass(self, scores: Any) -> Masses:

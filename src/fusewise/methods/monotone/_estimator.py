@@ -10,6 +10,7 @@ from fusewise.core._combiner import Combiner
 from fusewise.core._fusion import Fusion
 from fusewise.core._model import Model, Takes
 from fusewise.core._sample import Sample
+from fusewise.health._trust import Trust
 from fusewise.methods.monotone._fit import fit_exact, fit_isotonic, search_folds
 from fusewise.methods.monotone._model import Exact, Isotonic
 from fusewise.methods.monotone.scorecard._fit import fit_scorecard
@@ -59,6 +60,8 @@ class MonotoneFusion(Combiner):
         Seeds the folds and bags. "exact" uses neither this, `widen` nor `cv`.
     pos_label : label, optional
         The class that a lone column scores; by default the second.
+    trust : bool or names of sources, default=False
+        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
 
     Attributes
     ----------
@@ -96,6 +99,7 @@ class MonotoneFusion(Combiner):
         keep_rows: bool = False,
         random_state: Any = 0,
         pos_label: Any = None,
+        trust: Trust = False,
     ) -> None:
         self.fit_mode = fit_mode
         self.increasing = increasing
@@ -104,6 +108,7 @@ class MonotoneFusion(Combiner):
         self.keep_rows = keep_rows
         self.random_state = random_state
         self.pos_label = pos_label
+        self.trust = trust
 
     def takes(self) -> Takes:
         check_choice("fit_mode", self.fit_mode, ("isotonic", "scorecard", "exact"))
@@ -146,6 +151,9 @@ class MonotoneFusion(Combiner):
         if not hasattr(self, "_ranked"):
             raise AttributeError('n_defect_pairs_ needs the rows of a fit with fit_mode="exact".')
         return sum(count_defect_pairs(*each) for each in self._ranked)
+
+    def _keeps_its_scale(self) -> bool:
+        return self.fit_mode != "exact"
 
     def _scorecard(self, sample: Sample) -> Scorecard:
         if sample.n_classes != 2:
