@@ -138,7 +138,6 @@ def test_a_code_is_refused_by_a_method_that_needs_every_source():
         MonotoneFusion(fit_mode="exact").fit(bureau_with_codes(9999)[0], Y)
 
 
-@pytest.mark.filterwarnings("ignore::fusewise.FusewiseWarning")
 @pytest.mark.parametrize(
     ("given", "y"),
     [
@@ -149,7 +148,8 @@ def test_a_code_is_refused_by_a_method_that_needs_every_source():
 )
 def test_an_exported_graph_makes_the_same_repairs(given, y):
     runtime = pytest.importorskip("onnxruntime")
-    fusion = EvidenceFusion().fit(given, y)
+    with pytest.warns(FusewiseWarning):
+        fusion = EvidenceFusion().fit(given, y)
     session = runtime.InferenceSession(fusewise.to_onnx(fusion).SerializeToString())
     outputs = session.run(None, {session.get_inputs()[0].name: given})
     (proba,) = [each for each in outputs if each.ndim == 2]
@@ -171,12 +171,12 @@ def test_rows_that_no_longer_sum_to_one_are_refused():
     ("models", "words"),
     [
         ([HistGradientBoostingClassifier(max_iter=15), LogisticRegression()], "far ahead"),
-        ([RandomForestClassifier(20, random_state=0), LogisticRegression()], "perfectly"),
-        ([RandomForestClassifier(20, random_state=seed) for seed in range(2)], "perfectly"),
+        ([RandomForestClassifier(20, max_features=1, random_state=0), LogisticRegression()], "perfectly"),
+        ([RandomForestClassifier(20, max_features=1, random_state=n) for n in range(2)], "perfectly"),
     ],
 )
 def test_in_sample_scores_are_refused_unless_trusted(models, words):
-    X, y = make_classification(2000, 5, flip_y=0.5, class_sep=0.7, random_state=0)
+    X, y = make_classification(2000, flip_y=0.5, class_sep=0.7, random_state=0)
     scores = np.stack([model.fit(X, y).predict_proba(X) for model in models], axis=1)
     with pytest.raises(InputError, match=f'"source 1".*{words}'):
         compare(scores, y, methods="mean")

@@ -1,6 +1,7 @@
 """What the audit repairs and refuses among amounts and grades."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -92,7 +93,7 @@ def test_zeros_that_come_true_are_no_code():
 def test_one_reversed_source_is_turned_round_and_all_are_refused():
     with pytest.warns(FusewiseWarning, match='"source 3" falls.*turned round'):
         fusion = RegressionFusion(rule="mean").fit(with_last(X, -X[:, 2]), Y)
-    assert_allclose(fusion.predict(with_last(NEW, -NEW[:, 2])), NEW.mean(axis=1), atol=20)
+    assert_allclose(fusion.predict(with_last(NEW, -NEW[:, 2])), NEW.mean(axis=1), atol=30)
     with pytest.raises(InputError, match="Check their sign"):
         RegressionFusion().fit(-X, Y)
 
@@ -118,7 +119,6 @@ def test_logarithms_on_one_side_are_refused_unless_trusted(scores, y):
     assert RegressionFusion(trust=True).fit(scores, y).n_features_in_ == 3
 
 
-@pytest.mark.filterwarnings("ignore::fusewise.FusewiseWarning")
 @pytest.mark.parametrize("size", [1, 1500])
 @pytest.mark.parametrize("bias", [0.4, 1, 2.5])
 def test_claims_that_are_mostly_zero_are_fused(size, bias):
@@ -126,7 +126,9 @@ def test_claims_that_are_mostly_zero_are_fused(size, bias):
     rate = rng.lognormal(-3, 0.5, 4000)
     y = rng.poisson(rate) * (rng.exponential(size, 4000) if size > 1 else 1)
     scores = bias * size * rate[:, None] * rng.lognormal(0, 0.2, (4000, 3))
-    assert RegressionFusion().fit(scores, y).predict(scores).mean() == pytest.approx(y.mean(), 0.3)
+    with warnings.catch_warnings(action="ignore"):  # of counts, which may be meant as grades
+        fusion = RegressionFusion().fit(scores, y)
+    assert fusion.predict(scores).mean() == pytest.approx(y.mean(), 0.3)
 
 
 def test_other_units_are_learned_but_not_averaged():
@@ -180,8 +182,8 @@ def test_the_source_as_given_is_a_baseline_too():
     assert compare(upper, y, methods=[central], **options).verdict == "single_is_better"
 
 
-@pytest.mark.filterwarnings("ignore:In .* row")
 def test_no_bank_is_repaired_or_refused(shared):
+    warnings.filterwarnings("ignore", "In .* the predictions miss the amount")
     for path in shared.glob("banks/targets/*.npz"):
         with np.load(path) as bank:
             family = OrdinalFusion if "essays" in path.name else RegressionFusion

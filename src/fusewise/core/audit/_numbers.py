@@ -212,9 +212,9 @@ def _logged(rows: Rows) -> list[Finding]:
         return []
     with np.errstate(all="ignore"):
         for log in (np.log, np.log1p, np.log10):
-            if any(_beats_mean(x, log(y)) for x, y in columns):
+            if any(_is_mended(x, y, x, log(y)) for x, y in columns):
                 fault = "look like logarithms of the amounts"
-            elif any(_beats_mean(log(np.maximum(x, 1e-9)), y) for x, y in columns):
+            elif any(_is_mended(x, y, log(np.maximum(x, 1e-9)), y) for x, y in columns):
                 fault = "are not logged, but the amounts look like their logarithms"
             else:
                 continue
@@ -226,6 +226,12 @@ def _logged(rows: Rows) -> list[Finding]:
                 "judged.",
             )
     return []
+
+
+def _is_mended(x: Floats, y: Floats, new_x: Floats, new_y: Floats) -> bool:
+    """Whether a change of scale closes most of the gap, and makes the source of some use."""
+    gap, left = abs(x.mean() - y.mean()), abs(new_x.mean() - new_y.mean())
+    return bool(left < gap / 4) and _beats_mean(new_x, new_y)
 
 
 def _beats_mean(x: Floats, y: Floats) -> bool:
