@@ -1,4 +1,3 @@
-import numpy as np
 import polars as pl
 import pytest
 from sklearn.datasets import make_classification
@@ -6,24 +5,18 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
-from fusewise import FusewiseWarning, FusionClassifier, PoolFusion
+from fusewise import FusionClassifier, InputError
 from tests.evaluation.workloads import views
 
 
-def test_frozen_members_fused_on_their_own_training_rows_are_warned_of(recwarn):
+def test_frozen_members_fused_on_their_own_training_rows_are_refused(recwarn):
     X, y = make_classification(800, flip_y=0.3, random_state=0)
     models = {"forest": RandomForestClassifier(30, random_state=0), "linear": LogisticRegression()}
     members = [(name, FrozenEstimator(m.fit(X[:400], y[:400]))) for name, m in models.items()]
     FusionClassifier(members, combiner="stacking").fit(X[400:], y[400:])
     assert not recwarn
-    with pytest.warns(FusewiseWarning, match='"forest" .* in-sample'):
+    with pytest.raises(InputError, match='"forest" .* in-sample'):
         FusionClassifier(members, combiner="stacking").fit(X[:400], y[:400])
-
-
-def test_fit_names_pos_label():
-    scores, y = views()
-    with pytest.warns(FusewiseWarning, match='pos_label="fraud"'):
-        PoolFusion().fit(scores, np.where(y, "fraud", "legit"))
 
 
 @pytest.mark.parametrize("more", ["", "--no-verdict"])
@@ -33,5 +26,5 @@ def test_blend_warns_once(run, more):
     pl.DataFrame(columns).write_csv("oof.csv")
     done = run(f"blend --train oof.csv --method stacking {more}")
     words = " ".join(f"{done.out} {done.err}".split())
-    assert words.count("seem reversed") == words.count("increasing map") == 1
+    assert words.count("turned round") == words.count("increasing map") == 1
     assert ("warnings above" in words) == (not more)

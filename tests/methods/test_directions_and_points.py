@@ -65,7 +65,7 @@ def test_a_comparison_passes_the_directions_on():
     book, y = make_book(1000)
     told, untold = (
         compare(book, y, methods=["scorecard"], monotone=True, details=False, increasing=up)
-        for up in ({"bureau": False}, True)
+        for up in ({"bureau": False}, {"bureau": True})
     )
     assert told.score < untold.score - 0.01
 

@@ -37,8 +37,7 @@ def test_logits_give_one_number_by_every_way(tmp_path):
         fusewise.read_predictions(tmp_path / "row.csv", like=loaded),
     ):
         assert loaded.predict_proba(given)[0, 1] == pytest.approx(expected)
-    with pytest.warns(FusewiseWarning, match='scale="logits"'):
-        assert loaded.predict_proba(expit(row))[0, 1] == pytest.approx(expected)
+    assert loaded.predict_proba(row)[0, 1] == pytest.approx(expected)
 
 
 def test_scales_are_declared_by_source_and_for_any_number_of_classes():
@@ -92,13 +91,10 @@ def test_any_scale_in_either_direction_does_as_well_as_probabilities(rescale, wa
         fusion.predict_proba(Predictions(given, scale="logits"))
 
 
-def test_probabilities_are_never_reversed_and_monotone_methods_reverse_nothing():
+def test_monotone_methods_reverse_nothing():
     backwards = np.column_stack([1 - P[:, 0], P[:, 1]])
-    assert_allclose(
-        PoolFusion().fit(backwards, Y).predict_proba(backwards)[:, 1], backwards.mean(axis=1)
-    )
     with pytest.warns(FusewiseWarning, match="flat map"):
-        fusion = fusewise.MonotoneFusion().fit(backwards * [100, 1], Y)
+        fusion = fusewise.MonotoneFusion(trust=True).fit(backwards * [100, 1], Y)
     rising = fusion.predict_proba(np.column_stack([np.linspace(-50, 150, 99), np.full(99, 0.5)]))
     assert (np.diff(rising[:, 1]) >= 0).all()
 

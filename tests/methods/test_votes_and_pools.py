@@ -52,7 +52,7 @@ def test_hard_and_soft_votes_can_disagree():
 
 
 def test_a_tie_up_to_rounding_goes_to_the_first_class():
-    fitted = VoteFusion(weighting="accuracy").fit(*with_accuracies([0.3, 0.1, 0.2], 2))
+    fitted = VoteFusion(weighting="accuracy", trust=True).fit(*with_accuracies([0.3, 0.1, 0.2], 2))
     assert fitted.predict([[0.0, 1.0, 1.0]]) == [0]
 
 

@@ -71,7 +71,7 @@ def test_conformal_sets_reach_their_coverage_and_little_more(coverage):
 def test_coverage_needs_enough_rows_that_the_fit_did_not_see():
     scores, y = make_scores(60)
     fitted = PoolFusion(rule="greedy").fit(scores[:50], y[:50])
-    with pytest.warns(FusewiseWarning, match="rows that fit saw"):
+    with pytest.raises(InputError, match="rows that fit saw"):
         fitted.conformalize(scores[:50], y[:50])
     with pytest.warns(FusewiseWarning, match="at least 19 rows"):
         assert fitted.conformalize(scores[50:], y[50:]).predict_set(scores, 0.95).all()

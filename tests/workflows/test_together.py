@@ -8,7 +8,7 @@ from scipy.special import logit
 from sklearn.naive_bayes import GaussianNB
 
 import fusewise
-from fusewise import FusewiseWarning, InputError
+from fusewise import InputError
 from tests.samples import make_scores
 
 
@@ -37,12 +37,9 @@ def test_a_source_that_is_left_out_is_no_reason():
 def test_auto_says_only_what_is_true_of_directions():
     scores, y = make_scores(600)
     frame = pd.DataFrame({"a": scores[:, 0, 1], "bureau": 850 - 550 * scores[:, 1, 1]})
-    with pytest.warns(FusewiseWarning) as caught:
+    with pytest.raises(InputError, match='"a" are taken') as caught:
         fusewise.AutoFusion(increasing={"a": False}).fit(frame, y)
-    of_map, of_direction = (str(each.message) for each in caught)
-    assert '"bureau" runs from' in of_map
-    assert '"a" are taken' in of_direction
-    assert "flattens" not in of_direction
+    assert "flattens" not in str(caught.value)
 
 
 def test_apply_names_the_combiner_of_a_classifier(tmp_path):

@@ -44,11 +44,6 @@ class RuleEstimator(FusionEstimator):
             absent=True, partial=True, any_scale=True, unlabelled=is_mean, monotone=is_monotone
         )
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
     @property
     def _runs_code(self) -> bool:
         return callable(self.rule) or hasattr(self.rule, "fit")
