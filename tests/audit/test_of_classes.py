@@ -128,8 +128,9 @@ def test_a_code_counts_as_absent(codes):
     coded, absent = bureau_with_codes(*codes)
     with pytest.warns(FusewiseWarning, match="no probability"):
         right = EvidenceFusion().fit(absent, Y).predict_proba(absent)
-        with pytest.warns(FusewiseWarning, match=f"{codes[-1]} in 10.0% of the rows"):
-            fusion = EvidenceFusion().fit(coded, Y)
+    with pytest.warns(FusewiseWarning) as said:
+        fusion = EvidenceFusion().fit(coded, Y)
+    assert f"{codes[-1]} in 10.0% of the rows" in str(said[0].message)
     assert_allclose(saved_and_loaded(fusion).predict_proba(coded), right)
 
 
@@ -146,11 +147,12 @@ def test_a_code_is_refused_by_a_method_that_needs_every_source():
         (spoiled(FOUR, lambda p: 1 - p), Y4),
     ],
 )
-def test_an_exported_graph_makes_the_same_repairs(given, y):
+def test_an_exported_graph_makes_the_same_repairs(given, y, tmp_path):
     runtime = pytest.importorskip("onnxruntime")
     with pytest.warns(FusewiseWarning):
         fusion = EvidenceFusion().fit(given, y)
-    session = runtime.InferenceSession(fusewise.to_onnx(fusion).SerializeToString())
+    fusewise.to_onnx(fusion, tmp_path / "m.onnx")
+    session = runtime.InferenceSession(tmp_path / "m.onnx")
     outputs = session.run(None, {session.get_inputs()[0].name: given})
     (proba,) = [each for each in outputs if each.ndim == 2]
     assert_allclose(proba, fusion.predict_proba(given), atol=1e-7)
@@ -171,8 +173,14 @@ def test_rows_that_no_longer_sum_to_one_are_refused():
     ("models", "words"),
     [
         ([HistGradientBoostingClassifier(max_iter=15), LogisticRegression()], "far ahead"),
-        ([RandomForestClassifier(20, max_features=1, random_state=0), LogisticRegression()], "perfectly"),
-        ([RandomForestClassifier(20, max_features=1, random_state=n) for n in range(2)], "perfectly"),
+        (
+            [RandomForestClassifier(20, max_features=1, random_state=0), LogisticRegression()],
+            "perfectly",
+        ),
+        (
+            [RandomForestClassifier(20, max_features=1, random_state=n) for n in range(2)],
+            "perfectly",
+        ),
     ],
 )
 def test_in_sample_scores_are_refused_unless_trusted(models, words):

@@ -135,7 +135,7 @@ def test_other_units_are_learned_but_not_averaged():
     cents = with_last(X, 100 * X[:, 2])
     with pytest.warns(FusewiseWarning, match='"source 3".*other units'):
         assert RegressionFusion().fit(cents, Y).score(cents, Y) > 0.9
-    with pytest.raises(InputError, match='"source 3".*other units'):
+    with pytest.raises(InputError, match=r'"source 3".*other units'):
         RegressionFusion(rule="mean").fit(cents, Y)
 
 

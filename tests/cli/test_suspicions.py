@@ -15,7 +15,7 @@ def test_frozen_members_fused_on_their_own_training_rows_are_refused(recwarn):
     members = [(name, FrozenEstimator(m.fit(X[:400], y[:400]))) for name, m in models.items()]
     FusionClassifier(members, combiner="stacking").fit(X[400:], y[400:])
     assert not recwarn
-    with pytest.raises(InputError, match='"forest" .* in-sample'):
+    with pytest.raises(InputError, match=r'"forest" .* in-sample'):
         FusionClassifier(members, combiner="stacking").fit(X[:400], y[:400])
 
 

@@ -1,17 +1,14 @@
 """Class names: how two spellings of one label are recognised, and how labels are checked."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from fusewise.data._alignment import row_index
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._errors import InputError, quoted
 
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))\.0*")
 
@@ -74,34 +71,6 @@ def encode_labels(y: Any, n_rows: int) -> tuple[Labels, Ints]:
             "labels, not scores or measurements."
         )
     return classes, codes
-
-
-def warn_of_indexes(**named: Any) -> None:
-    """Rows go by position, which users do not expect where their indexes or ids disagree."""
-    indexes = {name: row_index(value) for name, value in named.items()}
-    ids = {name: getattr(named[name], "ids", None) for name in named if indexes[name] is None}
-    found = [(name, own) for name, own in (indexes | ids).items() if isinstance(own, np.ndarray)]
-    for (first, one), (second, other) in combinations(found, 2):
-        if _disagree(one, other, first in ids or second in ids):
-            warnings.warn(
-                f"{first} and {second} name their rows in different orders, but rows are matched "
-                f"by position and not by index. Align them first, as with {second}.loc[...], or "
-                f"pass {second}.to_numpy() if the order is right.",
-                FusewiseWarning,
-                stacklevel=4,
-            )
-            return
-
-
-def _disagree(one: Labels, other: Labels, with_ids: bool) -> bool:
-    """An index that only counts the rows says little, unless the other is that count, shuffled."""
-    if len(one) != len(other) or np.array_equal(one, other):
-        return False
-    counts = any(np.array_equal(index, np.arange(len(one))) for index in (one, other))
-    first, second = ([str(name) for name in index.tolist()] for index in (one, other))
-    if counts:
-        return not with_ids and set(first) == set(second) and first != second
-    return first != second and not set(first).isdisjoint(second)
 
 
 def by_source(option: str, given: Any, sources: Sequence[str]) -> Floats:

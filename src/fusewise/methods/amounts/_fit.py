@@ -104,7 +104,7 @@ def _averaged(
     fits.append((shares / shares.sum(), False, np.count_nonzero(shares) - 1.0))
     scaled, apart = gram / np.outer(sizes, sizes), np.eye(count) - 1 / count
     # The floor keeps the weights of near copies from growing large and opposite.
-    ridges = np.maximum(_RIDGES * (np.trace(scaled) - scaled.sum() / count), _RIDGES[0])
+    ridges = np.maximum(_RIDGES * (np.trace(scaled) - scaled.sum() / count), _RIDGES[1])
     # Along these axes every ridge's matrix is diagonal, so one decomposition serves them all.
     pulls, axes = eigh(apart, scaled + ridges[0] * apart + 1e-10 * np.eye(count))
     along, told = (cross / sizes) @ axes, np.sum(axes * (scaled @ axes), axis=0)
