@@ -16,6 +16,7 @@ from fusewise.runtime._arrays import Floats
 from fusewise.tasks._amounts import outlier_discounts
 
 _RIDGES = np.logspace(-6, 1, 15)  # times the sources' summed squared distance from their mean
+_LEAST_RIDGE = 3e-6
 _MEDIAN_STEPS, _SETTLED = 12, 0.05
 _MOST_ROWS = 50_000  # for what only has to be about right
 
@@ -104,7 +105,7 @@ def _averaged(
     fits.append((shares / shares.sum(), False, np.count_nonzero(shares) - 1.0))
     scaled, apart = gram / np.outer(sizes, sizes), np.eye(count) - 1 / count
     # The floor keeps the weights of near copies from growing large and opposite.
-    ridges = np.maximum(_RIDGES * (np.trace(scaled) - scaled.sum() / count), _RIDGES[1])
+    ridges = np.maximum(_RIDGES * (np.trace(scaled) - scaled.sum() / count), _LEAST_RIDGE)
     # Along these axes every ridge's matrix is diagonal, so one decomposition serves them all.
     pulls, axes = eigh(apart, scaled + ridges[0] * apart + 1e-10 * np.eye(count))
     along, told = (cross / sizes) @ axes, np.sum(axes * (scaled @ axes), axis=0)
