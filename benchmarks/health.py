@@ -2,6 +2,8 @@
 
     python benchmarks/health.py watch VIEWS BANKS [--method auto]
     python benchmarks/health.py check VIEWS BANKS [--method auto]
+    python benchmarks/health.py streams DRIFT SEQUENCES [--method auto]
+    python benchmarks/health.py healthy FOLDER... [--method auto]
     python benchmarks/health.py novelty mfeat.csv.gz
     python benchmarks/health.py speed FOLDER
 
@@ -12,6 +14,7 @@ folders of prediction banks, only the first split is used.
 import argparse
 import time
 import warnings
+from collections import defaultdict
 from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import Mock, patch
@@ -24,12 +27,14 @@ from files_apply import SOURCES, inputs, rows
 from sklearn.metrics import roc_auc_score
 
 import fusewise
+from fusewise.core._checking import Checker
+from fusewise.workflows._faults import remedy_for
 
 METHODS = {"evidence": fusewise.EvidenceFusion, "auto": fusewise.AutoFusion}
 FAULTS = {
-    "shuffled": lambda own, rng: rng.permutation(own),
-    "swapped": lambda own, rng: np.roll(own, 1, axis=1),
-    "stuck": lambda own, rng: own[rng.integers(len(own))],
+    "shuffled": lambda rows, rng: rng.permutation(rows),
+    "swapped": lambda rows, rng: np.roll(rows, 1, axis=1),
+    "stuck": lambda rows, rng: rows[rng.integers(len(rows))],
 }
 BATCH_ROWS, BATCHES = 200, 20
 
@@ -84,10 +89,72 @@ def watch(options):
                 ratios[name].append([log_loss(y, proba) / least for proba in answers])
         table = np.array(list(ratios.values()))
         print(f"{folder.name}: {len(ratios)} sets, {alarms} messages without a fault")
-        for case, own in zip(every, table.swapaxes(0, 1), strict=True):
-            watched, plain = np.exp(np.log(own).mean(axis=0))
-            worst = f"{own[:, 0].max():.2f} ({list(ratios)[own[:, 0].argmax()]})"
+        for case, found in zip(every, table.swapaxes(0, 1), strict=True):
+            watched, plain = np.exp(np.log(found).mean(axis=0))
+            worst = f"{found[:, 0].max():.2f} ({list(ratios)[found[:, 0].argmax()]})"
             print(f"  {case:<12} Watch {watched:.3f}  plain {plain:.2f}  worst {worst}")
+
+
+def applied(fusion, scores):
+    """What `apply` does by default: its probabilities, or None if it stops, and its check."""
+    fitted = fusion._as_fusion()
+    checker = Checker(fitted)
+    checker.add(fitted.arranged(scores))
+    try:
+        remedy = remedy_for(checker, "auto", ())
+    except fusewise.InputError:
+        return None, checker.health()
+    return remedy.fusion.answer(scores).values, remedy.health
+
+
+def show(title, ratios, gains_count=True):
+    values = np.array(list(ratios.values()))
+    mean = np.exp(np.log(values if gains_count else np.maximum(values, 1)).mean())
+    worst = ", ".join(f"{name} {ratios[name]:.2f}" for name in sorted(ratios, key=ratios.get)[-3:])
+    print(f"  {title:<20}{mean:.3f} over {len(values)}; worst {worst}")
+
+
+def streams(options):
+    """Rows in time order, against the unwatched fusion. Without a fault a gain counts as 1."""
+    warnings.simplefilter("ignore")
+    ratios, stopped = defaultdict(dict), []
+    for folder in options.paths:
+        banks = load(folder)
+        for name, fusion, scores, y, needed in fitted(folder, options.method):
+            half, rng = slice(len(y) // 2, None), np.random.default_rng(0)
+            faulty = {fault: broken(scores, needed[0], fault, rng, half) for fault in FAULTS}
+            for case, given in {"no fault": scores, **faulty}.items():
+                watched, plain = fusewise.Watch(fusion).update(given), fusion.predict_proba(given)
+                ratios[f"Watch, {case}"][name] = log_loss(y, watched) / log_loss(y, plain)
+            numbers = banks[name][0].get("sequence_test", np.empty(0))
+            parts = [("apply, recordings", f"{name}/{k}", numbers == k) for k in np.unique(numbers)]
+            for case, part, rows in [("apply, whole sets", name, slice(None)), *parts]:
+                if (proba := applied(fusion, scores[rows])[0]) is None:
+                    stopped.append(part)
+                else:
+                    plain = fusion.predict_proba(scores[rows])
+                    ratios[case][part] = log_loss(y[rows], proba) / log_loss(y[rows], plain)
+    for case, found in ratios.items():
+        show(case, found, gains_count=case.endswith(tuple(FAULTS)))
+    print(f"  apply stopped on {stopped}")
+
+
+def healthy(options):
+    """What `apply` does by default on every split of banks that have no fault."""
+    warnings.simplefilter("ignore")
+    found, n_banks = {"stopped": [], "a source left out": [], "called shifted": []}, 0
+    for folder in options.paths:
+        for name, splits in load(folder).items():
+            for bank in splits:
+                fusion = METHODS[options.method]().fit(bank["oof"], bank["y_oof"])
+                proba, health = applied(fusion, bank["test"])
+                outcomes = proba is None, health.faulty, health.shifted
+                for names, has_happened in zip(found.values(), outcomes, strict=True):
+                    if has_happened:
+                        names.append(f"{folder.name}/{name}")
+                n_banks += 1
+    for outcome, names in found.items():
+        print(f"{outcome}: {len(names)} of {n_banks} {names}")
 
 
 def batch(y, factor, rng):
@@ -145,7 +212,14 @@ def speed(options):
     watched.update(new)
     print(f"Watch: {len(new) / (time.perf_counter() - start):,.0f} rows a second")
     fusewise.save(fusion, folder / "model.json")
-    skipped = {"Checker": lambda _: Mock(add=lambda rows: rows), "heeded": Mock()}
+
+    def passed(checker, *_):
+        return Mock(fusion=checker.fusion)
+
+    skipped = {
+        "Checker": lambda fitted: Mock(fusion=fitted, add=lambda rows: rows),
+        "remedy_for": passed,
+    }
     seconds = {True: [], False: []}
     for checks in list(seconds) * 11:
         start = time.perf_counter()
@@ -157,7 +231,7 @@ def speed(options):
 
 
 def main():
-    jobs = {job.__name__: job for job in (watch, check, novelty, speed)}
+    jobs = {job.__name__: job for job in (watch, streams, healthy, check, novelty, speed)}
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("job", choices=jobs)
     arguments.add_argument("paths", type=Path, nargs="+")

@@ -43,7 +43,7 @@ def test_a_hold_is_no_fault_until_it_far_outlasts_the_earlier_ones(fusion):
     assert watch.faulty == ()
     fresh = Watch(fusion)
     with pytest.warns(FusewiseWarning, match="repeats one answer"):
-        fresh.update(np.concatenate([scores[:100], part]))
+        fresh.update(np.concatenate([scores[:100], part[:33]]))
     scores[:, 0] = agreed[0]
     with pytest.warns(FusewiseWarning, match="left out"):
         watch.update(scores)
