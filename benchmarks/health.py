@@ -128,12 +128,12 @@ def streams(options):
                 ratios[f"Watch, {case}"][name] = log_loss(y, watched) / log_loss(y, plain)
             numbers = banks[name][0].get("sequence_test", np.empty(0))
             parts = [("apply, recordings", f"{name}/{k}", numbers == k) for k in np.unique(numbers)]
-            for case, part, rows in [("apply, whole sets", name, slice(None)), *parts]:
-                if (proba := applied(fusion, scores[rows])[0]) is None:
-                    stopped.append(part)
+            for case, title, part in [("apply, whole sets", name, slice(None)), *parts]:
+                if (proba := applied(fusion, scores[part])[0]) is None:
+                    stopped.append(title)
                 else:
-                    plain = fusion.predict_proba(scores[rows])
-                    ratios[case][part] = log_loss(y[rows], proba) / log_loss(y[rows], plain)
+                    plain = fusion.predict_proba(scores[part])
+                    ratios[case][title] = log_loss(y[part], proba) / log_loss(y[part], plain)
     for case, found in ratios.items():
         show(case, found, gains_count=case.endswith(tuple(FAULTS)))
     print(f"  apply stopped on {stopped}")

@@ -81,11 +81,12 @@ class FilterState:
 
 
 class _Row(NamedTuple):
-    """What a row shows of each source, whatever came before the last row."""
+    """What a row shows of each source, whatever is believed of it."""
 
     odds: Floats  # sources × states × kinds: the cell's chance, over its chance in any row
-    in_full: Bools  # sources × states: evidence that a slow scene does not weaken
-    steps: Floats
+    fails: Floats  # sources × 1: the chance of entering each state of failure
+    weight: Floats  # sources × states: how far the row's evidence counts
+    allowance: Floats  # and the nats that are taken from it
     same: Bools  # as in the last row
     last_cell: Ints
     is_repeat: bool  # no source says anything new
@@ -124,7 +125,6 @@ class Filter:
                 state.rows += 1
                 if self.lags:
                     chances[place] = np.where(state.out, 1.0, self._blame()[0])
-                state.travel = _FADE * state.travel + row.steps
                 is_habit = self._follow_holds(row)
                 # A scene that stands still says the same again, which is no further evidence.
                 state.repeats = state.repeats + 1 if row.is_repeat else 0
@@ -141,11 +141,19 @@ class Filter:
         cells = to_cells(with_last, self.summary.edges, self.positive)
         present, same = cells.present[1:], (with_last[1:] == with_last[:-1]).all(axis=2)
         odds = self._row_odds(cells.take(slice(1, None)), same)
-        in_full = odds.max(axis=3) < 100 * _IMPOSSIBLE
+        travel = steps(cells, self._usual, self.n_classes)
+        for row in travel:
+            row += _FADE * self.state.travel
+            self.state.travel = row.copy()
+        new = newness(travel, self._judged)[:, :, None]
+        # However slow the scene, an absence counts in full, as does a row that rules a state out.
+        in_full = odds[:, :, :, 0] <= _IMPOSSIBLE
         in_full[:, :, _ABSENT] = True
-        moves = steps(cells, self._usual, self.n_classes)
+        weight = np.where(in_full, 1, new)
+        allowance = weight * (1 - weight) * _SCENE_ALLOWANCE
+        fails = new * (_FAILS / (_N_STATES - 1))
         repeats = (same | ~present).all(axis=1) & same.any(axis=1)
-        return map(_Row, odds, in_full, moves, same, cells.cell, repeats)
+        return map(_Row, odds, fails, weight, allowance, same, cells.cell, repeats)
 
     def _row_odds(self, cells: Cells, same: Bools) -> Floats:
         summary, at = self.summary, (self._sources, cells.cell)
@@ -174,9 +182,8 @@ class Filter:
         return row.same & (state.held <= _PATIENCE * longest)
 
     def _learn(self, row: _Row, is_habit: Bools) -> None:
-        new = newness(self.state.travel, self._judged)[:, None]
         belief = self.state.belief
-        moved = belief[:, :1] * (_FAILS / (_N_STATES - 1)) * new - belief[:, 1:] * _RECOVERS
+        moved = belief[:, :1] * row.fails - belief[:, 1:] * _RECOVERS
         belief[:, 1:] += moved
         belief[:, _WELL] -= moved.sum(axis=1)
 
@@ -184,10 +191,9 @@ class Filter:
         others = heard.sum(axis=0) + self._mix - heard
         kinds = np.exp(others - others.max(axis=1, keepdims=True))
         likelihood = np.log((row.odds * kinds[:, None]).sum(axis=2))
-        evidence = likelihood - likelihood[:, :1]
-        weakened = new * (evidence - (1 - new) * _SCENE_ALLOWANCE)
-        weakened[is_habit, _STUCK] = 0
-        belief *= np.exp(np.where(row.in_full, evidence, weakened))
+        evidence = row.weight * (likelihood - likelihood[:, :1]) - row.allowance
+        evidence[is_habit, _STUCK] = 0
+        belief *= np.exp(evidence)
         belief /= belief.sum(axis=1, keepdims=True)
 
     def _blame(self) -> tuple[Floats, Floats | None]:
@@ -201,6 +207,9 @@ class Filter:
 
     def _settle(self, changes: list[Change]) -> Floats:
         state, (chance, unblamed) = self.state, self._blame()
+        is_calm = not (state.repeats or state.quarrels or (state.out | state.doubted).any())
+        if is_calm and unblamed is None and chance.max() <= _LEAVE_OUT:
+            return chance  # as in most rows
         for source in np.flatnonzero(state.out & (chance < _TAKE_BACK)).tolist():
             state.out[source] = False
             changes.append(Change(state.rows, (source,), "well"))

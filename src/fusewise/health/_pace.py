@@ -42,11 +42,12 @@ def pace_of_others(travel: Floats, witnesses: Bools) -> Floats:
 
 
 def _persistence(travel: Floats, witnesses: Bools) -> tuple[Floats, Floats]:
-    moved, expected = travel
+    moved, expected = travel[..., 0, :], travel[..., 1, :]
     witnesses = witnesses & (expected > 0)
     persistence = np.maximum(expected - moved, 0) / np.maximum(expected, 1e-300)
     heard = persistence * witnesses
-    return persistence, (heard.sum() - heard) / np.maximum(witnesses.sum() - witnesses, 1)
+    n_others = witnesses.sum(axis=-1, keepdims=True) - witnesses
+    return persistence, (heard.sum(axis=-1, keepdims=True) - heard) / np.maximum(n_others, 1)
 
 
 def _worth(persistence: Floats) -> Floats:
