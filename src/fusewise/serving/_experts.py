@@ -83,6 +83,18 @@ def absorb(
 
 
 @kernel
+def add_losses(issued: Floats, truth: Floats, sums: Floats) -> None:
+    """Add to `sums` the losses of the frozen answers and of the mixture's."""
+    for row in range(len(truth)):
+        for side in range(2):
+            answer = issued[row, side * N_EXPERTS]
+            if len(answer) == 1:
+                sums[side] += (answer[0] - truth[row]) ** 2
+            else:
+                sums[side] -= math.log(max(answer[int(truth[row])], SMALLEST))
+
+
+@kernel
 def _correct(frozen: Floats, x: Floats, slopes: Floats, answer: Floats) -> None:
     highest, total = -math.inf, 0.0
     for output in range(len(frozen)):

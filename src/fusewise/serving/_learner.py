@@ -9,7 +9,7 @@ from fusewise.core._fusion import Fusion
 from fusewise.health._cells import spread
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import quoted, say
-from fusewise.serving._experts import FIRST_MIX, N_EXPERTS, SMALLEST, absorb, issue
+from fusewise.serving._experts import FIRST_MIX, N_EXPERTS, absorb, add_losses, issue
 from fusewise.serving._waiting import Waiting
 
 _MOST_ROWS, _MOST_NUMBERS = 100_000, 2**24  # that wait, unless the user sets a limit
@@ -29,14 +29,16 @@ class Learner:
         self._fusion, self._n_outputs = fusion, len(fusion.prior)
         self._is_amount = self._n_outputs == 1
         self._unit, self._centre, self._spread = _scale(fusion) if self._is_amount else (1, 0, 1)
-        scores = np.empty((0, *fusion.layout.known.shape))
-        self._n_features = self._features(scores, scores[:, 0]).shape[1]
+        # For a monotone fusion an offset alone is learned, which keeps the order of the answers.
+        n_said = 0 if fusion.takes.monotone else fusion.layout.known.size + self._is_amount
+        self._n_features = 1 + n_said
         self._width = self._n_features + (N_EXPERTS + 1) * self._n_outputs
         most = max_waiting or min(_MOST_ROWS, max(_MOST_NUMBERS // self._width, _LONG_WAIT))
         self.waiting = Waiting(most, random_labels)
         self._slopes = np.zeros((N_EXPERTS - 1, self._n_outputs, self._n_features))
         self._mix, self._variance = FIRST_MIX.copy(), 1.0
         self._losses, self._n_learned = np.zeros(2), 0  # of the frozen answers, and of ours
+        self._codes = {name: float(code) for code, name in enumerate(fusion.task.names)}
         self._has_news = self._is_held_up = False
 
     def answer(self, scores: Floats, frozen: Floats, ids: Sequence[str]) -> Floats:
@@ -46,13 +48,14 @@ class Learner:
         features = self._features(scores, frozen)
         issued = issue(np.ascontiguousarray(frozen / self._unit), features, self._slopes, self._mix)
         by_expert = issued.reshape(len(issued), self._width - self._n_features)
-        self._keep(ids, np.hstack([features, by_expert]))
+        self._keep(ids, np.concatenate([features, by_expert], axis=1))
         if not self._n_learned:
             return frozen
         return self._bounded(issued[:, -1] * self._unit, frozen)
 
-    def take(self, ids: Sequence[str], truth: np.ndarray) -> None:
-        unknown = self.waiting.label(ids, truth.astype(float).ravel().tolist())
+    def take(self, ids: Sequence[str], labels: list[Any]) -> None:
+        """`labels` are as the user spells them."""
+        unknown = self.waiting.label(ids, self._encoded(labels))
         self._has_news = True
         if unknown:
             say(
@@ -62,8 +65,9 @@ class Learner:
 
     def progress(self) -> tuple[int, int, float]:
         """The labels learned or ready to be, those held back, and the share of the loss saved."""
-        rows, truth = self.waiting.labelled(self.waiting.ready(self._error), self._width)
-        frozen, ours = self._with_losses(rows, truth)
+        issued, _, truth = self._labelled(self.waiting.ready(self._error))
+        add_losses(issued, truth, losses := self._losses.copy())
+        frozen, ours = losses
         gain = float(1 - ours / frozen) if frozen > 0 else 0.0
         return self._n_learned + len(truth), len(self.waiting.labels) - len(truth), gain
 
@@ -94,14 +98,18 @@ class Learner:
         ):
             raise ValueError("what it has learned is damaged")
 
+    def _encoded(self, labels: list[Any]) -> list[float]:
+        if all(label in self._codes for label in labels):  # quick, for one label at a time
+            return [self._codes[label] for label in labels]
+        return self._fusion.task.encode(labels, len(labels)).astype(float).ravel().tolist()
+
     def _catch_up(self) -> None:
         ready = self.waiting.ready(self._error)
-        rows, truth = self.waiting.labelled(ready, self._width)
+        issued, features, truth = self._labelled(ready)
         self.waiting.retire(ready)
-        features, issued = map(np.ascontiguousarray, self._parted(rows))
         learned = self._slopes, self._mix, self._n_learned, self._variance
-        self._variance = absorb(issued, features, truth / self._unit, *learned)
-        self._losses = self._with_losses(rows, truth)
+        self._variance = absorb(issued, features, truth, *learned)
+        add_losses(issued, truth, self._losses)
         self._n_learned, self._has_news = self._n_learned + len(truth), False
         was_held_up, self._is_held_up = self._is_held_up, len(self.waiting.labels) >= _LONG_WAIT
         if self._is_held_up and not was_held_up:
@@ -126,17 +134,19 @@ class Learner:
 
     def _features(self, scores: Floats, frozen: Floats) -> Floats:
         """A 1, and what each source says; 0 where it is absent."""
-        fusion, ones = self._fusion, np.ones((len(scores), 1))
-        if fusion.takes.monotone:  # an offset alone keeps the order of the answers
-            return ones
+        features = np.ones((len(scores), self._n_features))
+        if self._n_features == 1:
+            return features
         if self._is_amount:
-            level = (frozen - self._centre) / self._spread
-            said = np.hstack([(scores[:, :, 0] - frozen) / self._unit, level]).clip(-_FAR, _FAR)
+            features[:, 1:-1] = (scores[:, :, 0] - frozen) / self._unit
+            features[:, -1:] = (frozen - self._centre) / self._spread
+            np.clip(features, -_FAR, _FAR, out=features)
         else:
-            logs = np.log(scores.clip(0, 1) + _FLOOR) / _LOG_SCALE
-            logs -= sum(np.moveaxis(logs, 2, 0))[:, :, None] / scores.shape[2]
-            said = logs.reshape(len(scores), fusion.layout.known.size)
-        return np.hstack([ones, np.where(np.isnan(said), 0, said)])
+            logs = np.log(np.minimum(np.maximum(scores, 0), 1) + _FLOOR, order="C") / _LOG_SCALE
+            logs -= logs.sum(axis=2, keepdims=True) / scores.shape[2]
+            features[:, 1:] = logs.reshape(features[:, 1:].shape)
+        features[np.isnan(features)] = 0
+        return features
 
     def _bounded(self, answers: Floats, frozen: Floats) -> Floats:
         """No correction takes an amount out of what the truth can be."""
@@ -146,21 +156,14 @@ class Learner:
                 answers = np.where(is_beyond, outermost(frozen, bound), answers)
         return answers
 
-    def _parted(self, rows: Floats) -> tuple[Floats, Floats]:
+    def _labelled(self, ids: list[str]) -> tuple[Floats, Floats, Floats]:
+        """Of those that have labels: what was issued, the features and the truth."""
+        rows, truth = self.waiting.labelled(ids, self._width)
         issued = rows[:, self._n_features :].reshape(len(rows), N_EXPERTS + 1, self._n_outputs)
-        return rows[:, : self._n_features], issued
+        return issued.copy(), rows[:, : self._n_features].copy(), truth / self._unit
 
     def _error(self, row: Floats, label: float) -> float:
         return _ERROR_OF_AN_AMOUNT if self._is_amount else 1 - row[self._n_features + int(label)]
-
-    def _with_losses(self, rows: Floats, truth: Floats) -> Floats:
-        """The summed losses with those of these rows, added in turn for the same bits."""
-        answers = self._parted(rows)[1][:, [0, -1]]
-        if self._is_amount:
-            losses = (answers[:, :, 0] - truth[:, None] / self._unit) ** 2
-        else:
-            losses = -np.log(answers[np.arange(len(rows)), :, truth.astype(int)].clip(SMALLEST, 1))
-        return np.vstack([self._losses, losses]).cumsum(axis=0)[-1]
 
 
 def _scale(fusion: Fusion) -> tuple[float, float, float]:

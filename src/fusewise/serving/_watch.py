@@ -14,7 +14,7 @@ from fusewise.core._fusion import Fusion
 from fusewise.data._alignment import aligned
 from fusewise.health._reasons import NO_SUMMARY
 from fusewise.migrations._watch import current_pickle, current_state
-from fusewise.runtime._arrays import Bools, Floats
+from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, quoted, say
 from fusewise.runtime._public import public
 from fusewise.serving._guard import Guard, values_of
@@ -103,7 +103,9 @@ class Watch:
         Labels find their rows by `ids`. Without any, rows are numbered from 0 as they come.
         """
         arranged = self._fusion.arranged(scores)
-        ids = arranged.ids if ids is None else aligned(scores=scores, ids=ids)[0]
+        if hasattr(ids, "iloc"):
+            (ids,) = aligned(scores=scores, ids=ids)
+        ids = arranged.ids if ids is None else ids
         names = _as_text(ids, len(arranged), self._n_rows) if self._learner else []
         if self._guard:
             answers, heard, news = self._guard.fuse(arranged)
@@ -128,22 +130,16 @@ class Watch:
         if ids is None and isinstance(y, Mapping):
             y, ids = list(y.values()), list(y)
         index = y.index if hasattr(y, "iloc") else None
-        if ids is not None:
+        if hasattr(ids, "iloc"):
             (ids,) = aligned(y=y, ids=ids)
-        elif self._has_ids and index is not None:
+        if ids is None and self._has_ids:
             ids = index
-        elif self._has_ids or not getattr(index, "is_monotonic_increasing", True):
+        if ids is None and (self._has_ids or not getattr(index, "is_monotonic_increasing", True)):
             raise InputError("These labels name no rows. Give ids, both here and to update.")
-        labels = np.atleast_1d(np.asarray(y, object if isinstance(y, list | tuple) else None))
-        if labels.ndim == 2 and labels.shape[1] == 1:
-            labels = labels[:, 0]
-        if labels.ndim != 1:
-            raise InputError(f"y has the shape {labels.shape}. Give one label for each row.")
-        names = np.array(_as_text(ids, len(labels), self._n_labels), object)
-        has_come = ~_is_missing(labels)
-        if has_come.any():
-            truth = self._fusion.task.encode(labels[has_come].tolist(), int(has_come.sum()))
-            self._learner.take(names[has_come].tolist(), truth)
+        labels = _as_list(y, "y")
+        names = _as_text(ids, len(labels), self._n_labels)
+        come = [place for place, label in enumerate(labels) if not _is_missing(label)]
+        self._learner.take([names[place] for place in come], [labels[place] for place in come])
         if ids is None:
             self._n_labels += len(labels)
 
@@ -256,19 +252,26 @@ def _as_text(ids: Any, n_rows: int, first: int) -> list[str]:
     """Ids, or numbers from `first`. 7 and 7.0 are one id, before and after storing."""
     if ids is None:
         return list(map(str, range(first, first + n_rows)))
-    given = np.atleast_1d(np.asarray(ids))
-    if given.shape != (n_rows,):
-        raise InputError(f"ids has the shape {given.shape}, for {n_rows:,} rows. Give one a row.")
-    if _is_missing(given).any():
+    given = _as_list(ids, "ids")
+    if len(given) != n_rows:
+        raise InputError(f"There are {len(given):,} ids for {n_rows:,} rows. Give one a row.")
+    if any(map(_is_missing, given)):
         raise InputError("A row has no id. Give each one of its own.")
     return [
-        str(int(name) if isinstance(name, float) and name.is_integer() else name)
-        for name in given.tolist()
+        str(int(name) if isinstance(name, float) and name.is_integer() else name) for name in given
     ]
 
 
-def _is_missing(values: np.ndarray) -> Bools:
-    return np.isin(values.astype(str), _MISSING) if values.dtype == object else values != values
+def _as_list(values: Any, title: str) -> list[Any]:
+    # As objects, or a NaN among text would become text.
+    array = np.asarray(values, object) if isinstance(values, list | tuple) else np.asarray(values)
+    if array.ndim and array.size != len(array):
+        raise InputError(f"{title} has the shape {array.shape}. Give one value a row.")
+    return array.ravel().tolist()
+
+
+def _is_missing(value: Any) -> bool:
+    return not isinstance(value, str | int) and str(value) in _MISSING
 
 
 def _check_learning(fusion: Fusion, metric: Any, max_waiting: Any) -> None:
