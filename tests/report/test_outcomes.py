@@ -1,12 +1,13 @@
 """Outcomes of a fitted fusion, by subgroup and against a challenger, for every task."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy.special import expit
+from scipy.special import expit, logit
 from scipy.stats import ttest_rel
 from sklearn.metrics import log_loss, roc_auc_score
 
@@ -200,3 +201,48 @@ def test_unequal_errors_are_shown_though_every_subgroup_is_calibrated(fusion):
     assert page.count("<img") == 2
     by_lot = outcomes(fusion, scores, y, by=np.arange(4000) % 20)
     assert by_lot.breakdowns[0].gaps == []
+
+
+def test_check_takes_labels_for_some_rows(fusion):
+    scores, y = two_classes(3000, 1, shift=0.5)
+    known = np.arange(3000) % 3 == 0
+    assert fusion.check(scores, np.where(known, y, np.nan)).result.status == "faulty"
+    scores, y = two_classes(3000, 1)
+    health = fusion.check(scores, np.where(known, y, np.nan))
+    risk = fusion.predict_proba(scores)[:, 1]
+    assert (health.rows, health.failed) == (3000, False)
+    assert health.result.now.log_loss == pytest.approx(log_loss(y[known], risk[known]))
+
+
+def test_labels_of_the_hardest_rows_or_of_one_class_fail_nothing(fusion):
+    scores, y = two_classes(6000, 1)
+    is_hard = abs(fusion.predict_proba(scores)[:, 1] - 0.5) < 0.1
+    for known in (is_hard, y == 1):
+        health = fusion.check(scores, np.where(known, y, np.nan))
+        assert not health.failed
+        assert not health.shifted
+
+
+def test_a_scorecard_can_be_worked_out_from_its_page():
+    card = fusewise.MonotoneFusion(fit_mode="scorecard", increasing={"bureau": False})
+    scores, y = make_book(4000)
+    comparison = fusewise.compare(
+        scores,
+        y,
+        methods=["mean"],
+        cv=2,
+        details=False,
+        random_state=7,
+        increasing={"bureau": False},
+    )
+    page = fusewise.report.to_html(comparison, fusion=card.fit(scores, y))
+    text = words(page)
+    assert "bureau risk falls with it" in text
+    assert "Seed 7" in text
+    assert ("pd", "margin") in card.pairs_
+    # The first row of each table of points, and the first cell of each pair, are of one case.
+    firsts = re.findall(r"with it Score Points \S+ (\S+)|\(across\) [^+]*?absent \S+ (\S+)", text)
+    assert len(firsts) == 3 + len(card.pairs_)
+    total = float(re.search(r"starts at (\S+),", text)[1]) + sum(float(a or b) for a, b in firsts)
+    case = {name: curve.scores[:1] for name, curve in card.curves_.items()}
+    assert total == pytest.approx(logit(card.predict_proba(case)[0, 1]), abs=0.004)

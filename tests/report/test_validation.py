@@ -185,7 +185,7 @@ def test_blend_chooses_the_cutoff_out_of_fold_stores_it_and_records_its_files(
     assert pl.read_csv("a.csv")["target"].to_list() == (1 * flagged).tolist()
     assert main(["apply", "m.json", "test.csv", "--write", "labels", "-o", "b.csv"]) == 0
     assert Path("a.csv").read_bytes() == Path("b.csv").read_bytes()
-    assert stored.set_cutoff(given, y, recall=0.9).cutoff_.threshold != found["threshold"]
+    assert stored.set_cutoff(given * 0.9, y, recall=0.9).cutoff_.threshold != found["threshold"]
     page = Path("r.html").read_text(encoding="utf-8")
     for name in ("train.csv", "m.json"):
         assert hashlib.sha256(Path(name).read_bytes()).hexdigest() in page

@@ -17,6 +17,7 @@ from fusewise.data._alignment import aligned
 from fusewise.data.votes._gold import new_gold
 from fusewise.health._trust import Trust
 from fusewise.runtime._arrays import Bools, Floats, Labels
+from fusewise.runtime._blocks import Block, Paragraph
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._public import public
 from fusewise.scoring._cutoffs import AIMS, Cutoff, RatedRows, Thresholds, one_aim
@@ -180,11 +181,11 @@ class Combiner(ClassifierMixin, FusionEstimator):
         """What a method tunes its threshold for, if it gives calibrated probabilities."""
         return None
 
-    def _facts(self, n_rows: int) -> tuple[dict[str, Any], list[str]]:
+    def _account(self, n_rows: int) -> list[Block]:
         if (threshold := self._fusion.cut.threshold) is None:
-            return {}, []
-        lines = [] if self.cutoff_ else [f"The tuned threshold is {threshold:.3g}."]
-        return {"threshold": threshold}, lines
+            return []
+        line = "" if self.cutoff_ else f"The tuned threshold is {threshold:.3g}."
+        return [Paragraph(line, facts={"threshold": threshold})]
 
     def _tuned(self, fusion: Fusion, sample: Sample, metric: Metric | None) -> Fusion:
         aimed_at = self._cut_metric(sample.n_classes)

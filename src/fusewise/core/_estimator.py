@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fusewise.core._answer import Answer
 from fusewise.core._calibration import fit_maps, map_lines, on_own_scale
-from fusewise.core._checking import Checker, with_summary
+from fusewise.core._checking import Checker, health_with_labels, with_summary
 from fusewise.core._document import PICKLE_FORMAT, from_document, to_document
 from fusewise.core._explanation import Explanation
 from fusewise.core._fusion import Fusion, usable
@@ -24,10 +24,12 @@ from fusewise.core.audit._audit import Terms, audited
 from fusewise.data._alignment import aligned
 from fusewise.data._names import directions
 from fusewise.data._scales import mapped
+from fusewise.data._unlabelled import labelled_rows
 from fusewise.health._health import Health
 from fusewise.health._trust import Trust
 from fusewise.migrations._pickles import current_state
 from fusewise.runtime._arrays import Bools, Floats, Labels
+from fusewise.runtime._blocks import Block
 from fusewise.runtime._errors import InputError, quoted, say
 from fusewise.runtime._public import is_ours
 from fusewise.scoring._metric import Metric
@@ -81,13 +83,18 @@ class FusionEstimator(BaseEstimator):
     def check(self, scores: Any, y: Any = None) -> Health:
         """Say whether each source is well, shifted or faulty in these rows, and why.
 
-        About 200 rows are enough. With their truth it adds the loss against that in training.
+        About 200 rows are enough. With their truth it adds the loss against that in training;
+        `y` is None or NaN in rows that have none yet.
         """
         fusion = self._as_fusion()
-        checker = Checker(fusion, thorough=True)
-        n_rows = len(checker.add(fusion.arranged(scores)))
-        (y,) = aligned(scores=scores, y=y)
-        return checker.health(None if y is None else fusion.task.encode(y, n_rows))
+        arranged = fusion.arranged(scores)
+        if y is None:
+            checker = Checker(fusion, thorough=True)
+            checker.add(arranged)
+            return checker.health()
+        labelled, y = labelled_rows(*aligned(scores=scores, y=y), len(arranged))
+        truth = fusion.task.encode(y, int(labelled.sum()))
+        return health_with_labels(fusion, arranged, labelled, truth)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fusion")
@@ -126,9 +133,9 @@ class FusionEstimator(BaseEstimator):
         """The fitted attributes, after a fit and after loading."""
         return {}
 
-    def _facts(self, n_rows: int) -> tuple[dict[str, Any], list[str]]:
-        """What `blend` says of the fit, as JSON fields and as sentences."""
-        return {}, []
+    def _account(self, n_rows: int) -> list[Block]:
+        """What the fit on so many rows has learned, for `blend` to say and its report to show."""
+        return []
 
     def _takes_context(self) -> bool:
         """Whether `learn` reads `sample.context`, and gives a `Contextual` model."""

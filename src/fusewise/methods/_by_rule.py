@@ -17,6 +17,7 @@ from fusewise.core._users_rule import ruled
 from fusewise.core.audit._audit import Terms
 from fusewise.data._names import source_shares
 from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._blocks import Block, Paragraph
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._printable import printable
 
@@ -95,16 +96,16 @@ class RuleEstimator(FusionEstimator):
         made = replace(sample.of_sources([0]), scores=ruled(rule, values)[:, None])
         return replace(super()._fused(made), task=sample.task, rule=rule)
 
-    def _facts(self, n_rows: int) -> tuple[dict[str, Any], list[str]]:
-        facts: dict[str, Any] = {"task": self._task.name}
+    def _account(self, n_rows: int) -> list[Block]:
+        blocks: list[Block] = [Paragraph("", facts={"task": self._task.name})]
         if self._runs_code or not hasattr(self, "weights_"):
-            return facts, []
-        facts["weights"] = dict(zip(self.sources_, self.weights_.tolist(), strict=True))
-        heaviest = sorted(facts["weights"].items(), key=lambda pair: -abs(pair[1]))
+            return blocks
+        weights = dict(zip(self.sources_, self.weights_.tolist(), strict=True))
+        heaviest = sorted(weights.items(), key=lambda pair: -abs(pair[1]))
         shown = [f"{printable(name, 40)} {weight:.2g}" for name, weight in heaviest]
         if len(shown) > _WEIGHTS_SHOWN:
             shown[_WEIGHTS_SHOWN:] = ["…"]
-        return facts, [f"Weights: {', '.join(shown)}."]
+        return [*blocks, Paragraph(f"Weights: {', '.join(shown)}.", facts={"weights": weights})]
 
 
 def by_source(fusion: Fusion, weights: Floats) -> Floats:

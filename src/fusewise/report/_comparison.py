@@ -66,7 +66,7 @@ def to_html(
     str
         Write it to a file as UTF-8.
     """
-    fit = () if fusion is None else fusion._account()
+    fit = () if fusion is None else fusion._account(comparison.rows)
     return as_page(comparison_document(comparison, fit=fit, holdout=holdout, files=files))
 
 
@@ -89,7 +89,7 @@ def comparison_document(
     if holdout:
         lines.append(holdout_line(holdout))
         blocks.append(holdout_section(holdout))
-    if fit:
+    if any(not isinstance(block, Paragraph) or block.text for block in fit):
         blocks.append(Section("What was fitted", fit, page_only=True))
     if comparison.source_analysis:
         blocks.append(_sources(comparison, comparison.source_analysis))

@@ -26,6 +26,7 @@ from fusewise.health._trust import Trust
 from fusewise.report._comparison import comparison_document, to_html
 from fusewise.report._terminal import show
 from fusewise.runtime._atomic import atomic_write
+from fusewise.runtime._blocks import Paragraph
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._progress import progress
@@ -191,12 +192,12 @@ def blend(
     comparison = None if cutoff is None else judge()
     with choice.blamed():
         fitted = choice.fitted(first, comparison.cutoff if comparison else None)
-    facts, lines = fitted._facts(len(first.predictions))
-    say(
-        *lines
-        if known
-        else [f'Fused by "{choice.name}". Without training files there is no verdict.']
-    )
+    account = [b for b in fitted._account(len(first.predictions)) if isinstance(b, Paragraph)]
+    facts = {name: fact for paragraph in account for name, fact in paragraph.facts.items()}
+    if known:
+        say(*(paragraph.text for paragraph in account if paragraph.text))
+    else:
+        say(f'Fused by "{choice.name}". Without training files there is no verdict.')
     if fitted._fusion.cutoff:
         facts["cutoff"], is_unused = asdict(fitted.cutoff_), new and write != "labels"
         say(f"{fitted.cutoff_}{' For the decisions, add --write labels.' if is_unused else ''}")
@@ -227,7 +228,9 @@ def blend(
         say("")
         show(comparison_document(comparison, said=[*fitted._said, str(fitted._fusion.cutoff)]), log)
     if comparison and report:
-        _write_report(comparison, report, [*train, labels, save])
+        page = to_html(comparison, fusion=fitted, files=filter(None, [*train, labels, save]))
+        with atomic_write(report) as file:
+            file.write(page.encode())
         say(f"Wrote the report to {report}.")
     return BlendResult(fitted, comparison, table, health, {"method": choice.name, **facts})
 
@@ -254,9 +257,3 @@ def _fused(fusion: Fusion, rows: FileSet, form: ResultFormat, title: Title) -> p
     cells = None if ids is None else pl.Series(ids, dtype=pl.String)
     with progress("Fusing the test rows"):
         return result_table(fusion.answer(rows.predictions, title), cells, form)
-
-
-def _write_report(comparison: Comparison, path: PathLike, files: list[Any]) -> None:
-    page = to_html(comparison, files=filter(None, files))
-    with atomic_write(path) as file:
-        file.write(page.encode())

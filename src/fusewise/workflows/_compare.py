@@ -179,7 +179,8 @@ def compare_rows(rows: Rows, fitting: Fitting, judging: Judging, jobs: JobOption
     prepared = _prepare(rows, fitting, judging, terms_of(combiners.values(), fitting))
     with one_blas_thread():
         contest = _cross_validate(prepared, combiners, skipped, fitting, judging, jobs)
-    return _describe(prepared, contest, _judge(prepared.study, contest), judging.details, jobs)
+    found = replace(_judge(prepared.study, contest), seed=fitting.random_state)
+    return _describe(prepared, contest, found, judging.details, jobs)
 
 
 @dataclass(frozen=True)
@@ -209,8 +210,6 @@ def _prepare(rows: Rows, fitting: Fitting, judging: Judging, terms: Terms) -> _P
         raise InputError("A comparison needs labels, but y is None. Give each row's truth.")
     if judging.cutoff is not None:
         require_feature(fitting.task, "cutoff", "--cutoff")
-    if rows.by is not None:
-        require_feature(fitting.task, "cutoff", "--by")
     scores, y = rows.scores, rows.y
     if isinstance(scores, Votes):
         scores, y = labelled_part(scores, y)
@@ -318,8 +317,7 @@ def _describe(
         strongest = np.argsort(np.negative(areas), kind="stable")
         found = replace(found, diagnostics=diagnose(study, curves, strongest.tolist()))
         shapes = fitted_curves(study, prepared.given, contest.combiner, strongest)
-    is_asked = details or prepared.by or prepared.times is not None or study.has_gaps
-    if is_asked and study.task.has_rivals:
+    if details or prepared.by or prepared.times is not None or study.has_gaps:
         single_answer = contest.singles["recalibrated"]
         validation = validate(
             study, answers, single_answer, prepared.by, prepared.times, cutoff, shapes

@@ -13,6 +13,7 @@ from fusewise.health._trust import Trust
 from fusewise.methods.auto._fit import fit_auto
 from fusewise.methods.auto._model import Average, Corrected, Part
 from fusewise.methods.monotone._estimator import MonotoneFusion
+from fusewise.runtime._blocks import Block, Paragraph
 from fusewise.runtime._printable import listed
 from fusewise.runtime._progress import progress
 from fusewise.runtime._public import public
@@ -132,7 +133,7 @@ class AutoFusion(Combiner):
             "summary_": f"{summary}.",
         }
 
-    def _facts(self, n_rows: int) -> tuple[dict[str, Any], list[str]]:
+    def _account(self, n_rows: int) -> list[Block]:
         facts: dict[str, Any] = {"chosen": self.chosen_, "threshold": self.threshold_}
         facts |= {"interaction": self.interaction_, "context": list(self.context_)}
-        return facts, [self.summary_]
+        return [Paragraph(self.summary_, facts=facts)]

@@ -13,10 +13,12 @@ from fusewise.core._sample import Sample
 from fusewise.health._trust import Trust
 from fusewise.methods.monotone._fit import fit_exact, fit_isotonic, search_folds
 from fusewise.methods.monotone._model import Exact, Isotonic
+from fusewise.methods.monotone.scorecard._account import scorecard_blocks
 from fusewise.methods.monotone.scorecard._fit import fit_scorecard
 from fusewise.methods.monotone.scorecard._model import Scorecard
 from fusewise.order._bound import count_defect_pairs
 from fusewise.order._exact import Certificate
+from fusewise.runtime._blocks import Block, Paragraph
 from fusewise.runtime._errors import InputError, check_choice
 from fusewise.runtime._public import public
 
@@ -185,16 +187,16 @@ class MonotoneFusion(Combiner):
             "isotonic_share_": model.share,
         }
 
-    def _facts(self, n_rows: int) -> tuple[dict[str, Any], list[str]]:
-        facts, lines = super()._facts(n_rows)
-        if isinstance(model := self._fusion.model, Exact):
-            facts["training_errors"] = errors = len(model.overruled)
-            lines.append(f"The exact fit makes {errors:,} errors on {n_rows:,} training rows.")
+    def _account(self, n_rows: int) -> list[Block]:
+        blocks, model = super()._account(n_rows), self._fusion.model
+        if isinstance(model, Scorecard):
+            blocks += scorecard_blocks(model, self._fusion.layout)
+        elif isinstance(model, Exact):
+            errors = len(model.overruled)
+            line = f"The exact fit makes {errors:,} errors on {n_rows:,} training rows."
+            blocks.append(Paragraph(line, facts={"training_errors": errors}))
             if n_rows <= _COUNTED_ROWS and hasattr(self, "n_defect_pairs_"):
-                facts["defect_pairs"] = pairs = self.n_defect_pairs_
-                lines.append(f"They hold {pairs:,} defect pairs, which no source ranks rightly.")
-        elif isinstance(model, Scorecard):
-            facts["pairs"] = pairs = self._attributes(self._fusion)["pairs_"]
-            kept = "; ".join(" with ".join(pair) for pair in pairs) or "none"
-            lines.append(f"The scorecard has a curve for each source. Pairs kept: {kept}.")
-        return facts, lines
+                pairs = self.n_defect_pairs_
+                line = f"They hold {pairs:,} defect pairs, which no source ranks rightly."
+                blocks.append(Paragraph(line, facts={"defect_pairs": pairs}))
+        return blocks
