@@ -1,6 +1,5 @@
-"""The promises that every method in the table keeps."""
+"""The promises that every method keeps for plain classes; see also test_every_task.py."""
 
-import pickle
 import warnings
 from copy import deepcopy
 from functools import cache
@@ -8,10 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
 
-import fusewise
 from fusewise import InputError, Predictions
 from fusewise.core._rules import make_combiner
 from fusewise.core._table import METHODS
@@ -55,47 +51,12 @@ def test_a_cutoff_is_met_and_stored(method, n_classes):
     assert loaded.fit(held, y).cutoff_ is None
 
 
-def test_the_order_of_training_rows_does_not_matter(method, n_classes):
-    scores, y, new, _, proba = case(method, n_classes)
-    order = np.random.default_rng(0).permutation(len(y))
-    assert_array_equal(make_combiner(method).fit(scores[order], y[order]).predict_proba(new), proba)
-
-
-def test_a_row_does_not_depend_on_the_others(method, n_classes):
-    _, _, new, fitted, proba = case(method, n_classes)
-    for rows in (slice(0, 1), slice(17, 18), slice(3, 30), slice(None, None, -1), slice(0)):
-        assert_array_equal(fitted.predict_proba(new[rows]), proba[rows])
-
-
 def test_classes_renamed_in_the_same_order_change_nothing(method, n_classes):
     scores, y, new, _, proba = case(method, n_classes)
     names = np.array(["ant", "bee", "cat"])
     renamed = make_combiner(method).fit(scores, names[y])
     assert_array_equal(renamed.predict_proba(new), proba)
     assert_array_equal(renamed.predict(new), names[proba.argmax(axis=1)])
-
-
-def test_the_order_of_sources_does_not_matter(method, n_classes):
-    scores, y, new, _, proba = case(method, n_classes)
-    reordered = make_combiner(method).fit(scores[:, [2, 0, 1]], y)
-    assert_allclose(reordered.predict_proba(new[:, [2, 0, 1]]), proba, atol=1e-5)
-
-
-def test_rows_of_zero_weight_are_as_if_left_out(method, n_classes):
-    scores, y, new, _, proba = case(method, n_classes)
-    more, labels = np.concatenate([scores, new]), np.concatenate([y, np.zeros(len(new), int)])
-    weighted = make_combiner(method).fit(more, labels, np.arange(len(labels)) < len(y))
-    assert_array_equal(weighted.predict_proba(new), proba)
-
-
-def test_clones_start_afresh_and_copies_answer_alike(method, n_classes, tmp_path):
-    _, _, new, fitted, proba = case(method, n_classes)
-    assert clone(fitted).get_params() == fitted.get_params()
-    with pytest.raises(NotFittedError):
-        clone(fitted).predict(new)
-    assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict_proba(new), proba)
-    fusewise.save(fitted, tmp_path / "model.json")
-    assert_array_equal(fusewise.load(tmp_path / "model.json").predict_proba(new), proba)
 
 
 def test_sets_decisions_and_reasons_agree_with_the_prediction(method, n_classes):

@@ -388,3 +388,38 @@ def test_the_order_of_grades_is_taken_from_the_column_or_doubted():
     proba, codes = torn(600, 0)
     with pytest.raises(InputError, match="alphabetical"):
         OrdinalFusion(grades=words[:4]).fit(proba[:, :, np.argsort(words[:4])], words[codes])
+
+
+@every_task
+def test_a_mean_takes_weights_and_needs_no_truth(task):
+    scores, options = problem(task)[0], {"grades": range(1, 6)} if task == "ordinal" else {}
+    scores[0, 0] = np.nan
+    fusion = FAMILIES[task](rule="mean", weights=[3, 1, 0], **options).fit(scores)
+    mean = np.concatenate([scores[:1, 1], 0.75 * scores[1:, 0] + 0.25 * scores[1:, 1]])
+    if task == "ordinal":
+        assert np.array_equal(fusion.predict(scores), mean.round().clip(1, 5))
+    else:
+        assert np.allclose(answers(fusion, scores), mean)
+    with pytest.raises(InputError, match='Only the rule "mean"'):
+        FAMILIES[task](weights=[3, 1, 0]).fit(*problem(task))
+
+
+def test_intervals_grow_with_prices_and_stay_above_zero():
+    rng = np.random.default_rng(0)
+    worth = rng.lognormal(5, 1.2, 12_000)
+    y, scores = (
+        worth * rng.lognormal(0, 0.3, 12_000),
+        worth[:, None] * rng.lognormal(0, 0.1, (12_000, 3)),
+    )
+    fusion = RegressionFusion().fit(scores[:2000], y[:2000])
+    low, high = fusion.predict_interval(scores[2000:]).T
+    covered = (low <= y[2000:]) & (y[2000:] <= high)
+    assert low.min() >= 0
+    for third in np.array_split(np.argsort(worth[2000:]), 3):
+        assert 0.84 < covered[third].mean() < 0.96
+
+
+def test_intervals_stay_even_where_errors_are():
+    scores, y = problem("regression", 2000)
+    widths = np.diff(RegressionFusion().fit(scores + 9, y + 9).predict_interval(scores + 9))
+    assert np.ptp(widths) < 1e-9

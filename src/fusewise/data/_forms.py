@@ -33,6 +33,11 @@ class Stacked(NamedTuple):
 def stack(scores: Any) -> Stacked:
     if isinstance(scores, Stacked):  # from the reader, whose layout in memory is kept
         return scores
+    if hasattr(scores, "toarray"):
+        raise InputError(
+            "The scores are sparse, so a gap could be a score of 0 or an absent source. Give a "
+            "dense array, with NaN for absence; for class labels, fusewise.Votes(table)."
+        )
     if isinstance(scores, Mapping):
         return _from_mapping(scores)
     if isinstance(scores, list | tuple) and any(_is_source(item) for item in scores[:1]):
@@ -59,7 +64,7 @@ def _is_source(item: Any) -> bool:
 def _from_mapping(scores: Mapping[Any, Any]) -> Stacked:
     if not scores:
         raise InputError(f"There are no sources. {_FORMS}")
-    given = {str(name): value for name, value in scores.items()}
+    given = {str(name): _by_label(name, value) for name, value in scores.items()}
     check_distinct("source", map(str, scores))
     given = _in_one_order(given)
     blocks = {name: _numbers(value, f'The scores of "{name}"') for name, value in given.items()}
@@ -88,6 +93,19 @@ def _from_mapping(scores: Mapping[Any, Any]) -> Stacked:
         stacked[:, source, places], known[source, places] = block, True
     numbered = [_is_frame(given[name]) and not columns[name] for name in given] & ~lone
     return Stacked(stacked, lone, list(given), classes, known, numbered=numbered)
+
+
+def _by_label(name: Any, value: Any) -> Any:
+    """A multilabel `predict_proba` may give a list with rows × (lacks, has) for each label."""
+    if not (isinstance(value, list) and value and getattr(value[0], "ndim", 0) == 2):
+        return value
+    for label, proba in enumerate(value):
+        if np.shape(proba) != (len(value[0]), 2):
+            raise InputError(
+                f'"{name}" gives the shape {np.shape(proba)} for label {label}, as a model does '
+                "that saw only one value of it. Give rows × labels of each label's probability."
+            )
+    return np.column_stack([proba[:, 1] for proba in value])
 
 
 def _is_frame(value: Any) -> bool:
@@ -157,6 +175,8 @@ def _in_one_order(given: dict[str, Any]) -> dict[str, Any]:
 def _numbers(values: Any, subject: str) -> Floats:
     if hasattr(values, "iloc"):  # pandas' own missing value is no float
         values = values.to_numpy(na_value=np.nan) if values.isna().any(axis=None) else values
+    if getattr(getattr(values, "dtype", None), "kind", "") == "c":
+        raise InputError(f"Complex data not supported. {subject} must be real numbers.")
     if np.ma.isMaskedArray(values):
         values = np.ma.filled(values.astype(float), np.nan)
     try:

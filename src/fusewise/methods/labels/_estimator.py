@@ -66,6 +66,7 @@ class MultiLabelFusion(ClassifierMixin, RuleEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
         tags.classifier_tags.multi_label, tags.classifier_tags.multi_class = True, False
         tags.target_tags.multi_output, tags.target_tags.single_output = True, False
         return tags
