@@ -16,6 +16,10 @@ def of_log_loss(y: Ints, proba: Floats, weight: Floats, _: int) -> Floats:
     return _of_mean(row_log_losses(y, proba), weight)
 
 
+def of_balanced_log_loss(y: Ints, proba: Floats, weight: Floats, _: int) -> Floats:
+    return _of_balanced_mean(y, row_log_losses(y, proba), weight)
+
+
 def of_brier(y: Ints, proba: Floats, weight: Floats, _: int) -> Floats:
     return _of_mean(row_brier_scores(y, proba), weight)
 
@@ -56,9 +60,13 @@ def _of_mean(values: Floats, weight: Floats) -> Floats:
 
 
 def of_balanced_accuracy(y: Ints, decided: Ints, weight: Floats, _: int) -> Floats:
-    right, totals = decided == y, np.bincount(y, weight)
-    recall = np.bincount(y, weight * right)[y] / totals[y]
-    return weight * (right - recall) / totals[y] / np.count_nonzero(totals)
+    return _of_balanced_mean(y, 1.0 * (decided == y), weight)
+
+
+def _of_balanced_mean(y: Ints, values: Floats, weight: Floats) -> Floats:
+    totals = np.bincount(y, weight)
+    means = np.bincount(y, weight * values)[y] / totals[y]
+    return weight * (values - means) / totals[y] / np.count_nonzero(totals)
 
 
 def _of_f1(member: Bools, decided: Bools, weight: Floats) -> Floats:

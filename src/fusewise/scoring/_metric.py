@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._errors import InputError, check_choice
 from fusewise.runtime._public import public
 
@@ -24,11 +24,15 @@ _FEWEST_DRAWS = 10_000
 class ClosedForms(NamedTuple):
     """What a metric of Fusewise's own has in place of the general ways.
 
-    Its function and its `influence` take `(y, answer, weight, positive)` just as they come.
+    Its function and its `influence` take `(y, answer, weight, positive)` just as they come, and
+    then the groups if it judges `by_group`.
     """
 
     influence: Callable[..., Floats] | None = None
     cuts: Callable[[Floats, Floats, Floats, Floats], tuple[Floats, float]] | None = None
+    is_searched: bool = False  # the fits do not aim at it by themselves
+    by_group: bool = False
+    domain: tuple[str, Callable[[np.ndarray], Bools]] | None = None  # of the truth; words and test
 
 
 @public()
@@ -42,7 +46,8 @@ class Metric:
         `function(y, answer)`, with `sample_weight` if it can, as in `sklearn.metrics`. Classes are
         numbered from 0, and of two the positive one is 1. `answer` is rows × classes, or for two
         classes the positive one's column, unless the metric needs labels. Amounts and grades come
-        as vectors, and several labels as rows × labels.
+        as vectors, and several labels as rows × labels. A parameter `groups` gets a number for
+        each row's group.
     greater_is_better : bool
     needs : {"probabilities", "ranking", "labels"}, default="probabilities"
         With "ranking" only the order of the rows counts. For "labels", thresholds are tuned.
@@ -81,14 +86,34 @@ class Metric:
 
     @cached_property
     def takes_weights(self) -> bool:
-        if self.closed is not None:
-            return True
+        return self.closed is not None or "sample_weight" in self._parameters
+
+    @property
+    def takes_groups(self) -> bool:
+        return "groups" in self._parameters if self.closed is None else self.closed.by_group
+
+    @cached_property
+    def _parameters(self) -> dict[str, inspect.Parameter]:
         with suppress(TypeError, ValueError):
-            return "sample_weight" in inspect.signature(self.function).parameters
-        return False
+            return dict(inspect.signature(self.function).parameters)
+        return {}
+
+    def check_groups(self, groups: Ints | None) -> None:
+        if groups is not None or not self.takes_groups:
+            return
+        if self.closed is not None or self._parameters["groups"].default is inspect.Parameter.empty:
+            raise InputError(
+                f'The metric "{self.name}" judges the rows within their groups. Give those with '
+                "--group COLUMN (groups=)."
+            )
 
     def score(
-        self, y: np.ndarray, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
+        self,
+        y: np.ndarray,
+        answer: np.ndarray,
+        weight: Floats | None = None,
+        positive: int = 1,
+        groups: Ints | None = None,
     ) -> float:
         """The metric of probabilities, or for a metric on labels also of decided class codes.
 
@@ -99,15 +124,21 @@ class Metric:
         if y.ndim == 1 and answer.ndim == 2:
             positive = positive if answer.shape[1] == 2 else -1
             answer = answer.argmax(axis=1) if self.on_labels else answer
+        grouped = self._grouped(groups)
         if self.closed is not None:
-            return float(self.function(y, answer, weight, positive))
-        return self._called(*self._as_users_take_them(y, answer, positive), weight)
+            return float(self.function(y, answer, weight, positive, **grouped))
+        return self._called(*self._as_users_take_them(y, answer, positive), weight, grouped)
 
     def loss(
-        self, y: np.ndarray, answer: np.ndarray, weight: Floats | None = None, positive: int = 1
+        self,
+        y: np.ndarray,
+        answer: np.ndarray,
+        weight: Floats | None = None,
+        positive: int = 1,
+        groups: Ints | None = None,
     ) -> float:
         """The score, negated where need be so that lower is better."""
-        score = self.score(y, answer, weight, positive)
+        score = self.score(y, answer, weight, positive, groups)
         return -score if self.greater_is_better else score
 
     def influences(
@@ -117,6 +148,7 @@ class Metric:
         weight: Floats,
         positive: int,
         clusterings: Sequence[Ints],
+        groups: Ints | None = None,
     ) -> list[Floats]:
         """For the rows, then each clustering of them: terms whose squares sum to the variance.
 
@@ -124,23 +156,27 @@ class Metric:
         clusters at a time.
         """
         if self.closed is not None and self.closed.influence is not None:
-            rows = self.closed.influence(y, answer, weight, positive)
+            rows = self.closed.influence(y, answer, weight, positive, **self._grouped(groups))
             return [rows, *(np.bincount(clusters, rows).astype(float) for clusters in clusterings)]
-        whole, found = self.score(y, answer, weight, positive), []
-        for units in (np.arange(len(y)), *clusterings):
+        whole, found = self.score(y, answer, weight, positive, groups), []
+        smallest = np.arange(len(y))
+        if self._grouped(groups):  # a group that loses rows is another group
+            smallest = np.unique(groups, return_inverse=True)[1]
+        for units in (smallest, *clusterings):
             block = units % _BLOCKS
             without = np.full(block.max() + 1, whole)
             for number in range(len(without)):
                 kept = block != number
+                rows = y[kept], answer[kept], weight[kept], positive
                 with suppress(InputError):  # as where the block held all of a class
-                    without[number] = self.score(y[kept], answer[kept], weight[kept], positive)
+                    without[number] = self.score(*rows, None if groups is None else groups[kept])
             found.append((without.mean() - without) * (1 - 1 / len(without)))
         return found
 
     def merit_of_table(self, confusion: Floats, positive: int) -> float:
         """Of a table of true × decided classes; higher is better."""
         y, decided = np.nonzero(confusion > 0)
-        return -self.loss(y, decided, confusion[y, decided], positive)
+        return -self.loss(y, decided, confusion[y, decided], positive, np.zeros_like(y))
 
     def merits_of_cuts(
         self, hits: Floats, alarms: Floats, missed: Floats, cleared: Floats
@@ -171,14 +207,20 @@ class Metric:
             answer = answer[:, positive if self._takes_column else [1 - positive, positive]]
         return (y == positive).astype(np.intp), answer
 
-    def _called(self, y: np.ndarray, answer: np.ndarray, weight: Floats) -> float:
-        options = {"sample_weight": weight} if self.takes_weights else {}
-        if not self.takes_weights and np.ptp(weight) > 0:
-            rows = _drawn(weight)
-            y, answer = y[rows], answer[rows]
+    def _grouped(self, groups: Ints | None) -> dict[str, Ints]:
+        self.check_groups(groups)
+        return {"groups": groups} if self.takes_groups and groups is not None else {}
+
+    def _called(
+        self, y: np.ndarray, answer: np.ndarray, weight: Floats, grouped: dict[str, Ints]
+    ) -> float:
+        options: dict[str, Any] = {"sample_weight": weight} if self.takes_weights else {}
+        is_drawn = not self.takes_weights and np.ptp(weight) > 0
+        rows = _drawn(weight) if is_drawn else np.arange(len(y))
+        options |= {name: groups[rows] for name, groups in grouped.items()}
         try:
             with warnings.catch_warnings(action="ignore"):  # of the extremes that a search tries
-                value = float(self.function(y.copy(), answer.copy(), **options))
+                value = float(self.function(y.take(rows, 0), answer.take(rows, 0), **options))
         except Exception as error:
             raise InputError(
                 f'The metric "{self.name}" failed with {type(error).__name__}: {error}'
@@ -190,9 +232,10 @@ class Metric:
     @cached_property
     def _takes_column(self) -> bool:
         """Whether two classes come as one column; a function that cannot take it gets both."""
-        y, proba = trial_of_classes(2)[:2]
+        trial = trial_of_classes(2)
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
-            return bool(np.isfinite(float(self.function(y, proba[:, 1]))))
+            found = self.function(trial.truth, trial.good[:, 1], **self._grouped(trial.groups))
+            return bool(np.isfinite(float(found)))
         return False
 
 
@@ -209,6 +252,10 @@ class Trial(NamedTuple):
     good: Floats
     bad: Floats
     needs: tuple[Needs, ...]
+
+    @property
+    def groups(self) -> Ints:
+        return np.arange(len(self.truth)) * 2 // len(self.truth)
 
 
 def trial_of_classes(n_classes: int) -> Trial:
@@ -230,7 +277,9 @@ def tried_out(function: Callable[..., Any], trial: Trial) -> Metric:
         metric = Metric(function, greater_is_better=True, needs=needs)
         answers = (each.round() if metric.on_labels else each for each in (trial.good, trial.bad))
         try:
-            high, low = (metric.score(trial.truth, answer) for answer in answers)
+            high, low = (
+                metric.score(trial.truth, answer, groups=trial.groups) for answer in answers
+            )
             if high != low:
                 needs = "ranking" if _judges_order_only(metric, trial, high) else needs
                 return replace(metric, greater_is_better=high > low, needs=needs)
@@ -248,7 +297,7 @@ def _judges_order_only(metric: Metric, trial: Trial, score: float) -> bool:
         return False
     n_classes = trial.good.shape[1]
     shrunk, hard = (
-        metric.score(trial.truth, 0.9 * proba + 0.1 / n_classes)
+        metric.score(trial.truth, 0.9 * proba + 0.1 / n_classes, groups=trial.groups)
         for proba in (trial.good, np.eye(n_classes)[trial.good.argmax(axis=1)])
     )
     return shrunk == score != hard

@@ -1,22 +1,27 @@
 """The table of metrics, on class codes and rows × classes of probabilities."""
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fusewise.runtime._arrays import Floats, Ints
-from fusewise.runtime._errors import check_choice
+from fusewise.runtime._arrays import Bools, Floats, Ints
+from fusewise.runtime._errors import InputError, check_choice
 from fusewise.runtime._user_code import imported
 from fusewise.scoring import _influence
 from fusewise.scoring._metric import ClosedForms, Metric, trial_of_classes, tried_out
+from fusewise.scoring._ndcg import influence_on_ndcg, ndcg
 from fusewise.scoring._rows import judged_classes, row_brier_scores, row_log_losses, score_levels
 
 
 def _log_loss(y: Ints, proba: Floats, weight: Floats, _: int) -> float:
     return np.average(row_log_losses(y, proba), weights=weight)
+
+
+def _balanced_log_loss(y: Ints, proba: Floats, weight: Floats, _: int) -> float:
+    """Each class that occurs counts alike."""
+    return np.average(row_log_losses(y, proba), weights=weight / np.bincount(y, weight)[y])
 
 
 def _brier(y: Ints, proba: Floats, weight: Floats, _: int) -> float:
@@ -117,9 +122,61 @@ _loss = partial(_built_in, greater_is_better=False)
 _on_ranks = partial(_built_in, greater_is_better=True, needs="ranking")
 _on_labels = partial(_built_in, greater_is_better=True, needs="labels")
 
-OF_CLASSES: dict[str, Metric] = {
-    metric.name: metric
-    for metric in [
+
+class MetricTable(dict[str, Metric]):
+    """The metrics that every comparison shows, of which the first is the default.
+
+    The `further` ones are made from their names when they are asked for. In a key such as
+    "map@K", the part after the @ stands for a number.
+    """
+
+    def __init__(
+        self, usual: Iterable[Metric], further: Mapping[str, Callable[[str], Metric]]
+    ) -> None:
+        super().__init__((metric.name, metric) for metric in usual)
+        self.further = further
+
+    def serves(self, name: str) -> bool:
+        return name in self or self.maker(name) is not None
+
+    def maker(self, name: str) -> Callable[[str], Metric] | None:
+        family = name.partition("@")[:2]
+        fitting = (make for key, make in self.further.items() if key.partition("@")[:2] == family)
+        return next(fitting, None)
+
+
+def _count_in(name: str) -> int:
+    family, _, count = name.partition("@")
+    if not count.isdecimal() or int(count) < 1:
+        raise InputError(f'Unknown metric {name!r}. Give a whole number, as in "{family}@3".')
+    return int(count)
+
+
+def _of_top(name: str) -> Metric:
+    rows = partial(_top_credits, _count_in(name), name.startswith("map"))
+    value, influence = partial(_mean_of, rows), partial(_influence_of_mean, rows)
+    return _built_in(value, influence, greater_is_better=True, name=name)
+
+
+def _of_balanced_log_loss(name: str) -> Metric:
+    closed = ClosedForms(_influence.of_balanced_log_loss, is_searched=True)
+    return Metric(_balanced_log_loss, greater_is_better=False, name=name, closed=closed)
+
+
+def is_not_negative(truth: np.ndarray) -> Bools:
+    return truth >= 0
+
+
+def of_ndcg(name: str) -> Metric:
+    count, domain = _count_in(name), ("a relevance that is not negative", is_not_negative)
+    influence = partial(influence_on_ndcg, count)
+    closed = ClosedForms(influence, is_searched=True, by_group=True, domain=domain)
+    function = partial(ndcg, count)
+    return Metric(function, greater_is_better=True, needs="ranking", name=name, closed=closed)
+
+
+OF_CLASSES = MetricTable(
+    [
         _loss(_log_loss, name="log_loss", title="log loss", influence=_influence.of_log_loss),
         _loss(_brier, name="brier", title="Brier score", influence=_influence.of_brier),
         _on_ranks(
@@ -146,13 +203,19 @@ OF_CLASSES: dict[str, Metric] = {
         ),
         _on_labels(_f1, name="f1", title="F1", influence=_influence.of_f1, cuts=_f1_cuts),
         _on_labels(_mcc, name="mcc", title="MCC"),
-    ]
-}
+    ],
+    {
+        "balanced_log_loss": _of_balanced_log_loss,
+        "map@K": _of_top,
+        "accuracy@K": _of_top,
+        "ndcg@K": of_ndcg,
+    },
+)
 LOG_LOSS = OF_CLASSES["log_loss"]
 METRICS = dict(OF_CLASSES)  # and those that users register
 
 
-def find_metric(metric: Any, table: Mapping[str, Metric], what: str) -> Any:
+def find_metric(metric: Any, table: MetricTable, what: str) -> Any:
     """A name as its `Metric`, None as the table's first, "package.module:name" as what it names."""
     if metric is None:
         return next(iter(table.values()))
@@ -161,20 +224,10 @@ def find_metric(metric: Any, table: Mapping[str, Metric], what: str) -> Any:
     if isinstance(metric, Metric) or callable(metric):
         return metric
     known = {**table, **{name: each for name, each in METRICS.items() if name not in OF_CLASSES}}
-    if table is OF_CLASSES:
-        found = re.fullmatch(r"(map|accuracy)@([1-9]\d*)", str(metric))
-        known |= {
-            name: _of_top(name) for name in ([found[0]] if found else ["map@3", "accuracy@3"])
-        }
-    check_choice(what, metric, known)
+    if isinstance(metric, str) and metric not in known and (make := table.maker(metric)):
+        return make(metric)
+    check_choice(what, metric, [*known, *table.further])
     return known[metric]
-
-
-def _of_top(name: str) -> Metric:
-    kind, count = name.split("@")
-    rows = partial(_top_credits, int(count), kind == "map")
-    value, influence = partial(_mean_of, rows), partial(_influence_of_mean, rows)
-    return _built_in(value, influence, greater_is_better=True, name=name)
 
 
 def check_metric(metric: Any) -> Any:

@@ -22,9 +22,9 @@ def find_task(name: str | None) -> type[Task]:
 
 def task_of_metric(metric: Any) -> type[Task] | None:
     """The task that the name of a metric leaves no doubt about, if it is not one for classes."""
-    if not isinstance(metric, str) or metric in Classes.metrics:
+    if not isinstance(metric, str) or Classes.metrics.serves(metric):
         return None
-    found = [task for task in TASKS.values() if metric in task.metrics]
+    found = [task for task in TASKS.values() if task.metrics.serves(metric)]
     if len(found) > 1:
         names = quoted(task.name for task in found)
         raise InputError(f'"{metric}" serves the tasks {names}. Name one with --task.')
