@@ -12,7 +12,7 @@ from fusewise.runtime._user_code import imported
 from fusewise.scoring import _influence
 from fusewise.scoring._metric import ClosedForms, Metric, trial_of_classes, tried_out
 from fusewise.scoring._ndcg import influence_on_ndcg, ndcg
-from fusewise.scoring._rows import judged_classes, row_brier_scores, row_log_losses, score_levels
+from fusewise.scoring._rows import judged_classes, level_weights, row_brier_scores, row_log_losses
 
 
 def _log_loss(y: Ints, proba: Floats, weight: Floats, _: int) -> float:
@@ -43,13 +43,13 @@ def _over_classes(
     curve: Callable[[Floats, Floats], float], y: Ints, proba: Floats, weight: Floats, positive: int
 ) -> float:
     classes = judged_classes(y, proba.shape[1], positive)
-    return float(np.mean([curve(*score_levels(y == c, proba[:, c], weight)[1:]) for c in classes]))
+    return float(np.mean([curve(*level_weights(y == c, proba[:, c], weight)) for c in classes]))
 
 
 def ranking_scores(y: Ints, proba: Floats, weight: Floats, positive: int) -> dict[str, float]:
     """Both metrics on ranks, for the price of one sort."""
     classes = judged_classes(y, proba.shape[1], positive)
-    levels = (score_levels(y == c, proba[:, c], weight)[1:] for c in classes)
+    levels = (level_weights(y == c, proba[:, c], weight) for c in classes)
     areas, precisions = zip(*((_area(*each), _precision(*each)) for each in levels), strict=True)
     return {"roc_auc": float(np.mean(areas)), "average_precision": float(np.mean(precisions))}
 

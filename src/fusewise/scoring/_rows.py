@@ -36,3 +36,12 @@ def score_levels(member: Bools, score: Floats, weight: Floats) -> tuple[Ints, Fl
         np.bincount(level, weight * side).astype(float) for side in (member, ~member)
     )
     return level, inside, outside
+
+
+def level_weights(member: Bools, score: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """The weights of `score_levels`. Equal ones need only a sort, which is far faster."""
+    if np.ptp(weight) > 0:
+        return score_levels(member, score, weight)[1:]
+    levels, sizes = np.unique(-score, return_counts=True)
+    inside = np.bincount(np.searchsorted(levels, np.sort(-score[member])), minlength=len(levels))
+    return weight[0] * inside, weight[0] * (sizes - inside)
