@@ -174,7 +174,16 @@ def test_a_metric_gets_the_groups_that_it_asks_for():
         with pytest.raises(InputError, match="--group"):
             RegressionFusion(metric=metric).fit(scores, y)
     assert disorder(truth, RegressionFusion().fit(scores, y).predict(new), new_groups) > 0.25
-    compared = fusewise.compare(scores, y, task="regression", metric="ndcg@3", groups=groups, cv=2)
+    compared = fusewise.compare(
+        scores,
+        y,
+        task="regression",
+        metric="ndcg@3",
+        groups=groups,
+        cv=2,
+        methods=["auto", "mean"],
+        details=False,
+    )
     assert compared.verdict != "fusion_helps"
     assert compared.sources[0].score == pytest.approx(1)
 

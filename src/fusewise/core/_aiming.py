@@ -39,6 +39,7 @@ def is_searched(metric: Metric, sample: Sample) -> bool:
 
 def check_truth(metric: Metric, sample: Sample) -> None:
     """Refuse rows that the metric has no meaning for."""
+    metric.check_groups(sample.groups)
     if metric.closed is None or metric.closed.domain is None or not sample.labelled:
         return
     needs, holds = metric.closed.domain
@@ -56,6 +57,12 @@ def check_truth(metric: Metric, sample: Sample) -> None:
 
 def aimed(fusion: Fusion, sample: Sample, metric: Metric, with_sources: bool) -> Fusion:
     """The fusion with its aim. A metric that cannot be searched leaves it as it is."""
+    if fusion.takes.monotone and len(sample.prior) > 2:
+        say(
+            f'The fit is not aimed at the metric "{metric.name}", since with more than two classes '
+            "that would break the monotone guarantee."
+        )
+        return fusion
     part = _searched_rows(sample)
     if part.units is not None and np.ptp(part.units) == 0:  # nothing can be held out
         return fusion

@@ -68,10 +68,13 @@ class Answer:
         """By source, and the rest, which add up to what the task's `points_meaning` says."""
         fusion = self.fusion
         points, base = fusion.require(Additive, option).points(fusion.inputs(self.scores))
-        points, base = fusion.task.contrast(points, base, self.values)
         if fusion.used is not None:
             of_used, points = points, np.zeros((*self.scores.shape[:2], *points.shape[2:]))
             points[:, fusion.used] = of_used
+        if fusion.aim is not None:
+            fitted = fusion.fitted(self.scores, self.context)
+            points, base = fusion.aim.points(fusion.task, fitted, self.scores, points)
+        points, base = fusion.task.contrast(points, base, self.values)
         if fusion.left_out is not None:  # a failed source is no reason for or against anyone
             base = base + points[:, fusion.left_out].sum(axis=1)
             points[:, fusion.left_out] = 0
@@ -116,6 +119,10 @@ class Answer:
         if (ranged := fusion.able(Ranged)) is not None:
             meaning = "whether the score lies beyond those in training, and counts as the nearest"
             reasons["beyond_range"] = Reason(ranged.beyond_range(self.scores), meaning, ("source",))
+        if fusion.aim is not None and fusion.task.has_chances:
+            meaning = "the probabilities before they are aimed at the metric"
+            fitted = fusion.fitted(self.scores, self.context)
+            reasons["unaimed"] = Reason(fitted, meaning, ("class",))
         return reasons | fusion.model._reasons(fusion.inputs(self.scores), names)
 
     def _shown_scores(self) -> Reason:

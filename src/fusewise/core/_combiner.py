@@ -183,9 +183,9 @@ class Combiner(ClassifierMixin, FusionEstimator):
 
     def _account(self, n_rows: int) -> list[Block]:
         if (threshold := self._fusion.cut.threshold) is None:
-            return []
+            return super()._account(n_rows)
         line = "" if self.cutoff_ else f"The tuned threshold is {threshold:.3g}."
-        return [Paragraph(line, facts={"threshold": threshold})]
+        return [Paragraph(line, facts={"threshold": threshold}), *super()._account(n_rows)]
 
     def _tuned(self, fusion: Fusion, sample: Sample, metric: Metric | None) -> Fusion:
         aimed_at = self._cut_metric(sample.n_classes)

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
+from fusewise.core._aiming import aimed, check_truth, is_searched
 from fusewise.core._answer import Answer
 from fusewise.core._calibration import fit_maps, map_lines, on_own_scale
 from fusewise.core._checking import Checker, health_with_labels, with_summary
@@ -29,8 +30,9 @@ from fusewise.health._health import Health
 from fusewise.health._trust import Trust
 from fusewise.migrations._pickles import current_state
 from fusewise.runtime._arrays import Bools, Floats, Labels
-from fusewise.runtime._blocks import Block
+from fusewise.runtime._blocks import Block, Paragraph
 from fusewise.runtime._errors import InputError, quoted, say
+from fusewise.runtime._printable import printable
 from fusewise.runtime._public import is_ours
 from fusewise.scoring._metric import Metric
 from fusewise.tasks._task import Task
@@ -135,13 +137,20 @@ class FusionEstimator(BaseEstimator):
 
     def _account(self, n_rows: int) -> list[Block]:
         """What the fit on so many rows has learned, for `blend` to say and its report to show."""
-        return []
+        if (aim := self._fusion.aim) is None:
+            return []
+        text = f"The fit is aimed at {printable(aim.metric)}."
+        return [Paragraph(text, facts={"aimed_at": aim.metric})]
 
     def _takes_context(self) -> bool:
         """Whether `learn` reads `sample.context`, and gives a `Contextual` model."""
         return False
 
     def _uses_one_source(self) -> bool:
+        return False
+
+    def _is_aimed(self) -> bool:
+        """Whether its fit gets an `Aim`. A rule that users ask for by its formula does not."""
         return False
 
     def _keeps_its_scale(self) -> bool:
@@ -185,8 +194,10 @@ class FusionEstimator(BaseEstimator):
                 f"{self._title()} does not use the context {quoted(given.context)}. Leave it out, "
                 'or use "auto" without monotone.'
             )
+        judged_by = None if metric is None else task.metric(metric)
+        check_truth(judged_by or task.metric(getattr(self, "metric", None)), sample)
         self._forget()
-        fusion = self._learned(sample, None if metric is None else task.metric(metric))
+        fusion = self._learned(sample, judged_by)
         self._said = (*lines, *map_lines(fusion.maps, sample, task.layout, self._rises()))
         for line in self._said:
             say(line)
@@ -215,7 +226,7 @@ class FusionEstimator(BaseEstimator):
                 delattr(self, name)
 
     def _learned(self, sample: Sample, metric: Metric | None = None) -> Fusion:
-        """Scales, model and threshold, from checked rows. `metric` is the one it is judged by."""
+        """Scales, model, threshold and aim, from checked rows. `metric` is what judges it."""
         self.__dict__.update(self._names(sample.task, sample.prior))
         layout, takes = sample.task.layout, self.takes()
         maps = fit_maps(sample, on_own_scale(layout, sample.labelled), takes, self._rises())
@@ -223,7 +234,15 @@ class FusionEstimator(BaseEstimator):
             sample = replace(sample, scores=mapped(sample.scores, maps, layout.positive))
         if layout.coarse:
             sample = replace(sample, blocks=layout.blocks)
-        return self._tuned(replace(self._fused(sample), maps=maps), sample, metric)
+        fusion = self._tuned(replace(self._fused(sample), maps=maps), sample, metric)
+        return self._aimed(fusion, sample, metric) if self._is_aimed() else fusion
+
+    def _aimed(self, fusion: Fusion, sample: Sample, metric: Metric | None) -> Fusion:
+        if hasattr(self, "metric"):
+            metric = sample.task.metric(self.metric)
+        if metric is None or not is_searched(metric, sample):
+            return fusion
+        return aimed(fusion, sample, metric, with_sources=not self._uses_one_source())
 
     def _fused(self, sample: Sample) -> Fusion:
         model = self.learn(sample)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from fusewise.core._abilities import Counting, Deciding, Ranged, values_in
+from fusewise.core._aim import Aim
 from fusewise.core._answer import Answer
 from fusewise.core._model import Ability, Model, Takes
 from fusewise.core._seen import Seen
@@ -58,6 +59,7 @@ class Fusion:
     rule: Any = None  # the user's function or estimators, which make one source of all
     repairs: Repairs | None = None  # from the audit; `arranged` makes them
     seen: Seen | None = None  # by which part of the training rows is recognised
+    aim: Aim | None = None  # turns the model's values towards the metric
 
     def __post_init__(self) -> None:
         n_outputs = len(self.layout.classes)
@@ -160,6 +162,11 @@ class Fusion:
         return scores if self.used is None else scores[:, self.used]
 
     def values(self, scores: Floats, context: Floats | None = None) -> Floats:
+        fitted = self.fitted(scores, context)
+        return fitted if self.aim is None else self.aim.applied(self.task, fitted, scores)
+
+    def fitted(self, scores: Floats, context: Floats | None = None) -> Floats:
+        """The model's values, before any `aim`."""
         shape = len(scores), len(self.prior)
         if len(scores) == 0:
             return np.empty(shape)

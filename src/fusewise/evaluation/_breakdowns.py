@@ -106,6 +106,7 @@ class Answered:
     weight: Floats
     clusterings: Sequence[Ints] = ()
     challenger: Answers | None = None
+    groups: Ints | None = None  # for a metric that asks for them
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -118,6 +119,7 @@ class Answered:
             weight=self.weight[rows],
             clusterings=[np.unique(c[rows], return_inverse=True)[1] for c in self.clusterings],
             challenger=self.challenger and self.challenger.take(rows),
+            groups=None if self.groups is None else self.groups[rows],
         )
 
     @property
@@ -154,7 +156,9 @@ class Answered:
 
     def scored(self, metric: Metric, answers: Answers) -> Scored:
         answer = answers.judged_by(metric)
-        return scored(metric, self.truth, answer, self.weight, self.positive, self.clusterings)
+        return scored(
+            metric, self.truth, answer, self.weight, self.positive, self.clusterings, self.groups
+        )
 
     def score(self, metric: Metric, tests: int = 1) -> Interval:
         found = interval_of(self.scored(metric, self.answers), tests)

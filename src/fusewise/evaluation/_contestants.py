@@ -188,7 +188,7 @@ class Sources:
         known = train.task.values(train.scores)[:, 0]
         known = np.where(np.isnan(known), fusion.prior, known)
         judged = fusion.decided(known) if metric.on_labels else known
-        loss = metric.loss(train.truth, judged, train.weight, self.study.positive)
+        loss = metric.loss(train.truth, judged, train.weight, self.study.positive, train.groups)
         values = train.task.values(scores)[:, 0]
         return Answers(values, fusion.decided(values)), loss
 

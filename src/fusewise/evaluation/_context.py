@@ -22,6 +22,9 @@ _CHOOSING_SCORES = 100_000
 class SingleInContext(AutoFusion):
     """All that `auto` does with context, done with one source."""
 
+    def _uses_one_source(self) -> bool:
+        return True
+
     def learn(self, sample: Sample) -> Model:
         source = _best_in_context(sample.thinned(_CHOOSING_SCORES // sample.n_classes))
         return _OneSource(source, super().learn(sample.of_sources([source])))

@@ -28,10 +28,12 @@ def scored(
     weight: Floats,
     positive: int,
     clusterings: Sequence[Ints],
+    groups: Ints | None = None,
 ) -> Scored:
     sign = 1 if metric.greater_is_better else -1
-    units = metric.influences(y, answer, weight, positive, clusterings)
-    return Scored(sign * metric.score(y, answer, weight, positive), [sign * each for each in units])
+    units = metric.influences(y, answer, weight, positive, clusterings, groups)
+    score = metric.score(y, answer, weight, positive, groups)
+    return Scored(sign * score, [sign * each for each in units])
 
 
 def interval_of(score: Scored, tests: int = 1) -> Interval:

@@ -173,6 +173,7 @@ def outcomes_of(
     answers = Answers(values, fusion.decided(values))
     truth = labels.truth[counted[labels.labelled]]
     rows = Answered(task, metric, truth, answers.take(counted), weight[counted], clusterings)
+    rows = replace(rows, groups=clusterings[0]) if clusterings else rows
     sources = list(_sources(fusion, scores[counted], rows))
     if challenger is not None:
         rows = replace(rows, challenger=_in_order(challenger, task).take(counted))

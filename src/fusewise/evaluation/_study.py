@@ -72,6 +72,10 @@ class Study:
     def weight(self) -> Floats:
         return self.sample.weight[self.tested]
 
+    @cached_property
+    def groups(self) -> Ints | None:
+        return None if self.sample.groups is None else self.sample.groups[self.tested]
+
     @property
     def positive(self) -> int:
         """As the metrics take it: -1 unless there are just two classes."""
@@ -104,11 +108,14 @@ class Study:
         return code, int(counts[code] if self.task.has_rivals else len(y) - counts.max())
 
     def score(self, answers: Answers, metric: Metric) -> float:
-        return metric.score(self.y, answers.judged_by(metric), self.weight, self.positive)
+        answer = answers.judged_by(metric)
+        return metric.score(self.y, answer, self.weight, self.positive, self.groups)
 
     def scored(self, answers: Answers) -> Scored:
         answer = answers.judged_by(self.metric)
-        return scored(self.metric, self.y, answer, self.weight, self.positive, self._clusterings)
+        return scored(
+            self.metric, self.y, answer, self.weight, self.positive, self._clusterings, self.groups
+        )
 
     def gain(self, ours: Scored, theirs: Scored) -> Gain:
         return paired_gain(ours, theirs, self._overlap)

@@ -75,7 +75,13 @@ def validate(
         flagged = rated(study, answers).score > cutoff.threshold
         answers = replace(answers, decided=np.where(flagged, positive, 1 - positive))
     answered = Answered(
-        study.task, study.metric, study.y, answers, study.weight, study._clusterings
+        study.task,
+        study.metric,
+        study.y,
+        answers,
+        study.weight,
+        study._clusterings,
+        groups=study.groups,
     )
     validation = Validation(
         **vars(subgroups(answered, partings)),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from fusewise.core._aiming import agreements, best_once_aimed, is_searched
 from fusewise.core._estimator import FusionEstimator
 from fusewise.core._fusion import Fusion
 from fusewise.core._model import Takes
@@ -16,12 +17,14 @@ from fusewise.core._table import find_method
 from fusewise.core._users_rule import ruled
 from fusewise.core.audit._audit import Terms
 from fusewise.data._names import source_shares
+from fusewise.methods.amounts._model import AmountModel
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._blocks import Block, Paragraph
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._printable import printable
 
 _WEIGHTS_SHOWN = 8
+_MOST_FITTED = 20  # sources, to find the best one
 
 
 class RuleEstimator(FusionEstimator):
@@ -53,6 +56,9 @@ class RuleEstimator(FusionEstimator):
     def _is_learning(self) -> bool:
         return self.rule in ("auto", "recalibrated")
 
+    def _is_aimed(self) -> bool:
+        return self._is_learning
+
     def _uses_one_source(self) -> bool:
         return self.rule in ("recalibrated", "best-single")
 
@@ -72,14 +78,27 @@ class RuleEstimator(FusionEstimator):
         if not self._uses_one_source():
             is_whole = len(heard) == sample.n_sources
             return super()._fused(sample) if is_whole else self._of_some(sample, heard)
-        metric = sample.task.metric(self.metric)
+        return self._of_best(sample, heard)
 
-        def loss(fusion: Fusion) -> float:
+    def _of_best(self, sample: Sample, sources: Ints) -> Fusion:
+        """The fit to the one source that serves the metric best."""
+        metric = judged_by = sample.task.metric(self.metric)
+        is_aimed = self._is_aimed() and is_searched(metric, sample)
+        if is_aimed and not metric.on_labels:  # the fits are not aimed yet
+            judged_by = sample.task.smooth
+        if self._is_learning and len(sources) > _MOST_FITTED:
+            sources = sources[np.argsort(-agreements(sample)[sources])[:_MOST_FITTED]]
+
+        def loss(source: int) -> float:
+            fusion = self._of_some(sample, np.array([source]))
             values = fusion.values(sample.scores)
-            answer = fusion.decided(values) if metric.on_labels else values
-            return metric.loss(sample.truth, answer, sample.weight)
+            answer = fusion.decided(values) if judged_by.on_labels else values
+            return judged_by.loss(sample.truth, answer, sample.weight, groups=sample.groups)
 
-        return min((self._of_some(sample, alone) for alone in heard[:, None]), key=loss)
+        best = min(sources, key=loss)
+        if is_aimed:
+            best = best_once_aimed(sample, metric, best)
+        return self._of_some(sample, np.array([best]))
 
     def _of_some(self, sample: Sample, sources: Ints) -> Fusion:
         fusion = super()._fused(sample.of_sources(sources))
@@ -97,7 +116,7 @@ class RuleEstimator(FusionEstimator):
         return replace(super()._fused(made), task=sample.task, rule=rule)
 
     def _account(self, n_rows: int) -> list[Block]:
-        blocks: list[Block] = [Paragraph("", facts={"task": self._task.name})]
+        blocks = [Paragraph("", facts={"task": self._task.name}), *super()._account(n_rows)]
         if self._runs_code or not hasattr(self, "weights_"):
             return blocks
         weights = dict(zip(self.sources_, self.weights_.tolist(), strict=True))
@@ -108,10 +127,13 @@ class RuleEstimator(FusionEstimator):
         return [*blocks, Paragraph(f"Weights: {', '.join(shown)}.", facts={"weights": weights})]
 
 
-def by_source(fusion: Fusion, weights: Floats) -> Floats:
-    """With 0 for the sources that are not used; NaN under a rule of the user's."""
+def as_line(fusion: Fusion, blend: AmountModel) -> dict[str, Any]:
+    """`weights_` and `intercept_`. Unused sources have 0, and all have NaN under a user's rule."""
+    weights, intercept = np.zeros(len(fusion.layout.sources)), blend.offset
     if fusion.rule is not None:
-        return np.full(len(fusion.layout.sources), np.nan)
-    every = np.zeros(len(fusion.layout.sources))
-    every[... if fusion.used is None else fusion.used] = weights
-    return every
+        weights[:] = np.nan
+    else:
+        weights[... if fusion.used is None else fusion.used] = blend.weights
+    if fusion.aim is not None:
+        weights, intercept = fusion.aim.folded_in(weights, intercept)
+    return {"weights_": weights, "intercept_": intercept}

@@ -6,7 +6,7 @@ rows × columns of numbers, with a column for each label or else just one. A fus
 column for each class, or the columns of the truth.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -17,7 +17,7 @@ from fusewise.data._predictions import Predictions
 from fusewise.runtime._arrays import Floats, Ints, Labels
 from fusewise.runtime._errors import InputError
 from fusewise.scoring._metric import Metric, Trial, tried_out
-from fusewise.scoring._metrics import find_metric
+from fusewise.scoring._metrics import MetricTable, find_metric
 from fusewise.scoring._weights import check_column
 
 # What has a meaning for some kinds of target only.
@@ -33,7 +33,7 @@ class Task:
     name: ClassVar[str]  # as in --task, and in files
     title: ClassVar[str]
     noun: ClassVar[str]
-    metrics: ClassVar[Mapping[str, Metric]]  # the first is the default
+    metrics: ClassVar[MetricTable]
     smooth: ClassVar[Metric]  # tells sources apart where a metric on decisions is too coarse
     features: ClassVar[tuple[Feature, ...]]
     has_rivals: ClassVar[bool] = False  # one output is true, and a source's scores sum to 1

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fusewise.core._aiming import check_truth
 from fusewise.core._estimator import FusionEstimator
 from fusewise.core._rules import chosen_task, rule_name
 from fusewise.core.audit._audit import Terms, audited
@@ -228,6 +229,7 @@ def _prepare(rows: Rows, fitting: Fitting, judging: Judging, terms: Terms) -> _P
     columns = by_columns(by, len(given))
     rises = directions(fitting.increasing, task.layout.sources, "source")
     audit = audited(task, given, truth, weight, groups, terms)
+    check_truth(metric, audit.sample)
     sample, standardised, of_maps = with_probabilities(
         audit.sample, audit.given, fitting.monotone, rises
     )

@@ -10,7 +10,7 @@ from fusewise.core._fusion import Fusion
 from fusewise.core._sample import Sample
 from fusewise.data._alignment import aligned
 from fusewise.health._trust import Trust
-from fusewise.methods._by_rule import RuleEstimator, by_source
+from fusewise.methods._by_rule import RuleEstimator, as_line
 from fusewise.methods.amounts._fit import fit_blend, mean_blend
 from fusewise.methods.amounts._intervals import calibrated, with_intervals
 from fusewise.methods.amounts._model import AmountModel
@@ -27,7 +27,9 @@ class RegressionFusion(RegressorMixin, RuleEstimator):
 
     Parameters
     ----------
-    metric : {"rmse", "mae", "r2"}, default="rmse"
+    metric : str, function or Metric, default="rmse"
+        What the fit aims at. Or "mae", "r2", "rmsle", "mape", "pinball@0.9" for a quantile, or
+        "ndcg@10" within the `groups` of `fit`.
     monotone : bool, default=False
         Guarantee that no higher prediction lowers the result.
     rule : {"auto", "mean", "recalibrated", "best-single"}, function or estimator, default="auto"
@@ -104,4 +106,4 @@ class RegressionFusion(RegressorMixin, RuleEstimator):
 
     def _attributes(self, fusion: Fusion) -> dict[str, Any]:
         model = cast(AmountModel, fusion.model)
-        return {"weights_": by_source(fusion, model.weights), "intercept_": model.offset}
+        return as_line(fusion, model)

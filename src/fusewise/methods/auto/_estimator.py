@@ -6,13 +6,13 @@ from sklearn.utils.metaestimators import available_if
 
 from fusewise.belief._intervals import Masses
 from fusewise.core._combiner import Combiner
+from fusewise.core._estimator import FusionEstimator
 from fusewise.core._fusion import Fusion
 from fusewise.core._model import Model, Takes
 from fusewise.core._sample import Sample
 from fusewise.health._trust import Trust
 from fusewise.methods.auto._fit import fit_auto
 from fusewise.methods.auto._model import Average, Corrected, Part
-from fusewise.methods.monotone._estimator import MonotoneFusion
 from fusewise.runtime._blocks import Block, Paragraph
 from fusewise.runtime._printable import listed
 from fusewise.runtime._progress import progress
@@ -33,8 +33,8 @@ class AutoFusion(Combiner):
     Parameters
     ----------
     metric : str, function or Metric, default="log_loss"
-        "log_loss", "brier", "roc_auc", "average_precision", "accuracy", "balanced_accuracy", "f1"
-        or "mcc". The last four tune the threshold of `predict`.
+        "log_loss", "brier", "balanced_log_loss", "roc_auc", "average_precision", "ndcg@10",
+        "accuracy", "balanced_accuracy", "f1" or "mcc". The last four tune the threshold.
     monotone : bool, default=False
         Keep the guarantee of `MonotoneFusion`, which is then the whole model.
     increasing : bool, list or dict, default=True
@@ -93,17 +93,25 @@ class AutoFusion(Combiner):
 
     def takes(self) -> Takes:
         check_metric(self.metric)
-        return MonotoneFusion().takes() if self.monotone else Takes(absent=True, partial=True)
+        return self._monotone().takes() if self.monotone else Takes(absent=True, partial=True)
 
     def learn(self, sample: Sample) -> Model:
         with progress("Fitting the fusion"), one_blas_thread():
             if not self.monotone:
                 return fit_auto(sample, self.cv, self.random_state)
-            model = MonotoneFusion(random_state=self.random_state).learn(sample)
+            model = self._monotone().learn(sample)
         return Average((Part("monotone", 1.0, model),), sample.prior)
+
+    def _monotone(self) -> Any:
+        from fusewise.methods.monotone._estimator import MonotoneFusion  # loads Numba
+
+        return MonotoneFusion(random_state=self.random_state)
 
     def _takes_context(self) -> bool:
         return not self.monotone
+
+    def _is_aimed(self) -> bool:
+        return True
 
     def _cut_metric(self, n_classes: int) -> Metric:
         return get_metric(self.metric, n_classes)
@@ -136,4 +144,4 @@ class AutoFusion(Combiner):
     def _account(self, n_rows: int) -> list[Block]:
         facts: dict[str, Any] = {"chosen": self.chosen_, "threshold": self.threshold_}
         facts |= {"interaction": self.interaction_, "context": list(self.context_)}
-        return [Paragraph(self.summary_, facts=facts)]
+        return [Paragraph(self.summary_, facts=facts), *FusionEstimator._account(self, n_rows)]

@@ -147,6 +147,9 @@ class EvidenceFusion(Combiner):
         by_default = self.rule == "dempster" and self._method == "learn"
         return by_default if self.temper is None else bool(self.temper)
 
+    def _is_aimed(self) -> bool:
+        return self._tempered
+
     def learn(self, sample: Sample) -> Evidence:
         check_cost(self.rule, sample.n_sources, sample.n_classes)
         if sample.blocks is not None and (self.rule not in SET_RULES or self._method == "liu"):

@@ -9,7 +9,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from fusewise.core._fusion import Fusion
 from fusewise.core._sample import Sample
 from fusewise.health._trust import Trust
-from fusewise.methods._by_rule import RuleEstimator, by_source
+from fusewise.methods._by_rule import RuleEstimator, as_line
 from fusewise.methods.amounts._fit import fit_blend, mean_blend
 from fusewise.methods.grades._fit import fit_grades, with_cuts, with_pool
 from fusewise.methods.grades._model import GradeMean, GradeModel
@@ -89,8 +89,7 @@ class OrdinalFusion(ClassifierMixin, RuleEstimator):
         return {
             "grades_": grades,
             "classes_": grades[_columns(fusion)],
-            "weights_": by_source(fusion, model.blend.weights),
-            "intercept_": model.blend.offset,
+            **as_line(fusion, model.blend),
             "cuts_": model.cuts,
         }
 

@@ -154,6 +154,9 @@ class MonotoneFusion(Combiner):
             raise AttributeError('n_defect_pairs_ needs the rows of a fit with fit_mode="exact".')
         return sum(count_defect_pairs(*each) for each in self._ranked)
 
+    def _is_aimed(self) -> bool:
+        return self.fit_mode != "exact"
+
     def _keeps_its_scale(self) -> bool:
         return self.fit_mode != "exact"
 

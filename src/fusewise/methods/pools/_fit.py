@@ -65,7 +65,7 @@ def ranked_sources(sample: Sample, metric: Metric) -> Ints:
     """The sources, best first; log loss settles ties."""
     sources = filled(sample).swapaxes(0, 1)
     losses = [
-        [by.loss(sample.y, each, sample.weight, sample.positive) for each in sources]
+        [by.loss(sample.y, each, sample.weight, sample.positive, sample.groups) for each in sources]
         for by in ([metric] if metric is LOG_LOSS else [metric, LOG_LOSS])
     ]
     return np.lexsort(np.round(losses[::-1], 12))
@@ -96,7 +96,7 @@ def _to_average(sample: Sample, metric: Metric) -> tuple[Floats, Callable[[Float
         return right, lambda mean: -float(share @ np.log(np.maximum(mean, PROBABILITY_FLOOR)))
     return (
         scores.swapaxes(0, 1),
-        lambda mean: metric.loss(sample.y, mean, sample.weight, sample.positive),
+        lambda mean: metric.loss(sample.y, mean, sample.weight, sample.positive, sample.groups),
     )
 
 

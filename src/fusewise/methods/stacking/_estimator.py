@@ -63,6 +63,9 @@ class StackedFusion(Combiner):
             return fit_best_alone(sample, get_metric(self.metric, sample.n_classes))
         return fit_stack(sample)
 
+    def _is_aimed(self) -> bool:
+        return True
+
     def _cut_metric(self, n_classes: int) -> Metric:
         return get_metric(self.metric, n_classes)
 

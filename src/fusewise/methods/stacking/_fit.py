@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import inv
 
+from fusewise.core._aiming import best_once_aimed, is_searched
 from fusewise.core._newton import Penalty, in_parts
 from fusewise.core._sample import Sample
 from fusewise.core._softmax import Regression, regression
@@ -148,7 +149,8 @@ def _most_rows(sample: Sample) -> int:
 
 def fit_best_alone(sample: Sample, metric: Metric) -> Stack:
     """The recalibration of the source that is best once recalibrated."""
-    source = _best_source(sample.thinned(_RANKING_ROWS), metric)
+    first = LOG_LOSS if is_searched(metric, sample) else metric
+    source = best_once_aimed(sample, metric, _best_source(sample.thinned(_RANKING_ROWS), first))
     stack = fit_stack(_alone(sample, source)[0])
     return replace(stack, selected=np.array([source]), prior=sample.prior)
 
