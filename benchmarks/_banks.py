@@ -20,15 +20,19 @@ def parser(description):
     return arguments
 
 
+def read(path):
+    with np.load(path) as arrays:
+        bank = dict(arrays)
+    for part in ("oof", "test"):
+        bank[part] = bank[part] / bank[part].sum(axis=2, keepdims=True, dtype=float)
+    return bank
+
+
 def load(folder):
     """Map each data set's name to the list of its splits."""
     banks = defaultdict(list)
     for path in sorted(Path(folder).glob("*.npz")):
-        with np.load(path) as arrays:
-            bank = dict(arrays)
-        for part in ("oof", "test"):
-            bank[part] = bank[part] / bank[part].sum(axis=2, keepdims=True, dtype=float)
-        banks[path.name.split(".")[0]].append(bank)
+        banks[path.name.split(".")[0]].append(read(path))
     if not banks:
         raise SystemExit(f"{folder} holds no prediction banks.")
     return dict(banks)

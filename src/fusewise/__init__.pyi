@@ -36,6 +36,9 @@ from .runtime._errors import InputError as InputError
 from .runtime._progress import show_progress as show_progress
 from .scoring._metric import Metric as Metric
 from .serving._watch import Watch as Watch
+from .serving.cascade._cascade import Cascade as Cascade
+from .serving.cascade._results import CascadeAudit as CascadeAudit
+from .serving.cascade._results import CascadeResult as CascadeResult
 from .workflows._apply import apply as apply
 from .workflows._blend import BlendResult as BlendResult
 from .workflows._blend import blend as blend

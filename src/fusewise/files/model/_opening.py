@@ -20,12 +20,24 @@ from fusewise.files.tables._limits import MAX_MODEL_BYTES
 from fusewise.files.tables._paths import PathLike, one_file
 from fusewise.migrations._chain import current_document
 from fusewise.runtime._errors import InputError
+from fusewise.serving.cascade._plan import Plan, restored_plan
 
 _AGAIN = "Copy it again, or write a new one with `fusewise blend --save` or fusewise.save."
 
 
 def open_model(path: PathLike) -> tuple[Fusion, ModelFile]:
-    """The model of a checked file of any version, and the file's fields."""
+    """The model of a checked file of any version, and the file's fields. It holds no cascade."""
+    fusion, plan, file = open_any(path)
+    if plan is not None:
+        raise InputError(
+            f"{path} holds a cascade, which gives decisions only. Give the model file that it was "
+            "made from; fusewise.load(path).fusion is that model too."
+        )
+    return fusion, file
+
+
+def open_any(path: PathLike) -> tuple[Fusion, Plan | None, ModelFile]:
+    """`open_model`, with the cascade if the file holds one."""
     path = one_file(path)
     content = _content(path)
     with checking(path):
@@ -34,7 +46,7 @@ def open_model(path: PathLike) -> tuple[Fusion, ModelFile]:
         file = ModelFile.model_validate(current_document(content))
         if not is_whole:
             raise InputError("its content does not match its checksum")
-        return restored(file), file
+        return *restored(file), file
 
 
 @contextmanager
@@ -60,10 +72,11 @@ def checking(path: PathLike) -> Iterator[None]:
         ) from error
 
 
-def restored(file: ModelFile) -> Fusion:
-    document = file.model_dump(exclude={"state"}) | {"state": file.state}
+def restored(file: ModelFile) -> tuple[Fusion, Plan | None]:
+    document = file.model_dump(exclude={"state", "cascade"}) | {"state": file.state}
     document["coarse"] = {source: plain(checked_sets(sets)) for source, sets in file.coarse.items()}
-    return from_document(document)
+    fusion = from_document(document)
+    return fusion, None if file.cascade is None else restored_plan(file.cascade, fusion)
 
 
 def json_text(value: Any, sort: bool = False) -> str:

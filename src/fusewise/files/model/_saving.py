@@ -20,7 +20,7 @@ from fusewise.files.model._opening import (
     checksum,
     first_fault,
     json_text,
-    open_model,
+    open_any,
     restored,
 )
 from fusewise.files.model._schema import FORMAT, ModelFile
@@ -28,6 +28,7 @@ from fusewise.files.tables._paths import PathLike, at_home
 from fusewise.files.tables._writing import atomic_write
 from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
 from fusewise.runtime._public import is_ours
+from fusewise.serving.cascade._cascade import Cascade
 
 _FIT_ONLY = ("cv", "random_state")
 
@@ -37,11 +38,14 @@ def save(combiner: Any, path: PathLike) -> None:
 
     Parameters
     ----------
-    combiner : fitted combiner
+    combiner : fitted combiner or Cascade
         Such as an `AutoFusion`. A `cv` or `random_state` that is an object is not kept.
     path : path
         The file appears whole or not at all.
     """
+    cascade = {}
+    if isinstance(combiner, Cascade):
+        combiner, cascade = combiner._combiner, {"cascade": plain(combiner._fitted()[1])}
     if not isinstance(combiner, FusionEstimator):
         raise InputError(
             f"A model file holds a combiner, not a {type(combiner).__name__}. Give "
@@ -59,6 +63,7 @@ def save(combiner: Any, path: PathLike) -> None:
         "method": method,
         "options": _options(combiner) if method else {},
         **document,
+        **cascade,
     }
     try:
         content["checksum"] = checksum(content)
@@ -86,11 +91,11 @@ def load(path: PathLike) -> Any:
 
     Returns
     -------
-    combiner
+    combiner or Cascade
         Fitted, with the very predictions of the one that was saved. A plain `Combiner` if only
         its Model was registered.
     """
-    fusion, file = open_model(path)
+    fusion, plan, file = open_any(path)
     with checking(path):
         task = type(fusion.task)
         if file.method is not None and file.method not in {*method_names(), *METHODS}:
@@ -106,7 +111,8 @@ def load(path: PathLike) -> Any:
             raise InputError(f"the option {quoted(unknown)} is unknown to this Fusewise")
         combiner = family(**file.options)
         combiner.takes()
-        return combiner._adopt(fusion)
+        combiner._adopt(fusion)
+    return combiner if plan is None else Cascade._of(combiner, plan)
 
 
 def check_storable(combiner: Any) -> None:

@@ -65,6 +65,7 @@ class ModelFile(_Part):
     sorts_grades: bool = True
     reading: StoredReading | None
     state: dict[str, Any]
+    cascade: dict[str, Any] | None = None
     checksum: str | None = None
 
     @model_validator(mode="after")

@@ -1,0 +1,1 @@
+"""Asking only the sources that a row needs."""
