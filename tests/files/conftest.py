@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._predictions import read_blend_input
+from fusewise.files.sources._reading import read_blend_input
+from fusewise.files.tables._frames import inputs
 
 
 @pytest.fixture
@@ -36,7 +37,8 @@ def blend():
     """Read training and test files as the command does."""
 
     def blend(train, test=(), labels=None, **options):
-        return read_blend_input(train, labels, test, ReadOptions(**options))
+        train, test = (inputs(given) if given else [] for given in (train, test))
+        return read_blend_input(train, labels, test, ReadOptions.of("blend", options))
 
     return blend
 

@@ -134,7 +134,7 @@ def test_arrays_follow_the_classes_in_order_of_value(run, write):
     y = np.arange(44) % 11
     write("oof.npy", 0.45 * np.eye(11)[y] + 0.05)
     line = f"blend --train oof.npy --labels {write('y.npy', y)} --method mean --save model.json"
-    assert run(line)[0] == 0
+    assert run(f"{line} --trust oof")[0] == 0
     assert run("apply model.json oof.npy -o a.csv --write labels")[0] == 0
     assert pl.read_csv("a.csv")["label"].to_list() == y.tolist()
 

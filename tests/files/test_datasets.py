@@ -3,8 +3,8 @@ import datetime
 import polars as pl
 import pytest
 
-from fusewise.files._datasets import read_dataset, read_features
-from fusewise.runtime._errors import FusewiseWarning, InputError
+from fusewise.files._datasets import check_ignored, read_dataset, read_features
+from fusewise.runtime._errors import InputError
 
 
 @pytest.fixture
@@ -59,7 +59,6 @@ def test_dates_and_times_become_numbers(tmp_path):
         (["x,target", "1,a", "2,a"], "every row has the label"),
         (["x,target", "1,a", "2,", "3,b"], '3, column "target": the label is empty'),
         (["x,target", "1,0", "2,NA", "3,1"], '"NA" is not a label'),
-        (["x,target", "1,0", "2,1", "3,1.0"], "one number in two ways"),
         (["id,x,target", "1,1,a", "1,2,b"], 'the id "1" occurs twice'),
         (["id,target", "1,a", "2,b"], "no column to learn"),
         (["x,target", "1,a", "inf,b"], "infinite"),
@@ -70,22 +69,29 @@ def test_bad_tables_are_refused(write, lines, message):
         read_dataset(write(lines))
 
 
-def test_a_typo_that_turns_numbers_into_text_is_reported(write):
+def test_a_typo_that_turns_numbers_into_text_is_refused(write):
     lines = ["x,target", *(f"{n},{n % 2}" for n in range(30)), "3o,1"]
-    with pytest.warns(FusewiseWarning, match='"3o" is not a number.*read as text'):
+    with pytest.raises(InputError, match='"3o" is not a number'):
         read_dataset(write(lines))
 
 
-def test_a_column_that_gives_the_label_away_is_reported(write):
+def test_a_column_that_gives_the_label_away_is_refused(write):
     lines = ["molecule,x,target", *(f"m{n % 30},{n},{n % 2}" for n in range(300))]
-    with pytest.warns(FusewiseWarning, match='"molecule".*gives the label away'):
+    with pytest.raises(InputError, match=r'"molecule".*gives the label away'):
         read_dataset(write(lines))
 
 
 @pytest.mark.parametrize("slip", ["CAFÉ", "café.", "cafe\u0301"])
-def test_a_label_in_two_spellings_is_reported(write, slip):
-    with pytest.warns(FusewiseWarning, match='5, column "target".*another class than "café"'):
-        read_dataset(write(["x,target", "1,café", "2,café", "3,tea", f"4,{slip}"]))
+def test_a_label_in_two_spellings_is_one_class(write, slip):
+    data = read_dataset(write(["x,target", "1,café", "2,café", "3,tea", f"4,{slip}"]))
+    assert data.y.tolist() == ["café", "café", "tea", "café"]
+    assert 'is read as "café"' in data.notes[0]
+
+
+def test_an_ignored_column_must_exist(write):
+    check_ignored(["TOWN"], [read_dataset(write(SHOP), ignore=["TOWN"])])
+    with pytest.raises(InputError, match='--ignore names "twon"'):
+        check_ignored(["twon"], [read_dataset(write(SHOP), ignore=["twon"])])
 
 
 @pytest.mark.filterwarnings("error")
@@ -94,7 +100,10 @@ def test_ids_go_by_the_names_that_blend_knows(write):
     assert (data.ids.name, data.X.columns) == ("PassengerId", ["id_ratio"])
 
 
-def test_a_patients_id_among_the_features_asks_for_group(write):
-    path = write(["patient_id,x,target", *(f"{n // 3},{n / 7},{n % 2}" for n in range(90))])
-    with pytest.warns(FusewiseWarning, match=r'"patient_id": its values repeat.*--group'):
-        read_dataset(path)
+@pytest.mark.parametrize("name", ["patient_id", "Subject", "deviceId"])
+def test_an_id_that_repeats_is_the_groups_and_no_feature(write, name):
+    path = write([f"{name},x,target", *(f"{n // 3},{n / 7},{n % 2}" for n in range(90))])
+    data = read_dataset(path)
+    assert (data.X.columns, data.groups.tolist()) == (["x"], [str(n // 3) for n in range(90)])
+    assert f'grouped by "{name}"' in data.notes[0]
+    assert read_dataset(path, ignore=[name]).groups is None

@@ -8,9 +8,10 @@ import pytest
 from scipy.special import expit, logit
 
 import fusewise
-from fusewise import FusewiseWarning, InputError, read_predictions
+from fusewise import InputError, read_predictions
 from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._streaming import Stream
+from fusewise.files.sources._reading import Stream
+from fusewise.files.sources._submission import Submission
 from fusewise.files.tables import _reading
 from fusewise.files.tables._reading import read_table, stream_table
 from fusewise.files.tables._writing import check_outputs, write_table
@@ -38,7 +39,7 @@ def write_folds(write, train, test=None, change=lambda scores: scores, column="p
 
 
 def streamed(paths, training, **options):
-    batches = list(Stream(paths, training, ReadOptions(**options)))
+    batches = list(Stream(paths, training, ReadOptions.of("apply", options)))
     return pl.concat(ids for ids, _ in batches), np.concatenate([s.scores for _, s in batches])
 
 
@@ -67,8 +68,8 @@ def test_files_of_folds_are_one_source(write, blend, name, column):
     means = [NEW[model].mean(axis=0) for model in NEW]
     np.testing.assert_allclose(test.predictions.scores[:, :, 1].T, means)
     assert "and 2 more, averaged" in test.lines[1]
-    assert (streamed(pred, train.format)[1] == test.predictions.scores).all()
-    assert (streamed(oof, train.format)[1] == train.predictions.scores).all()
+    assert (streamed(pred, train.schema)[1] == test.predictions.scores).all()
+    assert (streamed(oof, train.schema)[1] == train.predictions.scores).all()
 
 
 def test_folds_mix_with_whole_files_and_are_averaged_as_probabilities(write, blend):
@@ -104,8 +105,8 @@ def test_ids_that_are_only_spelled_differently_make_no_folds(write, blend):
 
 def test_a_lost_or_overlapping_fold_is_named(write, blend):
     write_folds(write, "oof_{model}_fold{fold}.csv", "pred_{model}_fold{fold}.csv")
-    with pytest.warns(FusewiseWarning, match="3 training files but 2 test files"):
-        blend(["oof_xgb*"], ["pred_xgb_fold[01].csv"])
+    _, test = blend(["oof_xgb*"], ["pred_xgb_fold[01].csv"])
+    assert "3 training files but 2 here" in test.lines[-1]
     with pytest.raises(InputError, match=r"oof_xgb_fold0.csv with its 1 other.* missing 4 of"):
         blend(["oof_lgb*", "oof_xgb_fold[01].csv"])
     with pytest.raises(InputError, match=r"a.npy has no ids"):
@@ -153,10 +154,10 @@ def test_a_sample_submission_gives_the_ids_and_their_order(write, blend):
     write("pred_xgb.csv", "key,p | a,.1 | b,.2 | c,.3")
     for pred in (["pred_*.csv"], [write("xgb.npy", np.array([0.3, 0.1, 0.2]))]):
         train, test = blend(oof, pred, sample_submission=sample)
-        assert (test.id_name, test.predictions.ids.tolist()) == ("key", ["c", "a", "b"])
+        assert (test.schema.id_name, test.predictions.ids.tolist()) == ("key", ["c", "a", "b"])
         assert test.predictions.scores[:, 0, 1].tolist() == [0.3, 0.1, 0.2]
-        assert test.submission.results(("0", "1"), "1", "probabilities") == {"Risk": "1"}
-        ids, scores = streamed(pred, train.format, sample_submission=sample)
+        assert Submission.of(test.schema).results(("0", "1"), "1", "probabilities") == {"Risk": "1"}
+        ids, scores = streamed(pred, train.schema, sample_submission=sample)
         assert (ids.to_list(), scores[:, 0, 1].tolist()) == (["c", "a", "b"], [0.3, 0.1, 0.2])
     write("pred_xgb.csv", "key,p | a,.1 | b,.2 | c,.3 | d,.4")
     with pytest.raises(InputError, match=r'missing 1 of the ids.*"d".*and no others'):
@@ -176,19 +177,19 @@ def test_streamed_folds_may_list_their_rows_in_any_order(write, blend, monkeypat
     frame = pl.DataFrame({"id": range(60), "p": np.arange(60) / 64})
     frame.write_parquet("xgb_fold0.parquet")
     pl.concat([frame[9:], frame[:9]]).write_parquet("xgb_fold1.parquet")
-    assert (streamed(["xgb_fold*"], train.format)[1][:, 0, 1] == np.arange(60) / 64).all()
+    assert (streamed(["xgb_fold*"], train.schema)[1][:, 0, 1] == np.arange(60) / 64).all()
 
 
 def test_a_sample_submission_names_the_classes_columns(write, blend):
     def results(header, classes, write_as="probabilities"):
         sample = write("sample.csv", f"id,{header} | a" + ",0" * len(header.split(",")))
         _, test = blend([], [write("a.npy", CUBE[:1, 0])], sample_submission=sample)
-        return test.submission.results(classes, None, write_as)
+        return Submission.of(test.schema).results(classes, None, write_as)
 
     assert results("p_b,p_c,p_a", "abc") == {"p_b": "b", "p_c": "c", "p_a": "a"}
     assert results("c_1,c_2,c_3", "012") == {"c_1": "0", "c_2": "1", "c_3": "2"}
     assert list(results("pet", "abc", "labels")) == ["pet"]
-    with pytest.warns(FusewiseWarning, match="in the order of its columns"):
+    with pytest.raises(InputError, match="in that order or in sorted order"):
         results("low,mid,high", "012")
     with pytest.raises(InputError, match="--write labels"):
         results("pet", "abc")
@@ -222,7 +223,7 @@ def savez(name, **arrays):
 def test_arrays_hold_several_sources_with_a_column_for_each_class(write, blend, save):
     path = save(write)
     train, test = blend([path], [path], write("y.npy", PETS))
-    ((_, batch),) = Stream([path], train.format, ReadOptions())
+    ((_, batch),) = Stream([path], train.schema, ReadOptions())
     for found in (train.predictions, test.predictions, batch, read_predictions(path)):
         assert (found.scores == CUBE).all()
 
@@ -287,11 +288,11 @@ def test_context_follows_its_rows_and_keeps_its_types(write, blend):
     assert train.predictions.shape == test.predictions.shape == (2, 1, 2)
     np.testing.assert_equal(train.predictions.context, {"size": [3, np.nan], "site": ["", "7"]})
     assert train.by.rows() == [("f",), ("m",)]
-    ((_, batch),) = Stream(pred, train.format, ReadOptions())
+    ((_, batch),) = Stream(pred, train.schema, ReadOptions())
     alike = read_predictions(pred, like=train.predictions, ignore="sex")
     for found in (test.predictions, batch, alike):
         np.testing.assert_equal(found.context, {"size": [2.5, np.nan], "site": ["8", "7"]})
-    with pytest.raises(InputError, match='No file has the column "size" of --context'):
+    with pytest.raises(InputError, match='No file has the column "size"'):
         blend(["oof.csv"], pred[:1], "y.csv", **options)
 
 

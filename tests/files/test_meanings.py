@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from fusewise import FusewiseWarning, InputError, read_predictions
+from fusewise import InputError, read_predictions
 from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._streaming import Stream
+from fusewise.files.sources._reading import Stream
 
 pytestmark = pytest.mark.filterwarnings("error::fusewise.FusewiseWarning")
 
@@ -19,17 +19,17 @@ def positive(found):
     return found.predictions.scores[:, :, 1].T.tolist()
 
 
-def test_a_confidence_is_pointed_out_and_read_on_request(write, blend):
+def test_a_confidence_is_refused_and_read_on_request(write, blend):
     oof = [write("oof_bert.csv", {"label": WORDS[Y], "score": P})]
     pred = [write("pred_bert.csv", SURE)]
     for train in (oof, []):
-        with pytest.warns(FusewiseWarning, match="predicted label.*--confidence score"):
+        with pytest.raises(InputError, match=r"predicted label.*--confidence score"):
             blend(train, pred)
         assert positive(blend(train, pred, confidence="score")[1]) == [[0.25, 0.875]]
     train, _ = blend(oof, confidence="score")
     assert (train.labels.tolist(), positive(train)) == (WORDS[Y].tolist(), [P.tolist()])
-    with pytest.warns(FusewiseWarning, match="--confidence score"):
-        Stream(pred, train.format, ReadOptions())
+    with pytest.raises(InputError, match="--confidence score"):
+        Stream(pred, train.schema, ReadOptions())
     assert positive(blend(oof, oof)[1]) == [P.tolist()]
 
 
@@ -48,7 +48,7 @@ def test_a_confidence_in_training_is_remembered(write, blend):
     train, _ = blend(oof, confidence="conf")
     assert train.predictions.scores[1, 0].tolist() == [0.125, 0.125, 0.75]
     new = write("new.csv", "id,pred,conf | 4,B,.5")
-    ((_, found),) = Stream([new], train.format, ReadOptions())
+    ((_, found),) = Stream([new], train.schema, ReadOptions())
     assert found.scores[0, 0].tolist() == [0.25, 0.5, 0.25]
     with pytest.raises(InputError, match=r'line 2, column "conf".*a confidence lies in'):
         blend(oof, [write("new.csv", "id,pred,conf | 4,b,50")], confidence="conf")
@@ -67,7 +67,7 @@ def test_a_confidence_in_training_is_remembered(write, blend):
 def test_the_other_class_in_a_test_file_is_turned_round(write, blend, classes, trained, given):
     oof = [write("oof_a.csv", {"target": np.array(classes)[Y], trained: P})]
     train, test = blend(oof, [write("pred_a.csv", f"id,{given} | u,.25")])
-    ((_, found),) = Stream(["pred_a.csv"], train.format, ReadOptions())
+    ((_, found),) = Stream(["pred_a.csv"], train.schema, ReadOptions())
     assert positive(test) == found.scores[:, :, 1].tolist() == [[0.75]]
 
 
@@ -78,10 +78,11 @@ def test_a_numbered_column_that_training_does_not_settle(write, blend):
 
     assert after({"prob_0": 1 - P, "prob_1": P}, "prob_0") == [[0.75]]
     assert after({"prob_0": P}, "prob_0") == after({"oof": P}, "pred_0") == [[0.25]]
-    with pytest.warns(FusewiseWarning, match='"prob_0", is read as scoring class "1"'):
-        assert after({"oof": P}, "prob_0") == [[0.25]]
-    with pytest.warns(FusewiseWarning, match='"prob_0", is read as scoring class "1"'):
-        blend([write("few.csv", {"target": Y[:10], "prob_0": 1 - P[:10]})])
+    assert after({"prob_1": P}, "p0") == after({"p1": P}, "class_0") == [[0.75]]
+    assert after({"prob_pos": P}, "prob_neg") == [[0.75]]
+    for trained, given in [("oof", "prob_0"), ("prob_1", "pred_0"), ("p1", "prob_negative")]:
+        with pytest.raises(InputError, match="may score different classes"):
+            after({trained: P}, given)
     with pytest.raises(InputError, match='where training had "prob_0"'):
         after({"prob_0": P}, "prob_1")
 
@@ -104,27 +105,38 @@ def test_a_lone_column_is_named_by_the_other_files_classes(write, blend):
     np.testing.assert_allclose(positive(blend([], paths, positive="spam")[1]), [P, P])
 
 
-def test_unnamed_sources_that_move_apart_are_pointed_out(write, blend):
-    with pytest.warns(FusewiseWarning, match="move against each other"):
-        blend([], [write("a.csv", {"p": P}), write("b.csv", {"p": 1 - P})])
-    with pytest.warns(FusewiseWarning, match="different classes"):
+def test_without_labels_class_0_needs_a_word(write, blend):
+    paths = [write(name, {"prob_0": 1 - P}) for name in ("a.csv", "b.csv")]
+    with pytest.raises(InputError, match="--positive"):
+        blend([], paths)
+    np.testing.assert_allclose(positive(blend([], paths, positive="1")[1]), [P, P])
+    with pytest.raises(InputError, match="different classes"):
         read_predictions([write("a.csv", {"p_ham": P}), write("b.csv", {"p_spam": 1 - P})])
 
 
-@pytest.mark.parametrize("column", ["patient_id", "PatientID"])
+@pytest.mark.parametrize("column", ["patient_id", "PatientID", "subject", "device_id"])
 @pytest.mark.parametrize("apart", [False, True])
-def test_an_id_that_repeats_asks_for_group(write, blend, column, apart):
+def test_an_id_that_repeats_is_the_groups(write, blend, column, apart):
     known = {"id": range(40), "target": Y, column: np.arange(40) // 5 + 10}
     oof = [write("oof.csv", {"id": range(40), "p": P} | ({} if apart else known))]
     labels = write("y.csv", known) if apart else None
-    with pytest.warns(FusewiseWarning, match=f"8 values in 40 rows.*--group {column}"):
-        assert blend(oof, labels=labels)[0].predictions.sources == ("oof",)
-    assert len(set(blend(oof, labels=labels, group=column)[0].extras["group"])) == 8
-    blend(oof, labels=labels, ignore=column)
+    train, _ = blend(oof, labels=labels)
+    assert train.predictions.sources == ("oof",)
+    assert train.extras["group"].astype(int).tolist() == known[column].tolist()
+    assert any(f'grouped by "{column}"' in line for line in train.lines)
+    assert blend(oof, labels=labels, ignore=column)[0].extras == {}
 
 
-def test_ids_that_tie_no_rows_draw_no_warning(write, blend):
+def test_of_several_ids_that_repeat_the_widest_is_the_groups(write, blend):
+    rows = {"target": Y, "p": P, "visit_id": np.arange(40) // 2, "farm_id": np.arange(40) // 8}
+    assert len(set(blend([write("oof.csv", rows)])[0].extras["group"])) == 5
+    with pytest.raises(InputError, match=r"all repeat.*--group"):
+        blend([write("oof.csv", rows | {"visit_id": np.arange(40) % 7})])
+
+
+def test_ids_that_tie_no_rows_are_no_groups(write, blend):
     rows = {"id": range(40), "image_id": range(40), "run_id": [7] * 40, "fold_id": Y.cumsum() % 5}
-    assert blend([write("oof.csv", {**rows, "target": Y, "p": P})])[0].predictions.shape[1] == 1
+    train, _ = blend([write("oof.csv", {**rows, "target": Y, "p": P})])
+    assert (train.predictions.shape[1], train.extras) == (1, {})
     with pytest.raises(InputError, match=r"duplicated.*--group"):
-        blend([write("oof.csv", {"patient_id": Y.cumsum(), "target": Y, "p": P})])
+        blend([write("oof.csv", {"image_id": [0, *range(39)], "target": Y, "p": P})])

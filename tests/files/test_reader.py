@@ -6,15 +6,9 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from fusewise import FusewiseWarning, InputError, PoolFusion, read_predictions
-from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._predictions import read_blend_input
+from fusewise import InputError, PoolFusion, read_predictions
 
 A = "id,target,p | x,0,0.1 | y,1,0.8 | z,1,0.6"
-
-
-def blend(train, test=(), labels=None, **options):
-    return read_blend_input(train, labels, test, ReadOptions(**options))
 
 
 def positive(found):
@@ -52,7 +46,7 @@ def test_rows_are_joined_by_id_and_classes_by_name(write):
         ("id,no,yes | x,.1,.9 | y,.2,.8 | z,.3,.7", "Name one column after each class"),
     ],
 )
-def test_a_fault_is_named_with_its_place(write, other, message):
+def test_a_fault_is_named_with_its_place(write, blend, other, message):
     with pytest.raises(InputError, match=message):
         blend([write("a.csv", A), write("b.csv", other)])
 
@@ -73,12 +67,12 @@ def test_a_fault_is_named_with_its_place(write, other, message):
         ("id,target,w,p | x,0,-1,.1 | y,1,1,.2", {"weight": "w"}, "line 2.*weight"),
     ],
 )
-def test_what_an_option_settles_is_not_guessed(write, content, options, message):
+def test_what_an_option_settles_is_not_guessed(write, blend, content, options, message):
     with pytest.raises(InputError, match=message):
         blend([write("a.csv", content)], **options)
 
 
-def test_other_columns_follow_their_ids(write):
+def test_other_columns_follow_their_ids(write, blend):
     write("a.csv", "id,fold,p | x,1,.1 | y,2,.8")
     write("y.csv", "id,y,site,w,t | y,1,02,2,2024-03-01 10:30 | x,0,01,0.5,2024-03-01")
     options = {"target": "y", "group": "site", "fold": "fold", "weight": "w", "time": "t"}
@@ -148,7 +142,7 @@ def test_absent_sources(write):
     np.testing.assert_equal(positive(found), [[0.1, np.nan, np.nan], [np.nan, 0.2, 0.3]])
 
 
-def test_position_is_used_only_without_ids_and_is_announced(write):
+def test_position_is_used_only_without_ids_and_is_announced(write, blend):
     train, _ = blend([write("a.csv", A), write("b.npy", np.array([0.2, 0.3, 0.4]))])
     assert positive(train.predictions)[1] == [0.2, 0.3, 0.4]
     assert "  b.npy: no ids, so joined by position" in train.lines
@@ -170,7 +164,7 @@ def test_a_shuffled_pandas_index_serves_as_ids(write):
         ("oof_xgb_0.912:p oof_cat_0.9:p", "sub_xgb_0.905:target sub_cat_final:target"),
     ],
 )
-def test_test_files_pair_by_what_their_names_share(write, train, test):
+def test_test_files_pair_by_what_their_names_share(write, blend, train, test):
     def files(names, start):
         named = [name.split(":") for name in names.split()]
         return [
@@ -192,13 +186,13 @@ def test_test_files_pair_by_what_their_names_share(write, train, test):
         ("pred_xgb_1 pred_cat_1 pred_svm", "pred_svm.csv pairs with none"),
     ],
 )
-def test_an_unclear_pairing_is_refused(write, test, message):
+def test_an_unclear_pairing_is_refused(write, blend, test, message):
     train = [write(f"oof_{name}_1.csv", A) for name in ("xgb", "cat")]
     with pytest.raises(InputError, match=message):
         blend(train, [write(f"{name}.csv", "id,p | u,.5") for name in test.split()])
 
 
-def test_files_and_columns_that_contradict_each_other_are_refused(write):
+def test_files_and_columns_that_contradict_each_other_are_refused(write, blend):
     train = [write(f"oof_{name}.csv", A.replace(",p", f",{name}")) for name in ("xgb", "cat")]
     test = [write("pred_xgb.csv", "id,cat | u,.5"), write("pred_cat.csv", "id,xgb | u,.5")]
     with pytest.raises(InputError, match="by the name of its file"):
@@ -212,15 +206,7 @@ def test_like_pairs_with_a_fit_whose_classes_are_not_text(write):
     assert fused.predict_proba(found).tolist() == [[0.5, 0.5]]
 
 
-def test_leaked_labels_and_a_reversed_score_are_pointed_out(write):
-    y = np.arange(40) % 2
-    with pytest.warns(FusewiseWarning, match="equals the labels"):
-        read_predictions(write("a.csv", {"target": y, "truth": y, "p": 0.2 + y / 2}))
-    with pytest.warns(FusewiseWarning, match="--positive"):
-        read_predictions(write("b.csv", {"target": y, "p": 0.8 - y / 2}))
-
-
-def test_files_from_real_competitions(shared):
+def test_files_from_real_competitions(shared, blend):
     wild = shared / "data" / "wild"
     train, test = blend([wild / "mallorn/oof_*"], [wild / "mallorn/pred_*"])
     assert (train.predictions.shape, test.predictions.shape) == ((3043, 3, 2), (7135, 3, 2))
@@ -237,9 +223,15 @@ def test_files_from_real_competitions(shared):
             read_predictions(awkward / f"resnet34_fold_{fold}_*")
 
 
-def test_a_label_that_no_source_scores_is_refused(write):
-    with pytest.raises(InputError, match='line 4: the label is "Cat"'):
-        blend([write("a.csv", "target,cat,dog | cat,.7,.3 | dog,0,1 | Cat,1,0")])
+def test_a_label_that_no_source_scores_is_refused(write, blend):
+    with pytest.raises(InputError, match='line 4: the label is "cta"'):
+        blend([write("a.csv", "target,cat,dog | cat,.7,.3 | dog,0,1 | cta,1,0")])
+
+
+def test_a_label_in_another_spelling_is_the_same_class(write, blend):
+    train, _ = blend([write("a.csv", "target,cat,dog | cat,1,0 | dog,0,1 | Cat,1,0 | cat,.7,.3")])
+    assert train.labels.tolist() == ["cat", "dog", "cat", "cat"]
+    assert '  among the labels, "Cat" is read as "cat"' in train.lines
 
 
 def test_accents_join_however_they_are_composed(write):
@@ -260,13 +252,13 @@ def test_allowing_absent_sources_hides_no_mismatch(write, first, second, message
         read_predictions([write("a.csv", first), write("b.csv", second)], allow_absent=True)
 
 
-def test_ids_may_also_be_the_times(write):
+def test_ids_may_also_be_the_times(write, blend):
     content = "id,target,p | 1,0,.1 | 2,1,.8"
     train, test = blend([write("oof_a.csv", content)], [write("pred_a.csv", content)], time="id")
     assert (train.extras["time"].tolist(), test.predictions.ids.tolist()) == ([1, 2], ["1", "2"])
 
 
-def test_a_few_test_rows_keep_the_scale_of_training(write):
+def test_a_few_test_rows_keep_the_scale_of_training(write, blend):
     train = write("oof.csv", "id,target,a,b | x,0,-2,.1 | y,1,3,.8")
     _, test = blend([train], [write("pred.csv", "id,a,b | u,0.5,.25")], scale="logits")
     np.testing.assert_allclose(positive(test.predictions), [[expit(0.5)], [0.25]])
@@ -277,6 +269,6 @@ def test_class_numbers_from_one_are_a_header(write):
     assert (len(found), found.classes.tolist()) == (2, ["1", "2", "3"])
 
 
-def test_a_column_named_0_does_not_score_false(write):
+def test_a_column_named_0_does_not_score_false(write, blend):
     train, _ = blend([write("a.csv", "id,target,0 | x,False,.25 | y,True,.75")])
-    assert (train.format.positive, positive(train.predictions)) == ("True", [[0.25, 0.75]])
+    assert (train.schema.positive, positive(train.predictions)) == ("True", [[0.25, 0.75]])

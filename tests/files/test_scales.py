@@ -5,7 +5,7 @@ import pytest
 
 from fusewise import InputError
 from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._streaming import Stream
+from fusewise.files.sources._reading import Stream
 
 BOOK = "id,target,bureau,pd | a,0,850,.1 | b,1,638,.6 | c,0,793,.2 | d,0,711,.3 | e,1,310,.9"
 
@@ -13,10 +13,10 @@ BOOK = "id,target,bureau,pd | a,0,850,.1 | b,1,638,.6 | c,0,793,.2 | d,0,711,.3 
 @pytest.mark.parametrize("new", [[720, 305], [0, 1], [0.25, 1 + 1e-9], [1, 2, 3, 4, 5, 6]])
 def test_a_source_on_its_own_scale_passes_unchanged(write, blend, new):
     rows = {"id": range(len(new)), "bureau": [float(x) for x in new], "pd": [0.5] * len(new)}
-    train, test = blend([write("oof.csv", BOOK)], [write("pred.csv", rows)])
-    assert [source.scale for source in train.format.sources] == ["own", "probabilities"]
+    train, test = blend([write("oof.csv", BOOK)], [write("pred.csv", rows)], columns="sources")
+    assert [source.scale for source in train.schema.sources] == ["own", "probabilities"]
     assert train.predictions.scores[:, 0, 1].tolist() == [850, 638, 793, 711, 310]
-    ((_, streamed),) = Stream(["pred.csv"], train.format, ReadOptions())
+    ((_, streamed),) = Stream(["pred.csv"], train.schema, ReadOptions())
     for found in (test.predictions, streamed):
         assert (found.scores[:, 0, 1].tolist(), found.scale) == (new, {})
 
@@ -27,7 +27,11 @@ def test_a_source_on_its_own_scale_passes_unchanged(write, blend, new):
 )
 def test_probabilities_stay_probabilities_and_all_scores_finite(write, blend, row, message):
     with pytest.raises(InputError, match=message):
-        blend([write("oof.csv", BOOK)], [write("pred.csv", f"id,bureau,pd | {row}")])
+        blend(
+            [write("oof.csv", BOOK)],
+            [write("pred.csv", f"id,bureau,pd | {row}")],
+            columns="sources",
+        )
 
 
 @pytest.mark.parametrize(
@@ -39,7 +43,7 @@ def test_a_counter_is_no_score(write, blend, numbers, others):
     write("a.csv", {"target": y, "number": numbers} | ({"p": 0.2 + y / 2} if others else {}))
     with pytest.raises(InputError, match='"number", holds a different whole number'):
         blend(["a.csv"])
-    assert blend(["a.csv"], columns="sources")[0].format.sources[0].scale == "own"
+    assert blend(["a.csv"], columns="sources")[0].schema.sources[0].scale == "own"
 
 
 def test_predictions_know_what_they_were_converted_from(write, blend):

@@ -7,7 +7,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from fusewise.cli._check import OnFault, Trust, trust_of
-from fusewise.cli._reading import EvidenceColumns, Reading, Top, Write
+from fusewise.cli._reading import EvidenceColumns, Top, Write
+from fusewise.files.sources._options import Reading
 
 
 def apply(
@@ -16,7 +17,7 @@ def apply(
     /,
     *,
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
-    write: Write = "probabilities",
+    write: Write = None,
     top: Top = 0,
     evidence_columns: EvidenceColumns = False,
     reasons: int = 0,

@@ -8,9 +8,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from fusewise.cli._check import OnFault
+from fusewise.cli._check import OnFault, Trust, trust_of
 from fusewise.cli._options import Running, Seed
-from fusewise.cli._reading import EvidenceColumns, Top, TrainingReading, Write
+from fusewise.cli._reading import EvidenceColumns, Top, Write
+from fusewise.files.sources._options import ReadOptions
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._progress import progress
 
@@ -32,15 +33,16 @@ def blend(
     cutoff: str | None = None,
     compare: Words = None,
     no_verdict: bool = False,
-    write: Write = "probabilities",
+    write: Write = None,
     top: Top = 0,
     evidence_columns: EvidenceColumns = False,
-    on_fault: OnFault = "warn",
+    on_fault: OnFault = "auto",
+    trust: Trust = None,
     save: Path | None = None,
     report: Path | None = None,
     json: bool = False,
     seed: Seed = 0,
-    reading: TrainingReading | None = None,
+    reading: ReadOptions | None = None,
     running: Running | None = None,
 ) -> None:
     """Fuse prediction files, and say whether that beats the best single model.
@@ -83,11 +85,8 @@ def blend(
         Print the outcome as one JSON object, and all else to standard error.
     """
     with progress("Starting"):
-        from fusewise.files.tables._reading import glance
         from fusewise.files.tables._writing import print_table
         from fusewise.runtime._atomic import is_stream
-
-        glance([*(train or ()), labels, *(test or ())])
         from fusewise.workflows._blend import blend as run
 
     prints_rows = not (train or output or save or json)
@@ -110,12 +109,13 @@ def blend(
         top=top,
         evidence_columns=evidence_columns,
         on_fault=on_fault,
+        trust=trust_of(trust),
         save=save,
         report=report,
         seed=seed,
         log=log,
         **vars(running),
-        **vars(reading or TrainingReading()),
+        **vars(reading or ReadOptions()),
     )
     if result.table is not None and prints_rows:
         print_table(result.table)

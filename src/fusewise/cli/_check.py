@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from fusewise.cli._reading import Reading
+from fusewise.files.sources._options import Reading
 
 OnFault = Annotated[
     Literal["auto", "drop", "stop", "warn"],

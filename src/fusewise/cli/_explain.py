@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from fusewise.cli._reading import Reading
+from fusewise.files.sources._options import Reading
 
 
 def explain(

@@ -41,13 +41,10 @@ def predict_oof(
     id
         The column of ids, unless it is named `id` or `*_id`.
     group
-        A column whose groups of rows, such as one patient's, stay in one fold.
+        A column whose groups of rows stay in one fold. By default an id that repeats.
     ignore
         Columns that are no features; repeat the option for each.
     """
-    from fusewise.files.tables._reading import glance
-
-    glance([table, test])
     from fusewise.workflows._predict_oof import predict_oof as run
 
     run(

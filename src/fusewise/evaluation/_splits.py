@@ -1,13 +1,13 @@
 """The outer folds of a comparison: stratified, grouped, in time order or given."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
 from fusewise.core._sample import Sample
+from fusewise.data._times import HOW_TO_WRITE, parse_times
 from fusewise.runtime._arrays import Ints
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._printable import counted
@@ -145,7 +145,7 @@ def _parts_a_group(groups: Ints | None, folds: list[Fold]) -> bool:
 
 
 def moments_of(times: Any, n_rows: int) -> Ints:
-    """Number the distinct times from 0, earliest first. Text holds numbers or ISO 8601 dates."""
+    """Number the distinct times from 0, earliest first. Text holds numbers or dates."""
     column = check_column("times", times, n_rows)
     if column.dtype.kind in "OUST":
         texts, column = np.unique(np.array(column.tolist(), dtype=str), return_inverse=True)
@@ -159,15 +159,8 @@ def _parsed(texts: list[str]) -> np.ndarray:
             return np.array(texts, dtype=number)
         except (ValueError, OverflowError):
             continue
-    return np.array([_date(text) for text in texts], dtype="datetime64[us]")
-
-
-def _date(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(f"{text}-01" if len(text) == len("2024-03") else text)
-    except ValueError:
-        raise InputError(
-            f"Cannot put the time {quoted([text])} in order. Give all the times as numbers, or "
-            "all as dates like 2024-03-31 or 2024-03-31 14:05:00."
-        ) from None
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    moments = parse_times(texts)
+    if np.isnat(moments).any():
+        wrong = texts[np.isnat(moments).argmax()]
+        raise InputError(f"Cannot put the time {quoted([wrong])} in order. {HOW_TO_WRITE}")
+    return moments

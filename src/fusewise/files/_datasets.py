@@ -1,23 +1,24 @@
 """A table of features with a target column, for the commands that train models."""
 
 import re
-import unicodedata
-import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from fusewise.files.sources._roles import _ID_NAMES, GROUP_NAMES, LABEL_NAMES, has_fractions
-from fusewise.files.tables._cells import name_key
-from fusewise.files.tables._reading import PathLike, Table, read_table
+from fusewise.data._keys import usual_spellings
+from fusewise.files.sources._columns import ID_NAMES, LABEL_NAMES, Column, repeating_ids, settles
+from fusewise.files.tables._cells import Table, name_key
+from fusewise.files.tables._paths import PathLike
+from fusewise.files.tables._reading import read_table
 from fusewise.runtime._arrays import Labels
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._errors import InputError, quoted
 
 _FEW_CLASSES = 20
 _MOSTLY = 0.9
+_FEW_SLIPS = 3
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Dataset:
     target: str
     ids: pl.Series | None = None  # named as in the file
     groups: Labels | None = None
+    ignored: tuple[str, ...] = ()  # the names in `ignore` that the table has
+    notes: tuple[str, ...] = ()  # on what was mended or guessed
 
 
 def dataset_name(path: PathLike) -> str:
@@ -52,27 +55,43 @@ def read_dataset(
     """
     table = read_table(path)
     target = _target_column(table, target)
-    y = table.filled(target, "label")
-    _check_classes(table, target, y)
-    _warn_of_spellings(table, target, y)
-    group = None if group is None else table.require(group, "--group")
+    y, notes = _labels(table, target)
+    if group is not None:
+        group = table.require(group, "--group")
+    elif found := repeating_ids(table, [id_column, *ignore], target):
+        group = found[0]
+        notes.append(
+            f"Rows are grouped by {quoted([group])}, an id that repeats. If it is a feature, "
+            "rename it."
+        )
     id_column = _id_column(table, id_column, taken=(target, group))
     apart = {target, group, id_column, *map(table.find, ignore)}
-    features = [_feature(table, column) for column in table.columns if column not in apart]
+    features = [_feature(table, c).alias(c) for c in table.columns if c not in apart]
     if by_name:
         features.sort(key=lambda feature: name_key(feature.name))
     if not features:
         raise InputError(f'{table.name} has no column to learn "{target}" from. Add the features.')
     for feature in features:
-        _warn_of_leak(table, feature, y, has_groups=group is not None)
+        _refuse_leak(table, feature, target, group)
     return Dataset(
         dataset_name(path),
         pl.DataFrame(features),
         y.to_numpy().astype(str),
         target,
         None if id_column is None else _ids(table, id_column),
-        None if group is None else table.filled(group, "group").to_numpy().astype(str),
+        None if group is None else _groups(table, group),
+        tuple(filter(table.find, ignore)),
+        (*table.notes, *notes),
     )
+
+
+def check_ignored(ignore: Collection[str], datasets: Sequence[Dataset]) -> None:
+    """A mistyped name would leave its column among the features."""
+    if unknown := [name for name in ignore if not any(name in d.ignored for d in datasets)]:
+        raise InputError(
+            f"--ignore names {quoted(unknown)}, which is no column. The features of "
+            f"{datasets[0].name} are {quoted(datasets[0].X.columns, 12)}."
+        )
 
 
 def read_features(path: PathLike, like: Dataset) -> tuple[pl.DataFrame, pl.Series | None]:
@@ -102,6 +121,26 @@ def _target_column(table: Table, name: str | None) -> str:
     return usual[0] if usual else table.require(LABEL_NAMES[0], "--target")
 
 
+def _labels(table: Table, target: str) -> tuple[pl.Series, list[str]]:
+    """Each class in its commonest spelling, and a line if it has others."""
+    cells = table.filled(target, "label")
+    usual = usual_spellings(dict(cells.rename("cell").value_counts().rows()))
+    y = cells.replace_strict(usual)
+    _check_classes(table, target, y)
+    merged = [f"{quoted([a])} is read as {quoted([b])}" for a, b in usual.items() if a != b]
+    return y, [f"Among the labels, {', '.join(merged[:3])}."] if merged else []
+
+
+def _groups(table: Table, column: str) -> Labels:
+    """A row without a group is one of its own."""
+    return (
+        table.text(column)
+        .fill_null("row " + pl.Series(table.positions).cast(pl.String))
+        .to_numpy()
+        .astype(str)
+    )
+
+
 def _check_classes(table: Table, target: str, y: pl.Series) -> None:
     values = y.unique(maintain_order=True)
     place = f"{table.name}, column {quoted([target])}"
@@ -122,35 +161,15 @@ def _check_classes(table: Table, target: str, y: pl.Series) -> None:
             f"{len(values):,} different values ({quoted(values, 3)}). Fusewise predicts classes: "
             "give --target a column of class labels, or cut this one into classes."
         )
-    if numeric and len(np.unique(numbers)) < len(values):
-        raise InputError(
-            f"{place} spells one number in two ways, among {quoted(values.sort())}. "
-            "Write each label in one way."
-        )
-
-
-def _warn_of_spellings(table: Table, target: str, y: pl.Series) -> None:
-    """Only a warning, since "a" and "A" can be two classes."""
-    commonest: dict[str, str] = {}
-    for label, _ in y.rename("label").value_counts(sort=True).iter_rows():
-        key = name_key(unicodedata.normalize("NFKC", label).rstrip(".,;:!?"))
-        if key and commonest.setdefault(key, label) != label:
-            warnings.warn(
-                f"{table.place(int((y == label).arg_true()[0]), target)}: {quoted([label])} counts "
-                f"as another class than {quoted([commonest[key]])}. If it is a slip, mend it.",
-                FusewiseWarning,
-                stacklevel=3,
-            )
-            return
 
 
 def _id_column(table: Table, name: str | None, taken: Collection[str | None]) -> str | None:
     if name is not None:
         return table.require(name, "--id")
     free = [column for column in table.columns if column not in taken]
-    for column in (c for pattern in _ID_NAMES for c in free if re.fullmatch(pattern, c)):
-        # A column such as store_id, whose values repeat, is a feature.
-        is_key = table.text(column).is_unique().all() and not has_fractions(table, column)
+    for column in (c for pattern in ID_NAMES for c in free if re.fullmatch(pattern, c)):
+        # A column such as store_id, with too few values to be groups, is a feature.
+        is_key = table.text(column).is_unique().all() and not Column(column, table).fraction_share
         if is_key or name_key(column) == "id":
             return column
     return None
@@ -168,19 +187,20 @@ def _ids(table: Table, column: str) -> pl.Series:
 
 
 def _feature(table: Table, column: str) -> pl.Series:
-    share = 1.0 if table.frame[column].dtype.is_temporal() else table.numeric_share(column)
+    share = 1.0 if table.cells(column).dtype.is_temporal() else table.numeric_share(column)
     if share == 1:
         return _numbers(table, column)
     if share > _MOSTLY:
-        try:
-            table.numbers(column)
-        except InputError as error:
-            warnings.warn(f"{error} Until then the column is read as text.", FusewiseWarning, 3)
+        # Codes such as V57 beside 250 are many. A few words among measurements are slips.
+        values, cells = table.numbers(column, strict=False), table.text(column)
+        words = cells.filter(np.isnan(values)).drop_nulls()
+        if words.n_unique() <= _FEW_SLIPS and len(np.unique(values)) > _FEW_CLASSES:
+            table.numbers(column)  # names the cell
     return table.text(column)
 
 
 def _numbers(table: Table, column: str) -> pl.Series:
-    cells = table.frame[column]
+    cells = table.cells(column)
     if cells.dtype in (pl.Date, pl.Datetime):
         return cells.dt.epoch("ms").cast(pl.Float64)
     if cells.dtype.is_temporal():
@@ -192,25 +212,14 @@ def _numbers(table: Table, column: str) -> pl.Series:
     return pl.Series(column, values, nan_to_null=True)
 
 
-def _warn_of_leak(table: Table, feature: pl.Series, y: pl.Series, has_groups: bool) -> None:
-    """Names that recur let a model recognise rows instead of learning."""
-    is_text, is_group = feature.dtype == pl.String, GROUP_NAMES.fullmatch(name_key(feature.name))
-    count = feature.n_unique() if is_text or is_group else 0
-    if not _FEW_CLASSES < count < len(y):
+def _refuse_leak(table: Table, feature: pl.Series, target: str, group: str | None) -> None:
+    """Names that recur, each with one label, let a model recognise rows instead of learning."""
+    count = table.cells(feature.name).n_unique() if feature.dtype == pl.String else 0
+    if not _FEW_CLASSES < count <= len(table) / 4 or not settles(table, feature.name, target):
         return
-    if (
-        is_text
-        and 4 * count <= len(y)
-        and pl.DataFrame([feature.alias("x"), y.alias("y")]).n_unique() == count
-    ):
-        doubt = "each of its values has one label, so it gives the label away"
-    elif is_group and not has_groups:
-        doubt = "its values repeat, so a model may recognise them and look better than it is"
-    else:
-        return
-    warnings.warn(
-        f"{table.name}, column {quoted([feature.name])}: {doubt}. "
-        "Name it with --group if it ties rows together.",
-        FusewiseWarning,
-        stacklevel=3,
-    )
+    if group is None or not settles(table, feature.name, group):
+        raise InputError(
+            f"{table.name}, column {quoted([feature.name])}: each of its values has one label, so "
+            "it gives the label away. Name it with --group if it ties rows together, or leave it "
+            "out with --ignore."
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
 import numpy as np
 import polars as pl
@@ -12,15 +12,16 @@ from fusewise.core._abilities import Additive, Evidential
 from fusewise.core._answer import Answer
 from fusewise.core._checking import novelty_of
 from fusewise.core._fusion import Fusion
-from fusewise.files.sources._classes import class_text, in_order
-from fusewise.files.sources._options import TrainingFormat
+from fusewise.data._keys import label_text
+from fusewise.files.sources._classes import in_order
+from fusewise.files.sources._schema import Schema
 from fusewise.files.sources._submission import Submission
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, check_choice
 from fusewise.scoring._sets import utility_sets
-from fusewise.tasks._table import find_task, require_feature
+from fusewise.tasks._table import require_feature
 
-Write = Literal["probabilities", "labels", "intervals"]
+Write = Literal["probabilities", "labels", "both", "intervals"]
 
 
 @dataclass(frozen=True)
@@ -35,20 +36,33 @@ class ResultFormat:
     reasons: int = 0
     top: int = 0
 
-    def __post_init__(self) -> None:
-        check_choice("write", self.write, get_args(Write))
-        if not isinstance(self.top, Integral) or self.top < 0:
-            raise InputError(f"--top is {self.top!r}. Give a whole number, such as 3.")
-
-    def check(self, training: TrainingFormat) -> None:
-        """Refuse, before the long part, results that cannot be written."""
-        task = find_task(training.task)
-        if self.write == "intervals":
+    @classmethod
+    def of(
+        cls,
+        schema: Schema,
+        write: Write | None,
+        evidence_columns: bool = False,
+        reasons: int = 0,
+        top: int = 0,
+    ) -> Self:
+        """For the files of `schema`. Results that cannot be written are refused before the work."""
+        task, sample = schema.options.kind, Submission.of(schema)
+        if write is None:
+            write = "labels" if sample and sample.wants_labels(schema) else "probabilities"
+        check_choice("write", write, get_args(Write))
+        if not isinstance(top, Integral) or top < 0:
+            raise InputError(f"--top is {top!r}. Give a whole number, such as 3.")
+        if write == "intervals":
             require_feature(task, "intervals", "--write intervals")
-        if self.top:
+        if top:
             require_feature(task, "top", "--top")
-        if self.submission and task.has_rivals:
-            self.submission.results(training.classes, training.positive, self._form)
+        if write == "both" and (sample or top):
+            raise InputError("--write both names its own columns. Give it no sample, and no --top.")
+        target = schema.options.target
+        form = cls(schema.id_name, target, write, evidence_columns, sample, reasons, top)
+        if task.has_rivals:
+            form.results(schema.finder.classes, schema.positive)
+        return form
 
     @property
     def _form(self) -> Write:
@@ -77,7 +91,10 @@ def check_further_columns(fusion: Fusion, evidence_columns: bool, reasons: objec
 def result_table(answer: Answer, ids: pl.Series | None, form: ResultFormat) -> pl.DataFrame:
     fusion = answer.fusion
     columns = [] if ids is None else [ids.alias(form.id_name or "id")]
-    columns += (_of_classes if fusion.task.has_rivals else _of_numbers)(answer, form)
+    if form.write == "both":
+        columns += _of_both(answer)
+    else:
+        columns += (_of_classes if fusion.task.has_rivals else _of_numbers)(answer, form)
     columns = _as_submitted(columns, form)
     if form.evidence_columns:
         columns += _of_evidence(answer)
@@ -89,12 +106,25 @@ def result_table(answer: Answer, ids: pl.Series | None, form: ResultFormat) -> p
     return pl.DataFrame(_distinctly_named(columns))
 
 
+def _of_both(answer: Answer) -> list[pl.Series]:
+    """Under names that the truth does not have, so that the two can be joined."""
+    task = answer.fusion.task
+    of_task = _of_classes if task.has_rivals else _of_numbers
+    decided = of_task(answer, ResultFormat(None, "prediction", "labels"))
+    if not task.names:
+        return decided
+    chances = dict(zip(map(label_text, task.names), answer.proba.T, strict=True))
+    return decided + [pl.Series(f"prob_{name}", column) for name, column in chances.items()]
+
+
 def _of_classes(answer: Answer, form: ResultFormat) -> list[pl.Series]:
     layout = answer.fusion.layout
-    classes = [class_text(label) for label in layout.classes]
+    classes = [label_text(label) for label in layout.classes]
     named = form.results(classes, classes[layout.positive] if len(classes) == 2 else None)
     if form.top:
-        return [_most_probable(answer.values, classes, form.top).alias(column) for column in named]
+        is_decided = answer.decided[:, None] == np.arange(len(classes))
+        listed = _most_probable(answer.values, is_decided, classes, form.top)
+        return [listed.alias(column) for column in named]
     if form.write == "labels":
         return [pl.Series(column, classes).gather(answer.decided) for column in named]
     by_class = dict(zip(classes, answer.values.T, strict=True))
@@ -103,10 +133,12 @@ def _of_classes(answer: Answer, form: ResultFormat) -> list[pl.Series]:
 
 def _of_numbers(answer: Answer, form: ResultFormat) -> list[pl.Series]:
     """Where the truth is numbers: marks of labels, grades or amounts."""
-    names, sample = [class_text(name) for name in answer.fusion.task.names], form.submission
-    has_lists = len(sample.columns) == 1 + bool(sample.id) if sample else bool(form.target)
+    names, sample = [label_text(name) for name in answer.fusion.task.names], form.submission
+    has_lists = len(sample.slots) == 1 if sample else bool(form.target)
     if form.top:
-        found = {form.target or "label": _most_probable(answer.proba, names, form.top)}
+        found = {
+            form.target or "label": _most_probable(answer.proba, answer.decided, names, form.top)
+        }
     elif names and form.write != "labels":
         found = dict(zip(names, map(pl.Series, answer.proba.T), strict=True))
     elif (prediction := answer.prediction).ndim == 1:
@@ -125,7 +157,7 @@ def _of_numbers(answer: Answer, form: ResultFormat) -> list[pl.Series]:
 
 
 def _of_evidence(answer: Answer) -> list[pl.Series]:
-    classes = [class_text(label) for label in answer.fusion.layout.classes]
+    classes = [label_text(label) for label in answer.fusion.layout.classes]
     masses, sets = answer.masses(), utility_sets(answer.values)
     members = [
         pl.when(pl.Series(sets[:, classes.index(name)])).then(pl.lit(name))
@@ -144,8 +176,11 @@ def _as_submitted(columns: list[pl.Series], form: ResultFormat) -> list[pl.Serie
     return [made[name] for name in form.submission.columns] if form.submission else columns
 
 
-def _most_probable(proba: Floats, names: Sequence[str], count: int) -> pl.Series:
-    places = np.argsort(-proba, kind="stable").T[:count]
+def _most_probable(
+    proba: Floats, decided: np.ndarray, names: Sequence[str], count: int
+) -> pl.Series:
+    """What is `decided`, under any threshold, comes first."""
+    places = np.lexsort((-proba, decided == 0)).T[:count]
     return _listed([pl.lit(pl.Series(names).gather(own)) for own in places], names)
 
 

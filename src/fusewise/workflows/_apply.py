@@ -1,8 +1,7 @@
 """`apply`: a saved model on new prediction files, a part at a time."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any, TextIO
 
@@ -19,35 +18,25 @@ from fusewise.files._results import (
 )
 from fusewise.files._votes import consensus_table, read_new_votes, reads_votes
 from fusewise.files.model._opening import open_model
-from fusewise.files.sources._matching import training_format, with_classes
-from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._streaming import Batch, Stream, ahead
-from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
+from fusewise.files.sources._options import Reading, ReadOptions
+from fusewise.files.sources._reading import Batch, Stream, ahead
+from fusewise.files.sources._schema import Schema
+from fusewise.files.tables._frames import inputs
+from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import check_outputs, check_table_name, write_parts, write_table
 from fusewise.health._trust import Trust
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._progress import progress
 from fusewise.workflows._faults import OnFault, check_on_fault, remedy_for, trusted_sources
-from fusewise.workflows._outputs import beyond_range_lines, read_options, teller
-
-_READING = (
-    "id",
-    "scale",
-    "columns",
-    "ignore",
-    "allow_absent",
-    "confidence",
-    "pair",
-    "sample_submission",
-)
+from fusewise.workflows._outputs import beyond_range_lines, teller
 
 
 def apply(
     model: Any,
-    files: PathLike | Iterable[PathLike],
+    files: Any,
     *,
     output: PathLike,
-    write: Write = "probabilities",
+    write: Write | None = None,
     evidence_columns: bool = False,
     reasons: int = 0,
     top: int = 0,
@@ -61,12 +50,13 @@ def apply(
     Parameters
     ----------
     model : path or fitted combiner
-    files : path, pattern or several of them
+    files : path, pattern, data frame or several of them
         The model's sources: a file for each, or one wide file.
     output : path
         Where to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.
-    write : {"probabilities", "labels", "intervals"}, default="probabilities"
-        Amounts are written as they are, or with their 90% intervals.
+    write : {"probabilities", "labels", "both", "intervals"}, optional
+        By default probabilities, or labels if the sample submission holds those. "both" writes
+        `prediction` and `prob_CLASS`. Amounts are written as they are, or with 90% intervals.
     top : int, default=0
         Write this many of the most probable labels instead, in one column.
     evidence_columns : bool, default=False
@@ -89,8 +79,8 @@ def apply(
     int
         The number of rows written.
     """
-    options, say = read_options("apply", reading, _READING), teller(log)
-    paths, output = expand(files), at_home(output)
+    options, say = Reading.of("apply", reading), teller(log)
+    paths, output = inputs(files), at_home(output)
     stored = None if hasattr(model, "fit") else one_file(model)
     if stored is None and not hasattr(model, "_as_fusion"):
         raise InputError(
@@ -111,18 +101,14 @@ def apply(
         ):
             raise InputError("This model fuses votes, and takes only -o and --write.")
         votes, _, id_name, account = read_new_votes(fusion, paths)
-        answer, by_class = fusion.answer(votes), write == "probabilities"
+        answer, by_class = fusion.answer(votes), write != "labels"
         table = consensus_table(votes, answer.values, id_name, by_class, decided=answer.decided)
         write_table(table, output)
         say(account, f"Wrote {len(votes):,} rows to {output}.")
         return len(votes)
-    training = training_format(fusion.task, fusion.reading)
-    options = replace(options, any_scale=on_fault == "drop")  # that source is then dropped
-    stream = Stream(paths, training, options, fusion.model._takes_columns)
-    form = ResultFormat(
-        stream.id_name, training.target, write, evidence_columns, stream.submission, reasons, top
-    )
-    form.check(training)
+    any_scale = on_fault == "drop"  # a source that has left [0, 1] is then dropped
+    stream = Stream(paths, Schema.of(fusion), options, any_scale)
+    form = ResultFormat.of(stream.schema, write, evidence_columns, reasons, top)
     say(*stream.lines)
     sound = trusted_sources(fusion, trust)
     checker = Checker(fusion)
@@ -130,7 +116,7 @@ def apply(
 
     def arranged(is_checked: bool) -> Iterator[Batch]:
         for ids, scores in stream:
-            part = fusion.arranged(with_classes(scores, fusion.layout.classes))
+            part = fusion.arranged(scores)
             yield ids, checker.add(part) if is_checked else part
         if is_checked and remedy().fusion is not fusion:
             raise _FuseAgainError  # which discards what has been written

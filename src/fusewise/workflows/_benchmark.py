@@ -8,7 +8,7 @@ import polars as pl
 
 from fusewise.evaluation._benchmark import Benchmark, Problem, run_benchmark
 from fusewise.evaluation._setup import Fitting, named_rules
-from fusewise.files._datasets import dataset_name, read_dataset
+from fusewise.files._datasets import check_ignored, read_dataset
 from fusewise.files._ledger import ChosenFiles
 from fusewise.files.tables._paths import PathLike, at_home, expand
 from fusewise.files.tables._writing import write_table
@@ -48,12 +48,13 @@ def benchmark(
     inputs = expand(tables)
     paths = [at_home(output) / name for name in ("scores.csv", "tests.csv", "ranks.png")]
     files = ChosenFiles("benchmark", paths, inputs)
-    names, problems = [dataset_name(path) for path in inputs], {}
-    for name, path in zip(names, inputs, strict=True):
-        data = read_dataset(path, target, group=group, ignore=ignore)
-        problems[name if names.count(name) == 1 else str(path)] = Problem(
-            data.X, data.y, data.groups
-        )
+    datasets = [read_dataset(path, target, group=group, ignore=ignore) for path in inputs]
+    check_ignored(ignore, datasets)
+    names, problems = [data.name for data in datasets], {}
+    for data, path in zip(datasets, inputs, strict=True):
+        name = data.name if names.count(data.name) == 1 else str(path)
+        problems[name] = Problem(data.X, data.y, data.groups)
+        teller(log)(*(f"{name}: {note}" for note in data.notes))
     members = make_pool(pool, random_state=seed)
     found = run_benchmark(
         problems,

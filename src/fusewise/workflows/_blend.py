@@ -1,7 +1,7 @@
 """`blend`: from prediction files to fused predictions, a model and a verdict."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
@@ -15,11 +15,10 @@ from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._setup import Fitting, Judging
 from fusewise.files._results import ResultFormat, Write, result_table
 from fusewise.files.model._saving import save as save_model
-from fusewise.files.sources._filesets import FileSet
-from fusewise.files.sources._labels import AmountsError
 from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._predictions import read_blend_input
-from fusewise.files.tables._paths import PathLike, at_home, expand, one_file
+from fusewise.files.sources._reading import FileSet, read_blend_input
+from fusewise.files.tables._frames import inputs, one_input
+from fusewise.files.tables._paths import PathLike, at_home
 from fusewise.files.tables._writing import check_outputs, check_table_name, write_table
 from fusewise.health._health import Health
 from fusewise.health._trust import Trust
@@ -31,15 +30,11 @@ from fusewise.runtime._errors import InputError
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._progress import progress
 from fusewise.scoring._cutoffs import one_aim
-from fusewise.tasks._table import find_task, require_feature
+from fusewise.tasks._table import require_feature
 from fusewise.workflows._check import checked
 from fusewise.workflows._choice import Choice
 from fusewise.workflows._faults import OnFault, remedy_for, trusted_sources
-from fusewise.workflows._outputs import beyond_range_lines, read_options, teller
-
-Paths = PathLike | Iterable[PathLike] | None
-
-_READING = [each.name for each in fields(ReadOptions) if each.name != "any_scale"]
+from fusewise.workflows._outputs import beyond_range_lines, teller
 
 
 @dataclass(frozen=True)
@@ -71,9 +66,9 @@ class BlendResult:
 
 def blend(
     *,
-    train: Paths = None,
-    labels: PathLike | None = None,
-    test: Paths = None,
+    train: Any = None,
+    labels: Any = None,
+    test: Any = None,
     output: PathLike | None = None,
     method: Any = None,
     metric: Any = None,
@@ -83,7 +78,7 @@ def blend(
     cutoff: str | Mapping[str, float] | None = None,
     compare: Sequence[Any] | Mapping[str, Any] | None = None,
     no_verdict: bool = False,
-    write: Write = "probabilities",
+    write: Write | None = None,
     top: int = 0,
     evidence_columns: bool = False,
     on_fault: OnFault = "auto",
@@ -104,9 +99,10 @@ def blend(
 
     Parameters
     ----------
-    train, test : path, pattern or several of them
+    train, test : path, pattern, pandas or Polars frame, or several of them
         Out-of-fold predictions, and the same models' predictions for the rows to fuse.
-    labels : path, optional
+        A dict gives each frame a name, as a file has.
+    labels : path, frame or Series, optional
         The true labels, if they are not a column of the training files.
     output, save, report : path, optional
         Where to write the fused test rows, the model and the HTML report.
@@ -136,9 +132,9 @@ def blend(
     BlendResult
         With `fusion`, `comparison` and `table`.
     """
-    options, say = read_options("blend", reading, _READING), teller(log)
-    train, test = (expand(paths) if paths else [] for paths in (train, test))
-    labels = labels and one_file(labels)
+    options, say = ReadOptions.of("blend", reading), teller(log)
+    train, test = _inputs(train, "train"), _inputs(test, "test")
+    labels = None if labels is None else one_input(labels, "labels")
     output, save, report = (path and at_home(path) for path in (output, save, report))
     _check_files(
         {"--train": train, "--test": test, "--no-verdict": no_verdict, "-o": output},
@@ -149,14 +145,14 @@ def blend(
 
     falling = [decreasing] if isinstance(decreasing, str) else list(decreasing or ())
 
-    def read(kind: Any) -> tuple[Choice, FileSet | None, FileSet | None]:
-        own = replace(options, task=kind)
+    def choice_for(options: ReadOptions) -> Choice:
+        options.check()
         fitting = Fitting(
-            task=find_task(kind),
+            task=options.kind,
             metric=metric,
             monotone=monotone,
             increasing=dict.fromkeys(falling, False) or True,
-            grades=own.grades or None,
+            grades=options.grades or None,
             random_state=seed,
             trust=trust,
         )
@@ -164,26 +160,23 @@ def blend(
             require_feature(fitting.task, "cutoff", "--cutoff")
         choice = Choice.of(method, fitting, source_weights, compare)
         choice.check(bool(train), evidence_columns, on_fault, bool(save))
-        check_table_name(output)
-        check_outputs([output, save, report], [*train, labels, *test, own.sample_submission])
-        own = replace(own, any_scale=choice.combiner.takes().any_scale)
-        with progress("Reading the files"):
-            return choice, *read_blend_input(train, labels, test, own)
+        return choice
 
-    task = chosen_task(options.task, metric, method)
-    try:
-        choice, known, new = read(task and task.name)
-    except AmountsError:
-        if options.task:
-            raise
-        choice, known, new = read("regression")
+    if task := chosen_task(options.task, metric, method):
+        options = replace(options, task=task.name)  # type: ignore[arg-type]
+    choice = choice_for(options)
+    check_table_name(output)
+    check_outputs([output, save, report], [*train, labels, *test, options.sample_submission])
+    with progress("Reading the files"):
+        any_scale = choice.combiner.takes().any_scale
+        known, new = read_blend_input(train, labels, test, options, any_scale, falling)
+    if known and known.schema.options.task != options.task:  # the labels can only be amounts
+        choice = choice_for(known.schema.options)
     say(*(line for rows in (known, new) if rows for line in rows.lines), "")
     first: Any = known or new
     if new:
-        form = ResultFormat(
-            new.id_name, new.format.target, write, evidence_columns, new.submission, top=top
-        )
-        form.check(new.format)
+        form = ResultFormat.of(new.schema, write, evidence_columns, top=top)
+    lacks_labels = new and form.write not in ("labels", "both")
     choice.check_sources(first.predictions.sources)
     running = JobOptions(n_jobs=jobs, scheduler=scheduler, resume=Path(resume) if resume else None)
     judging = Judging(cutoff=cutoff, details=bool(report))
@@ -199,9 +192,9 @@ def blend(
     else:
         say(f'Fused by "{choice.name}". Without training files there is no verdict.')
     if fitted._fusion.cutoff:
-        facts["cutoff"], is_unused = asdict(fitted.cutoff_), new and write != "labels"
+        facts["cutoff"], is_unused = asdict(fitted.cutoff_), lacks_labels
         say(f"{fitted.cutoff_}{' For the decisions, add --write labels.' if is_unused else ''}")
-    if new and "grades" in choice.fitting.task.features and write != "labels":
+    if lacks_labels and "grades" in choice.fitting.task.features:
         say("For the grades under the tuned cut points, add --write labels.")
     table = health = None
     if new:
@@ -233,6 +226,11 @@ def blend(
             file.write(page.encode())
         say(f"Wrote the report to {report}.")
     return BlendResult(fitted, comparison, table, health, {"method": choice.name, **facts})
+
+
+def _inputs(given: Any, role: str) -> list[Any]:
+    is_empty = given is None or (isinstance(given, str | list | tuple) and not given)
+    return [] if is_empty else inputs(given, role)
 
 
 def _check_files(given: dict[str, Any], judging: dict[str, Any], on_fault: OnFault) -> None:

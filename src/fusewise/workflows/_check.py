@@ -1,21 +1,17 @@
 """`check`: whether a saved model and its sources still work."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
-
-import numpy as np
 
 from fusewise.core._checking import Checker
 from fusewise.core._fusion import Fusion
 from fusewise.data._predictions import Predictions
 from fusewise.files._votes import reads_votes
 from fusewise.files.model._opening import open_model
-from fusewise.files.sources._classes import class_text
-from fusewise.files.sources._filesets import read_following
-from fusewise.files.sources._matching import training_format, with_classes
 from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._streaming import Stream
-from fusewise.files.tables._paths import PathLike, expand
+from fusewise.files.sources._reading import Stream, read_files
+from fusewise.files.sources._schema import Schema
+from fusewise.files.tables._frames import inputs
+from fusewise.files.tables._paths import PathLike
 from fusewise.files.tables._writing import check_outputs
 from fusewise.health._health import Health
 from fusewise.runtime._atomic import atomic_write
@@ -34,7 +30,7 @@ def check_files(
     say: Say,
 ) -> Health:
     """What `fusewise check` does. Files are streamed, unless they must be joined with labels."""
-    paths = expand(files)
+    paths = inputs(files)
     check_outputs([report], [model, *paths, labels])
     fusion = open_model(model)[0]
     if reads_votes(fusion):
@@ -42,22 +38,15 @@ def check_files(
             "This model fuses votes, and holds no summary to check them against. To see how each "
             "source does now, run fusewise consensus on the new votes, with --report."
         )
-    training = training_format(fusion.task, fusion.reading)
-    options = replace(options, any_scale=True)  # scores that left [0, 1] are a finding
+    like = Schema.of(fusion)  # read with any_scale, as scores that left [0, 1] are a finding
     if labels is None:
-        stream = Stream(paths, training, options)
+        stream = Stream(paths, like, options, any_scale=True)
         say(*stream.lines, "")
         health = checked(fusion, (scores for _, scores in stream), thorough=True).health()
     else:
-        rows = read_following(paths, training, options, labels)
+        rows = read_files(paths, options, like, labels, any_scale=True)
         say(*rows.lines, "")
-        y = np.asarray(rows.labels)
-        if training.task:
-            y = fusion.task.encode(y, len(y))
-        else:
-            codes = {class_text(label): code for code, label in enumerate(fusion.layout.classes)}
-            names, places = np.unique(y, return_inverse=True)
-            y = np.array([codes[name] for name in names])[places]
+        y = fusion.task.encode(rows.labels, len(rows.predictions))
         health = checked(fusion, [rows.predictions], thorough=True).health(y)
     if report:
         page = health.to_html()
@@ -71,6 +60,6 @@ def checked(fusion: Fusion, parts: Iterable[Predictions], thorough: bool = False
     checker = Checker(fusion, thorough)
     with progress("Checking rows") as advance:
         for scores in parts:
-            checker.add(fusion.arranged(with_classes(scores, fusion.layout.classes)))
+            checker.add(fusion.arranged(scores))
             advance(len(scores))
     return checker

@@ -14,8 +14,7 @@ from fusewise.core._table import method_names
 from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._setup import Fitting, Judging, Rows, named_rules
 from fusewise.files.model._saving import check_storable
-from fusewise.files.sources._filesets import FileSet
-from fusewise.files.sources._matching import stored_format
+from fusewise.files.sources._reading import FileSet
 from fusewise.runtime._errors import InputError, check_choice
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._progress import progress
@@ -92,7 +91,7 @@ class Choice:
             weight, groups = rows.extras.get("weight"), rows.extras.get("group")
             combiner._fit_for(rows.predictions, rows.labels, weight, groups, fitting.metric)
         fusion = combiner._fusion.with_cutoff(cutoff) if cutoff else combiner._fusion
-        return combiner._adopt(replace(fusion, reading=stored_format(rows.format, fusion.layout)))
+        return combiner._adopt(replace(fusion, reading=rows.schema.stored(fusion.layout.sources)))
 
     def compared(
         self, rows: FileSet, alone: bool, judging: Judging, jobs: JobOptions
@@ -114,4 +113,4 @@ class Choice:
         """With the positive class that the files showed."""
         if "positive" not in self.fitting.task.features:
             return self.fitting
-        return replace(self.fitting, pos_label=rows.format.positive)
+        return replace(self.fitting, pos_label=rows.schema.positive)

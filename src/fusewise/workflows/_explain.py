@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from fusewise.files._votes import read_new_votes, reads_votes
 from fusewise.files.model._opening import open_model
-from fusewise.files.sources._matching import training_format, with_classes
 from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._streaming import Stream
+from fusewise.files.sources._reading import Stream
+from fusewise.files.sources._schema import Schema
 from fusewise.files.tables._paths import PathLike, expand
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._printable import printable
@@ -22,6 +22,6 @@ def explain_row(
             raise InputError(f"No item has the id {quoted([row])}. Ids are {quoted(votes.ids, 3)}.")
         answer = fusion.answer(votes.take(votes.ids == row))
         return [printable(account), "", str(answer.explanation())]
-    stream = Stream(files, training_format(fusion.task, fusion.reading), options)
-    found = with_classes(stream.find(row), fusion.layout.classes)
+    stream = Stream(files, Schema.of(fusion), options)
+    found = stream.find(row)
     return [*stream.lines, "", str(fusion.answer(found).explanation())]

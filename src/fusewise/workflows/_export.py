@@ -10,9 +10,7 @@ from fusewise.core._fusion import Fusion
 from fusewise.export._fusion import Traced, traced
 from fusewise.files._ledger import ChosenFiles
 from fusewise.files.model._opening import open_model
-from fusewise.files.sources._classes import ClassFinder
-from fusewise.files.sources._grouping import named_class
-from fusewise.files.sources._matching import training_format
+from fusewise.files.sources._schema import Schema
 from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import check_outputs
 from fusewise.runtime._atomic import atomic_write, is_stream
@@ -109,7 +107,7 @@ def _traced(model: Any) -> tuple[Fusion, Traced]:
         )
     fusion = model._as_fusion() if hasattr(model, "fit") else open_model(one_file(model))[0]
     try:
-        graph = traced(fusion, _turned_on_reading(fusion))
+        graph = traced(fusion, Schema.of(fusion).turned)
     except NotExportableError as error:
         cause = f", because of {error}" if error.args else ""
         raise InputError(
@@ -118,13 +116,6 @@ def _traced(model: Any) -> tuple[Fusion, Traced]:
             "rank."
         ) from None
     return fusion, graph
-
-
-def _turned_on_reading(fusion: Fusion) -> list[str]:
-    training = training_format(fusion.task, fusion.reading)
-    finder = ClassFinder(training.classes, training.aliases)
-    lone = [s for s in training.sources if s.kind == "lone" and s.scale != "own"]
-    return [s.name for s in lone if {*named_class(s.column or "", finder)} - {training.positive}]
 
 
 @contextmanager

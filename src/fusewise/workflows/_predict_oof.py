@@ -9,7 +9,7 @@ import joblib
 import numpy as np
 
 from fusewise.ensemble._out_of_fold import predict_splits
-from fusewise.files._datasets import Dataset, read_dataset, read_features
+from fusewise.files._datasets import Dataset, check_ignored, read_dataset, read_features
 from fusewise.files._ledger import ChosenFiles, digest
 from fusewise.files._member_files import member_paths, write_members
 from fusewise.files.tables._paths import at_home, one_file
@@ -39,11 +39,12 @@ def predict_oof(
     names = [name for name, _ in members]
     known_paths, new_paths = (member_paths(output, prefix, names) for prefix in ("oof", "pred"))
     data = read_dataset(table, target, id_column=id, group=group, ignore=ignore, by_name=True)
+    check_ignored(ignore, [data])
     features, new_ids = read_features(test, data) if test else (None, None)
     # Files of another pool can be blended with these if they are about the same rows and labels.
     origin = joblib.hash([digest(table), test and digest(test), data.target, id, group, ignore])
     files = ChosenFiles("predict-oof", [*known_paths, *new_paths], [table, test], origin)
-    say(_description(data))
+    say(_description(data), *data.notes)
 
     X = data.X if features is None else data.X.vstack(features)
     y = np.resize(data.y, len(X))  # the labels of test rows are never read
@@ -53,10 +54,10 @@ def predict_oof(
     )
 
     leading = {"id": _ids(data.ids, len(train)), "target": data.y}
-    leading |= {"group": data.groups} if group else {}
+    leading |= {"group": data.groups} if data.groups is not None else {}
     folder = shlex.quote(str(output))
     command = f"fusewise blend --train {folder}/oof_*.csv"
-    if group:
+    if data.groups is not None:
         command += " --group group"
     with files.writing():
         write_members(known_paths, found.out_of_fold, leading)

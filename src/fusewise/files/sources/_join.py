@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fusewise.files.sources._folds import FoldFiles
-from fusewise.files.sources._roles import File
+from fusewise.data._times import parse_times
+from fusewise.files.sources._columns import File
 from fusewise.files.tables._cells import INDEX, Table
 from fusewise.runtime._arrays import Ints
 from fusewise.runtime._errors import InputError, quoted
@@ -33,62 +33,35 @@ class Join:
 
 def ids_of(file: File) -> pl.Series:
     assert file.id is not None
-    return file.table.filled(file.id, "id")
+    ids, cells = file.table.filled(file.id, "id"), file.table.cells(file.id)
+    # Excel and pandas keep a date as its midnight.
+    if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone is None:
+        return cells.dt.date().cast(pl.String) if (cells == cells.dt.truncate("1d")).all() else ids
+    return ids
 
 
-def join(
-    files: Sequence[File], allow_absent: bool, before: int = 0, stacks: Sequence[FoldFiles] = ()
-) -> Join:
+def join(files: Sequence[File], allow_absent: bool, before: int = 0) -> Join:
     """Rows follow the first file with ids; ids that only later files have come after them.
 
-    The files may be what remains after `before` rows in which they all agreed. The files of each
-    of `stacks` are put end to end first.
+    The files may be what remains after `before` rows in which they all agreed. The files of a
+    stack are put end to end first.
     """
-    if not stacks:
+    stacked = next((file for file in files if file.stack), None)
+    if stacked is None:
         return _side_by_side(files, allow_absent, before)
-    for file in (file for file in files if file.id is None):
+    if unkeyed := [file.name for file in files if file.id is None]:
         raise InputError(
-            f"{file.name} has no ids, so its rows cannot be matched to those of folds such as "
-            f"{files[stacks[0].files[0]].name}. Add the ids to it."
+            f"{unkeyed[0]} has no ids, so its rows cannot be matched to those of folds such as "
+            f"{stacked.name}. Add the ids to it."
         )
-    stacked = {n: stack.files for stack in stacks for n in stack.files}
-    units = list(dict.fromkeys(stacked.get(n, (n,)) for n in range(len(files))))
-    rows = _side_by_side([_end_to_end([files[n] for n in own]) for own in units], allow_absent, 0)
+    units = list(dict.fromkeys(f.stack.files if f.stack else (f.number,) for f in files))
+    rows = _side_by_side([_end_to_end([files[n] for n in unit]) for unit in units], allow_absent, 0)
     places: dict[int, Ints] = {}
-    for own, found in zip(units, rows.places, strict=True):
-        ends = np.cumsum([len(files[n].table) for n in own])
+    for unit, found in zip(units, rows.places, strict=True):
+        ends = np.cumsum([len(files[n].table) for n in unit])
         split = np.split(np.arange(ends[-1]) if found is None else found, ends[:-1])
-        places.update(zip(own, split, strict=True))
+        places.update(zip(unit, split, strict=True))
     return Join(rows.n_rows, rows.ids, [places[n] for n in range(len(files))])
-
-
-def disjoint(
-    groups: Sequence[FoldFiles], files: Sequence[File], allow_absent: bool
-) -> list[FoldFiles]:
-    """The groups whose files hold different rows, as folds do."""
-    found = []
-    for group in groups:
-        own = [files[n] for n in group.files]
-        # Where sources may be absent, site_1 and site_2 may well be two.
-        if not all(file.id for file in own) or (allow_absent and not group.is_worded):
-            continue
-        if ids_of(own[0]).equals(ids_of(own[1])):
-            continue
-        first, second = (_loosely(ids_of(file)) for file in own[:2])
-        if 2 * first.is_in(second.implode()).sum() >= min(len(first), len(second)):
-            continue  # the same rows, however they are spelled
-        ids = pl.concat(map(ids_of, own))
-        if (shared := ids.filter(ids.is_duplicated())).is_empty():
-            found.append(group)
-        elif not allow_absent:
-            for file in own:
-                _refuse_duplicates(file, ids_of(file))
-            one, other, *_ = (file.name for file in own if shared[0] in ids_of(file))
-            raise InputError(
-                f"{one} and {other} seem to be folds of one model, but both have the id "
-                f"{quoted(shared[:1])}. Keep each row in the one fold that did not train on it."
-            )
-    return found
 
 
 def _end_to_end(files: Sequence[File]) -> File:
@@ -110,74 +83,87 @@ def _side_by_side(files: Sequence[File], allow_absent: bool, before: int) -> Joi
         return Join(len(files[0].table), None, [None] * len(files))
     first = keyed[0]
     ids = first_ids = ids_of(first)
-    _refuse_duplicates(first, ids)
+    refuse_duplicates(first, ids)
     places: list[Ints | None] = []
     for file in files:
-        own = None if file.id is None or file is first else ids_of(file)
-        if own is None or own.equals(first_ids):
+        theirs = None if file.id is None or file is first else ids_of(file)
+        if theirs is None or theirs.equals(first_ids):
             places.append(None)
             continue
-        own, found = _respelled(own, ids)
-        _refuse_duplicates(file, own)
-        new = own.filter(found < 0)
-        if not allow_absent and (len(new) or len(own) < len(ids)):
-            _refuse_missing(file, own, first, ids, before)
-            _refuse_missing(first, ids, file, own, before)
+        theirs, found = _respelled(theirs, ids)
+        refuse_duplicates(file, theirs)
+        new = theirs.filter(found < 0)
+        if not allow_absent and (len(new) or len(theirs) < len(ids)):
+            _refuse_missing(file, theirs, first, ids, before)
+            _refuse_missing(first, ids, file, theirs, before)
         if first.is_sample and len(new):
-            _refuse_missing(first, ids, file, own, before)
-        for unkeyed in (other for other in files if other.id is None):
+            _refuse_missing(first, ids, file, theirs, before)
+        is_in_step = np.array_equal(found, np.arange(len(first_ids)))
+        if not is_in_step and (unkeyed := [other.name for other in files if other.id is None]):
             raise InputError(
-                f"{unkeyed.name} has no ids, and {first.name} and {file.name} list theirs in "
+                f"{unkeyed[0]} has no ids, and {first.name} and {file.name} list theirs in "
                 "different orders, so its rows fit neither for certain. Add the ids to it."
             )
         if len(new):
-            _refuse_lookalikes(file, new, ids.filter(~ids.is_in(own.implode())))
+            _refuse_lookalikes(file, new, ids.filter(~ids.is_in(theirs.implode())))
         found[found < 0] = len(ids) + np.arange(len(new))
         ids = pl.concat([ids, new])
         places.append(found)
     if len(ids) > len(first_ids):
-        filled = [np.arange(len(first_ids)) if own is None else own for own in places]
+        filled = [np.arange(len(first_ids)) if theirs is None else theirs for theirs in places]
         if not before:
             _refuse_strangers(files, filled)
         places = [*filled]
     return Join(len(ids), ids, places)
 
 
-def _respelled(own: pl.Series, ids: pl.Series) -> tuple[pl.Series, Ints]:
-    """`own` with accents composed as in `ids`, and the place of each there, or -1."""
-    found = _places(own, ids)
-    if (found < 0).any() and (composed := ids.str.normalize()).is_unique().all():
-        found = _places(own.str.normalize(), composed)
-        own = ids.gather(pl.Series(found).replace(-1, None)).fill_null(own)
-    return own, found
+def _respelled(theirs: pl.Series, ids: pl.Series) -> tuple[pl.Series, Ints]:
+    """`theirs` with accents and dates written as in `ids`, and the place of each there, or -1."""
+    found = _places(theirs, ids)
+    if (found < 0).any() and (keys := _keys(ids)).is_unique().all():
+        found = _places(_keys(theirs), keys)
+        theirs = ids.gather(pl.Series(found).replace(-1, None)).fill_null(theirs)
+    return theirs, found
 
 
-def _places(own: pl.Series, ids: pl.Series) -> Ints:
+def places_of(ids: pl.Series, among: pl.Series) -> Ints:
+    """The place of each id among others that are distinct, or -1."""
+    return _respelled(ids, among)[1]
+
+
+def _keys(ids: pl.Series) -> pl.Series:
+    if not ids.str.contains(r"^\d{4}[-/.]\d\d?[-/.]\d").all():
+        return ids.str.normalize()
+    return pl.Series(parse_times(ids)).cast(pl.String).fill_null(ids)
+
+
+def _places(theirs: pl.Series, ids: pl.Series) -> Ints:
     rows = ids.to_frame("id").with_row_index("row")
-    found = own.to_frame("id").join(rows, on="id", how="left", maintain_order="left")
+    found = theirs.to_frame("id").join(rows, on="id", how="left", maintain_order="left")
     return found["row"].cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
 
 
 def _refuse_lookalikes(file: File, new: pl.Series, unmatched: pl.Series) -> None:
     """With absent sources allowed, 007 and 7 would quietly become two rows."""
-    for value in new.filter(_loosely(new).is_in(_loosely(unmatched).implode()))[:1]:
-        twin = unmatched.filter(_loosely(unmatched) == _loosely(pl.Series([value]))[0])
+    alike = new.filter(loosely(new).is_in(loosely(unmatched).implode()))[:1]
+    if len(alike):
+        twin = unmatched.filter(loosely(unmatched) == loosely(alike)[0])
         raise InputError(
-            f"{file.name} has the id {quoted([value])} where another file has {quoted(twin[:1])}. "
+            f"{file.name} has the id {quoted(alike)} where another file has {quoted(twin[:1])}. "
             "Ids are text, so spell them alike in every file."
         )
 
 
 def _refuse_strangers(files: Sequence[File], places: list[Ints]) -> None:
     counts = np.bincount(np.concatenate(places))
-    for file, own in zip(files, places, strict=True):
-        if (counts[own] == 1).all():
+    for file, theirs in zip(files, places, strict=True):
+        if (counts[theirs] == 1).all():
             raise InputError(
                 f"{file.name} shares no id with the other files. Give files for the same rows."
             )
 
 
-def _refuse_duplicates(file: File, ids: pl.Series) -> None:
+def refuse_duplicates(file: File, ids: pl.Series) -> None:
     if ids.n_unique() < len(ids):
         again = int(ids.is_first_distinct().arg_min() or 0)
         earlier = file.table.positions[ids.index_of(ids[again]) or 0]
@@ -193,18 +179,18 @@ def duplicate_error(table: Table, row: int, value: str, earlier: int) -> InputEr
 
 
 def _refuse_missing(
-    file: File, own: pl.Series, other: File, wanted: pl.Series, before: int
+    file: File, theirs: pl.Series, other: File, wanted: pl.Series, before: int
 ) -> None:
-    lacking = ~wanted.is_in(own.implode())
+    lacking = ~wanted.is_in(theirs.implode())
     if not lacking.any():
         return
     row, count = int(lacking.arg_max() or 0), int(lacking.sum())
     remedy = "Export it again for the same rows, or pass --allow-absent to do without them."
-    respelled = own.filter(_loosely(own) == _loosely(wanted[row : row + 1])[0])
+    respelled = theirs.filter(loosely(theirs) == loosely(wanted[row : row + 1])[0])
     if len(respelled):
         remedy = f"It has {quoted(respelled[:1])}; ids are text, so spell them alike in every file."
     elif count == len(wanted) and not before:
-        remedy = f"Its own begin with {quoted(own[:1])}. Give files for the same rows."
+        remedy = f"Its ids begin with {quoted(theirs[:1])}. Give files for the same rows."
     elif file.is_sample:
         remedy = "Give predictions for the rows of the sample submission, and no others."
     elif file.labels and not file.scores:
@@ -215,7 +201,7 @@ def _refuse_missing(
     )
 
 
-def _loosely(ids: pl.Series) -> pl.Series:
+def loosely(ids: pl.Series) -> pl.Series:
     return (
         ids.str.normalize("NFKC")
         .str.to_lowercase()
@@ -236,8 +222,8 @@ def with_index_as_ids(files: Sequence[File]) -> list[File]:
     if indexed and not telling:
         for file in named:
             _refuse_shuffled_counter(file, indexed[0])
-    chosen = indexed if telling else []
-    return [replace(f, id=INDEX) if any(f is other for other in chosen) else f for f in files]
+    chosen = {file.number for file in indexed if telling}
+    return [replace(file, id=INDEX) if file.number in chosen else file for file in files]
 
 
 def _counts_rows(cells: pl.Series, later: bool = False) -> bool:
@@ -254,11 +240,6 @@ def _refuse_shuffled_counter(file: File, counted: File) -> None:
         )
 
 
-def skipped_rows(file: File) -> Ints:
-    """The rows after which the file has empty ones."""
-    return np.flatnonzero(np.diff(file.table.positions) > 1)
-
-
 def check_positions(files: Sequence[File], before: int) -> None:
     """Refuse files without ids whose rows, after the first `before`, may not correspond."""
     first = next((file for file in files if file.id), files[0])
@@ -270,7 +251,7 @@ def check_positions(files: Sequence[File], before: int) -> None:
                 f"matched by position to the {before + len(first.table):,} of {first.name}. Give "
                 "every file a header and a column of ids, and name it with --id."
             )
-    gapped = [(file, gaps) for file in unkeyed if len(gaps := skipped_rows(file))]
+    gapped = [(file, file.gaps) for file in unkeyed if len(file.gaps)]
     indexed = [(f, f.table.text(INDEX)) for f in unkeyed if INDEX in f.table.frame.columns]
     if all(_counts_rows(index, before > 0) for _, index in indexed if len(index)):
         indexed = []

@@ -1,18 +1,24 @@
 """Naming sources after their files or columns, and finding each again among other files."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fusewise.files.sources._grouping import Source
-from fusewise.files.sources._options import SourceFormat
-from fusewise.files.sources._roles import File
+from fusewise.files.sources._columns import File, FoldFiles
+from fusewise.files.sources._folds import fold_files, merged
+from fusewise.files.sources._options import ReadOptions
+from fusewise.files.sources._schema import Schema, Source
 from fusewise.files.tables._paths import at_home
 from fusewise.runtime._errors import InputError, quoted
 
-_STAGES = "oof|oofs|train|val|valid|validation|holdout|test|sub|submission|preds?|predictions?"
+_OUT_OF_FOLD = r"out[\s_.-]?of[\s_.-]?folds?"
+_STAGES = (
+    rf"{_OUT_OF_FOLD}|oofs?|train(?:ing)?|val|valid|validation|holdout|tests?|subs?|submissions?"
+    "|preds?|predictions?"
+)
 _VALUES = "p|y|probs?|probas?|probability|probabilities|scores?|logits?|ranks?|target|labels?"
 _SUFFIX = re.compile(
     r"(\.(csv|tsv|txt|tab|parquet|pq|xlsx|xls|ods|np[yz]|jsonl?|ndjson))?(\.gz)?$", re.IGNORECASE
@@ -30,7 +36,7 @@ def _without(words: str, text: str) -> str:
 
 def _words(text: str | None) -> Words:
     """What tells a name from others: oof_XGB-2 and xgb2_prob both give ("xgb", "2")."""
-    parts = re.findall(r"\d+\.\d+|\d+|[^\W\d_]+", (text or "").casefold())
+    parts = re.findall(r"\d+\.\d+|\d+|[^\W\d_]+", re.sub(_OUT_OF_FOLD, "", (text or "").casefold()))
     return tuple(part for part in parts if not re.fullmatch(f"{_STAGES}|{_VALUES}", part))
 
 
@@ -50,25 +56,97 @@ def name_sources(sources: Sequence[Source], files: Sequence[File]) -> list[Sourc
 def _names(source: Source, file: File, alone: bool) -> list[str]:
     path = Path(source.path or file.name)
     stem = _SUFFIX.sub("", path.name) or "model"  # as of fold0.csv and fold1.csv
-    core, folder = _without(f"{_STAGES}|probs?|probas?|logits", stem), path.parent.name
-    own = source.name if file.table.has_header else f"column {source.name}"
-    if alone:
-        column = _without(_STAGES, own) if file.table.has_header and _is_telling(own) else ""
-        folders = [f"{folder}/{core}" if core else folder] if folder else []
-        names = [core or column or stem, *folders, stem, file.name]
-    else:
-        short = _without(_STAGES, own)
-        own = own or "+".join(source.columns)
-        short = short if _is_telling(short) else own
-        names = [short, f"{core or folder or stem}/{short}", own, f"{file.name}/{own}"]
-    return names
+    core = _without(f"{_STAGES}|probs?|probas?|logits", stem)
+    if re.fullmatch(r"frame( \d+)?", core):  # which says less than the name of a column
+        stem, core = core, ""
+    folders = (_without(_STAGES, parent.name) for parent in path.parents)
+    folder = next(filter(None, folders), "")
+    column = source.name if file.table.has_header else f"column {source.name}"
+    short = _without(_STAGES, column)
+    if not alone:
+        column = column or "+".join(source.columns)
+        short = short if _is_telling(short) else column
+        return [short, f"{core or folder or stem}/{short}", column, f"{file.name}/{column}"]
+    short = short if file.table.has_header and _is_telling(column) else ""
+    placed = [f"{folder}/{core}" if core else folder] if folder else []
+    return [core or short or stem, *placed, stem, file.name]
 
 
 def _is_telling(name: str) -> bool:
     return any(not word.isdigit() for word in _words(name))
 
 
-def pair(wanted: Sequence[SourceFormat], found: Sequence[SourceFormat]) -> dict[int, int]:
+def paired(
+    found: list[Source],
+    files: Sequence[File],
+    like: Schema,
+    options: ReadOptions,
+    fault: InputError | None,
+) -> list[Source]:
+    """For each source of `like`, the one that goes with it. `fault` may be why one is missing."""
+    spare, names = name_sources(found, files), [source.name for source in like.sources]
+    pairs = {
+        place: replace(spare[first], folds=tuple(spare[n] for n in others))
+        for place, (first, *others) in _said(options.pair, like.sources, spare, files).items()
+    }
+    # Files count as the folds of one model only where they do not pair one by one.
+    folds = list(filter(_are_plainly_folds, fold_files(files)))
+    for groups in ([], folds):
+        wanted = [n for n in range(len(names)) if n not in pairs]
+        taken = {(part.file, part.columns) for source in pairs.values() for part in source.parts}
+        free = [group for group in groups if not {n for n, _ in taken} & {*group.files}]
+        named = name_sources(merged(found, free, files), files)
+        spare = [source for source in named if (source.file, source.columns) not in taken]
+        if like.named:
+            more = _pair([like.sources[n] for n in wanted], spare)
+        else:
+            more = {n: n for n in range(len(spare)) if len(spare) == len(wanted)}
+        pairs |= {wanted[place]: spare[other] for place, other in more.items()}
+        spare = [source for n, source in enumerate(spare) if n not in more.values()]
+        if len(pairs) == len(names) or not folds:
+            break
+    if missing := [name for n, name in enumerate(names) if n not in pairs]:
+        if fault:
+            raise fault
+        if spare or not (like.named and options.allow_absent):
+            raise _unpaired(missing, spare, files, like)
+    used = {part.file for source in pairs.values() for part in source.parts}
+    if unused := [f.name for f in files if f.number not in used and f.scores and not f.carried]:
+        raise InputError(
+            f"{unused[0]} pairs with none of the sources of training, {quoted(names)}. "
+            "Leave it out, or fit again with its training file."
+        )
+    return [replace(pairs.get(n, Source(-1, None, ())), name=name) for n, name in enumerate(names)]
+
+
+def _are_plainly_folds(group: FoldFiles) -> bool:
+    counts = group.numbers[0] < 2 and group.numbers[-1] - group.numbers[0] < len(group.numbers)
+    return group.is_worded or (counts and len(group.numbers) > 2)
+
+
+def _unpaired(
+    missing: list[str], spare: Sequence[Source], files: Sequence[File], like: Schema
+) -> InputError:
+    if not like.named:
+        return InputError(
+            f"The files hold {len(like.sources) - len(missing) + len(spare)} sources, but the "
+            f"model was fitted on {len(like.sources)} without names. Give the same sources in the "
+            "same order."
+        )
+    if not spare:
+        return InputError(
+            f"No file pairs with the source {quoted(missing)} of training, nor does any column in "
+            f"{quoted([file.name for file in files])}. Add its scores, or pass --allow-absent."
+        )
+    return InputError(
+        f"The source {quoted(missing)} of training does not clearly pair with "
+        f"{quoted([source.name for source in spare])} in {files[spare[0].file].name}. Say which "
+        f"goes with which, as in --pair {shlex.quote(f'{missing[0]}={spare[0].name}')}; a * on "
+        "the right averages several."
+    )
+
+
+def _pair(wanted: Sequence[Source], found: Sequence[Source]) -> dict[int, int]:
     """For each wanted source that is clearly among `found`, its place there."""
     by_name = _matches(wanted, found, lambda source: source.name)
     by_name = _add(by_name, _matches(wanted, found, lambda source: _words(source.name)))
@@ -87,9 +165,9 @@ def pair(wanted: Sequence[SourceFormat], found: Sequence[SourceFormat]) -> dict[
     return pairs
 
 
-def said_pairs(
+def _said(
     said: Sequence[str],
-    wanted: Sequence[SourceFormat],
+    wanted: Sequence[Source],
     found: Sequence[Source],
     files: Sequence[File],
 ) -> dict[int, list[int]]:
@@ -112,13 +190,13 @@ def said_pairs(
                 f"--pair {quoted([text])} names {len(places) or 'none'} of the sources in the new "
                 f"files. After = write one of {quoted([source.name for source in found])}."
             )
-        if twice := [n for own in pairs.values() for n in own if n in places]:
+        if twice := [n for each in pairs.values() for n in each if n in places]:
             raise InputError(f"--pair names {quoted([found[twice[0]].name])} twice. Name it once.")
         pairs.setdefault(place, []).extend(places)
     return pairs
 
 
-def _place(text: str, wanted: Sequence[SourceFormat]) -> int:
+def _place(text: str, wanted: Sequence[Source]) -> int:
     """Of the source with this name, or named after this file or column; -1 if there is none."""
     path = Path(_SUFFIX.sub("", text))
     for fits in (
@@ -139,7 +217,7 @@ def _is_called(text: str, source: Source, file: File) -> bool:
     return any(re.fullmatch(pattern, name) for name in names)
 
 
-def _column_words(source: SourceFormat) -> Words:
+def _column_words(source: Source) -> Words:
     return _words(source.column) if _is_telling(source.column or "") else ()
 
 
@@ -149,23 +227,23 @@ def _add(pairs: dict[int, int], more: dict[int, int]) -> dict[int, int]:
 
 
 def _matches(
-    wanted: Sequence[SourceFormat],
-    found: Sequence[SourceFormat],
-    key: Callable[[SourceFormat], object],
+    wanted: Sequence[Source],
+    found: Sequence[Source],
+    key: Callable[[Source], object],
 ) -> dict[int, int]:
     """Pairs with a key that occurs once on each side."""
 
-    def unique(sources: Sequence[SourceFormat]) -> dict[object, int]:
+    def unique(sources: Sequence[Source]) -> dict[object, int]:
         keys = [key(source) for source in sources]
         counts = Counter(keys)
-        return {own: place for place, own in enumerate(keys) if own and counts[own] == 1}
+        return {each: place for place, each in enumerate(keys) if each and counts[each] == 1}
 
     there = unique(found)
-    return {place: there[own] for own, place in unique(wanted).items() if own in there}
+    return {place: there[each] for each, place in unique(wanted).items() if each in there}
 
 
 def _overlaps(
-    wanted: Sequence[SourceFormat], found: Sequence[SourceFormat], done: set[int], taken: set[int]
+    wanted: Sequence[Source], found: Sequence[Source], done: set[int], taken: set[int]
 ) -> dict[int, int]:
     """Pairs whose names share words that no other has, and contradict each other in none."""
     if not 0 < (len(wanted) - len(done)) * (len(found) - len(taken)) <= _MOST_GUESSES:
@@ -185,24 +263,22 @@ def _overlaps(
     return {w: f for w, f in links if lefts[w] == rights[f] == 1}
 
 
-def _descriptions(
-    sources: Sequence[SourceFormat], others: Sequence[SourceFormat]
-) -> list[list[set[str]]]:
+def _descriptions(sources: Sequence[Source], others: Sequence[Source]) -> list[list[set[str]]]:
     """The words of each source's name, without those that only mark its side, and of its column."""
     names = [set(_words(source.name)) for source in sources]
     common = set.intersection(*names) if len(names) > 1 else set()
     common -= {word for other in others for word in _words(other.name)}
-    return [[own - common, set(_column_words(s))] for own, s in zip(names, sources, strict=True)]
+    return [[each - common, set(_column_words(s))] for each, s in zip(names, sources, strict=True)]
 
 
 def _agree(one: set[str], other: set[str]) -> bool:
     """One says no more than the other, scores and dates aside."""
     spare = [
-        {word for word in own if not re.fullmatch(r"\d+\.\d+|\d{4,}", word)}
-        for own in (one - other, other - one)
+        {word for word in each if not re.fullmatch(r"\d+\.\d+|\d{4,}", word)}
+        for each in (one - other, other - one)
     ]
     return bool(one & other) and not all(spare)
 
 
 def _singles_out(words: set[str], descriptions: list[list[set[str]]]) -> bool:
-    return sum(any(words <= own for own in source) for source in descriptions) == 1
+    return sum(any(words <= each for each in source) for source in descriptions) == 1

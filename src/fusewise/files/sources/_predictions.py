@@ -1,62 +1,21 @@
-"""Reading prediction files whole: `read_predictions`, and all the input of a blend."""
+"""`read_predictions`: the reader, for Python."""
 
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from fusewise.data._coarse import all_sets
 from fusewise.data._predictions import Predictions
-from fusewise.files.sources._classes import ClassFinder
-from fusewise.files.sources._filesets import FileSet, read_alone, read_following
-from fusewise.files.sources._matching import bare_format, training_format, with_classes
-from fusewise.files.sources._options import EXTRAS, Columns, ReadOptions, Scale, Task
-from fusewise.files.tables._paths import PathLike, expand
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
-
-
-def read_blend_input(
-    train: Sequence[PathLike],
-    labels: PathLike | None,
-    test: Sequence[PathLike],
-    options: ReadOptions,
-) -> tuple[FileSet | None, FileSet | None]:
-    """The training rows with their labels, and the test rows with their sources paired."""
-    if not test and (options.pair or options.sample_submission):
-        option = "--pair" if options.pair else "--sample-submission"
-        raise InputError(f"{option} goes with test files: --test pred_*.csv.")
-    if not train:
-        needless = [f"--{role}" for role in (*EXTRAS, "pair", "by") if getattr(options, role)]
-        needless += [f"The task {options.task}"] * options.has_target
-        if labels is not None or needless or not test:
-            need = f"{[*needless, '--labels'][0]} goes with" if test else "There is no input. Give"
-            raise InputError(f"{need} training files: --train oof_*.csv.")
-        return None, read_alone("Test files", expand(test), None, options, labelled=False)
-    training = replace(options, sample_submission=None)
-    first = read_alone("Training files", expand(train), labels, training, labelled=True)
-    if not test:
-        return first, None
-    second = read_following(expand(test), first.format, options)
-    for name, was, now in zip(
-        first.predictions.sources, first.n_files, second.n_files, strict=True
-    ):
-        if was > now > 1:
-            warnings.warn(
-                f"The source {quoted([name])} has {was} training files but {now} test files. "
-                "Check that no fold is missing.",
-                FusewiseWarning,
-                stacklevel=2,
-            )
-    return first, second
+from fusewise.data._scales import Scale
+from fusewise.files.sources._options import Columns, ReadOptions, TaskName
+from fusewise.files.sources._reading import FileSet, read_files
+from fusewise.files.sources._schema import Schema
+from fusewise.runtime._errors import InputError
 
 
 def read_predictions(
-    paths: PathLike | Iterable[PathLike],
+    paths: Any,
     *,
     like: Any = None,
-    labels: PathLike | None = None,
+    labels: Any = None,
     return_labels: bool = False,
     id: str | None = None,
     target: str | None = None,
@@ -67,21 +26,21 @@ def read_predictions(
     allow_absent: bool = False,
     confidence: Sequence[str] = (),
     pair: Mapping[str, str] | Sequence[str] = (),
-    sample_submission: PathLike | None = None,
+    sample_submission: Any = None,
     context: Sequence[str] = (),
     coarse: Mapping[str, Sequence[Any]] | None = None,
-    task: Task | None = None,
+    task: TaskName | None = None,
     grades: Sequence[Any] = (),
 ) -> Any:
     """Read prediction files as the command does, joined by id, with ids and classes as text.
 
     Parameters
     ----------
-    paths : path, pattern or several of them
+    paths : path, pattern, data frame or several of them
         CSV, TSV, JSON Lines, Parquet, Excel, .npy or .npz. A source is a file or a column.
     like : Predictions or fitted combiner, optional
         Pair the files with these sources, as `--test` pairs with `--train`.
-    labels : path, optional
+    labels : path or data frame, optional
         A file of true labels, if the prediction files have none.
     return_labels : bool, default=False
         Also return the true labels.
@@ -94,6 +53,7 @@ def read_predictions(
         by the combiners that need probabilities.
     columns : {"classes", "sources"}, optional
         What several columns of scores are, where their names and values leave that open.
+        "sources" also admits scores on a scale of their own beside probabilities.
     ignore : sequence of str
         Columns to leave out.
     allow_absent : bool, default=False
@@ -117,53 +77,34 @@ def read_predictions(
     y : array
         Only with `return_labels`: text, amounts, or rows × labels of 0 and 1.
     """
-    lists: dict[str, Any] = {"ignore": ignore, "confidence": confidence, "pair": pair}
-    lists |= {"context": context, "coarse": coarse, "task": task, "grades": list(map(str, grades))}
-    options = ReadOptions(
-        id=id,
-        target=target,
-        positive=None if positive is None else str(positive),
-        scale=scale,
-        columns=columns,
-        allow_absent=allow_absent,
-        any_scale=True,
-        sample_submission=sample_submission,
-        **lists,
-    )
+    said = {name: value for name, value in locals().items() if name in vars(ReadOptions())}
+    options = ReadOptions.of("read_predictions", said)
+    is_labelled = return_labels or labels is not None
     if like is None and pair:
         raise InputError("pair= pairs the files with the sources of like=. Give that too.")
-    if sample_submission is not None and (return_labels or labels is not None):
+    if sample_submission is not None and is_labelled:
         raise InputError("sample_submission= is for files without labels. Leave it out.")
-    if like is not None:
-        if return_labels or labels is not None or positive is not None:
-            raise InputError("like= is for files without labels. Leave out the label options.")
-        return _read_like(paths, like, options)
-    labelled = return_labels or options.has_target
-    found = read_alone("", expand(paths), labels, options, True if labelled else None)
-    only_lone = not options.has_target and all(s.kind == "lone" for s in found.format.sources)
-    if only_lone and positive is None and not return_labels and not _names_a_class(found):
-        found.predictions.classes = None  # the labels given to fit will name them
-    return (found.predictions, found.labels) if return_labels else found.predictions
-
-
-def _names_a_class(found: FileSet) -> bool:
-    finder = ClassFinder(found.format.classes)
-    columns = [source.column or "" for source in found.format.sources]
-    if found.labels is None:
-        return found.format.classes != ("0", "1")
-    return any(finder.split(column) for column in columns)
-
-
-def _read_like(
-    paths: PathLike | Iterable[PathLike], like: Any, options: ReadOptions
-) -> Predictions:
-    if isinstance(like, Predictions):
-        classes = np.arange(like.shape[2]) if like.classes is None else like.classes
-        training, own = bare_format(like.sources, classes, 1, like._named), like.classes
-        context = {name: cells.dtype.kind == "f" for name, cells in (like.context or {}).items()}
-        training = replace(training, context=context, coarse=all_sets(like._coarse))
-    elif fusion := getattr(like, "_fusion", None):
-        training, own = training_format(fusion.task, fusion.reading), fusion.layout.classes
-    else:
+    if like is None:
+        truth = "needed" if return_labels or not options.kind.has_rivals else "if given"
+        found = read_files(paths, options, labels=labels, truth=truth, any_scale=True)
+        if positive is None and not return_labels and _names_no_class(found):
+            found.predictions.classes = None  # the labels given to fit will name them
+        return (found.predictions, found.labels) if return_labels else found.predictions
+    if is_labelled or positive is not None:
+        raise InputError("like= is for files without labels. Leave out the label options.")
+    trained = like if isinstance(like, Predictions) else getattr(like, "_fusion", None)
+    if trained is None:
         raise InputError("like must be a Predictions or a fitted combiner.")
-    return with_classes(read_following(expand(paths), training, options).predictions, own)
+    predictions = read_files(paths, options, Schema.of(trained), any_scale=True).predictions
+    if isinstance(like, Predictions) and like.classes is None:
+        predictions.classes = None
+    return predictions
+
+
+def _names_no_class(found: FileSet) -> bool:
+    finder, sources = found.schema.finder, found.schema.sources
+    if not found.schema.options.kind.has_rivals or any(s.kind != "lone" for s in sources):
+        return False
+    if found.labels is None:
+        return found.schema.scored == ("0", "1")
+    return not any(finder.split(source.column or "")[1] for source in sources)

@@ -6,21 +6,17 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fusewise.data._scales import (
-    Scale,
-    SourceScale,
-    from_logits,
-    from_ranks,
-    is_within,
-    outside,
-)
-from fusewise.files.sources._classes import ClassFinder
-from fusewise.files.sources._grouping import Source
+from fusewise.data._forms import Stacked
+from fusewise.data._keys import label_text
+from fusewise.data._predictions import Predictions
+from fusewise.data._scales import Scale, SourceScale, from_logits, from_ranks, is_within, outside
+from fusewise.files.sources._columns import File
 from fusewise.files.sources._join import Join
-from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._roles import File
-from fusewise.files.tables._cells import NO_NUMBER, Table
+from fusewise.files.sources._schema import Schema, Source
+from fusewise.files.sources._truth import read_columns
+from fusewise.files.tables._cells import Table
 from fusewise.files.tables._limits import check_scores
+from fusewise.files.tables._numbers import NO_NUMBER
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._numerics import logistic
@@ -52,7 +48,7 @@ def with_scales(
     cells = {
         n: [_cells(files[part.file].table, part) for part in source.parts if not part.is_labels]
         for n, source in enumerate(scaled)
-        if not source.is_labels and source.scale != "own"
+        if source.parts and not source.is_labels and source.scale != "own"
     }
     beyond = {n for n, parts in cells.items() if not all(map(is_within, parts))}
     for n, parts in cells.items():
@@ -67,99 +63,124 @@ def with_scales(
     return scaled
 
 
-def known_classes(source: Source | None, finder: ClassFinder) -> Bools:
-    if source is None or any(part.kind != "classes" for part in source.parts):
-        return np.ones(len(finder.scored), bool)
-    return np.isin(finder.scored, [name for part in source.parts for name in part.classes])
+def with_own_scales(schema: Schema, is_labelled: bool) -> Schema:
+    """Mark the sources that cannot be probabilities.
 
-
-def read_scores(
-    sources: Sequence[Source | None],
-    files: Sequence[File],
-    join: Join,
-    finder: ClassFinder,
-    options: ReadOptions,
-    planar: bool = False,
-) -> Floats:
-    """A source that is None is absent. One in several files is the mean of those with the row."""
-    check_scores(files[0].name, join.n_rows, len(sources), len(finder.scored))
-    shape = (join.n_rows, len(sources), len(finder.scored))
-    scores = np.empty((*shape[1:], shape[0])).transpose(2, 0, 1) if planar else np.empty(shape)
-    for number, source in enumerate(sources):
-        own = scores[:, number]
-        if source is None:
-            own[:] = np.nan
-        elif not source.folds:
-            _fill(own, source, files, join, finder, options)
+    A score such as 300 to 850 has no complement, so it is read as it is, whatever its name.
+    """
+    sources = []
+    for source in schema.sources:
+        scored = [part for part in source.parts if not part.is_labels]
+        cells = (_cells(schema.files[part.file].table, part) for part in scored)
+        if source.scale != "probabilities" or all(map(is_within, cells)):
+            sources.append(source)
+        elif source.kind != "lone":
+            sources.append(replace(source, scale="own"))
+        elif is_labelled or source.classes in ((), (schema.positive,)):
+            folds = tuple(replace(fold, classes=()) for fold in source.folds)
+            sources.append(replace(source, scale="own", classes=(), folds=folds))
         else:
-            total, count = np.zeros(own.shape), np.zeros(own.shape)
+            raise InputError(
+                f"{schema.files[source.file].name}, column {quoted(source.columns)}, scores the "
+                "other class on a scale of its own. Give labels, or the positive class's score."
+            )
+    return replace(schema, sources=tuple(sources))
+
+
+def read_scores(schema: Schema, files: Sequence[File], join: Join) -> Predictions:
+    """Without the ids. A source in several files is the mean of those that have the row."""
+    classes, sources = schema.scored, schema.sources
+    check_scores(files[0].name, join.n_rows, len(sources), len(classes))
+    scores = np.empty((join.n_rows, len(sources), len(classes)))
+    known = np.ones(scores.shape[1:], bool)
+    for number, source in enumerate(sources):
+        slot = scores[:, number]
+        if len(source.parts) == 1:
+            _fill(slot, source, files, join, schema)
+        else:
+            total, count = np.zeros(slot.shape), np.zeros(slot.shape)
             for part in source.parts:
                 scaled = part if part.is_labels else replace(part, scale=source.scale)
-                _fill(own, scaled, files, join, finder, options)
-                total += np.nan_to_num(own)
-                count += ~np.isnan(own)
-            own[:] = total / np.where(count, count, np.nan)
-    return scores
-
-
-def _fill(
-    own: Floats,
-    source: Source,
-    files: Sequence[File],
-    join: Join,
-    finder: ClassFinder,
-    options: ReadOptions,
-) -> None:
-    """Write one file's scores to `own`. A lone column that names no class scores the last."""
-    table, classes = files[source.file].table, finder.scored
-    values = (
-        _one_hot(table, source.columns[0], finder) if source.is_labels else _cells(table, source)
+                _fill(slot, scaled, files, join, schema)
+                total += np.nan_to_num(slot)
+                count += ~np.isnan(slot)
+            slot[:] = total / np.where(count, count, np.nan)
+        if {part.kind for part in source.parts} == {"classes"}:
+            known[number] = np.isin(classes, [c for part in source.parts for c in part.classes])
+    # As with lone columns, a combiner then takes the last class for the positive one.
+    task = schema.options.kind
+    is_lone = len(classes) == 2 and (task.has_rivals or not task.has_chances)
+    scales = tuple(_declared(source, schema) for source in sources)
+    found = Predictions(
+        Stacked(scores, np.full(len(sources), is_lone), scales=scales),
+        sources=[source.name for source in sources],
+        classes=classes,
+        known=known,
+        context=read_columns(schema.options.context, schema, files, join),
+        coarse=schema.finder.coarse or None,
     )
+    if schema.labels is not None and found.classes is not None:
+        places = {label_text(label): place for place, label in enumerate(schema.labels)}
+        found.classes = schema.labels[[places[name] for name in found.classes]]
+    return found
+
+
+def _declared(source: Source, schema: Schema) -> Scale | None:
+    """The scale that a source is known to have come on."""
+    if source.parts and source.scale != "probabilities":
+        return None if source.scale == "own" else source.scale
+    is_known = schema.options.scale == "probabilities" or source.name in schema.converted
+    return "probabilities" if is_known else None
+
+
+def _fill(slot: Floats, source: Source, files: Sequence[File], join: Join, schema: Schema) -> None:
+    """Write one file's scores to `slot`. A lone column that names no class scores the second."""
+    table, classes = files[source.file].table, schema.scored
+    values = _one_hot(table, source, schema) if source.is_labels else _cells(table, source)
     is_clean = values.min(initial=0) >= 0 and values.max(initial=1) <= 1  # NaN fails both
     if not (is_clean and source.scale == "probabilities"):
-        _check_gaps(table, source, values, options.allow_absent)
-        values = _converted(table, source, values, options)
+        _check_gaps(table, source, values, schema.options.allow_absent)
+        values = _converted(table, source, values, schema)
     if source.kind == "confidence":
-        values = _with_confidence(table, source, values, finder, options.allow_absent)
+        values = _with_confidence(table, source, values, schema)
     if source.worth:
         values = expected(values, source.worth)[:, None]
     values = join.spread(source.file, values, np.nan)
     if source.kind == "lone":
         scored = classes.index(source.classes[0]) if source.classes else 1
-        own[:, scored] = values[:, 0]
-        np.subtract(1.0, values[:, 0], out=own[:, 1 - scored])
-        if finder.coarse:
-            own[:, 2:] = 0 * values  # or NaN, where the source is absent
+        slot[:, scored] = values[:, 0]
+        np.subtract(1.0, values[:, 0], out=slot[:, 1 - scored])
+        if schema.finder.coarse:
+            slot[:, 2:] = 0 * values  # or NaN, where the source is absent
     elif source.is_labels or source.classes == classes:
-        own[:] = values
+        slot[:] = values
     else:
-        own[:] = np.where(np.isnan(values).all(axis=1, keepdims=True), np.nan, 0.0)
-        own[:, [classes.index(name) for name in source.classes]] = values
+        slot[:] = np.where(np.isnan(values).all(axis=1, keepdims=True), np.nan, 0.0)
+        slot[:, [classes.index(name) for name in source.classes]] = values
 
 
-def _with_confidence(
-    table: Table, source: Source, votes: Floats, finder: ClassFinder, allow_absent: bool
-) -> Floats:
+def _with_confidence(table: Table, source: Source, votes: Floats, schema: Schema) -> Floats:
     """The predicted class gets the confidence, and the others share the rest."""
     score = replace(source, kind="lone", columns=source.columns[1:])
     sure = _cells(table, score)
-    _check_gaps(table, score, sure, allow_absent)
+    _check_gaps(table, score, sure, schema.options.allow_absent)
     if not is_within(sure):
         raise _fault(table, score, outside(sure), "but a confidence lies in [0, 1]. Correct it.")
     sure = np.clip(sure, 0, 1)
-    others = (1 - votes) * np.isin(finder.scored, finder.classes)
+    others = (1 - votes) * np.isin(schema.scored, schema.finder.classes)
     return votes * sure + others * (1 - sure) / others.sum(axis=1, keepdims=True)
 
 
-def _one_hot(table: Table, column: str, finder: ClassFinder) -> Floats:
+def _one_hot(table: Table, source: Source, schema: Schema) -> Floats:
+    finder, classes, column = schema.finder, schema.scored, source.columns[0]
     cells, codes = table.text(column), {}
     for cell in cells.drop_nulls().unique(maintain_order=True):
         name = finder.find(cell) or finder.find(cell.removeprefix("LABEL_"))  # as in Transformers
-        if name or cell.lower() not in NO_NUMBER:
-            subject = f"{table.place(cells.index_of(cell) or 0, column)} holds"
-            codes[cell] = finder.scored.index(name or finder.require(cell, subject))
+        if name is None and cell.lower() not in NO_NUMBER:
+            finder.require(cell, f"{table.place(cells.index_of(cell) or 0, column)} holds")
+        codes[cell] = classes.index(name) if name else -1
     found = cells.replace_strict(codes, default=-1, return_dtype=pl.Int64).fill_null(-1).to_numpy()
-    return np.where(found[:, None] < 0, np.nan, found[:, None] == np.arange(len(finder.scored)))
+    return np.where(found[:, None] < 0, np.nan, found[:, None] == np.arange(len(classes)))
 
 
 def _fault(table: Table, source: Source, wrong: Bools, problem: str) -> InputError:
@@ -183,9 +204,9 @@ def _check_gaps(table: Table, source: Source, values: Floats, allow_absent: bool
         raise _fault(table, source, partly, problem)
 
 
-def _converted(table: Table, source: Source, values: Floats, options: ReadOptions) -> Floats:
+def _converted(table: Table, source: Source, values: Floats, schema: Schema) -> Floats:
+    is_apart = schema.options.kind.has_chances and not schema.options.kind.has_rivals
     if source.scale == "logits":
-        is_apart = options.task == "multilabel"  # then each column has odds of its own
         return logistic(values) if is_apart else _from_logits(table, source, values)
     if np.isinf(values).any():
         raise _fault(table, source, np.isinf(values), "which is not finite. Correct it.")
@@ -193,11 +214,11 @@ def _converted(table: Table, source: Source, values: Floats, options: ReadOption
         return _from_ranks(table, source, values)
     if source.scale != "own" and is_within(values):
         return np.clip(values, 0, 1)
-    if options.task == "multilabel":
+    if is_apart:
         raise _fault(
             table, source, outside(values), "outside [0, 1]. For logits pass --scale logits."
         )
-    if source.scale == "own" or options.any_scale:
+    if source.scale == "own" or schema.any_scale:
         return values
     raise _fault(
         table,

@@ -35,7 +35,12 @@ def utf8_chunks(path: Path, part_bytes: int | None) -> tuple[Iterator[bytes], st
         sample = _whole_characters(held[0])
     # A table never looks like prose, so the library is kept from judging by that.
     match = charset_normalizer.from_bytes(
-        sample, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        sample,
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
     ).best()
     if match is None or "\0" in sample[:4096].decode(match.encoding, "ignore"):
         raise InputError(

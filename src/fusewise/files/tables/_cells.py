@@ -2,22 +2,25 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
 from typing import cast
 
 import numpy as np
 import polars as pl
 
 from fusewise.files.tables._limits import MAX_CELL_LENGTH
+from fusewise.files.tables._numbers import NO_NUMBER, Mark, as_numbers, doubtful, plain, shown_marks
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
 
 INDEX = "(index)"
-NO_NUMBER = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?")
 
 _ITEM = re.compile(r"[+-]?(\d*\.?\d*(e[+-]?\d+)?|nan|inf)|\.\.\.|true|false|'.*|.*'", re.IGNORECASE)
-_THOUSANDS = r"^[+-]?[1-9]\d{{0,2}}[{}]\d{{3}}$"
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt\w*|(?P<mean>mean|average|avg)):?")
+_UUID = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$"
 
 
 def name_key(name: str) -> str:
@@ -50,7 +53,8 @@ class Table:
     positions: Ints  # of each row in the file, as the user's editor counts
     unit: str = "row"
     has_header: bool = True
-    decimal_comma: bool = False  # whether the file's separator settles what 1,234 means
+    decimal: Mark | None = None  # the decimal mark, if the first rows show it
+    semicolons: bool = False  # which make a decimal comma likely
     notes: tuple[str, ...] = ()  # whatever was unusual about the file
     trimmed: bool = False  # whether the reader saw that no cell has spaces around it
     nested: dict[str, tuple[str, ...]] = field(default_factory=dict)  # arrays, and their keys
@@ -64,7 +68,17 @@ class Table:
         return [column for column in self.frame.columns if column != INDEX]
 
     def slice(self, start: int, stop: int) -> "Table":
+        if start == 0 and stop >= len(self):
+            return self
         return replace(self, frame=self.frame[start:stop], positions=self.positions[start:stop])
+
+    def cells(self, column: str) -> pl.Series:
+        """A column as it is stored. Polars would take a name such as ^a.*$ for a pattern."""
+        cells = self.frame[column]
+        return cells.alias("") if column.startswith("^") else cells
+
+    def select(self, columns: Collection[str]) -> "Table":
+        return replace(self, frame=pl.DataFrame([c for c in self.frame if c.name in columns]))
 
     def inner(self, outer: str) -> "Table":
         """A nested array as a table. Keys that only count its columns are no header."""
@@ -100,11 +114,13 @@ class Table:
 
     def text(self, column: str) -> pl.Series:
         """A column as text, with null for an empty cell. A stored 7.0 reads "7"."""
-        cells = self.frame[column]
-        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+        cells = self.cells(column)
+        if cells.dtype == pl.Binary:  # as Parquet keeps UUIDs
+            return cells.bin.encode("hex").str.replace(_UUID, "$1-$2-$3-$4-$5")
+        if cells.dtype.is_nested() or cells.dtype == pl.Object:
             raise InputError(
                 f"{self.name}, column {quoted([column])}: each cell holds a {cells.dtype} "
-                "instead of one value. Save one column per class."
+                "instead of one value. Save a column for each class or source, or --ignore it."
             )
         if cells.dtype.is_float():
             return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
@@ -126,7 +142,7 @@ class Table:
 
     def numbers(self, column: str, strict: bool = True) -> Floats:
         """A column as numbers, with NaN for an empty cell, one like "NA" or, unless strict, any."""
-        values, wrong = self._parse(column)
+        values, wrong = self._parsed(column)
         if strict and wrong is not None and wrong.any():
             row = int(wrong.arg_true()[0])
             cell = self.text(column)[row]
@@ -135,7 +151,7 @@ class Table:
 
     def numeric_share(self, column: str) -> float:
         """The share of numbers among the cells that are not empty; 0 for an empty column."""
-        values, wrong = self._parse(column)
+        values, wrong = self._parsed(column)
         found = int(values.is_not_nan().sum())
         return found / max(1, found + (0 if wrong is None else int(wrong.sum())))
 
@@ -143,46 +159,48 @@ class Table:
         """Whether the column holds numbers and nothing else, empty cells aside."""
         return self.numeric_share(column) == 1
 
-    def _parse(self, column: str) -> tuple[pl.Series, pl.Series | None]:
+    @cached_property
+    def _numbers(self) -> dict[str, tuple[pl.Series, pl.Series | None]]:
+        return {}
+
+    def _parsed(self, column: str) -> tuple[pl.Series, pl.Series | None]:
         """The numbers, and which cells hold something else."""
-        cells = self.frame[column]
+        if column not in self._numbers:
+            self._numbers[column] = self._parse(column)
+        return self._numbers[column]
+
+    def _parse(self, column: str) -> tuple[pl.Series, pl.Series | None]:
+        cells = self.cells(column)
         if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
             return cells.cast(pl.Float64), None
         cells = self.text(column)
         values = cells.cast(pl.Float64, strict=False)
-        if values.null_count() == cells.null_count():
+        is_plain = values.null_count() == cells.null_count()
+        if is_plain and (self.decimal == "." or not doubtful(cells, ".").any()):
             return values, None
-        plain = cells.str.normalize("NFKC").str.replace("−", "-").str.replace(r"\s*%$", "e-2")
-        plain = _without_thousands(plain)
-        values = plain.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        self._refuse_thousands(column, plain.set(values.is_null(), None))
         blank = cells.is_null() | cells.str.to_lowercase().is_in(NO_NUMBER)
+        cells = plain(cells)
+        values = as_numbers(cells, self._decimal_mark(column, cells))
         return values, values.is_null() & ~blank
 
-    def _refuse_thousands(self, column: str, numbers: pl.Series) -> None:
-        """1,234 is a fraction or a thousand; only the rest of the file can tell which."""
-        commas = numbers.str.contains(",", literal=True)
-        if not commas.any():
-            return
-        doubtful = numbers.str.contains(_THOUSANDS.format(","))
-        if self.decimal_comma or (commas & ~doubtful).any():
-            doubtful = numbers.str.contains(_THOUSANDS.format("."))
-        if doubtful.any():
-            row = int(doubtful.arg_true()[0])
+    def _decimal_mark(self, column: str, cells: pl.Series) -> Mark:
+        """What settles 1.234: the rest of its column, else of the file, else the separator."""
+        unsure = doubtful(cells, ".,")
+        usual: Mark = "," if self.semicolons else "."
+        if not unsure.any():
+            return usual
+        shown = shown_marks(cells) or ([self.decimal] if self.decimal else [])
+        if len(shown) == 1:
+            return shown[0]
+        # Beside 987, the number 1.173 is as likely to be whole.
+        if not shown and not cells.str.contains(r"^-?\d{2,3}$").any():
+            unsure &= ~doubtful(cells, usual)
+        if (row := unsure.index_of(True)) is not None:
             raise InputError(
-                f'{self.place(row, column)}: "{numbers[row]}" may have a decimal mark or a '
-                "thousands separator. Save numbers with a decimal point and no separators."
+                f'{self.place(row, column)}: "{cells[row]}" may have a decimal mark or a '
+                "thousands separator. Save numbers without separators, and with more decimals."
             )
-
-
-def _without_thousands(cells: pl.Series) -> pl.Series:
-    """Drop a separator of thousands where some cell, such as 1,234.5, shows it to be one."""
-    for mark, point in ((",", "[.]"), ("[.]", ","), ("[ ']", "[.,]")):
-        start = rf"^[+-]?[1-9]\d{{0,2}}{mark}\d{{3}}"
-        grouped = cells.str.contains(rf"{start}({mark}\d{{3}})*({point}\d+)?$")
-        if (grouped & ~cells.str.contains(_THOUSANDS.format(".,"))).any():
-            cells = cells.str.replace_all(mark, "").zip_with(grouped.fill_null(False), cells)
-    return cells
+        return usual
 
 
 def _not_a_number(cell: str) -> str:
@@ -203,23 +221,44 @@ def _not_a_number(cell: str) -> str:
 
 def tidy(table: Table) -> Table:
     """Trim text, drop empty rows and refuse endless cells."""
-    frame = table.frame
-    if not table.trimmed:
-        frame = frame.cast({pl.Categorical: pl.String, pl.Enum: pl.String})
-        frame = frame.with_columns(pl.col(pl.String).str.strip_chars())
-    lengths = [cells.str.len_bytes() for cells in frame if cells.dtype == pl.String]
-    for cells in lengths:
-        if cast(int, cells.max() or 0) > MAX_CELL_LENGTH:
-            raise InputError(
-                f"{table.place(cells.arg_max() or 0, cells.name)}: the cell is longer than the "
-                f"limit of {MAX_CELL_LENGTH:,} bytes. Look for a quote that is never closed."
-            )
-    if with_blanks := [cells.name for cells in lengths if cells.min() == 0]:
-        frame = frame.with_columns(frame[column].replace("", None) for column in with_blanks)
+    frame = pl.DataFrame({name: _tidy_cells(table, name) for name in table.frame.columns})
     if not all(column.has_nulls() for column in frame):
         return replace(table, frame=frame)
-    filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    return replace(table, frame=frame.filter(filled), positions=table.positions[filled.to_numpy()])
+    filled = np.any([cells.alias("").is_not_null().to_numpy() for cells in frame], axis=0)
+    return replace(table, frame=frame.filter(filled), positions=table.positions[filled])
+
+
+def _tidy_cells(table: Table, column: str) -> pl.Series:
+    cells = table.cells(column)
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells
+    cells = cells if table.trimmed else cells.cast(pl.String).str.strip_chars()
+    lengths = cells.str.len_bytes()
+    if cast(int, lengths.max() or 0) > MAX_CELL_LENGTH:
+        raise InputError(
+            f"{table.place(lengths.arg_max() or 0, column)}: the cell is longer than the limit "
+            f"of {MAX_CELL_LENGTH:,} bytes. Look for a quote that is never closed."
+        )
+    return cells.replace("", None) if lengths.min() == 0 else cells
+
+
+def rows_of_data(table: Table) -> int:
+    """How many rows come before any such as "Total" or "Average" that end the table."""
+    count = len(table)
+    while count > 3 and _is_total(table, count - 1):
+        count -= 1
+    return count
+
+
+def _is_total(table: Table, row: int) -> bool:
+    columns = map(table.cells, table.frame.columns)
+    filled = (cells for cells in columns if cells.dtype == pl.String and cells[row])
+    for cells in islice(filled, 2):  # an index may come before the word
+        if word := _TOTAL.fullmatch(cells[row].casefold()):
+            # "Average" may well be a label, unless it stands among ids.
+            rivals = cells.drop_nulls() if word["mean"] else cells.filter(cells == cells[row])
+            return rivals.is_unique().all()
+    return False
 
 
 def joined(parts: Sequence[Table]) -> Table:

@@ -20,14 +20,13 @@ from fusewise.files.tables._header import (
     has_row_names,
     split_rows,
 )
-from fusewise.files.tables._limits import (
-    MAX_CELL_LENGTH,
-    MAX_LINE_BYTES,
-)
+from fusewise.files.tables._limits import MAX_CELL_LENGTH, MAX_LINE_BYTES
+from fusewise.files.tables._numbers import shown_marks
 from fusewise.files.tables._records import JSON_START, record_parts
 from fusewise.runtime._arrays import Ints
 from fusewise.runtime._errors import InputError
 
+_COLUMNS_TO_TELL = 100
 _NOTES = {
     ";": "separated by semicolons",
     "|": "separated by bars",
@@ -61,7 +60,10 @@ def delimited_parts(
         rows[0] = ["", *rows[0]]
     header = find_header(name, rows)
     names = [column or f"(column {n})" for n, column in enumerate(header.names, 1)]
-    parser = _Parser(name, names, separator, numeric)
+    cells = [cell for row in rows[header.first_row :] for cell in row[:_COLUMNS_TO_TELL]]
+    shown = shown_marks(pl.Series(cells, dtype=pl.String))
+    decimal = shown[0] if len(shown) == 1 else None
+    parser = _Parser(name, names, separator, numeric if decimal == "." else ())
     notes = [_NOTES[trait] for trait in (separator, encoding) if trait in _NOTES]
     line = starts[header.first_row] + 1
     for block in chain([b"".join(first.split(b"\n", line - 1)[line - 1 :])], blocks):
@@ -72,7 +74,8 @@ def delimited_parts(
             lines,
             "line",
             header.present,
-            decimal_comma=separator == ";",
+            decimal,
+            semicolons=separator == ";",
             notes=(*notes, *header.notes),
             trimmed=block.isascii() and not any(mark in block for mark in b' \t"'),
         )

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from fusewise.files.tables._cells import INDEX, NO_NUMBER
+from fusewise.files.tables._cells import INDEX
 from fusewise.files.tables._limits import check_shape
+from fusewise.files.tables._numbers import NO_NUMBER
 from fusewise.runtime._errors import InputError, quoted
 
 SAMPLE_ROWS = 200

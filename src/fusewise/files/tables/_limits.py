@@ -29,6 +29,14 @@ def check_shape(name: str, rows: int, columns: int) -> None:
         )
 
 
+def check_class_count(place: str, count: int, noun: str = "classes") -> None:
+    if count > MAX_CLASSES:
+        raise InputError(
+            f"{place} has {count:,} {noun}, and the limit is {MAX_CLASSES:,}. Check that these are "
+            f"{noun}, not ids or measurements; for amounts pass --task regression."
+        )
+
+
 def check_scores(name: str, rows: int, sources: int, classes: int) -> None:
     """Refuse hard labels or sparse sources that would spread over too large an array."""
     if rows * sources * classes > MAX_CELLS:

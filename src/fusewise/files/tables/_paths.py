@@ -21,12 +21,16 @@ def expand(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     found = [match for path in given for match in _matches(path)]
     if not found:
         raise InputError("No files are given. Check the pattern and the current folder.")
+    check_once(found)
+    return found
+
+
+def check_once(paths: Iterable[Path]) -> None:
     seen = set()
-    for path in found:
+    for path in paths:
         if path.resolve() in seen:
             raise InputError(f"{path} is given twice, and would count twice. Give each file once.")
         seen.add(path.resolve())
-    return found
 
 
 def one_file(path: PathLike) -> Path:

@@ -3,23 +3,20 @@
 import gzip
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import fastexcel
 import polars as pl
 
-from fusewise.files.tables._bytes import unpacked
-from fusewise.files.tables._cells import INDEX, Table, joined, tidy
+from fusewise.files.tables._cells import INDEX, Table, joined, rows_of_data, tidy
 from fusewise.files.tables._delimited import delimited_parts
-from fusewise.files.tables._paths import PathLike, expand, one_file
+from fusewise.files.tables._frames import Input, one_input
 from fusewise.files.tables._typed import excel_parts, is_npz, npz_parts, numpy_parts, parquet_parts
 from fusewise.runtime._errors import InputError
-
-__all__ = ["PathLike", "Table", "glance", "read_table", "stream_table"]
 
 _PART_BYTES, _SMALLEST_PART = 39 * 2**20, 2**20
 _FORMATS = {b"PAR1": "Parquet", b"\x93NUMPY": "NumPy", b"PK\3\4": "Excel", b"\xd0\xcf\x11": "Excel"}
@@ -38,28 +35,20 @@ _DAMAGE = (
 )
 
 
-def read_table(path: PathLike) -> Table:
-    """Read text (which may be gzipped), Parquet, Excel or NumPy, told apart by content."""
-    table = joined(list(_parts(one_file(path), (), None)))
-    unnamed = [column for column in table.columns if column.startswith("(column ")]
-    empty = [column for column in unnamed if table.frame[column].null_count() == len(table)]
-    return replace(table, frame=table.frame.drop(empty))
+def read_table(given: Any, role: str = "") -> Table:
+    """Read a frame, or text (which may be gzipped), Parquet, Excel or NumPy, told by content."""
+    table = joined(list(_parts(one_input(given, role), (), None)))
+    unnamed = [cells for cells in table.frame if cells.name.startswith("(column ")]
+    empty = {cells.name for cells in unnamed if cells.null_count() == len(table)}
+    return table.select(set(table.frame.columns) - empty) if empty else table
 
 
-def stream_table(path: PathLike, numeric: Collection[str] = (), share: int = 1) -> Iterator[Table]:
+def stream_table(given: Any, numeric: Collection[str] = (), share: int = 1) -> Iterator[Table]:
     """The same in parts of bounded size. Naming the `numeric` columns only makes it faster.
 
     Parts are smaller when `share` files are read side by side.
     """
-    return _parts(one_file(path), numeric, max(_SMALLEST_PART, _PART_BYTES // share))
-
-
-def glance(paths: Iterable[PathLike | None]) -> None:
-    """Refuse at once what the first bytes of files show, before heavy libraries are loaded."""
-    for path in (one_file(found) for given in paths if given for found in expand(given)):
-        if _kind(path) == "text":
-            with _naming_damage(path, "text"):
-                list(islice(unpacked(path, 4 * _SMALLEST_PART), 2))
+    return _parts(one_input(given), numeric, max(_SMALLEST_PART, _PART_BYTES // share))
 
 
 def _kind(path: Path) -> str:
@@ -74,32 +63,52 @@ def _kind(path: Path) -> str:
     return "NumPy .npz" if kind == "Excel" and is_npz(path) else kind
 
 
-def _parts(path: Path, numeric: Collection[str], part_bytes: int | None) -> Iterator[Table]:
-    kind = _kind(path)
-    parts = {
-        "Parquet": parquet_parts(path, part_bytes),
-        "NumPy": numpy_parts(path, part_bytes),
-        "NumPy .npz": npz_parts(path),
-        "Excel": excel_parts(path),
-        "text": delimited_parts(path, numeric, part_bytes),
-    }[kind]
+def _parts(given: Input, numeric: Collection[str], part_bytes: int | None) -> Iterator[Table]:
+    if isinstance(given, Table):
+        name, kind, parts = given.name, "frame", iter([given])
+    else:
+        name, kind = str(given), _kind(given)
+        parts = {
+            "Parquet": parquet_parts(given, part_bytes),
+            "NumPy": numpy_parts(given, part_bytes),
+            "NumPy .npz": npz_parts(given),
+            "Excel": excel_parts(given),
+            "text": delimited_parts(given, numeric, part_bytes),
+        }[kind]
     rows = 0
-    with _naming_damage(path, kind):
-        for part in parts:
-            if older_indexes := [column for column in part.columns if column.startswith(INDEX)]:
-                part = replace(part, frame=part.frame.drop(older_indexes))
-            part = tidy(part)
+    with _naming_damage(name, kind):
+        for part in _without_totals(map(_tidied, parts)):
             rows += len(part)
-            if len(part):
-                yield part
-    if not rows and kind == "text" and path.suffix.lower() in _SUFFIXES:
-        raise InputError(f"{path} is not a {_SUFFIXES[path.suffix.lower()]} file. Export it again.")
+            yield part
+    if not rows and kind == "text" and (promised := _SUFFIXES.get(Path(name).suffix.lower())):
+        raise InputError(f"{name} is not a {promised} file. Export it again.")
     if not rows:
-        raise InputError(f"{path} has no rows of data. Export it again.")
+        raise InputError(f"{name} has no rows of data. Export it again.")
+
+
+def _tidied(part: Table) -> Table:
+    if older_indexes := {column for column in part.columns if column.startswith(INDEX)}:
+        part = part.select(set(part.frame.columns) - older_indexes)
+    return tidy(part) if part.frame.width else part.slice(0, 0)
+
+
+def _without_totals(parts: Iterator[Table]) -> Iterator[Table]:
+    """A part that ends in a row such as "Total" waits, as only the file's last row is one."""
+    held: list[Table] = []
+    for part in filter(len, parts):
+        part, held = joined([*held, part]), []
+        if rows_of_data(part) < len(part):
+            held = [part]
+        else:
+            yield part
+    for part in held:
+        count = rows_of_data(part)
+        note = f"left out the totals from {part.unit} {part.positions[count]}"
+        yield replace(part.slice(0, count), notes=(*part.notes, note))
 
 
 @contextmanager
-def _naming_damage(path: Path, kind: str) -> Iterator[None]:
+def _naming_damage(path: str, kind: str) -> Iterator[None]:
     try:
         yield
     except InputError:

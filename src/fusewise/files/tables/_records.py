@@ -42,7 +42,8 @@ def record_parts(path: Path, blocks: Iterator[bytes], notes: tuple[str, ...]) ->
         cells = {key: [row.get(key) for row in rows] for key in columns if key not in nested}
         frame = pl.DataFrame(cells, dict.fromkeys(cells, pl.String))
         inner = {outer: tuple(keys) for outer, keys in nested.items()}
-        yield Table(name, frame, np.array(lines, np.int64), "line", notes=notes, nested=inner)
+        positions = np.array(lines, np.int64)
+        yield Table(name, frame, positions, "line", decimal=".", notes=notes, nested=inner)
         line += len(texts)
 
 

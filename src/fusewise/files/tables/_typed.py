@@ -1,9 +1,11 @@
 """The formats whose cells have types: Parquet, Excel and NumPy."""
 
+import os
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -23,18 +25,26 @@ _AXES = ("classes", "sources")
 
 def parquet_parts(path: Path, part_bytes: int | None) -> Iterator[Table]:
     name, whole = str(path), part_bytes is None
+    # Without this, Polars fails on a zone such as +05:30, which is valid and which pandas writes.
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
     scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
     stored = scan.collect_schema().names()
     height = scan.select(pl.len()).collect().item()
     check_shape(name, height if whole else 0, len(stored))
     if whole:  # a bit a cell: only a file of repeats is smaller
         check_expansion(name, path.stat().st_size, height * len(stored))
-    names = _named(column_names(name, stored))
+    names = column_names(name, stored)
     step = max(1, height if part_bytes is None else part_bytes // max(1, 8 * len(names)))
     for start in range(0, max(1, height), step):
-        frame = scan.slice(start, step).collect(engine="in-memory")
-        frame.columns = names
+        frame = with_names(map(_in_utc, scan.slice(start, step).collect(engine="in-memory")), names)
         yield Table(name, frame, np.arange(start + 1, start + 1 + frame.height))
+
+
+def _in_utc(cells: pl.Series) -> pl.Series:
+    kind = cells.dtype
+    if isinstance(kind, pl.Datetime) and (kind.time_zone or "").startswith(("+", "-")):
+        return cells.to_physical().cast(pl.Datetime(kind.time_unit, "UTC"))
+    return cells
 
 
 def numpy_parts(path: Path, part_bytes: int | None) -> Iterator[Table]:
@@ -42,13 +52,13 @@ def numpy_parts(path: Path, part_bytes: int | None) -> Iterator[Table]:
     with path.open("rb") as file:
         _refuse_pickled(name, file)
     array = np.load(path, mmap_mode="r", allow_pickle=False)
-    _check_array(name, array, part_bytes is None)
+    check_array(name, array, part_bytes is None)
     width = len(array.dtype.names or ()) or array[:1].size
     step = max(1, len(array) if part_bytes is None else part_bytes // max(1, 8 * width))
     for start in range(0, len(array) if width else 0, step):
         # Mapping the file anew lets go of the pages that were read.
         rows = np.load(path, mmap_mode="r", allow_pickle=False)[start : start + step]
-        yield _array_table(name, rows, start)
+        yield array_table(name, rows, start)
 
 
 def is_npz(path: Path) -> bool:
@@ -71,7 +81,7 @@ def npz_parts(path: Path) -> Iterator[Table]:
                 file.seek(0)
                 array = np.lib.format.read_array(file, allow_pickle=False)
             if array.ndim:  # a single number, such as a score or a seed, is no column
-                _check_array(f"{name}, {quoted([key])},", array, True)
+                check_array(f"{name}, {quoted([key])},", array, True)
                 arrays[key] = array
     axes = {key: arrays.pop(key).astype(str).tolist() for key in _AXES if key in arrays}
     if len({len(array) for array in arrays.values()}) > 1:
@@ -81,7 +91,7 @@ def npz_parts(path: Path) -> Iterator[Table]:
             "Save the training rows and the test rows in files of their own."
         )
     if len(arrays) == 1 and not axes:
-        yield _array_table(name, arrays.popitem()[1])
+        yield array_table(name, arrays.popitem()[1])
     elif arrays:
         yield _arrays_table(name, arrays, 0, **axes)
 
@@ -94,7 +104,7 @@ def _refuse_pickled(name: str, file: IO[bytes]) -> None:
         )
 
 
-def _check_array(name: str, array: np.ndarray, whole: bool) -> None:
+def check_array(name: str, array: np.ndarray, whole: bool) -> None:
     fields = array.dtype.names
     if array.ndim not in ((1,) if fields else (1, 2, 3)) or array.dtype.kind == "c":
         raise InputError(
@@ -109,7 +119,7 @@ def _check_array(name: str, array: np.ndarray, whole: bool) -> None:
     check_shape(name, len(array) if whole else 0, len(fields or ()) or array[:1].size)
 
 
-def _array_table(name: str, rows: np.ndarray, start: int = 0) -> Table:
+def array_table(name: str, rows: np.ndarray, start: int = 0) -> Table:
     if rows.ndim == 3:
         return _arrays_table(name, {"source": rows}, start)
     if rows.dtype.names:
@@ -175,13 +185,22 @@ def excel_parts(path: Path) -> Iterator[Table]:
             raise InputError(f"{name} is empty. Export it again.")
         title = max(starts, key=lambda title: sum(map(any, starts[title])))
     header = find_header(name, starts[title])
-    frame = book.load_sheet(
-        title, header_row=None, skip_rows=header.first_row, schema_sample_rows=None
-    ).to_polars()
-    frame.columns = _named([*header.names, *[None] * frame.width][: frame.width])
+    load = partial(book.load_sheet, title, header_row=None, skip_rows=header.first_row)
+    columns = list(load(schema_sample_rows=None).to_polars())
+    if any(cells.dtype == pl.String for cells in columns):
+        columns = list(map(_exact, columns, load(dtypes="float").to_polars()))
+    frame = with_names(columns, [*header.names, *[None] * len(columns)][: len(columns)])
     notes = [f"sheet {quoted([title])}"] if len(book.sheet_names) > 1 else []
     positions = np.arange(frame.height) + header.first_row + 1
     yield Table(name, frame, positions, has_header=header.present, notes=(*notes, *header.notes))
+
+
+def _exact(cells: pl.Series, numbers: pl.Series) -> pl.Series:
+    """In a column with some text, the library rounds the numbers to nine decimals."""
+    if cells.dtype != pl.String:
+        return cells
+    is_rounded = (cells.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    return numbers.cast(pl.String).zip_with(is_rounded, cells)
 
 
 def _check_workbook(path: Path) -> None:
@@ -214,5 +233,6 @@ def _check_extent(path: Path, sheet: bytes) -> None:
         )
 
 
-def _named(names: list[str | None]) -> list[str]:
-    return [name or f"(column {number})" for number, name in enumerate(names, 1)]
+def with_names(columns: Iterable[pl.Series], names: Sequence[str | None]) -> pl.DataFrame:
+    named = zip(names, columns, strict=True)
+    return pl.DataFrame([c.alias(name or f"(column {n})") for n, (name, c) in enumerate(named, 1)])

@@ -23,9 +23,10 @@ _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT = 1_048_575, 16_384, 32_767
 _NOT_WRITTEN = {".xls", ".ods", ".npy", ".npz", ".json", ".zip", ".feather", ".pkl", ".html"}
 
 
-def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[object]) -> None:
     """Refuse, before any work, an output that is an input, is named twice or is not writable."""
-    sources = [found for path in inputs if path is not None for found in expand(path)]
+    paths = [given for given in inputs if isinstance(given, str | os.PathLike)]
+    sources = [found for path in paths for found in expand(path)]
     seen: list[Path] = []
     for path in (at_home(output) for output in outputs if output is not None):
         if any(_same_file(path, source) for source in sources):

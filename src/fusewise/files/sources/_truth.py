@@ -1,0 +1,409 @@
+"""The truth of every kind, and the columns that go along with it: groups, times and the like."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import polars as pl
+
+from fusewise.data._keys import label_text, usual_spellings
+from fusewise.data._times import HOW_TO_WRITE, parse_times
+from fusewise.files.sources._classes import (
+    ClassFinder,
+    in_order,
+    without_score_word,
+    without_shared_start,
+)
+from fusewise.files.sources._columns import ONES, ZEROS, File, ones_in
+from fusewise.files.sources._grouping import TRUTH_WORDS
+from fusewise.files.sources._join import Join
+from fusewise.files.sources._options import EXTRAS
+from fusewise.files.sources._schema import Schema
+from fusewise.files.tables._cells import Table, is_printed_array
+from fusewise.files.tables._limits import check_class_count
+from fusewise.files.tables._numbers import NO_NUMBER
+from fusewise.runtime._errors import InputError, quoted
+from fusewise.tasks._grades import MOST_GRADES
+
+_BRACKETS = r"^set\(\)$|^\[(.*)\]$|^\{(.*)\}$|^\((.*)\)$"
+_AND = " | "  # between a row's labels
+
+
+def holds_amounts(file: File) -> bool:
+    """Fractions within [0, 1] may be scores that were named as the labels by mistake."""
+    column = file.facts[file.labels[0]]
+    if len(file.labels) > 1 or not column.fraction_share:
+        return False
+    values = np.unique(file.table.numbers(column.name, strict=False))
+    is_beyond = ((values < 0) | (values > 1)).any()
+    return bool(is_beyond and np.count_nonzero(np.floor(values) < values) > MOST_GRADES)
+
+
+def find_classes(files: Sequence[File], coarse: Sequence[str]) -> tuple[ClassFinder, list[str]]:
+    """The classes that the labels show, and a line for those that are spelled in several ways."""
+    holders, counts = [file for file in files if file.labels], Counter[str]()
+    for file in holders:
+        cells = class_cells(file)
+        if len(file.labels) == 1:
+            _check_class_labels(file, cells)
+        for cell, count in cells.rename("cell").value_counts().iter_rows():
+            counts[label_text(cell)] += count
+    columns = {name for file in files for name in (*file.scores, *without_score_word(file.scores))}
+    usual = usual_spellings(counts, apart=columns)
+    classes, where = in_order(set(usual.values())), f"The labels in {holders[-1].name}"
+    if len(classes) < 2:
+        raise InputError(
+            f"{where}, column {quoted(holders[-1].labels)}, have one class only, "
+            f"{quoted(classes)}. Give rows of at least two classes."
+        )
+    if wrong := [name for name in classes if name in coarse]:
+        raise InputError(
+            f"{where} hold the coarse class {quoted(wrong)}. "
+            "Give each row one of its classes, or leave those rows out."
+        )
+    merged = [f"{quoted([a])} is read as {quoted([b])}" for a, b in usual.items() if a != b]
+    lines = [f"among the labels, {', '.join(merged[:3])}"] if merged else []
+    return ClassFinder(classes, _aliases(holders[-1])), lines
+
+
+def _check_class_labels(file: File, cells: pl.Series) -> None:
+    table, column, spellings = file.table, file.labels[0], cells.unique(maintain_order=True)
+    if all(map(is_printed_array, spellings[:20])):
+        if "..." in cells[0]:
+            table.numbers(column)  # says that the array was cut short
+        raise InputError(
+            f"{table.place(0, column)}: {quoted(cells[:1])} is a printed array or a list. Give "
+            "one label a row, or pass --task multilabel for lists of labels."
+        )
+    numbers = spellings.str.replace(",", ".").cast(pl.Float64, strict=False)
+    is_wrong = numbers.is_finite() & (numbers != numbers.floor())
+    wrong = spellings.filter(is_wrong | spellings.str.to_lowercase().is_in(NO_NUMBER))
+    if len(wrong) and numbers.is_finite().any():  # among words, "None" may well be a class
+        raise InputError(
+            f"{table.place(cells.index_of(wrong[0]) or 0, column)}: {quoted(wrong[:1])} is not a "
+            "class label. Correct it, or name the column of true labels with --target. For "
+            "amounts pass --task regression, and for grades --task ordinal."
+        )
+    check_class_count(f"{table.name}, column {quoted([column])},", len(spellings))
+
+
+def _aliases(file: File) -> dict[str, str]:
+    """Where labels are given both as numbers and one-hot, the class that each column names."""
+    columns = file.one_hot(file.ignored) if len(file.labels) == 1 else []
+    if not columns:
+        return {}
+    names = pl.Series(without_shared_start(columns)).gather(ones_in(file.table, columns).argmax(1))
+    pairs = pl.DataFrame({"name": names, "label": class_cells(file)}).unique()
+    is_one_each = all(cells.is_unique().all() for cells in pairs)
+    return {name: label_text(label) for name, label in sorted(pairs.rows())} if is_one_each else {}
+
+
+def class_cells(file: File) -> pl.Series:
+    """Each row's class or grade, as the file spells it."""
+    if len(file.labels) == 1:
+        return file.table.filled(file.labels[0], "label")
+    ones = ones_in(file.table, file.labels)
+    if (wrong := ones.sum(axis=1) != 1).any():
+        raise InputError(
+            f"{file.table.place(int(wrong.argmax()))}: the one-hot labels {quoted(file.labels)} "
+            f"mark {ones[wrong.argmax()].sum()} classes. Mark exactly one in each row, or "
+            "pass --task multilabel."
+        )
+    return pl.Series(without_shared_start(file.labels)).gather(ones.argmax(axis=1))
+
+
+def grade_text(cell: str) -> str:
+    return label_text(re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell))
+
+
+def find_labels(files: Sequence[File], last: File | None) -> Sequence[str]:
+    """The labels of which a row may have several. `last` is the last file that has the truth."""
+    scored = without_score_word(next(file.scores for file in files if file.scores))
+    if last is None:
+        return scored
+    if last.marked(last.labels):
+        names = label_names(last.labels)
+    else:
+        held = (names for file in files if file.labels for names in _lists(file, scored)[1])
+        counts = Counter(name for names in held for name in names)
+        check_class_count(f"{last.name}, column {quoted(last.labels)},", len(counts), "labels")
+        names, finder = sorted(set(usual_spellings(counts, scored).values())), ClassFinder(scored)
+        strays = [name for name in names if not finder.find(name)]
+        if strays and 2 * len(strays) <= len(names):
+            raise InputError(
+                f"{last.name}, column {quoted(last.labels)}, holds the label {quoted(strays[:1])}, "
+                f"but the scores are of {quoted(scored, 12)}. Spell each the same way everywhere, "
+                "and leave a row without labels empty."
+            )
+        names = names if strays else scored  # the others are labels that no row has
+    if len(names) < 2:
+        raise InputError(
+            f"{last.name}, column {quoted(last.labels)}, holds no lists of labels. For a column "
+            "of 0 and 1 for each label, leave --target out."
+        )
+    return names
+
+
+def label_names(columns: Sequence[str]) -> list[str]:
+    """The labels that columns such as true_cat and true_dog mark."""
+    for pattern in (rf"{TRUTH_WORDS}[\s_.](.+)", rf"(.+)[\s_.]{TRUTH_WORDS}"):
+        matches = [re.fullmatch(pattern, column, re.IGNORECASE) for column in columns]
+        if len({match[1] for match in matches if match}) == len(columns):
+            return [label_text(match[1]) for match in matches if match]
+    return without_score_word(columns)
+
+
+def _lists(file: File, scored: Sequence[str]) -> tuple[np.ndarray, list[list[str]]]:
+    """The distinct lists of labels in a file, and which of them each row has."""
+    table, cells = file.table, file.table.cells(file.labels[0])
+    if file.marked(file.labels):
+        for column in file.labels:
+            marks = table.filled(column, "label").str.to_lowercase()
+            if (row := marks.is_in(ONES + ZEROS).index_of(False)) is not None:
+                place = table.place(row, column)
+                raise InputError(f"{place}: {quoted([marks[row]])} is neither 0 nor 1.")
+        kinds, codes = np.unique(ones_in(table, file.labels), axis=0, return_inverse=True)
+        names = np.array(label_names(file.labels))
+        return codes.ravel(), [names[kind].tolist() for kind in kinds]
+    if len(file.labels) > 1:
+        cells = pl.select(pl.concat_list([table.text(c) for c in file.labels])).to_series()
+    if isinstance(cells.dtype, pl.List | pl.Array):
+        cells = cells.cast(pl.List(pl.String)).list.join("|") + "|"
+    else:
+        cells = table.text(file.labels[0])
+    texts, codes = np.unique(cells.fill_null("").to_numpy(), return_inverse=True)
+    # Lists such as ['a b', 'c'], a|b or a;b are parted by their marks, and others by spaces.
+    gap = r"[,;|]" if any(re.search(r"[,;|'\"]", text) for text in texts) else r"\s"
+    gap += r"""|['"]\s+['"]"""
+    parted = (re.split(gap, re.sub(_BRACKETS, r"\1\2\3", text, flags=re.DOTALL)) for text in texts)
+    lists = [[label_text(item) for raw in row if (item := raw.strip(" '\""))] for row in parted]
+    width = len(lists[0])
+    if set().union(*lists) == {"0", "1"} and width > 1 and {*map(len, lists)} == {width}:
+        names = np.array(scored if len(scored) == width else list(map(str, range(width))))
+        lists = [names[np.array(row) == "1"].tolist() for row in lists]  # as in [0 0 1]
+    return codes, lists
+
+
+def read_truth(schema: Schema, files: Sequence[File], join: Join) -> tuple[np.ndarray, str]:
+    """The truth of each joined row, which all files must agree on, and a few words on it."""
+    task, holders = schema.options.kind, [file for file in files if file.labels]
+    if task.has_chances and not task.has_rivals:
+        marks = _read_marks(schema.finder, holders, join)
+        return marks, f"{marks.shape[1]:,} labels, {marks.sum() / len(marks):.3g} a row"
+    if not task.has_rivals and not schema.options.grades:
+        y = agreed("label", holders, _amounts, join, may_round=True).to_numpy()
+        return y, f"amounts from {y.min():.6g} to {y.max():.6g}"
+    finder = schema.finder if task.has_rivals else ClassFinder(schema.options.grades)
+
+    def classes_in(file: File) -> pl.Series:
+        cells = class_cells(file)
+        spellings = cells.unique(maintain_order=True)
+        names = [finder.require(cell, f"{file.name} holds") for cell in spellings]
+        return cells.replace_strict(spellings, names)
+
+    labels = agreed("label", holders, classes_in, join)
+    counts = dict(labels.rename("label").value_counts().rows())
+    told = [f"{counts[name]:,} of {quoted([name])}" for name in finder.classes if name in counts]
+    more = f" and {len(told) - 6:,} more" if len(told) > 6 else ""
+    y = labels.to_numpy().astype(str)
+    if task.has_rivals and schema.labels is not None:
+        places = {label_text(label): place for place, label in enumerate(schema.labels)}
+        y = schema.labels[labels.replace_strict(places).to_numpy()]
+    return y, ", ".join(told[:6]) + more
+
+
+def _read_marks(finder: ClassFinder, holders: Sequence[File], join: Join) -> np.ndarray:
+    def lists_in(file: File) -> pl.Series:
+        if file.marked(file.labels) and len(file.labels) < len(finder.classes):
+            raise InputError(
+                f"{file.name} marks only {quoted(label_names(file.labels))}. Give it a column for "
+                f"each of the labels {quoted(finder.classes)}."
+            )
+        codes, lists = _lists(file, finder.classes)
+        names = {name: finder.require(name, f"{file.name} holds") for name in set().union(*lists)}
+        texts = [_AND.join(sorted({names[name] for name in row})) for row in lists]
+        return pl.Series(texts).gather(codes)
+
+    held = agreed("label", holders, lists_in, join).str.split(_AND)
+    names, rows = held.explode(), np.repeat(np.arange(len(held)), held.list.len())
+    places = names.replace_strict(finder.classes, range(len(finder.classes)), default=-1).to_numpy()
+    marks = np.zeros((len(held), len(finder.classes)), bool)
+    marks[rows[places >= 0], places[places >= 0]] = True
+    return marks
+
+
+def _amounts(file: File) -> pl.Series:
+    table, column = file.table, file.labels[0]
+    amounts = table.numbers(column)
+    if not (is_finite := np.isfinite(amounts)).all():
+        row = int(is_finite.argmin())
+        raise InputError(
+            f"{table.place(row, column)}: the amount is {table.text(column)[row] or 'empty'}, not "
+            "a finite number. Correct it, or leave the row out."
+        )
+    for row in (0, len(amounts) - 1):
+        others = np.delete(amounts, row)
+        is_sum = np.isclose(amounts[row], others.sum(), rtol=1e-4)
+        if is_sum and abs(amounts[row]) > 2 * np.abs(others).max(initial=0) > 0:
+            raise InputError(
+                f"{table.place(row, column)}: the amount is the sum of all the others, as in a "
+                "row of totals. Remove the row."
+            )
+    return pl.Series(amounts)
+
+
+def agreed(
+    what: str,
+    files: Sequence[File],
+    read: Callable[[File], pl.Series],
+    join: Join,
+    may_round: bool = False,
+    may_lack: bool = False,
+) -> pl.Series:
+    """One value for each joined row, from whichever files have that row."""
+    merged, origin = None, np.zeros(join.n_rows, int)
+    for place, file in enumerate(files):
+        cells = read(file)
+        if merged is not None and join.places[file.number] is None and cells.equals(merged):
+            continue
+        rows = join.spread(file.number, np.arange(len(cells)), -1)
+        values = cells.gather(pl.Series(rows).replace(-1, None))
+        if merged is None:
+            merged = values.clear(len(values))
+        differ = (merged != values).fill_null(False)
+        if may_round and differ.any():
+            differ &= pl.Series(_beyond_rounding(merged.to_numpy(), values.to_numpy()))
+        if (row := differ.index_of(True)) is not None:
+            of_id = "" if join.ids is None else f" of id {quoted([join.ids[row]])}"
+            raise InputError(
+                f"{file.table.place(rows[row])}: the {what}{of_id} is {quoted([values[row]])}, "
+                f"but {quoted([merged[row]])} in {files[origin[row]].name}. The {what}s disagree "
+                f"in {differ.sum():,} row(s); export the files again with the same {what}s."
+            )
+        origin[merged.is_null().to_numpy()] = place
+        merged = merged.fill_null(values)
+    assert merged is not None
+    if merged.has_nulls() and join.ids is not None and not may_lack:
+        raise InputError(
+            f"{files[0].name} has no {what} for {merged.null_count():,} id(s) "
+            f"(first: {quoted(join.ids.filter(merged.is_null())[:1])}). Give one for every row."
+        )
+    return merged
+
+
+def _beyond_rounding(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Rounding is what float32 does through log1p and back, or what saving fewer decimals does."""
+    slack = 1e-5 * np.abs(one) + 1e-7 * np.nanmean(np.abs(one))
+    fewer, more = sorted(map(_usual_decimals, (one, other)))
+    if fewer < more:
+        slack += 0.5 * 10.0**-fewer
+    return np.abs(one - other) > slack
+
+
+def _usual_decimals(values: np.ndarray) -> int:
+    values = values[~np.isnan(values)][:1000]
+    fitting = (n for n in range(9) if np.isclose(values.round(n), values, 2e-7, 0).mean() > 0.9)
+    return next(fitting, 9)
+
+
+def read_extras(schema: Schema, files: Sequence[File], join: Join) -> dict[str, np.ndarray]:
+    """Groups and folds as text, weights as numbers, and times as numbers or dates, where given."""
+    readers = {"group": _groups, "fold": _folds, "time": _times, "weight": _weights}
+    extras = {}
+    for role in EXTRAS:
+        if name := getattr(schema.options, role):
+            values = _carried(role, name, files, readers[role], join, may_round=role == "weight")
+            is_text = values.dtype == pl.String
+            extras[role] = values.to_numpy().astype(str) if is_text else values.to_numpy()
+    if "group" in extras:  # a row without a group is one of its own
+        is_alone, numbers = extras["group"] == "", np.arange(join.n_rows).astype(str)
+        extras["group"] = np.where(is_alone, np.char.add("row ", numbers), extras["group"])
+    return extras
+
+
+def read_columns(
+    names: Sequence[str], schema: Schema, files: Sequence[File], join: Join
+) -> pl.DataFrame | None:
+    """Context and the like: numbers where every cell is one, and else text."""
+    frame = {}
+    for name in names:
+        is_text = name in schema.categories or holds_text(name, files, name in schema.options.by)
+        read = _names if is_text else _numbers
+        frame[name] = _carried(name, name, files, read, join, may_round=not is_text, may_lack=True)
+    return pl.DataFrame(frame) if frame else None
+
+
+def holds_text(name: str, files: Sequence[File], flags_too: bool) -> bool:
+    """With `flags_too`, True and False are text, and otherwise 1 and 0."""
+    for table, column in ((file.table, file.table.find(name)) for file in files):
+        if column is None or table.cells(column).null_count() == len(table):
+            continue
+        if flags_too if _is_flags(table, column) else not table.is_numeric(column):
+            return True
+    return False
+
+
+def _carried(
+    what: str,
+    name: str,
+    files: Sequence[File],
+    read: Callable[[Table, str], pl.Series],
+    join: Join,
+    **lenient: bool,
+) -> pl.Series:
+    holders = [file for file in files if not file.is_sample and file.table.find(name)]
+    return agreed(
+        what, holders, lambda f: read(f.table, f.table.require(name, "")), join, **lenient
+    )
+
+
+def _is_flags(table: Table, column: str) -> bool:
+    is_number = table.cells(column).dtype.is_numeric()
+    return not is_number and table.text(column).str.contains("(?i)^(true|false)$").all()
+
+
+def _numbers(table: Table, column: str) -> pl.Series:
+    if _is_flags(table, column):
+        return (table.text(column).str.to_lowercase() == "true").cast(pl.Float64)
+    return pl.Series(table.numbers(column), nan_to_null=True)
+
+
+def _names(table: Table, column: str) -> pl.Series:
+    return table.text(column).str.replace(r"^(-?\d+)[.,]0$", "$1")
+
+
+def _groups(table: Table, column: str) -> pl.Series:
+    return _names(table, column).str.normalize().fill_null("")
+
+
+def _folds(table: Table, column: str) -> pl.Series:
+    table.filled(column, "fold")
+    return _names(table, column)
+
+
+def _weights(table: Table, column: str) -> pl.Series:
+    cells, weights = table.filled(column, "weight"), table.numbers(column)
+    if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
+        row = int(wrong.argmax())
+        raise InputError(
+            f"{table.place(row, column)}: the weight is {quoted([cells[row]])}. "
+            "Give each row a finite weight of 0 or more."
+        )
+    return pl.Series(weights)
+
+
+def _times(table: Table, column: str) -> pl.Series:
+    """Numbers as they are, and dates as moments in UTC."""
+    cells = table.filled(column, "time")
+    if table.numeric_share(column) > 0.5:
+        times = pl.Series(table.numbers(column), nan_to_null=True)
+    else:
+        spellings = cells.unique()
+        times = cells.replace_strict(spellings, pl.Series(parse_times(spellings)))
+    if (row := times.is_null().index_of(True)) is not None:
+        raise InputError(
+            f"{table.place(row, column)}: {quoted([cells[row]])} is not a time that can be put in "
+            f"order for certain. {HOW_TO_WRITE}"
+        )
+    return times
