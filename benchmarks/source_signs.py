@@ -53,7 +53,6 @@ def examine(bank, method):
         "real": [1 - whole / loss([other for other in names if other != name]) for name in names],
         "clear": [clear[name] for name in names],
         "subset": (len(analysis.subset), loss(analysis.subset) / whole),
-        "warned": any("leaked" in warning for warning in comparison.warnings),
     }
 
 
@@ -94,10 +93,6 @@ def main():
     print(
         f"the subset to keep: {sizes.mean():.1f} sources, test loss "
         f"{np.exp(np.log(ratios).mean()):.3f} of the whole's, {np.median(ratios):.3f} at the median"
-    )
-    warned = set_of[[run["warned"] for run in found]]
-    print(
-        f"warned of a leak, where there is none: {len(warned)} banks {np.unique(warned).tolist()}"
     )
 
 

@@ -93,7 +93,7 @@ def test_trust_in_another_source_or_in_none_changes_nothing():
     "given", [spoiled(LONE, lambda p: 1 - p), spoiled(FOUR, lambda p: p[:, SHIFTED])]
 )
 def test_without_labels_a_source_against_the_rest_is_refused(given):
-    with pytest.raises(InputError, match=r"\"source 2\".*Without labels.*trust=\[.*'source 2'"):
+    with pytest.raises(InputError, match=r"\"source 2\".*Without labels.*trust=\['source 2'\]"):
         PoolFusion().fit(given)
 
 

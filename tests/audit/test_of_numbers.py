@@ -36,6 +36,7 @@ def with_last(scores, values):
     [
         (0.0, "is 0 in 100%"),
         (np.where(ROW < 2, 5.0, 0.0), "is 0 in"),
+        (1000 + ROW % 5, "hardly moves"),
         (np.where(ROW < 5, X[:, 2], np.nan), "absent from 99.0%"),
         (1e30 * np.cos(ROW), "diverged"),
         (1e200 * X[:, 2], "diverged"),
@@ -72,11 +73,16 @@ def test_without_the_truth_the_other_sources_show_what_has_diverged_or_is_revers
         RegressionFusion(rule="mean").fit(with_last(X, -X[:, 2]))
 
 
+def test_sources_that_all_say_nothing_are_refused():
+    with pytest.raises(InputError, match="say nothing of the amounts"):
+        RegressionFusion().fit(np.ones_like(X), Y)
+
+
 def test_a_row_that_all_sources_put_far_out_is_followed():
     assert RegressionFusion().fit(X, Y).predict([[1e7] * 3]) == pytest.approx(1e7, rel=0.2)
 
 
-@pytest.mark.parametrize("code", [-9999, 99999])
+@pytest.mark.parametrize("code", [-9999, -1, 3333, 99999])
 def test_a_code_counts_as_absent(code):
     coded, absent = (with_last(X, np.where(ROW % 10, X[:, 2], each)) for each in (code, np.nan))
     with pytest.warns(FusewiseWarning, match=f"is {code} in 10.0%"):

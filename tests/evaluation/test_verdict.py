@@ -45,8 +45,8 @@ def test_a_gain_over_a_recalibration_that_hurt_is_not_fusions():
     scores, y = views(1500, 2, noise=np.array([0, 0.05]))
     folds = np.random.default_rng(0).random(1500) < 0.2 + 0.6 * y
     found = quick(scores, y, "mean", folds=folds)
-    assert (found.gain.sign, found.verdict) == (1, "no_clear_gain")
-    assert "left as it is" in found.sentence
+    assert (found.baseline, found.verdict) == ("best-single", "no_clear_gain")
+    assert "the best source as given" in found.sentence
 
 
 @pytest.mark.parametrize(
@@ -77,18 +77,3 @@ def test_a_class_of_two_rows_gets_no_verdict(metric):
     assert "2 tested rows, too few to tell" in found.sentence
 
 
-def test_a_forest_scored_on_its_training_rows_is_warned_of():
-    features, y = make_classification(300, flip_y=0.2, random_state=0)
-    forest = RandomForestClassifier(40, oob_score=True, random_state=0).fit(features, y)
-    scores = {"seen": forest.predict_proba(features), "unseen": forest.oob_decision_function_}
-    (warning,) = quick(scores, y, "mean").warnings
-    assert '"seen" separate' in warning
-    assert "in-sample" in warning
-
-
-def test_leaked_and_reversed_sources_are_warned_of():
-    scores, y = views()
-    leaked = expit(logit(scores[:, 2]) + 5 * y)
-    found = quick({"a": scores[:, 0], "turned": 1 - scores[:, 1], "leak": leaked}, y, "mean")
-    assert '"leak" are far ahead' in found.warnings[0]
-    assert '"turned" fall' in found.warnings[1]

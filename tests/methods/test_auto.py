@@ -76,7 +76,7 @@ def test_f1_is_that_of_the_positive_label_wherever_it_sorts():
 def test_monotone_holds_even_against_a_source_that_points_the_wrong_way():
     scores, y = make_scores(300, 3)
     scores = np.column_stack([scores[:, :2, 1], scores[:, 2, 0]])
-    fitted = AutoFusion(monotone=True, metric="f1").fit(scores, y)
+    fitted = AutoFusion(monotone=True, metric="f1", trust=True).fit(scores, y)
     for source in range(3):
         for raised in (np.nextafter(scores[:, source], 1), np.sqrt(scores[:, source])):
             higher = scores.copy()
@@ -102,7 +102,7 @@ def test_weights_decide_which_source_to_trust():
         [np.where(half, scores[:, 0, 1], scores[::-1, 0, 1]) for half in (first_half, ~first_half)]
     )
     for weight, expected in ((first_half, 1), (~first_half, 0)):
-        assert AutoFusion().fit(both, y, weight + 0.01).predict([[0.9, 0.1]]) == [expected]
+        assert AutoFusion(trust=True).fit(both, y, weight + 0.01).predict([[0.9, 0.1]]) == [expected]
 
 
 @pytest.mark.parametrize(

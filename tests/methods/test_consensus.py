@@ -269,7 +269,7 @@ def test_sets_decisions_and_reasons():
     fusion = ConsensusFusion().fit(votes, first(y, 100))
     proba = fusion.predict_proba(votes)
     assert_array_equal(fusion.decide(votes, reject_cost=0.3).mask, proba.max(axis=1) < 0.7)
-    with pytest.warns(FusewiseWarning, match="rows that fit saw"):
+    with pytest.raises(InputError, match="rows that fit saw"):
         fusion.conformalize(votes, first(y, 100))
     fusion.conformalize(votes, pd.Series(y)[100:800])
     assert fusion.predict_set(votes, 0.9)[np.arange(800, 2000), y[800:]].mean() > 0.88

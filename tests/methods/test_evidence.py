@@ -128,7 +128,7 @@ def test_each_source_is_gated_by_its_own_gap():
 def test_tuned_delta_is_the_smallest_that_silences_misleading_hesitation():
     y = np.arange(200) % 4 > 0
     scores = np.where(y, np.where(np.arange(200) % 3, 0.9, 0.45), 0.2)[:, None]
-    fusion = EvidenceFusion(reliability="accuracy", delta="tune").fit(scores, y)
+    fusion = EvidenceFusion(reliability="accuracy", delta="tune", trust=True).fit(scores, y)
     assert 0.1 - 1e-9 < fusion.delta_ < 0.104
     assert fusion.score(scores, y) == 1
 
@@ -165,7 +165,7 @@ def test_gradients_match_finite_differences(loss):
 def test_learned_reliabilities_beat_accuracies(rule):
     scores, y = sources(200)
     learned, published = (
-        EvidenceFusion(rule=rule, reliability=method, temper=False).fit(scores, y)
+        EvidenceFusion(rule=rule, reliability=method, temper=False, trust=True).fit(scores, y)
         for method in ("learn", "accuracy")
     )
     losses = [
@@ -177,7 +177,7 @@ def test_learned_reliabilities_beat_accuracies(rule):
 def test_confusion_matrix_undoes_swapped_classes():
     scores, y = sources(400, (4, 3))
     scores = scores[:, :, [0, 2, 1]]
-    fusion = EvidenceFusion(reliability="liu").fit(scores[:200], y[:200])
+    fusion = EvidenceFusion(reliability="liu", trust=True).fit(scores[:200], y[:200])
     assert_array_equal(fusion.confusion_.argmax(axis=1), [0, 2, 1])
     assert fusion.score(scores[200:], y[200:]) > 0.95
 

@@ -170,7 +170,7 @@ def test_sources_without_information_and_tiny_samples_are_fitted():
         flag=pl.Series(y * 1.0),
         rare=pl.Series([5.0] + [np.nan] * 299),
     )
-    card = scorecard(increasing=FALLING).fit(book, y)
+    card = scorecard(increasing=FALLING, trust="flag").fit(book, y)
     assert (card.predict(book) == y).all()
     assert np.abs(card.explain(book.with_columns(never=0.3)).points[:, 3:5]).max() < 1e-9
     assert np.diff(scorecard().fit([[3.0], [9.0]], [0, 1]).predict_proba([[3.0], [9.0]])[:, 1]) > 0
@@ -191,7 +191,7 @@ def test_the_first_class_can_be_the_positive_one():
 def test_a_contradicted_direction_is_kept_flattened_and_warned_of():
     book, y = make_book(3000)
     with pytest.warns(FusewiseWarning, match=r"\"bureau\" .* less likely.*\{'bureau': False\}"):
-        card = scorecard().fit(book, y)
+        card = scorecard(increasing={"bureau": True}).fit(book, y)
     assert np.diff(card.curves_["bureau"].points).min() + 1e-12 >= 0
     assert np.ptp(card.curves_["bureau"].points) < 0.1
     with warnings.catch_warnings(action="error"):

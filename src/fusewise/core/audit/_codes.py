@@ -10,12 +10,13 @@ from fusewise.runtime._arrays import Bools, Floats
 
 _FEWEST_ROWS = 5
 _MOST_CODES = 4  # at one end, as -7, -8 and -9
-_FEWEST_SCORES = 20  # distinct ones; a source with fewer has gaps by nature
+_FEWEST_SCORES = 5  # distinct ones; a source with fewer has gaps by nature
+_SPIKE = 10  # times the rows of a usual score
 _GAP, _WIDE_GAP = 0.2, 3.0  # times the range of the real scores
 
 
 def find_codes(rows: Rows, column: int, suspects: Bools, are_amounts: bool) -> list[Finding]:
-    """A code is a repeated value far beyond the others, whose rows are not as extreme as it is."""
+    """A code is a repeated value whose rows belie it. Most lie far beyond the real scores."""
     assert rows.truth is not None
     findings = []
     for source in rows.doubted(suspects):
@@ -25,7 +26,7 @@ def find_codes(rows: Rows, column: int, suspects: Bools, are_amounts: bool) -> l
             continue
         shown = " or ".join(f"{code:g}" for code in codes)
         share = rows.weight[present] @ np.isin(values, codes) / rows.weight.sum()
-        found = f"{shown} in {share:.1%} of the rows, far from the rest, as a code would be."
+        found = f"{shown} in {share:.1%} of the rows, which looks like a code and not a score."
         if rows.takes_absent:
             repair = Repair(source=source, codes=codes, column=column)
             findings.append(rows.repairing(repair, f"is {found} There it counts as absent."))
@@ -49,17 +50,29 @@ def _codes(values: Floats, truth: Floats, are_amounts: bool) -> tuple[float, ...
             for code in end.tolist()
         ]
         if codes:
-            break
-    return tuple(codes)
+            return tuple(codes)
+    commonest = distinct[counts.argmax()] if len(distinct) > 4 * _FEWEST_SCORES else np.nan
+    is_spike = commonest % 1 == 0 and counts.max() >= _SPIKE * np.median(counts)
+    return (float(commonest),) if is_spike and _says_nothing(commonest, values, truth) else ()
+
+
+def _says_nothing(value: float, values: Floats, truth: Floats) -> bool:
+    """Whether the rows with this value are about average, and clearly unlike their neighbours."""
+    coded, others = truth[values == value], values != value
+    order = np.argsort(np.abs(values[others] - value), kind="stable")
+    near = truth[others][order[: len(order) // 5]]
+    usual, error = truth.mean(), truth.std() * np.sqrt(1 / len(coded) + 1 / len(near))
+    is_average = abs(coded.mean() - usual) < abs(near.mean() - usual) / 2
+    return bool(is_average and abs(coded.mean() - near.mean()) > STANDARD_ERRORS * error)
 
 
 def _ends(distinct: Floats, counts: np.ndarray) -> Iterator[tuple[int, int]]:
     """The first and last real scores, for each way to part repeated values from them by gaps."""
     last = len(distinct) - 1
-    if last < _FEWEST_SCORES + 2 * _MOST_CODES:
-        return
     for low in range(_MOST_CODES, -1, -1):
         for high in range(last - _MOST_CODES, last + 1):
+            if high - low + 1 < _FEWEST_SCORES:
+                continue
             gap = _GAP * (distinct[high] - distinct[low])
             is_parted = [
                 low == 0 or _are_apart(counts[:low], distinct[low] - distinct[low - 1], gap),
@@ -86,16 +99,15 @@ def _are_codes(coded: Bools, real: Bools, values: Floats, truth: Floats, are_amo
         among_probabilities = low >= 0 and high <= 1
         if among_probabilities or distance > _WIDE_GAP * (high - low):
             return True
-    nearest = np.argsort(np.abs(scores - edge), kind="stable")[: len(scores) // 5]
+    nearest = np.argsort(np.abs(scores - edge), kind="stable")[: len(scores) // 5 + 1]
     outwards = np.sign(outcomes[nearest].mean() - outcomes.mean())
     beyond = outwards * (truth[coded].mean() - outcomes[nearest].mean())
     error = truth.std() * np.sqrt(1 / coded.sum() + 1 / len(nearest))
     if not are_amounts:
         return bool(beyond < -STANDARD_ERRORS / 2 * error)
     # A real prediction that far out would have its amounts out there too.
-    slope = abs(outcomes[nearest].mean() - outcomes.mean()) / abs(
-        scores[nearest].mean() - scores.mean()
-    )
+    rise, run = (abs(each[nearest].mean() - each.mean()) for each in (outcomes, scores))
+    slope = rise / run
     foretold = slope * abs(values[coded].mean() - scores[nearest].mean())
     is_wild = distance > _WIDE_GAP * max(high - low, np.ptp(truth))
     return bool(is_wild or beyond < min(foretold / 4, foretold - STANDARD_ERRORS * error))

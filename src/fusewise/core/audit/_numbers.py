@@ -11,7 +11,8 @@ from fusewise.core.audit._repairs import Repair, diverged
 from fusewise.runtime._arrays import Bools, Floats
 
 _FEWEST_ROWS, _FEW = 30, 0.05  # a source says too little in fewer rows than both of these
-_FAR = 10  # ranges of the truth
+_FLAT = 0.1  # of the spread of the truth and of the liveliest source
+_FAR = 4  # ranges of the truth
 _ABSURD = 1e9  # likewise; no unit is that far from another
 _TAIL = 3  # how many times as far out as the last number the next of a real tail may lie
 _RELATED = 0.2  # the least correlation that counts, however many rows there are
@@ -69,12 +70,12 @@ def _columns(rows: Rows) -> list[tuple[Floats, Floats]]:
     ]
 
 
-def _correlation(x: Floats, y: Floats) -> float:
+def _correlation(x: Floats, y: Floats, least: float = _RELATED) -> float:
     """0 unless it is clear."""
     if len(x) < 2 or np.ptp(x) == 0 or np.ptp(y) == 0:
         return 0.0
     found = float(np.corrcoef(x / np.abs(x).max(), y)[0, 1])
-    return found if abs(found) > max(STANDARD_ERRORS / np.sqrt(len(x)), _RELATED) else 0.0
+    return found if abs(found) > max(STANDARD_ERRORS / np.sqrt(len(x)), least) else 0.0
 
 
 def _centre_and_spread(x: Floats) -> tuple[float, float]:
@@ -89,7 +90,10 @@ def _useless(rows: Rows, noun: str) -> list[Finding]:
     assert rows.truth is not None
     truth, faults = rows.truth[:, 0], []
     fewest, span = min(_FEWEST_ROWS, _FEW * len(truth)), np.ptp(truth)
-    for x, y in _columns(rows):
+    columns = _columns(rows)
+    spreads = [np.std(x.clip(-1e100, 1e100)) if len(x) else 0.0 for x, _ in columns]
+    flat = _FLAT * min(truth.std(), max(spreads))
+    for (x, y), deviation in zip(columns, spreads, strict=True):
         if len(x) < fewest:
             faults.append(f"is absent from {1 - len(x) / len(truth):.1%} of the training rows")
             continue
@@ -98,13 +102,16 @@ def _useless(rows: Rows, noun: str) -> list[Finding]:
         is_related = _correlation(x, y) != 0
         if np.count_nonzero(x != centre) < fewest and not is_related:
             faults.append(f"is {centre:g} in {np.mean(x == centre):.0%} of its training rows")
+        elif deviation < flat and _correlation(x, y, least=0) <= 0:
+            faults.append(f"hardly moves from {centre:g} in the training rows")
         elif size > _ABSURD or (size > _FAR and not is_related):
             largest = x[np.abs(x).argmax()]
             faults.append(f"has diverged from the {noun}s, as far as {largest:.3g}")
         else:
             faults.append("")
-    if all(faults):  # the fit is left with the usual truth, as it should be
-        return []
+    if all(faults):
+        found = f"say nothing of the {noun}s: {rows.name(0)} {faults[0]}. Check the columns."
+        return rows.refusing(np.ones(len(faults), bool), found)
     return [
         rows.repairing(Repair(source=k, ignored=True), f"{faults[k]}, so it counts for nothing.")
         for k in rows.doubted(np.array(faults) != "")
@@ -231,7 +238,8 @@ def _logged(rows: Rows) -> list[Finding]:
 def _is_mended(x: Floats, y: Floats, new_x: Floats, new_y: Floats) -> bool:
     """Whether a change of scale closes most of the gap, and makes the source of some use."""
     gap, left = abs(x.mean() - y.mean()), abs(new_x.mean() - new_y.mean())
-    return bool(left < gap / 4) and _beats_mean(new_x, new_y)
+    # Near 0, a number and the logarithm of 1 more are much the same.
+    return bool(left < gap / 4 and gap > 0.75) and _beats_mean(new_x, new_y)
 
 
 def _beats_mean(x: Floats, y: Floats) -> bool:

@@ -228,11 +228,11 @@ def fitting_columns(scores: Floats, truth: Floats) -> _Match | None:
 
 def _disagreements(rows: Rows, outputs: Outputs) -> list[Finding]:
     """Without labels, the sources can only show that one of two sides is wrong."""
-    is_judged = outputs.known.all(axis=1) & ~outputs.on_own_scale
+    is_judged = outputs.known.all(axis=1)
     is_judged &= np.fmax.reduce(rows.scores, axis=0, initial=-np.inf).max(axis=1) > -np.inf
     if is_judged.sum() < 2:
         return []
-    scores = rows.scores[:, is_judged]
+    scores = rows.scores[:, is_judged].clip(-1e100, 1e100)
     centred = np.nan_to_num(scores - np.nanmean(scores, axis=0))
     centred *= np.where(outputs.rises[is_judged], 1, -1)[:, None]
     suspects = np.zeros(len(rows.sources), bool)
@@ -240,10 +240,19 @@ def _disagreements(rows: Rows, outputs: Outputs) -> list[Finding]:
         suspects[is_judged] = opposed(centred[:, :, [outputs.positive]])
         fault = "move against those of the other sources, as if they scored the other class"
     else:
-        suspects[is_judged] = _misplaced(centred) | opposed(centred)
+        suspects[is_judged] = _culprits(centred) | opposed(centred)
         fault = "go against those of the other sources, as if their columns were in another order"
     remedy = "let every source have a column for each class, named after it"
     return rows.refusing(suspects, f"{fault}. {UNLABELLED} {remedy}.")
+
+
+def _culprits(centred: Floats) -> Bools:
+    """One source in another order can make the others look so too, unless it is set aside."""
+    suspects = _misplaced(centred)
+    for source in np.flatnonzero(suspects)[:_MOST_OUTPUTS]:
+        if len(suspects) > 2 and not _misplaced(np.delete(centred, source, axis=1)).any():
+            return np.arange(len(suspects)) == source
+    return suspects
 
 
 def _misplaced(centred: Floats) -> Bools:
