@@ -78,6 +78,14 @@ def test_sources_that_all_say_nothing_are_refused():
         RegressionFusion().fit(np.ones_like(X), Y)
 
 
+def test_many_graders_of_a_few_rows_each_all_count():
+    rng = np.random.default_rng(0)
+    sparse = np.where(
+        rng.random((500, 60)) < 0.04, Y[:, None] + rng.normal(0, 99, (500, 60)), np.nan
+    )
+    assert RegressionFusion(rule="mean").fit(sparse, Y).score(sparse, Y) > 0.8
+
+
 def test_a_row_that_all_sources_put_far_out_is_followed():
     assert RegressionFusion().fit(X, Y).predict([[1e7] * 3]) == pytest.approx(1e7, rel=0.2)
 

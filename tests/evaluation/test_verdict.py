@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
 from scipy.special import expit, logit
-from sklearn.datasets import make_classification
-from sklearn.ensemble import RandomForestClassifier
 
 from fusewise import compare
 from tests.evaluation.workloads import views
@@ -75,5 +73,3 @@ def test_a_class_of_two_rows_gets_no_verdict(metric):
     found = quick(scores, y, metric=metric, details=True)
     assert found.verdict == "no_clear_gain"
     assert "2 tested rows, too few to tell" in found.sentence
-
-

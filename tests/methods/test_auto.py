@@ -102,7 +102,9 @@ def test_weights_decide_which_source_to_trust():
         [np.where(half, scores[:, 0, 1], scores[::-1, 0, 1]) for half in (first_half, ~first_half)]
     )
     for weight, expected in ((first_half, 1), (~first_half, 0)):
-        assert AutoFusion(trust=True).fit(both, y, weight + 0.01).predict([[0.9, 0.1]]) == [expected]
+        assert AutoFusion(trust=True).fit(both, y, weight + 0.01).predict([[0.9, 0.1]]) == [
+            expected
+        ]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 from fusewise.runtime._arrays import Floats, Shaped
 
 _KEPT, _BITS = 256, 1024  # a fifth of all other rows pass too, so no single row can be told
-_SOURCES = 6  # enough to tell rows apart
+_SOURCES = 3  # enough to tell rows apart
 _FINE = 0.8  # the share of distinct rows that occur once; coarser scores recur by nature
 _OVERLAP, _ERRORS = 0.4, 4
 

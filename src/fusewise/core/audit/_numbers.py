@@ -37,10 +37,14 @@ def audit_numbers(
     findings = find_codes(rows, 0, np.ones(len(rows.sources), bool), are_amounts=True)
     if rows.takes_absent:
         findings += _useless(rows.after(findings), noun)
-    mended = rows.after(findings)
-    findings += _reversed(_tamed(mended, _limits(mended)), noun)
-    limits = _limits(rows.after(findings))
-    rows = _tamed(rows.after(findings), limits)
+    rows = rows.after(findings)
+    limits = _limits(rows)
+    turned = _reversed(_tamed(rows, limits), noun)
+    if turned:
+        rows = rows.after(turned)
+        limits = _limits(rows)
+    rows = _tamed(rows, limits)
+    findings += turned
     findings += _leaks(rows, noun)
     if on_its_scale:
         findings += _logged(rows) or _other_units(rows, rescales)
@@ -64,17 +68,18 @@ def _without_truth(rows: Rows) -> tuple[list[Finding], Floats | None]:
 def _columns(rows: Rows) -> list[tuple[Floats, Floats]]:
     """Each source's numbers, and the truth, where it is present."""
     assert rows.truth is not None
-    values, truth = rows.scores[:, :, 0].T, rows.truth[:, 0]
-    return [
-        (x[present], truth[present]) for x, present in zip(values, ~np.isnan(values), strict=True)
-    ]
+    values, truth = np.ascontiguousarray(rows.scores[:, :, 0].T), rows.truth[:, 0]
+    pairs = zip(values, ~np.isnan(values), strict=True)
+    return [(x, truth) if present.all() else (x[present], truth[present]) for x, present in pairs]
 
 
 def _correlation(x: Floats, y: Floats, least: float = _RELATED) -> float:
     """0 unless it is clear."""
     if len(x) < 2 or np.ptp(x) == 0 or np.ptp(y) == 0:
         return 0.0
-    found = float(np.corrcoef(x / np.abs(x).max(), y)[0, 1])
+    x, y = x / np.abs(x).max(), y - y.mean()
+    x -= x.mean()
+    found = float(x @ y / (np.sqrt((x @ x) * (y @ y)) or 1.0))
     return found if abs(found) > max(STANDARD_ERRORS / np.sqrt(len(x)), least) else 0.0
 
 
@@ -89,8 +94,9 @@ def _useless(rows: Rows, noun: str) -> list[Finding]:
     """Sources from which no weight can be learned."""
     assert rows.truth is not None
     truth, faults = rows.truth[:, 0], []
-    fewest, span = min(_FEWEST_ROWS, _FEW * len(truth)), np.ptp(truth)
-    columns = _columns(rows)
+    columns, span, middle = _columns(rows), np.ptp(truth), np.median(truth)
+    # Where all sources are seldom heard, as graders may be, none is at fault.
+    fewest = max(min(_FEWEST_ROWS, _FEW * max(len(x) for x, _ in columns)), 1)
     spreads = [np.std(x.clip(-1e100, 1e100)) if len(x) else 0.0 for x, _ in columns]
     flat = _FLAT * min(truth.std(), max(spreads))
     for (x, y), deviation in zip(columns, spreads, strict=True):
@@ -98,7 +104,7 @@ def _useless(rows: Rows, noun: str) -> list[Finding]:
             faults.append(f"is absent from {1 - len(x) / len(truth):.1%} of the training rows")
             continue
         centre, spread = _centre_and_spread(x)
-        size = max(abs(centre - np.median(truth)), spread) / span
+        size = max(abs(centre - middle), spread) / span
         is_related = _correlation(x, y) != 0
         if np.count_nonzero(x != centre) < fewest and not is_related:
             faults.append(f"is {centre:g} in {np.mean(x == centre):.0%} of its training rows")
@@ -121,15 +127,16 @@ def _useless(rows: Rows, noun: str) -> list[Finding]:
 def _limits(rows: Rows, learns_unit: bool = True) -> Floats:
     assert rows.truth is not None
     truth = rows.truth[:, 0]
+    usual, span = np.abs(truth - np.median(truth)).mean(), np.ptp(truth)
     largest = np.finfo(float).max
     limits, columns = np.tile([-largest, largest], (len(rows.sources), 1)), _columns(rows)
     for source in rows.doubted(np.array([len(x) > 0 for x, _ in columns])):
         x = columns[source][0].clip(-1e200, 1e200)
         centre, spread = _centre_and_spread(x if learns_unit else truth)
-        unit = max(spread / np.abs(truth - np.median(truth)).mean(), 1.0)
+        unit = max(spread / usual, 1.0)
         # Leaving a number out can lower the result, so a monotone fit does it only for absurd ones.
         far = _ABSURD if rows.monotone else _FAR
-        reach, distances = far * unit * np.ptp(truth), np.abs(x - centre)
+        reach, distances = far * unit * span, np.abs(x - centre)
         while (further := _TAIL * distances[distances <= reach].max(initial=0)) > reach:
             reach = further
         limits[source] = centre - reach, centre + reach
@@ -262,7 +269,7 @@ def _other_units(rows: Rows, rescales: bool) -> list[Finding]:
 
 
 def _is_in_other_units(x: Floats, y: Floats) -> bool:
-    if (correlation := _correlation(x, y)) <= 0 or _beats_mean(x, y):
+    if len(x) < 2 or _beats_mean(x, y) or (correlation := _correlation(x, y)) <= 0:
         return False
     # Noise widens a source's spread and shrinkage narrows it, but neither by this much.
     is_wider = x.std() * correlation > _OTHER_UNIT * y.std()
