@@ -36,7 +36,7 @@ def with_last(scores, values):
     [
         (0.0, "is 0 in 100%"),
         (np.where(ROW < 2, 5.0, 0.0), "is 0 in"),
-        (1000 + ROW % 5, "hardly moves"),
+        (1000 + ROW % 5 / 100, "hardly moves"),
         (np.where(ROW < 5, X[:, 2], np.nan), "absent from 99.0%"),
         (1e30 * np.cos(ROW), "diverged"),
         (1e200 * X[:, 2], "diverged"),

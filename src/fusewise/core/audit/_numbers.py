@@ -83,6 +83,11 @@ def _correlation(x: Floats, y: Floats, least: float = _RELATED) -> float:
     return found if abs(found) > max(STANDARD_ERRORS / np.sqrt(len(x)), least) else 0.0
 
 
+def _is_related(x: Floats, y: Floats) -> bool:
+    """Either as it is, or but for a few wild numbers."""
+    return bool(_correlation(x, y) or _correlation(x.clip(*np.quantile(x, [0.05, 0.95])), y))
+
+
 def _centre_and_spread(x: Floats) -> tuple[float, float]:
     """Neither is moved by wild numbers in under half of the rows."""
     centre = float(np.median(x))
@@ -105,12 +110,11 @@ def _useless(rows: Rows, noun: str) -> list[Finding]:
             continue
         centre, spread = _centre_and_spread(x)
         size = max(abs(centre - middle), spread) / span
-        is_related = _correlation(x, y) != 0
-        if np.count_nonzero(x != centre) < fewest and not is_related:
+        if np.count_nonzero(x != centre) < fewest and not _is_related(x, y):
             faults.append(f"is {centre:g} in {np.mean(x == centre):.0%} of its training rows")
         elif deviation < flat and _correlation(x, y, least=0) <= 0:
             faults.append(f"hardly moves from {centre:g} in the training rows")
-        elif size > _ABSURD or (size > _FAR and not is_related):
+        elif size > _ABSURD or (size > _FAR and not _is_related(x, y)):
             largest = x[np.abs(x).argmax()]
             faults.append(f"has diverged from the {noun}s, as far as {largest:.3g}")
         else:
