@@ -66,8 +66,9 @@ def test_the_exact_fits_pickle_keeps_its_proof_but_not_the_ranks_of_its_rows():
     assert fitted.n_defect_pairs_ == pickle.loads(pickle.dumps(fitted)).n_defect_pairs_ > 0
 
 
-def test_ranks_from_pooled_knots_keep_the_order_and_the_ties():
-    scores = np.maximum(np.random.default_rng(0).normal(size=(1000, 1)), -0.5)
+def test_ranks_are_exact_although_no_score_is_stored():
+    usual = np.maximum(np.random.default_rng(0).normal(size=1000), -0.5)
+    scores = np.append(usual, [0, 1e-300, 1, np.nextafter(1, 2), 1e300])[:, None]
     ranks = PoolFusion(rule="rank").fit(scores).predict_proba(scores)[:, 1]
-    assert_allclose(ranks, (rankdata(scores) - 0.5) / 1000, atol=0.005)
-    assert_allclose(rankdata(ranks), rankdata(scores), atol=1)
+    assert_allclose(ranks, (rankdata(scores) - 0.5) / len(scores), atol=1e-3)
+    assert_allclose(ranks[:1000], (rankdata(scores)[:1000] - 0.5) / len(scores))

@@ -255,15 +255,25 @@ def test_a_frozen_model_may_know_classes_that_the_rows_lack(labels, combiner):
 
 
 @pytest.mark.parametrize("combiner", ["auto", "stacking"])
-def test_frozen_members_on_their_own_training_rows_are_warned_of(combiner):
+def test_frozen_members_on_their_own_training_rows_are_refused(combiner):
     X, y = make_classification(1000, 10, flip_y=0.3, random_state=0)
     old = (LogisticRegression(), RandomForestClassifier(20, random_state=0))
     model = fusion(
         *(FrozenEstimator(each.fit(X[:500], y[:500])) for each in old), combiner=combiner
     )
     model.fit(X[500:], y[500:])
-    with pytest.warns(FusewiseWarning, match='"m1".*in-sample'):
+    with pytest.raises(InputError, match=r"m1.*in-sample.*trust=\['m1'\]"):
         model.fit(X[:500], y[:500])
+    beside_others = fusion(GaussianNB(), model.estimators[1][1], combiner=combiner)
+    with pytest.raises(InputError, match="in-sample"):
+        beside_others.fit(X[:500], y[:500])
+    assert beside_others.set_params(trust=["m1"]).fit(X[:500], y[:500]).score(X, y) > 0.7
+
+
+def test_members_fitted_here_may_be_perfect():
+    table = np.column_stack([X, Y])
+    model = fusion(RandomForestClassifier(5, max_features=None), KNeighborsClassifier())
+    assert model.fit(table, Y).score(table, Y) == 1
 
 
 def test_whole_weights_and_a_shuffled_frame_are_ordinary_input():

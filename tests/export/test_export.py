@@ -49,8 +49,8 @@ def case(method):
         book = book.fill_nan(600)
     combiner.fit(Predictions(book, scale=SCALES), y)
     rows = hard_rows(combiner.takes().absent)
-    if method == "min":  # against a veto it tells 5e-324 from 0, which exports do not
-        rows = rows[rows[:, 1] != 5e-324]
+    if method == "min":  # against a veto it tells the least numbers from 0, which exports do not
+        rows = rows[(rows[:, 1] != 5e-324) & (rows[:, 2] != -800)]
     return (
         combiner,
         rows,
@@ -107,7 +107,8 @@ def test_the_cases_hold_pairs_a_kernel_and_cuts():
         *(make_combiner(method, metric="balanced_accuracy") for method in ANY_CLASSES),
         EvidenceFusion(delta=0.2, select_sources=True),
         PoolFusion(weights=[3, 0, 1]),
-        AutoFusion(increasing=[True, False, True]),
+        AutoFusion(increasing=[True, False, True], trust=True),
+        AutoFusion(metric="balanced_log_loss"),
     ],
     ids=repr,
 )
@@ -170,7 +171,7 @@ def test_names_and_labels_stay_text(database):
 
 def test_a_source_named_as_the_result_is_refused():
     scores, y = make_scores(200)
-    fitted = StackedFusion().fit(pl.DataFrame(scores[:, :2, 0], schema=["a", "Probability"]), y)
+    fitted = StackedFusion().fit(pl.DataFrame(scores[:, :2, 1], schema=["a", "Probability"]), y)
     with pytest.raises(InputError, match='adds a column "Probability"'):
         to_sql(fitted)
 
@@ -226,7 +227,7 @@ def test_the_dialects_that_are_not_run_here_parse(dialect):
 def test_a_model_that_cannot_be_exported_says_which_can(method, tmp_path):
     fitted = make_combiner(method).fit(*make_scores())
     for export in (to_sql, lambda model: to_onnx(model, tmp_path / "model.onnx")):
-        with pytest.raises(InputError, match="These methods can: scorecard, stacking"):
+        with pytest.raises(InputError, match=r'Export needs .* "auto", "evidence", "scorecard"'):
             export(fitted)
     assert list(tmp_path.iterdir()) == []
 
@@ -243,7 +244,7 @@ def test_other_requests_that_cannot_be_met_name_the_cause():
         (EvidenceFusion().fit(coarse, three), {}, "its coarse classes"),
         (AutoFusion(monotone=True).fit(scores, y), {}, 'its part "monotone"'),
         (PoolFusion().fit(ranks, y), {}, "ranks, which depend on the other rows"),
-        (PoolFusion().fit(*make_scores(n_classes=3)), {}, "two classes, and this one has 3"),
+        (PoolFusion().fit(*make_scores(n_classes=3)), {}, "one number each.* These give 3"),
         (PoolFusion().fit(Predictions(scores, sources="aAb")), {}, '"a", "A" apart'),
         (PoolFusion().fit(scores), {"dialect": "oracle"}, 'Choose one of "duckdb"'),
         (PoolFusion().fit(scores), {"table": ""}, "cannot name a table"),

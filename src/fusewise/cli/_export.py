@@ -14,6 +14,7 @@ def export(
     to: Literal["sql", "onnx"],
     table: str = "scores",
     dialect: str = "duckdb",
+    reasons: int = 0,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
 ) -> None:
     """Write a saved model as SQL or ONNX, to run without Python.
@@ -28,9 +29,11 @@ def export(
         The table that the SQL reads, with a column for each source.
     dialect
         duckdb, postgres, sqlite, bigquery, databricks or snowflake.
+    reasons
+        In SQL, add this many of the sources that raise each row's result most.
     output
         Where to write. By default SQL is printed, and ONNX goes beside the model.
     """
     from fusewise.workflows._export import export as run
 
-    run(model, to, table, dialect, output, sys.stdout)
+    run(model, to, output, sys.stdout, table=table, dialect=dialect, reasons=reasons)

@@ -93,3 +93,8 @@ def _shown(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.4g}"
     return printable(str(value))
+
+
+def reason_names(sources: Sequence[str]) -> list[str]:
+    """What a reason is called: each source with a score, and then each without one."""
+    return [*sources, *(f"{source} (absent)" for source in sources)]

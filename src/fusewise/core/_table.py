@@ -12,7 +12,7 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
-from fusewise.core._abilities import Additive, Evidential
+from fusewise.core._abilities import Additive, Evidential, Traceable
 from fusewise.core._model import Model
 from fusewise.runtime._errors import InputError, check_choice, quoted
 from fusewise.runtime._public import is_ours
@@ -61,7 +61,9 @@ def _for_classes(summary: str, estimator: str, *abilities: type[Model], **option
 
 
 def _for_all(name: str, method: Method) -> Method:
-    others = {task: Recipe(rule, {"rule": name}, (Additive,)) for task, rule in _BY_RULE.items()}
+    others = {
+        task: Recipe(rule, {"rule": name}, (Additive, Traceable)) for task, rule in _BY_RULE.items()
+    }
     return replace(method, recipes={**method.recipes, **others})
 
 
@@ -70,7 +72,7 @@ def _published(method: Method) -> Method:
 
 
 def _pool(rule: str, summary: str) -> Method:
-    return _for_classes(summary, "PoolFusion", rule=rule)
+    return _for_classes(summary, "PoolFusion", Traceable, rule=rule)
 
 
 def _vote(weighting: str, weight: str) -> Method:
@@ -86,19 +88,23 @@ def _plain(rule: str, name: str) -> Method:
 METHODS: dict[str, Method] = {
     "auto": _for_all(
         "auto",
-        _for_classes("Stacking, corrected for interaction and context.", "AutoFusion", Evidential),
+        _for_classes(
+            "Stacking, corrected for interaction and context.", "AutoFusion", Evidential, Traceable
+        ),
     ),
     "evidence": _for_classes(
         "Dempster's rule, with shared evidence counted once.",
         "EvidenceFusion",
         Additive,
         Evidential,
+        Traceable,
     ),
     "monotone": _for_classes("No better score can lower it.", "MonotoneFusion"),
     "scorecard": _for_classes(
         "Monotone points that add up, for two classes.",
         "MonotoneFusion",
         Additive,
+        Traceable,
         fit_mode="scorecard",
     ),
     "monotone-exact": _published(
@@ -107,12 +113,16 @@ METHODS: dict[str, Method] = {
         )
     ),
     "stacking": _for_classes(
-        "Regularised logistic regression on log odds.", "StackedFusion", Additive
+        "Regularised logistic regression on log odds.", "StackedFusion", Additive, Traceable
     ),
     "recalibrated": _for_all(
         "recalibrated",
         _for_classes(
-            "No fusion: the best source, recalibrated.", "StackedFusion", Additive, single=True
+            "No fusion: the best source, recalibrated.",
+            "StackedFusion",
+            Additive,
+            Traceable,
+            single=True,
         ),
     ),
     "greedy": _pool("greedy", "A weighted mean, found by ensemble selection."),
@@ -124,7 +134,7 @@ METHODS: dict[str, Method] = {
     "max": _published(_pool("max", "The highest probability of each class.")),
     "min": _published(_pool("min", "The lowest probability of each class.")),
     "product": _published(_pool("product", "The product of the probabilities.")),
-    "rank": _pool("rank", "The mean rank, for scores on any scale."),
+    "rank": _for_classes("The mean rank, for scores on any scale.", "PoolFusion", rule="rank"),
     "consensus": _for_classes("Votes weighed by each source's confusions.", "ConsensusFusion"),
     "plurality-vote": _vote("plurality", "equal weights"),
     "accuracy-vote": _vote("accuracy", "its accuracy as weight"),

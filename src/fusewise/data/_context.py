@@ -157,6 +157,8 @@ def coded_context(context: Context | None, columns: Sequence[ContextColumn], n_r
 def _unknown(column: ContextColumn, values: Labels, lacks: Bools) -> str | None:
     """What to say if the fit can make nothing of most of these values."""
     name, is_telling = quoted([column.name]), len(values) >= _FEWEST_TO_TELL
+    if column.categories == ():  # the fit found no use for it, and so kept none of its values
+        return None
     if not (seen := column.categories or class_keys(column.codes)):
         return f"The context {name} is empty in every row." if is_telling and lacks.all() else None
     known = f"that the fit knows, such as {quoted(seen, 3)}"

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fusewise.core._document import PICKLE_FORMAT
 from fusewise.core._explanation import Explanation
 from fusewise.core._rules import make_combiner
+from fusewise.core.audit._findings import DistrustError
 from fusewise.data._alignment import aligned
 from fusewise.data._context import Context, as_context
 from fusewise.data._names import check_distinct
@@ -42,6 +43,7 @@ from fusewise.ensemble._out_of_fold import (
 from fusewise.ensemble._outputs import Outputs, Truth
 from fusewise.ensemble._seen import checksums_of_some, holds_training_rows
 from fusewise.health._health import Health
+from fusewise.health._trust import Trust, trusted
 from fusewise.migrations._ensembles import current_ensemble_state
 from fusewise.runtime._arrays import Floats, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted, say
@@ -61,7 +63,7 @@ class FusionEnsemble(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
     n_jobs: int | None
     random_state: Any
     keep_rows: bool
-    trust: Any
+    trust: Trust
     context: Any = None  # for an estimator that has no such option
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
@@ -308,7 +310,19 @@ class FusionEnsemble(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
             say(f"{quoted(silent)} gave NaN for every held-out row, and so counts as absent.")
         places, weight = _as_repeats(len(held), None if data.weight is None else data.weight[held])
         groups = None if data.groups is None else data.groups[held[places]]
-        return combiner.fit(scores.take(places), data.y[held[places]], weight, groups)
+        rows = scores.take(places), data.y[held[places]], weight, groups
+        names = [*scores.sources, *(scores.context or ())]
+        vouched = {*trusted(self.trust, names), *trusted(combiner.trust, names)}
+        if self.trust:
+            combiner.trust = self.trust is True or sorted(vouched)
+        try:
+            return combiner.fit(*rows)
+        except DistrustError:
+            # Members fitted here are out of fold, however good they look. Trust also stops the
+            # audit's repairs, so it is not given at once.
+            vouched |= {name for name, member in self._members() if not is_frozen(member)}
+            combiner.trust = sorted(vouched)
+        return combiner.fit(*rows)
 
     def _held_out(self, X: Any, harm: str, **by_row: Any) -> tuple[Any, ...]:
         """The members' scores for rows that they must not have seen, and the rest in that order."""

@@ -14,6 +14,7 @@ from fusewise.data._names import encode_labels
 from fusewise.ensemble._base import FusionEnsemble
 from fusewise.ensemble._members import Training, all_classes, is_frozen
 from fusewise.ensemble._outputs import Truth, settled_truth
+from fusewise.health._trust import Trust
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._public import public
@@ -61,7 +62,7 @@ class FusionClassifier(ClassifierMixin, FusionEnsemble):
         Seeds the folds, and a combiner that is given by name.
     keep_rows : bool, default=False
         Keep `oof_predictions_`, with any context, in pickles and copies too.
-    trust : True or list of str, optional
+    trust : bool or names of members, default=False
         Members that are sound, whatever the statistics say, such as a frozen one that is so far
         ahead that it seems to have seen these rows.
 
@@ -88,7 +89,7 @@ class FusionClassifier(ClassifierMixin, FusionEnsemble):
         n_jobs: int | None = None,
         random_state: Any = 0,
         keep_rows: bool = False,
-        trust: Any = None,
+        trust: Trust = False,
     ) -> None:
         self.estimators = estimators
         self.combiner = combiner

@@ -7,6 +7,7 @@ from sklearn.utils.validation import column_or_1d
 
 from fusewise.ensemble._base import FusionEnsemble
 from fusewise.ensemble._outputs import Truth, settled_truth
+from fusewise.health._trust import Trust
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._public import public
 from fusewise.tasks._amounts import Amounts
@@ -52,7 +53,7 @@ class FusionRegressor(RegressorMixin, FusionEnsemble):
         n_jobs: int | None = None,
         random_state: Any = 0,
         keep_rows: bool = False,
-        trust: Any = None,
+        trust: Trust = False,
     ) -> None:
         self.estimators = estimators
         self.combiner = combiner

@@ -1,135 +1,140 @@
-"""A whole `Fusion` on tensors: its checks, its sources' scales, its model and its cut."""
+"""A whole `Fusion` on tensors, and which of its answers SQL and ONNX give."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from fusewise.core._fusion import Fusion
-from fusewise.core.audit._repairs import Repairs
-from fusewise.data._checks import NOTABLE_GAP
-from fusewise.data._scales import ROUNDING, ScaleMap
-from fusewise.runtime._tensor import (
-    NotExportableError,
-    Tensor,
-    absolute,
-    interpolate,
-    sigmoid,
-    softmax,
-    stack,
-    trace,
-    two_classes,
-    where,
-)
-
-_LARGEST = np.finfo(float).max
-_FAR, _TINY = 1e200, 1e-300
+from fusewise.core._abilities import Additive, Deciding, Graded, Traceable, traced_values
+from fusewise.core._aim import Aim, linked
+from fusewise.core._explanation import reason_names
+from fusewise.core._fusion import Fusion, lacking
+from fusewise.export._sources import input_of, read_sources
+from fusewise.runtime._errors import InputError
+from fusewise.runtime._tensor import NotExportableError, Tensor, absolute, log, where
 
 
-@dataclass(frozen=True)
+class Column(NamedTuple):
+    """A column of SQL: one number, or the one of the `labels` that is at that position."""
+
+    value: Tensor
+    labels: Sequence[object] | None = None
+
+
 class Traced:
-    """A row that Python would refuse gets NaN for its probabilities and its decision."""
+    """One row's answers as tensors of `given`. They are NaN in a row that Python would refuse."""
 
-    scores: Tensor  # by source for two classes, and else sources × classes
-    proba: Tensor
-    decision: Tensor | None  # a class's position, if there is a cut
+    def __init__(self, fusion: Fusion, other_class: Collection[str]) -> None:
+        self._fusion = fusion
+        try:
+            self.given = input_of(fusion)
+            self._read = scores, present, _ = read_sources(fusion, self.given, other_class)
+            used = slice(None) if fusion.used is None else fusion.used
+            self._inputs = scores[used], present[used]
+            if fusion.rule is not None:
+                raise NotExportableError
+            self._values = traced_values(fusion.model, *self._inputs)
+        except NotExportableError as error:
+            if error.args:
+                raise InputError(f"This model cannot be exported, because of {error}.") from None
+            raise lacking(Traceable, "Export", type(fusion.task)) from None
+        if fusion.aim is not None:
+            self._values = fusion.aim.trace(fusion.task, self._values, scores, present)
 
+    @property
+    def names(self) -> list[object]:
+        """What the probabilities are of, in the order of `predict_proba`."""
+        return [self._fusion.task.names[place] for place in self._order]
 
-def traced(fusion: Fusion, other_class: Collection[str]) -> Traced:
-    """The sources in `other_class` score the class that is not positive, as in their files."""
-    layout = fusion.layout
-    if "ranks" in layout.scales:
-        raise NotExportableError("its sources' ranks, which depend on the other rows")
-    if layout.coarse:
-        raise NotExportableError("its coarse classes")
-    is_lone = len(layout.classes) == 2
-    if is_lone and not layout.known.all():
-        raise NotExportableError("a source that knows one class only")
-    given = Tensor("Input", (), layout.known.shape[: 1 if is_lone else 2])
-    read = [
-        _source(fusion, source, given[source], name in other_class)
-        for source, name in enumerate(layout.sources)
-    ]
-    scores, present, faults = (stack(parts) for parts in zip(*read, strict=True))
-    present = present.named("present")
-    if not fusion.takes.absent:
-        faults = faults + (1 - present)
-    is_usable = faults.sum().named("faults") <= 0
-    proba = trace(fusion.model, scores, present)
-    decision = _decided(fusion, proba)
-    return Traced(
-        given,
-        where(is_usable, proba, np.nan),
-        None if decision is None else where(is_usable, decision, np.nan),
-    )
+    def outputs(self) -> dict[str, Tensor]:
+        """For ONNX."""
+        task, decision = self._fusion.task, self._decision()
+        if task.has_chances:
+            outputs = {"probabilities": self._values, "decision": decision}
+        elif decision is not None and (graded := self._fusion.able(Graded)) is not None:
+            is_decided = absolute(decision - self._order) < 0.5
+            outputs = {
+                "probabilities": graded.traced_proba(*self._inputs)[self._order],
+                "decision": where(is_decided, np.arange(len(self._order)), 0).sum(),
+                "blended": self._values[0],
+            }
+        else:
+            outputs = {"prediction": self._values[0]}
+        return {name: self._checked(value) for name, value in outputs.items() if value is not None}
 
+    def columns(self, n_reasons: int) -> dict[str, Column]:
+        """For SQL."""
+        task, decision = self._fusion.task, self._decision()
+        if len(self.given.shape) > 1:
+            raise InputError(
+                "SQL takes sources that give one number each: of two classes, a grade or an "
+                f"amount. These give {self.given.shape[1]}, so export the model to ONNX."
+            )
+        number = Column(self._values[task.layout.positive])
+        if decision is None:
+            columns = {"probability" if task.has_chances else "prediction": number}
+        elif task.has_chances:
+            columns = {"decision": Column(decision, task.names), "probability": number}
+        else:
+            columns = {"blended": number, "prediction": Column(decision, task.names)}
+        if n_reasons:
+            columns |= self._reasons(n_reasons)
+        return {name: c._replace(value=self._checked(c.value)) for name, c in columns.items()}
 
-def _source(
-    fusion: Fusion, source: int, given: Tensor, is_other_class: bool
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The scores as the model takes them, 1 if they are present, and their number of faults."""
-    layout, scale = fusion.layout, fusion.layout.scales[source]
-    known = layout.known[source]
-    given = given[np.flatnonzero(known)] if given.shape else given[None]
-    # False for NULL and for NaN, also where NaN counts as the greatest number.
-    is_number = 0 - absolute(given) <= 0
-    values = where(is_number, given, 0.5)
-    counts = where(is_number, 1, 0)
-    is_bounded = scale != "logits" and not fusion.on_own_scale[source]
-    reach = 0.5 + ROUNDING if is_bounded else _LARGEST
-    faults = where(absolute(values - 0.5) <= reach, 0, 1).sum()
-    if given.shape != (1,):
-        faults = faults + (counts.max() - counts.min())
-    values = values.clip(*((0, 1) if is_bounded else (-_FAR, _FAR)))
-    maps = [each for each in fusion.maps if each.source == source]
-    repairs = fusion.repairs or Repairs()
-    steps = [step for step in repairs.steps if step.source == source]
-    if len(known) == 2:
-        present, score = counts[0], sigmoid(values[0]) if scale == "logits" else values[0]
-        if is_other_class:
-            score = 1 - score
-        for step in steps:
-            for code in step.codes:
-                present = where(absolute(score - code) > 0, present, 0)
-            if step.pivot is not None:
-                score = step.pivot - score
-        score = where(absolute(score) < _TINY, 0, score)  # which could underflow
-        for each in maps:
-            score = _mapped(each, score)
-        return two_classes(score.named("score"), layout.positive), present, faults
-    if scale == "logits":
-        values = softmax(values)
-    for step in steps:
-        if step.pivot is not None:
-            values = step.pivot - values
-    if repairs.sums_to_one is not None and repairs.sums_to_one[source]:
-        gap = where(values.sum() > 0, absolute(values.sum() - 1), 0)
-        faults = faults + where(gap > 2 * NOTABLE_GAP, counts[0], 0)
-    if fusion.takes.rescale and (steps or scale != "logits"):
-        values = where(values.sum() > 0, values, 1)
-        values = values / values.sum()
-    scores = values @ np.eye(len(known))[known]
-    for step in steps:
-        if step.order is not None:
-            scores = scores[step.order]
-    for each in maps:
-        scores = _mapped(each, scores)
-    return scores, counts[0], faults
+    @property
+    def _order(self) -> np.ndarray:
+        task = self._fusion.task
+        is_sorted = getattr(task, "sorts_grades", False)
+        return np.argsort(task.names) if is_sorted else np.arange(len(task.names))
 
+    def _checked(self, value: Tensor) -> Tensor:
+        return where(self._read.faults <= 0, value, np.nan)
 
-def _mapped(scale: ScaleMap, score: Tensor) -> Tensor:
-    if len(scale.knots) == 0:
-        return 1 - score
-    x, knots, heights = score if scale.rises else 0 - score, scale.knots, scale.log_odds
-    beyond = (x - x.clip(knots[0], knots[-1])) * (np.ptp(heights) / np.ptp(knots))
-    return sigmoid((interpolate(x, knots, heights) + beyond).clip(-scale.surest, scale.surest))
+    def _decision(self) -> Tensor | None:
+        """Under the model's thresholds, if it has any."""
+        values, cut, positive = self._values, self._fusion.cut, self._fusion.layout.positive
+        if (deciding := self._fusion.able(Deciding)) is not None:
+            return deciding.traced_decision(values)
+        if cut.threshold is not None:
+            return where(values[positive] > cut.threshold, positive, 1 - positive)
+        if cut.boosts is None:
+            return None
+        boosted, n_classes = values * cut.boosts, len(cut.boosts)
+        return where(boosted >= boosted.max(), np.arange(n_classes), n_classes).min()
 
+    def _points(self) -> Tensor:
+        """By source, as `Answer.points`."""
+        fusion, positive = self._fusion, self._fusion.layout.positive
+        points = fusion.require(Additive, "--reasons").traced_points(*self._inputs)
+        if fusion.used is not None:
+            points = (points.T @ np.eye(len(fusion.layout.sources))[fusion.used]).T
+        if fusion.aim is not None:
+            points = self._aimed(fusion.aim, points)
+        if fusion.task.has_rivals:
+            return points[:, positive] - points[:, 1 - positive]
+        return points[:, 0]
 
-def _decided(fusion: Fusion, proba: Tensor) -> Tensor | None:
-    cut, positive = fusion.cut, fusion.layout.positive
-    if cut.threshold is not None:
-        return where(proba[positive] > cut.threshold, positive, 1 - positive)
-    if cut.boosts is None:
-        return None
-    boosted, n_classes = proba * cut.boosts, len(cut.boosts)
-    return where(boosted >= boosted.max(), np.arange(n_classes), n_classes).min()
+    def _aimed(self, aim: Aim, of_fit: Tensor) -> Tensor:
+        """As `Aim.points`."""
+        if not len(aim.sources):
+            return of_fit * aim.fit_weight
+        scores, present, _ = self._read
+        is_there, places = present[aim.sources], np.eye(scores.shape[0])[aim.sources]
+        apart = linked(self._fusion.task, scores[aim.sources], aim.softening, log) - aim.usual
+        direct = (apart.T * is_there) @ (aim.weights[:, None] * places)
+        return of_fit * (aim.fit_weight + (1 - is_there) @ aim.weights) + direct.T
+
+    def _reasons(self, count: int) -> dict[str, Column]:
+        """The sources with the most points, as `apply` writes them."""
+        sources, points = self._fusion.layout.sources, self._points().named("points")
+        places = np.arange(len(sources)) + len(sources) * (1 - self._read.present)
+        columns = {}
+        for rank in range(1, min(count, len(sources)) + 1):
+            most = points.max()
+            first = where(points >= most, np.arange(len(sources)), len(sources)).min()
+            is_first = absolute(first - np.arange(len(sources))) < 0.5
+            place = where(most > 0, where(is_first, places, 0).sum(), np.nan)
+            columns[f"reason_{rank}"] = Column(place, reason_names(sources))
+            columns[f"points_{rank}"] = Column(where(most > 0, most, np.nan))
+            points = where(is_first, 0, points)
+        return columns

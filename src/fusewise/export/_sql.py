@@ -4,11 +4,12 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from sqlglot import exp
 
+from fusewise.export._fusion import Column
 from fusewise.export._scalars import Expression, Unroller, in_steps
 from fusewise.runtime._errors import InputError, check_choice, quoted
 from fusewise.runtime._tensor import Tensor
@@ -46,13 +47,6 @@ _DIALECTS = {
 _WORKING_COLUMN = re.compile(r"\b_[a-z_]+\d+\b")
 
 
-class Result(NamedTuple):
-    """A column to add: one number, or the one of the `labels` that is at that position."""
-
-    value: Tensor
-    labels: Sequence[object] | None = None
-
-
 class Select:
     """Writes a query on the `columns` of a table, which hold the `scores`."""
 
@@ -62,7 +56,7 @@ class Select:
         parts = table.split(".") if isinstance(table, str) else table
         self._table = ".".join(map(self._identifier, parts))
 
-    def text(self, scores: Tensor, columns: Sequence[str], results: Mapping[str, Result]) -> str:
+    def text(self, scores: Tensor, columns: Sequence[str], results: Mapping[str, Column]) -> str:
         dialect = self._dialect
         folded = [name.lower() for name in columns]
         if dialect.hides != "lateral" and len(set(folded)) < len(folded):
@@ -79,7 +73,7 @@ class Select:
         self._check_limit(len(query.encode()), dialect.most_bytes, "bytes")
         return query
 
-    def _query(self, unroll: Unroller, results: Mapping[str, Result]) -> str:
+    def _query(self, unroll: Unroller, results: Mapping[str, Column]) -> str:
         hides, table = self._dialect.hides, f"{self._table} AS scored"
         if hides == "lateral":
             inner = self._for_one_row(*self._laid_out(unroll, results))
@@ -102,7 +96,7 @@ class Select:
         return f"{_with(selects)}\n{last}"
 
     def _laid_out(
-        self, unroll: Unroller, results: Mapping[str, Result]
+        self, unroll: Unroller, results: Mapping[str, Column]
     ) -> tuple[list[dict[str, str]], dict[str, str]]:
         steps, numbers = in_steps([unroll(result.value).item() for result in results.values()])
         texts = dict(zip(results, numbers, strict=True))

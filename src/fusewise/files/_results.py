@@ -11,12 +11,13 @@ import polars as pl
 from fusewise.core._abilities import Additive, Evidential
 from fusewise.core._answer import Answer
 from fusewise.core._checking import novelty_of
+from fusewise.core._explanation import reason_names
 from fusewise.core._fusion import Fusion
 from fusewise.data._keys import label_text
 from fusewise.files.sources._classes import in_order
 from fusewise.files.sources._schema import Schema
 from fusewise.files.sources._submission import Submission
-from fusewise.runtime._arrays import Floats
+from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import InputError, check_choice
 from fusewise.scoring._sets import utility_sets
 from fusewise.tasks._table import require_feature
@@ -102,7 +103,8 @@ def result_table(answer: Answer, ids: pl.Series | None, form: ResultFormat) -> p
         points = answer.points("--reasons")[0]
         if points.ndim == 3:  # of several labels, those for the row's most probable
             points = points[np.arange(len(points)), :, answer.values.argmax(axis=1)]
-        columns += _strongest(points, fusion.layout.sources, form.reasons)
+        is_absent = np.isnan(answer.scores[:, :, 0])
+        columns += _strongest(points, is_absent, fusion.layout.sources, form.reasons)
     return pl.DataFrame(_distinctly_named(columns))
 
 
@@ -190,13 +192,15 @@ def _listed(items: Sequence[pl.Expr], names: Sequence[str]) -> pl.Series:
     return pl.select(pl.concat_str(items, separator=gap, ignore_nulls=True)).to_series()
 
 
-def _strongest(points: Floats, sources: tuple[str, ...], count: int) -> Iterator[pl.Series]:
+def _strongest(
+    points: Floats, is_absent: Bools, sources: tuple[str, ...], count: int
+) -> Iterator[pl.Series]:
     """The sources with the most points, and those points. A source without any is no reason."""
-    names, rows = pl.Series([*sources, None], dtype=pl.String), np.arange(len(points))
-    for place, source in enumerate(np.argsort(-points, kind="stable").T[:count], 1):
-        own = points[rows, source]
-        yield names.gather(np.where(own > 0, source, len(sources))).alias(f"reason_{place}")
-        yield pl.Series(f"points_{place}", np.where(own > 0, own, np.nan), nan_to_null=True)
+    names, rows = pl.Series([*reason_names(sources), None], dtype=pl.String), np.arange(len(points))
+    for rank, source in enumerate(np.argsort(-points, kind="stable").T[:count], 1):
+        most, place = points[rows, source], source + len(sources) * is_absent[rows, source]
+        yield names.gather(np.where(most > 0, place, len(names) - 1)).alias(f"reason_{rank}")
+        yield pl.Series(f"points_{rank}", np.where(most > 0, most, np.nan), nan_to_null=True)
 
 
 def _distinctly_named(columns: list[pl.Series]) -> dict[str, pl.Series]:

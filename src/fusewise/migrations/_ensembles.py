@@ -10,7 +10,7 @@ def current_ensemble_state(state: dict[str, Any]) -> dict[str, Any]:
     """The attributes that a pickle of any release holds, with each part as plain data."""
     if "_format" in state:
         return {name: value for name, value in state.items() if name != "_format"}
-    state = {"context": None, "keep_rows": False, "trust": None} | state
+    state = {"context": None, "keep_rows": False, "trust": False} | state
     if "_fitted" in state:
         state["_fitted"] = [
             dict(zip(_MEMBER.split(), member, strict=False)) for member in state["_fitted"]

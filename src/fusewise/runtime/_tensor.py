@@ -180,14 +180,3 @@ def two_classes(positive_side: Tensor, positive: int) -> Tensor:
     """A last axis of both classes' probabilities, from that of the `positive` one."""
     sides = [1 - positive_side, positive_side]
     return stack(sides if positive else sides[::-1]).T
-
-
-def trace(model: Any, scores: Tensor, present: Tensor) -> Tensor:
-    """A model's `predict` on tensors, if its class has a method `trace` that gives it.
-
-    `scores` is sources × outputs, and holds harmless numbers where `present`, by source, is 0.
-    An inherited `trace` does not count, because the subclass may predict otherwise.
-    """
-    if "trace" not in vars(type(model)):
-        raise NotExportableError
-    return model.trace(scores, present)

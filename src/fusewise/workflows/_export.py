@@ -7,55 +7,54 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from fusewise.core._fusion import Fusion
-from fusewise.export._fusion import Traced, traced
+from fusewise.export._fusion import Traced
 from fusewise.files._ledger import ChosenFiles
+from fusewise.files._results import check_further_columns
 from fusewise.files.model._opening import open_model
 from fusewise.files.sources._schema import Schema
 from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import check_outputs
 from fusewise.runtime._atomic import atomic_write, is_stream
 from fusewise.runtime._errors import InputError
-from fusewise.runtime._tensor import NotExportableError
 from fusewise.workflows._outputs import teller
 
 
-def to_sql(model: Any, *, table: str | Sequence[str] = "scores", dialect: str = "duckdb") -> str:
-    """One SELECT that gives a table's columns, and last the positive class's `probability`.
+def to_sql(
+    model: Any, *, table: str | Sequence[str] = "scores", dialect: str = "duckdb", reasons: int = 0
+) -> str:
+    """One SELECT that gives a table's columns, and then the model's answer.
 
     The table has a column for each source, by its name and as it was in training. NULL is an
-    absent source. If the model has a cut-off, its `decision` comes before the probability. Both
-    are NULL in a row that `predict_proba` would refuse.
+    absent source. The answer is the positive class's `probability`, after the `decision` if the
+    model has a cut-off; or else the `prediction`, which for a grade follows the `blended` score.
+    It is NULL in a row that Python would refuse.
 
     Parameters
     ----------
-    model : fitted combiner of two classes, or the path of a model file
+    model : fitted combiner of two classes, grades or amounts, or the path of a model file
     table : str or list of str, default="scores"
         Such as "risk.applicants". For a name with a dot in it, give a list of the parts.
     dialect : {"duckdb", "postgres", "sqlite", "bigquery", "databricks", "snowflake"}
+    reasons : int, default=0
+        Add this many of the sources that raise each row's result most, as `apply` does.
     """
     with _needing_the_extra():
-        from fusewise.export._sql import Result, Select
+        from fusewise.export._sql import Select
 
-    select, (fusion, graph) = Select(table, dialect), _traced(model)
-    layout = fusion.layout
-    if len(layout.classes) != 2:
-        raise InputError(
-            f"SQL takes a model of two classes, and this one has {len(layout.classes)}. Export it "
-            "to ONNX."
-        )
-    results = {"probability": Result(graph.proba[layout.positive])}
-    if graph.decision is not None:
-        results = {"decision": Result(graph.decision, layout.classes.tolist()), **results}
-    return select.text(graph.scores, layout.sources, results)
+    select, fusion = Select(table, dialect), _fusion_of(model)
+    check_further_columns(fusion, evidence_columns=False, reasons=reasons)
+    graph = Traced(fusion, Schema.of(fusion).turned)
+    return select.text(graph.given, fusion.layout.sources, graph.columns(reasons))
 
 
 def to_onnx(model: Any, path: PathLike) -> None:
-    """Write an ONNX graph from `scores` to `probabilities`, rows × classes, both in float64.
+    """Write an ONNX graph in float64, from `scores` to `probabilities` or an amount's `prediction`.
 
-    `scores` is rows × sources × classes, or for two classes rows × sources. Each source is given as
-    it was in training, and is NaN where absent. If the model has a cut-off,
-    the second output is its `decision`, a position in `classes_`. Both are NaN in a row that
-    `predict_proba` would refuse. The metadata name the sources and classes, in their order.
+    `scores` is rows × sources, or rows × sources × outputs where a source gives several numbers.
+    Each source is given as it was in training, and is NaN where absent. If the model has
+    thresholds, the second output is its `decision`: a position in `classes_`, or 0 or 1 for each
+    label. All are NaN in a row that Python would refuse. The metadata name the sources and
+    classes, in their order.
 
     Parameters
     ----------
@@ -67,21 +66,19 @@ def to_onnx(model: Any, path: PathLike) -> None:
 
     path = at_home(path)
     check_outputs([path], [] if hasattr(model, "fit") else [one_file(model)])
-    fusion, graph = _traced(model)
-    outputs = {"probabilities": graph.proba}
-    if graph.decision is not None:
-        outputs["decision"] = graph.decision
-    names = {"sources": fusion.layout.sources, "classes": fusion.layout.classes.tolist()}
+    fusion = _fusion_of(model)
+    graph = Traced(fusion, Schema.of(fusion).turned)
+    names = {"sources": fusion.layout.sources, "classes": graph.names}
     about = {key: json.dumps(value, default=str) for key, value in names.items()}
-    data = onnx_model(graph.scores, outputs, about).SerializeToString()
+    data = onnx_model(graph.given, graph.outputs(), about).SerializeToString()
     with atomic_write(path) as file:
         file.write(data)
 
 
-def export(
-    model: Path, to: str, table: str, dialect: str, output: Path | None, out: TextIO
-) -> None:
+def export(model: Path, to: str, output: Path | None, out: TextIO, **of_sql: Any) -> None:
     """What `fusewise export` does."""
+    if to == "onnx" and of_sql["reasons"]:
+        raise InputError("--reasons is for SQL. Leave it out, or use --to sql.")
     if to == "onnx" and output is None:
         output = one_file(model).with_suffix(".onnx")
         with ChosenFiles("export", [output]).writing():
@@ -89,33 +86,23 @@ def export(
     elif to == "onnx" and output is not None:
         to_onnx(model, output)
     elif output is None:
-        print(to_sql(model, table=table, dialect=dialect), file=out)
+        print(to_sql(model, **of_sql), file=out)
     else:
         check_outputs([output := at_home(output)], [one_file(model)])
-        text = to_sql(model, table=table, dialect=dialect)
+        text = to_sql(model, **of_sql)
         with atomic_write(output) as file:
             file.write(f"{text}\n".encode())
     if output and not is_stream(output):
         teller(out)(f"Wrote the model to {output}.")
 
 
-def _traced(model: Any) -> tuple[Fusion, Traced]:
+def _fusion_of(model: Any) -> Fusion:
     if hasattr(model, "fit") and not hasattr(model, "_as_fusion"):
         raise InputError(
-            f"A {type(model).__name__} cannot be exported. Give a fitted combiner; of a "
-            "FusionClassifier, its combiner_."
+            f"A {type(model).__name__} cannot be exported. Give a fitted combiner, such as the "
+            "combiner_ of a FusionClassifier."
         )
-    fusion = model._as_fusion() if hasattr(model, "fit") else open_model(one_file(model))[0]
-    try:
-        graph = traced(fusion, Schema.of(fusion).turned)
-    except NotExportableError as error:
-        cause = f", because of {error}" if error.args else ""
-        raise InputError(
-            f"This model cannot be exported{cause}. These methods can: scorecard, stacking, "
-            "recalibrated, evidence, auto without a monotone part or context, and every pool but "
-            "rank."
-        ) from None
-    return fusion, graph
+    return model._as_fusion() if hasattr(model, "fit") else open_model(one_file(model))[0]
 
 
 @contextmanager

@@ -16,6 +16,10 @@ STANDARD_ERRORS = 4  # beyond which a sign is not chance, however many sources a
 _MOST_NAMES = 4
 
 
+class DistrustError(InputError):
+    """A refusal that `trust` can overrule."""
+
+
 @dataclass(frozen=True)
 class Finding:
     """Something wrong with the sources, or the columns of context, that it `names`."""
@@ -89,4 +93,4 @@ def refuse(findings: Iterable[Finding]) -> None:
         option = f"trust={names} (--trust {shlex.join(names)})"
         if len(names) > _MOST_NAMES:
             option = "trust=True (--trust)"
-        raise InputError(f"{finding.text} If all is as it should be, give {option}.")
+        raise DistrustError(f"{finding.text} If all is as it should be, give {option}.")

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from fusewise.core._abilities import Additive, Bracketing, Deciding
+from fusewise.core._abilities import Additive, Bracketing, Deciding, Traceable
 from fusewise.core._table import register
 from fusewise.runtime._arrays import Floats, Shaped
 from fusewise.runtime._errors import InputError
+from fusewise.runtime._tensor import Tensor, maximum, where
 from fusewise.tasks._amounts import Amounts
 
 PerSource = Annotated[Floats, Shaped("inputs")]
@@ -28,7 +29,7 @@ class Growth:
 
 @register("amounts")
 @dataclass(frozen=True, eq=False)
-class AmountModel(Additive, Bracketing, Deciding):
+class AmountModel(Additive, Bracketing, Deciding, Traceable):
     """A weighted sum. An absent source counts as what the others, by their `trust`, foretell."""
 
     weights: PerSource
@@ -59,6 +60,23 @@ class AmountModel(Additive, Bracketing, Deciding):
 
     def predict(self, scores: Floats) -> Floats:
         return (self.offset + _summed(self.filled(scores[:, :, 0]), self.weights))[:, None]
+
+    def trace(self, scores: Tensor, present: Tensor) -> Tensor:
+        apart, heard = self._traced_apart(scores, present)
+        level = ((apart @ (self.trust / self.spreads)) / heard).named("level")
+        filled = where(present > 0, scores[:, 0], self.centres + level * self.follows)
+        return (self.offset + filled @ self.weights)[None]
+
+    def traced_points(self, scores: Tensor, present: Tensor) -> Tensor:
+        apart, heard = self._traced_apart(scores, present)
+        lent = (1 - present) @ (self.weights * self.follows)
+        slopes = self.weights + lent * (present * self.trust / heard) / self.spreads
+        return (apart * slopes)[:, None]
+
+    def _traced_apart(self, scores: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+        """How far each source lies from its centre, and the trust of those that are present."""
+        apart = where(present > 0, scores[:, 0] - self.centres, 0)
+        return apart, maximum(present @ self.trust, 1e-300)
 
     def decided(self, values: Floats) -> Floats:
         return values

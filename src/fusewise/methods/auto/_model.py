@@ -5,14 +5,14 @@ from typing import Annotated, Self, cast
 
 import numpy as np
 
-from fusewise.core._abilities import Contextual, Evidential
+from fusewise.core._abilities import Contextual, Evidential, Reweighable, Traceable, traced_values
 from fusewise.core._explanation import Reason
 from fusewise.core._model import Ability, Model
 from fusewise.core._table import register
 from fusewise.methods.auto._corrections import Correction, Gate, Kernel, Standard
 from fusewise.methods.evidence._model import Evidence
 from fusewise.runtime._arrays import Bools, Floats, Labels, Shaped
-from fusewise.runtime._tensor import NotExportableError, Tensor, stack, trace, where
+from fusewise.runtime._tensor import NotExportableError, Tensor, stack, where
 from fusewise.runtime._threads import row_runs
 
 _ROWS_IN_CACHE = 256
@@ -27,7 +27,7 @@ class Part:
 
 @register("auto")
 @dataclass(frozen=True, eq=False)
-class Average(Model):
+class Average(Traceable):
     """Of several parts one is evidence, which alone answers the rows that lack a source."""
 
     parts: tuple[Part, ...]
@@ -48,6 +48,8 @@ class Average(Model):
         return next((part.model for part in self.parts if isinstance(part.model, Evidence)), None)
 
     def _able(self, ability: type[Ability]) -> Ability | None:
+        if ability is Reweighable and len(self.parts) == 1:
+            return self.parts[0].model._able(ability)
         return cast(Ability, self._evidence) if ability is Evidential else super()._able(ability)
 
     @property
@@ -71,7 +73,7 @@ class Average(Model):
         for part in self.parts:
             if part.weight or part.model is self._evidence:
                 try:
-                    answers[part.model] = trace(part.model, scores, present)
+                    answers[part.model] = traced_values(part.model, scores, present)
                 except NotExportableError:
                     raise NotExportableError(f'its part "{part.name}"') from None
         terms = [part.weight * answers[part.model] for part in self.parts if part.weight]
@@ -106,7 +108,7 @@ class Average(Model):
 
 @register("auto.corrected")
 @dataclass(frozen=True, eq=False)
-class Corrected(Contextual):
+class Corrected(Contextual, Traceable):
     """The `base`, corrected by each of the `gates` and then by the `kernel`.
 
     They have learned nothing about the absence of a source, unless it is one that `may_lack`.
@@ -133,7 +135,7 @@ class Corrected(Contextual):
     def trace(self, scores: Tensor, present: Tensor) -> Tensor:
         if self.gates:
             raise NotExportableError("its correction for context")
-        proba = trace(self.base, scores, present)
+        proba = traced_values(self.base, scores, present)
         if self.kernel is None:
             return proba
         odds = where(present[:, None] > 0, self.standard.trace(scores), 1)

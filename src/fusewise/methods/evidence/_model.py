@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Self, cast
 
 import numpy as np
 
 from fusewise.belief._intervals import Masses
-from fusewise.core._abilities import Additive, Evidential
+from fusewise.core._abilities import Additive, Evidential, Traceable
 from fusewise.core._explanation import Reason
 from fusewise.core._model import Ability
 from fusewise.core._table import register
@@ -20,7 +20,7 @@ from fusewise.runtime._tensor import NotExportableError, Tensor, softmax, where
 
 @register("evidence")
 @dataclass(frozen=True, eq=False)
-class Evidence(Additive, Evidential):
+class Evidence(Additive, Evidential, Traceable):
     """`known` and `rule` cover the selected sources only; the methods take all sources."""
 
     selected: Annotated[Bools, Shaped("sources")]
@@ -49,11 +49,13 @@ class Evidence(Additive, Evidential):
         return self._proba(self._prepare(scores))
 
     def trace(self, scores: Tensor, present: Tensor) -> Tensor:
-        if not isinstance(self.rule, Tempered):
-            raise NotExportableError
-        scores, present = self._traced_prepare(scores, present)
-        proba = softmax(self.rule.traced_logits(scores, present).named("logit"))
-        return where(present @ (1.0 * self._trusted) > 0, proba, self.prior)
+        points, is_heard = self._traced_parts(scores, present)
+        logits = cast(Tempered, self.rule).offset + points.sum(0)
+        return where(is_heard, softmax(logits.named("logit")), self.prior)
+
+    def traced_points(self, scores: Tensor, present: Tensor) -> Tensor:
+        points, is_heard = self._traced_parts(scores, present)
+        return (where(is_heard, points, 0).T @ np.eye(len(self.selected))[self.selected]).T
 
     def without(self, left_out: Bools) -> Self:
         if not isinstance(self.rule, Tempered):
@@ -130,14 +132,18 @@ class Evidence(Additive, Evidential):
             chosen(scores, self.selected), self.known, self.delta, tempered, self.blocks
         )
 
-    def _traced_prepare(self, scores: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+    def _traced_parts(self, scores: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+        """The selected sources' points, and whether any of them is heard."""
+        if not isinstance(self.rule, Tempered):
+            raise NotExportableError
         selected, known = np.flatnonzero(self.selected), self.known * 1.0
         scores, present = scores[selected], present[selected]
         if self.delta:
             is_top = where(scores >= scores.max()[:, None], 1, 0)
             lead = where(is_top.sum() > 1, 0, scores.max() - (scores * (1 - is_top)).max())
             present = where(lead < self.delta, 0, present)
-        return known * scores + (1 - known) * scores.max()[:, None], present
+        scores = known * scores + (1 - known) * scores.max()[:, None]
+        return self.rule.traced_points(scores, present), present @ (1.0 * self._trusted) > 0
 
     def _proba(self, prepared: Floats) -> Floats:
         proba = self.rule.proba(prepared, self.blocks)

@@ -5,12 +5,14 @@ from typing import Annotated
 
 import numpy as np
 
-from fusewise.core._abilities import Additive, Graded
+from fusewise.core._abilities import Additive, Graded, Traceable
 from fusewise.core._explanation import Reason
 from fusewise.core._table import register
 from fusewise.methods.amounts._model import AmountModel
+from fusewise.runtime import _tensor
 from fusewise.runtime._arrays import Floats, Ints, Labels, Shaped
 from fusewise.runtime._numerics import logistic, softmax
+from fusewise.runtime._tensor import Tensor, interpolate, where
 from fusewise.tasks._grades import Grades, expected
 
 
@@ -32,9 +34,13 @@ class GradePool:
         parts = map(np.multiply, self.features(shares, scores), self.slopes)
         return sum(parts, self.offsets[:, None])
 
+    def traced_logits(self, shares: Tensor, scores: Tensor, present: Tensor) -> Tensor:
+        both = _tensor.concatenate([shares[None], where(present[:, None] > 0, scores, shares)])
+        return self.offsets + _tensor.log(both.T + self.softenings) @ self.slopes
+
 
 @dataclass(frozen=True, eq=False)
-class BlendedGrades(Additive, Graded):
+class BlendedGrades(Additive, Graded, Traceable):
     """The sources' scores, or the grades that their probabilities expect, blend to one score."""
 
     worth: Annotated[Floats, Shaped("names")]
@@ -47,6 +53,15 @@ class BlendedGrades(Additive, Graded):
 
     def points(self, scores: Floats) -> tuple[Floats, Floats]:
         return self.blend.points(_as_amounts(scores, self.worth))
+
+    def trace(self, scores: Tensor, present: Tensor) -> Tensor:
+        return self.blend.trace(self._traced_amounts(scores), present).named("blended")
+
+    def traced_points(self, scores: Tensor, present: Tensor) -> Tensor:
+        return self.blend.traced_points(self._traced_amounts(scores), present)
+
+    def _traced_amounts(self, scores: Tensor) -> Tensor:
+        return scores if scores.shape[1] == 1 else (scores @ self.worth)[:, None]
 
     def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
         score = blended(self.blend, scores, self.worth)[:, 0]
@@ -76,6 +91,19 @@ class GradeMean(BlendedGrades):
 
     def decided(self, values: Floats) -> Floats:
         return self.worth[np.searchsorted(self.cuts, values)]
+
+    def traced_proba(self, scores: Tensor, present: Tensor) -> Tensor:
+        score, steps = self.trace(scores, present)[0], np.diff(self.worth)
+        passed = ((score - self.worth[:-1]) / steps).clip(0, 1)
+        shared = np.eye(len(self.worth))[0] + passed @ np.diff(np.eye(len(self.worth)), axis=0)
+        if scores.shape[1] == 1:
+            return shared
+        support = (scores.T * present) @ self.blend.weights
+        support = where(support.sum() > 0, support, shared)
+        return support / support.sum()
+
+    def traced_decision(self, values: Tensor) -> Tensor:
+        return where(values[0] > self.cuts, 1, 0).sum()
 
 
 @register("grades")
@@ -114,6 +142,23 @@ class GradeModel(BlendedGrades):
 
     def decided(self, values: Floats) -> Floats:
         return self.worth[self.seen[np.searchsorted(self.cuts, values)]]
+
+    def trace(self, scores: Tensor, present: Tensor) -> Tensor:
+        if self.pool is None:
+            return super().trace(scores, present)
+        return (self.traced_proba(scores, present) @ self.worth)[None]
+
+    def traced_proba(self, scores: Tensor, present: Tensor) -> Tensor:
+        height = interpolate(super().trace(scores, present)[0], self.knots, self.heights)
+        places = np.eye(len(self.worth))[self.seen]
+        shares = places[-1] - _tensor.sigmoid(self.steps - height) @ np.diff(places, axis=0)
+        if self.pool is None:
+            return _tensor.maximum(shares, 0)
+        logits = self.pool.traced_logits(_tensor.maximum(shares, 0), scores, present)
+        return _tensor.softmax(logits[self.seen]) @ places
+
+    def traced_decision(self, values: Tensor) -> Tensor:
+        return self.seen[0] + where(values[0] > self.cuts, np.diff(self.seen), 0).sum()
 
 
 def blended(blend: AmountModel, scores: Floats, worth: Floats) -> Floats:

@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from fusewise.core._abilities import Additive, Deciding
+from fusewise.core._abilities import Additive, Deciding, Traceable
 from fusewise.core._table import register
 from fusewise.runtime._arrays import Floats, Shaped
 from fusewise.runtime._numerics import logistic
+from fusewise.runtime._tensor import Tensor, log, maximum, sigmoid, where
 from fusewise.tasks._labels import LabelSets
 
 _RAREST = 1e-12
@@ -16,7 +17,7 @@ _RAREST = 1e-12
 
 @register("labels")
 @dataclass(frozen=True, eq=False)
-class LabelModel(Additive, Deciding):
+class LabelModel(Additive, Deciding, Traceable):
     """For each label, a logistic model on `label_features`. Without any source, its `rates`."""
 
     floors: Annotated[Floats, Shaped("inputs", 1e-300, 0.5)]
@@ -35,6 +36,20 @@ class LabelModel(Additive, Deciding):
         features = label_features(scores, self.floors, self.shares)
         logits: Any = sum(map(np.multiply, features, self.weights))
         return np.where(_says(scores, self.shares).any(axis=0), logistic(logits), self.rates)
+
+    def trace(self, scores: Tensor, present: Tensor) -> Tensor:
+        says = present if self.shares is None else present * self.shares
+        is_heard, says = says.sum() > 0, says / maximum(says.sum(), 1e-300)
+        kept = self.floors + (1 - 2 * self.floors) * scores.T
+        logits, pooled = log(kept / (1 - kept)), where(is_heard, (kept * says).sum(), 0.5)
+        mean = (logits * says).sum()
+        offset, slope, pooled_slope = self.weights[:3]
+        total = offset + slope * mean + pooled_slope * (log(pooled / (1 - pooled)) - mean)
+        total = total + ((logits - mean[:, None]) * present * self.weights[3:].T).sum()
+        return where(is_heard, sigmoid(total), self.rates)
+
+    def traced_decision(self, values: Tensor) -> Tensor:
+        return where(values > self.thresholds, 1, 0)
 
     def decided(self, values: Floats) -> Floats:
         return (values > self.thresholds).astype(float)

@@ -47,9 +47,9 @@ def _fit_class(points: Floats, y: Floats, weight: Floats, bags: Sequence[Ints]) 
     return envelopes
 
 
-def bag_proba(bags: Sequence[Bag], points: Floats, least: float) -> Floats:
+def bag_proba(bags: Sequence[Bag], points: Floats, least: float, factors: Floats) -> Floats:
     """The mean of the bags' probabilities for the scored classes."""
-    return _normalised(_summed(bags, points) / len(bags), least)
+    return _normalised(_summed(bags, points) / len(bags), least, factors)
 
 
 def _summed(bags: Sequence[Bag], points: Floats) -> Floats:
@@ -61,8 +61,10 @@ def _summed(bags: Sequence[Bag], points: Floats) -> Floats:
     return total
 
 
-def _normalised(support: Floats, least: float = LEAST_SUPPORT) -> Floats:
-    return rising_shares(support + least) if len(support) > 1 else support
+def _normalised(
+    support: Floats, least: float = LEAST_SUPPORT, factors: Floats | float = 1.0
+) -> Floats:
+    return rising_shares((support + least) * factors) if len(support) > 1 else support
 
 
 def mixed(smooth: Floats, isotonic: Floats, share: float) -> Floats:

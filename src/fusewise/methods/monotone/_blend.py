@@ -35,10 +35,10 @@ class Blend:
             odds[source] = rising_sum(bends_of(scores[source], self.softenings, rising_log), curve)
         return filled(odds + self.shifts[:, :, None], shares_of(self.weights, self.trace))
 
-    def proba(self, log_odds: Floats) -> Floats:
+    def proba(self, log_odds: Floats, factors: Floats | float = 1.0) -> Floats:
         """Probabilities of the scored classes."""
         support = rising_exp(rising_sum(log_odds, self.weights) + self.offsets[:, None])
-        return rising_shares(support) if len(support) > 1 else 1 / (1 + 1 / support)
+        return rising_shares(support * factors) if len(support) > 1 else 1 / (1 + 1 / support)
 
     def widened(self, log_odds: Floats, widen: float) -> Floats:
         """Pull each source towards the blend, so that more rows become comparable."""

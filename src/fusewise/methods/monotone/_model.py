@@ -5,8 +5,9 @@ from typing import Annotated
 
 import numpy as np
 
+from fusewise.core._abilities import Reweighable
 from fusewise.core._explanation import Reason
-from fusewise.core._model import Model
+from fusewise.core._model import Ability
 from fusewise.core._table import register
 from fusewise.methods.monotone._bags import LEAST_SUPPORT, Bag, bag_proba, mixed
 from fusewise.methods.monotone._blend import Blend
@@ -20,7 +21,7 @@ _SCORES_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Monotone(Model):
+class Monotone(Reweighable):
     scored: Annotated[Ints, Shaped("scored", 0, "classes")]
     prior: Annotated[Floats, Shaped("classes", 0, 1)]
     cases: Cases
@@ -33,18 +34,32 @@ class Monotone(Model):
         if self.bounded and (np.abs(self.cases.scores - 0.5) > 0.5).any():
             raise ValueError("the kept cases are not probabilities")
 
-    def of_scored(self, scores: Floats) -> Floats:
-        """From sources × scored classes × rows to scored classes × rows."""
+    def of_scored(self, scores: Floats, factors: Floats) -> Floats:
+        """From sources × scored classes × rows to scored classes × rows.
+
+        The `factors`, as scored classes × 1, multiply the supports of more than two classes.
+        """
         raise NotImplementedError
 
     def predict(self, scores: Floats) -> Floats:
+        return self.predict_reweighed(scores, np.ones(len(self.prior)))
+
+    def _able(self, ability: type[Ability]) -> Ability | None:
+        is_safe_outside = ability is Reweighable and len(self.prior) == 2
+        return None if is_safe_outside else super()._able(ability)
+
+    def predict_reweighed(self, scores: Floats, factors: Floats) -> Floats:
         proba, scored = np.empty((len(scores), scores.shape[2])), self.scored
         at_once = max(1, _SCORES_AT_ONCE // (scores.shape[1] * len(scored)))
         for rows in row_runs(len(scores), at_once):
-            proba[rows, scored] = self.of_scored(scores[rows, :, scored].transpose(1, 2, 0)).T
+            part = scores[rows, :, scored].transpose(1, 2, 0)
+            proba[rows, scored] = self.of_scored(part, factors[scored, None]).T
         if len(scored) == 1:
             proba[:, 1 - scored[0]] = 1 - proba[:, scored[0]]
-        proba[np.isnan(scores[:, :, 0]).all(axis=1)] = self.prior
+        silent = self.prior * factors
+        if np.ptp(factors):
+            silent /= silent.sum()
+        proba[np.isnan(scores[:, :, 0]).all(axis=1)] = silent
         return proba
 
     def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
@@ -70,10 +85,10 @@ class Exact(Monotone):
         if len(self.boundaries) != len(self.scored):
             raise ValueError("the boundaries do not fit the classes")
 
-    def of_scored(self, scores: Floats) -> Floats:
+    def of_scored(self, scores: Floats, factors: Floats) -> Floats:
         margins = [each.margin(scores[:, code].T) for code, each in enumerate(self.boundaries)]
         support = squash(np.array(margins))
-        return rising_shares(np.maximum(support, 1e-300)) if len(support) > 1 else support
+        return rising_shares(np.maximum(support * factors, 1e-300)) if len(support) > 1 else support
 
 
 @register("monotone.isotonic")
@@ -94,8 +109,8 @@ class Isotonic(Monotone):
         if not fits or {len(bag) for bag in self.bags} != {len(self.scored)}:
             raise ValueError("the isotonic fits do not fit the sources and classes")
 
-    def of_scored(self, scores: Floats) -> Floats:
+    def of_scored(self, scores: Floats, factors: Floats) -> Floats:
         log_odds = self.blend.log_odds(scores)
         points = self.blend.widened(log_odds, self.widen)
-        isotonic = bag_proba(self.bags, points, self.least_support)
-        return mixed(self.blend.proba(log_odds), isotonic, self.share)
+        isotonic = bag_proba(self.bags, points, self.least_support, factors)
+        return mixed(self.blend.proba(log_odds, factors), isotonic, self.share)

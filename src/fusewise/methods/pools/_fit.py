@@ -12,7 +12,7 @@ from fusewise.scoring._metric import Metric
 from fusewise.scoring._metrics import LOG_LOSS
 from fusewise.scoring._rows import PROBABILITY_FLOOR
 
-_FEW_SCORES, _ROWS_A_KNOT, _MOST_KNOTS = 100, 5, 4000
+_MOST_SCORES = 10_000
 # A round of greedy selection judges this many probabilities, or else its few best candidates.
 _CELLS_OF_A_ROUND, _FEWEST_CANDIDATES = 1_000_000, 3
 
@@ -33,26 +33,28 @@ def fit_ranks(sample: Sample, weights: Floats) -> MeanRank:
 
 
 def _ranks(column: Floats, weight: Floats) -> Ranks:
-    """Ties count half. Among many scores a knot is the mean of several, and so is no row's."""
+    """Ties count half."""
     present = ~np.isnan(column)
     if not present.any():
         return Ranks(np.zeros(1), np.full(1, 0.5))
     values, level = np.unique(column[present], return_inverse=True)
     mass = np.bincount(level, weight[present])
     ranks = (np.cumsum(mass) - mass / 2) / mass.sum()
-    if len(values) <= _FEW_SCORES:
-        return Ranks(values, ranks)
-    rows, size = np.bincount(level), max(_ROWS_A_KNOT, len(level) // _MOST_KNOTS)
-    # The rank leaps at a common score, so it and its neighbours keep knots to themselves.
-    is_apart = np.convolve(rows >= size, [True] * 3, "same")
-    runs = (np.cumsum(rows) - rows) // size
-    starts = np.flatnonzero(np.r_[True, (np.diff(runs) > 0) | is_apart[1:] | is_apart[:-1]])
-    counts = np.diff(starts, append=len(values))
-    knots, heights = (np.add.reduceat(x / counts.repeat(counts), starts) for x in (values, ranks))
-    # Rows beyond the outer knots must keep their order too.
-    ends = np.nan_to_num(2 * knots[[0, -1]] - knots[[1, -2]])
-    knots, first = np.unique(np.r_[ends[0], knots, ends[1]], return_index=True)
-    return Ranks(knots, np.r_[0, heights, 1][first])
+    kept = np.linspace(0, len(values) - 1, min(len(values), _MOST_SCORES)).round().astype(int)
+    knots, first = np.unique(_spans(values[kept]), return_index=True)
+    return Ranks(knots, ranks[kept].repeat(2)[first])
+
+
+def _spans(values: Floats) -> Floats:
+    """Round numbers below and above each sorted value, and short of the next.
+
+    They give it its rank as it would itself, so no training score has to be stored.
+    """
+    gaps = np.diff(values / 2, prepend=-np.inf, append=np.inf)
+    room = np.minimum(np.minimum(gaps[:-1], gaps[1:]), np.maximum(np.abs(values), 1) / 4)
+    step = np.ldexp(1.0, np.maximum(np.frexp(room)[1] - 2, -1074))
+    low = np.floor(values / step) * step
+    return np.nan_to_num(np.column_stack([low, low + step]).ravel())
 
 
 def filled(sample: Sample) -> Floats:

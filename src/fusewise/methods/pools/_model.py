@@ -6,8 +6,8 @@ from typing import Annotated
 
 import numpy as np
 
+from fusewise.core._abilities import Traceable
 from fusewise.core._explanation import Reason
-from fusewise.core._model import Model
 from fusewise.core._table import register
 from fusewise.methods._shares import TIE, shares, tally
 from fusewise.runtime._arrays import Floats, Ints, Labels, Shaped
@@ -39,7 +39,7 @@ FIXED_POOLS: dict[str, Callable[[Floats], Floats]] = {
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Pool(Model):
+class Pool(Traceable):
     """Each class's share of the support; a row without any source gets the `prior`."""
 
     prior: Annotated[Floats, Shaped("classes", 0, 1)]
@@ -171,3 +171,6 @@ class MeanRank(Mean):
         if scores.shape[2] == 2:
             ranks[:, :, 1 - self.scored[0]] = 1 - ranks[:, :, self.scored[0]]
         return super().predict(np.where(np.isnan(scores), np.nan, ranks))
+
+    def trace(self, scores: Tensor, present: Tensor) -> Tensor:
+        raise NotExportableError

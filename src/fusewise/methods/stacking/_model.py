@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from fusewise.core._abilities import Additive
+from fusewise.core._abilities import Additive, Traceable
 from fusewise.core._explanation import Reason
 from fusewise.core._table import register
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels, Shaped
@@ -44,7 +44,7 @@ class Term:
 
 @register("stacking")
 @dataclass(frozen=True, eq=False)
-class Stack(Additive):
+class Stack(Additive, Traceable):
     """For each class, the weights of the `selected` sources' features, and last an offset.
 
     A stack of one source gives the `prior` where that source is absent.
@@ -80,27 +80,33 @@ class Stack(Additive):
         return proba
 
     def trace(self, scores: Tensor, present: Tensor) -> Tensor:
-        proba = traced_softmax(self._traced_logits(scores).named("logit"))
+        proba = traced_softmax(
+            (self.weights[:, -1] + self._by_source(scores[self.selected]).sum()).named("logit")
+        )
         if len(self.selected) == 1:
             return where(present[self.selected[0]] > 0, proba, self.prior)
         return proba
 
-    def _traced_logits(self, scores: Tensor) -> Tensor:
-        used, known = scores[self.selected].T, self.known.T * 1.0
-        n_classes, start = len(known), 0
-        logits: Any = self.weights[:, -1]
+    def traced_points(self, scores: Tensor, present: Tensor) -> Tensor:
+        usual = np.broadcast_to(self.prior if self.usual is None else self.usual, self.known.shape)
+        points = self._by_source(scores[self.selected]) - self._by_source(usual)
+        return (points * present[self.selected] @ np.eye(scores.shape[0])[self.selected]).T
+
+    def _by_source(self, used: Any) -> Any:
+        """Classes × the `used` sources: their parts of one row's logits, as tensors or an array."""
+        known, start, total = self.known.T * 1.0, 0, 0.0
+        n_classes, n_used = known.shape
         for term in self.terms:
-            values = term.trace(used)
+            values = term.trace(used.T) if isinstance(used, Tensor) else term.of(used.T)
+            width = n_classes if term.role == "across" else n_used
+            weights = self.weights[:, start : start + width]
             if term.role == "across":
-                values = values.sum() / used.shape[1]
-                weights = self.weights[:, start : start + n_classes]
-                logits = logits + (values - values.sum() / n_classes) @ weights.T
+                total = total + ((values - values.sum(0) / n_classes).T @ (weights.T / n_used)).T
             else:
                 values = known * values + (1 - known) * ((known * values).sum(0) / known.sum(0))
-                weights = self.weights[:, start : start + used.shape[1]]
-                logits = logits + (weights * values).sum()
-            start += weights.shape[1]
-        return logits
+                total = total + weights * values
+            start += width
+        return total
 
     def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
         parts, source = self._parts(scores), columns(self.terms, *self.known.shape)[0]

@@ -63,15 +63,15 @@ class Tempered:
             np.divide(total, _in_order(total), out=out[block].T)
         return out
 
-    def traced_logits(self, scores: Tensor, present: Tensor) -> Tensor:
-        """The log of `proba`, up to a constant."""
+    def traced_points(self, scores: Tensor, present: Tensor) -> Tensor:
+        """`points` on tensors. With the offset they add up to the logits."""
         odds: Floats = (self.reliability / (1 - self.reliability))[:, None]
         absent = 1 - present
         left = absent * self.exponent / (1 + present @ self.overlap.T)
         exponent = self.exponent[:, None] + self.gain * (left @ self.overlap)[:, None]
         evidence = log(1 + odds * scores) - np.log(1 + odds * self.usual)
         weighed = present[:, None] * exponent * self.emphasis * evidence
-        return self.offset + weighed.sum(0) + absent @ self.absent_offset
+        return weighed + absent[:, None] * self.absent_offset
 
     def masses(self, scores: Floats, sets: Ints | None = None) -> Masses:
         if sets is not None:

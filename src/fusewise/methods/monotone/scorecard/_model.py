@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
-from fusewise.core._abilities import Additive, Ranged
+from fusewise.core._abilities import Additive, Ranged, Traceable
 from fusewise.core._table import register
 from fusewise.order._rising import rising_exp
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
@@ -62,7 +62,7 @@ class PointsCurve(NamedTuple):
 
 @register("scorecard")
 @dataclass(frozen=True, eq=False)
-class Scorecard(Additive, Ranged):
+class Scorecard(Additive, Ranged, Traceable):
     """The log odds are an intercept, each source's curve, and products of two sources' ramps.
 
     A positive weight is on a·b, "both are high", and a negative one on (1 - a)·(1 - b), "neither
@@ -100,6 +100,14 @@ class Scorecard(Additive, Ranged):
         if not self.heeds_absence:
             log_odds = where(present.sum() > 0, log_odds, self.prior_log_odds)
         return two_classes(sigmoid(log_odds.named("log_odds")), self.positive)
+
+    def traced_points(self, scores: Tensor, present: Tensor) -> Tensor:
+        points, factors = self._traced_parts(scores[:, self.positive], present)
+        if len(self.product_weights):
+            means = self._factor_means
+            halves = self.product_weights / 2 * (factors - means) * (factors + means)[::-1]
+            points = points + halves.ravel() @ np.eye(points.shape[0])[self.product_sources.ravel()]
+        return points[:, None] * (np.arange(2) == self.positive)
 
     def points(self, scores: Floats) -> tuple[Floats, Floats]:
         is_positive = np.arange(2) == self.positive
