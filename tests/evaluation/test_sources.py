@@ -7,9 +7,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from fusewise import compare
+from fusewise.core._probe import Probe, log_features
 from fusewise.evaluation._defects import count_defects
 from fusewise.evaluation._diagnostics import pairwise_conflict
-from fusewise.evaluation._probe import Probe, log_features
 from fusewise.workflows import _compare
 from tests.evaluation.workloads import class_views, views
 

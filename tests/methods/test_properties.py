@@ -75,7 +75,7 @@ def test_certain_sources_that_contradict_each_other_give_no_nan(method, n_classe
     rng = np.random.default_rng(0)
     hard, y = np.eye(n_classes)[rng.integers(n_classes, size=(60, 3))], np.arange(60) % n_classes
     hard[:, 0] = np.eye(n_classes)[y]
-    proba = make_combiner(method).fit(hard, y).predict_proba(hard[:, ::-1])
+    proba = make_combiner(method, trust=True).fit(hard, y).predict_proba(hard[:, ::-1])
     assert_allclose(proba.sum(axis=1), 1)
 
 

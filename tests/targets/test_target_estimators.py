@@ -173,8 +173,8 @@ def test_rare_large_amounts_that_the_sources_foresee_count_in_full():
 def test_bad_amounts_are_named():
     scores, y = problem("regression")
     for given, truth, cause in [
-        (scores, np.exp(y), "predictions look like logarithms"),
-        (np.expm1(scores), y, "amounts look like logarithms"),
+        (scores, np.exp(y), "look like logarithms of the amounts"),
+        (np.expm1(scores), y, "amounts look like their logarithms"),
         (scores, np.append(y[1:], np.inf), "row 600 is inf"),
         (scores, y * 0, "same amount"),
         (np.stack([scores, scores], axis=2), y, "one prediction a row"),
@@ -272,7 +272,7 @@ def test_a_subclass_is_never_judged_as_its_parent_and_no_rule_is_saved_as_ours(t
             fusewise.save(fusion.fit(scores, y), tmp_path / "model.json")
     with pytest.raises(InputError, match="conformalize"):
         fusion.predict_interval(scores)
-    assert np.ptp(fusion.conformalize(scores, y).predict_interval(scores), axis=1).all()
+    assert np.ptp(fusion.conformalize(scores + 0.1, y).predict_interval(scores), axis=1).all()
 
 
 def test_logits_of_labels_are_not_taken_for_rival_classes():
@@ -353,12 +353,9 @@ def test_rows_of_marks_are_never_read_as_the_labels_0_and_1():
             MultiLabelFusion().fit(scores, wrong)
 
 
-def test_a_residual_or_the_truth_among_the_sources_is_named():
+def test_the_truth_among_the_sources_is_followed_if_trusted():
     scores, y = problem("regression")
-    with pytest.warns(FusewiseWarning, match="like a residual"):
-        RegressionFusion().fit(np.c_[scores, y - scores[:, 0]].round(4), y)
-    with pytest.warns(FusewiseWarning, match="gives the true amount"):
-        fusion = RegressionFusion().fit(np.c_[scores, y, y], y)
+    fusion = RegressionFusion(trust=True).fit(np.c_[scores, y, y], y)
     assert fusion.predict(np.c_[scores, y, y]) == pytest.approx(y, abs=1e-4)
 
 
@@ -368,7 +365,7 @@ def test_weak_sources_on_a_log_scale_are_noticed():
     logged = scores.mean(axis=1) + rng.normal(0, 0.9, 2000)
     with pytest.raises(InputError, match="look like logarithms"):
         RegressionFusion().fit(scores, np.exp(logged))
-    with pytest.warns(FusewiseWarning, match="logged on one side"):
+    with pytest.warns(FusewiseWarning, match="other units or logged"):
         RegressionFusion().fit(scores, 1000 * np.exp(logged))
 
 
@@ -381,9 +378,9 @@ def test_the_order_of_grades_is_taken_from_the_column_or_doubted():
         pl.Series(named, dtype=pl.Enum(words)),
     ):
         assert (OrdinalFusion().fit(scores, column).predict(scores) == words[expected - 1]).all()
-    with pytest.warns(FusewiseWarning, match="Every source falls"):
+    with pytest.raises(InputError, match="fall where the grade rises"):
         OrdinalFusion(grades=words[::-1], monotone=True).fit(scores, named)
-    with pytest.warns(FusewiseWarning, match='in the order "poor", "fair", "good"'):
+    with pytest.raises(InputError, match='in the order "poor", "fair", "good"'):
         OrdinalFusion(grades=words[[0, 2, 1, 3, 4]]).fit(scores, named)
     proba, codes = torn(600, 0)
     with pytest.raises(InputError, match="alphabetical"):

@@ -237,4 +237,4 @@ def test_a_stray_label_and_a_wild_amount_are_named(capsys):
     scores = files("amounts")[0]
     write("pred_a.csv", np.r_[1e6, scores[1:, 0]], ["pred"])
     assert run(f"{BLEND} --no-verdict") == 0
-    assert '"a" lies far beyond its training range in 1 row' in capsys.readouterr().out
+    assert '"a" have diverged' in " ".join(capsys.readouterr().err.split())

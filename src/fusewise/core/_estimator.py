@@ -17,12 +17,15 @@ from fusewise.core._checking import Checker, health_with_labels, with_summary
 from fusewise.core._document import PICKLE_FORMAT, from_document, to_document
 from fusewise.core._explanation import Explanation
 from fusewise.core._fusion import Fusion, usable
+from fusewise.core._importance import importance
 from fusewise.core._model import Model, Takes
 from fusewise.core._sample import Sample, row_hashes
 from fusewise.core._seen import Seen, telling_part
+from fusewise.core._selection import with_best_sources
 from fusewise.core._table import register
 from fusewise.core.audit._audit import Terms, audited
 from fusewise.data._alignment import aligned
+from fusewise.data._layout import Layout
 from fusewise.data._names import directions
 from fusewise.data._scales import mapped
 from fusewise.data._unlabelled import labelled_rows
@@ -32,7 +35,7 @@ from fusewise.migrations._pickles import current_state
 from fusewise.runtime._arrays import Bools, Floats, Labels
 from fusewise.runtime._blocks import Block, Paragraph
 from fusewise.runtime._errors import InputError, quoted, say
-from fusewise.runtime._printable import printable
+from fusewise.runtime._printable import heaviest_first, listed, printable
 from fusewise.runtime._public import is_ours
 from fusewise.scoring._metric import Metric
 from fusewise.tasks._task import Task
@@ -47,6 +50,7 @@ class FusionEstimator(BaseEstimator):
     _fusion: Fusion
     pos_label: Any = None  # for an estimator that has no such option
     trust: Trust = False
+    max_sources: int | None = None
     sources_: tuple[str, ...]
     _said: tuple[str, ...] = ()  # the repairs and notes of the last fit
 
@@ -105,9 +109,7 @@ class FusionEstimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = tags.input_tags.dict = True
         with suppress(InputError):  # a wrong option is for `fit` to refuse
-            takes = self.takes()
-            tags.input_tags.allow_nan = takes.absent
-            tags.target_tags.required = not takes.unlabelled
+            tags.input_tags.allow_nan = self.takes().absent
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
@@ -137,10 +139,18 @@ class FusionEstimator(BaseEstimator):
 
     def _account(self, n_rows: int) -> list[Block]:
         """What the fit on so many rows has learned, for `blend` to say and its report to show."""
-        if (aim := self._fusion.aim) is None:
-            return []
-        text = f"The fit is aimed at {printable(aim.metric)}."
-        return [Paragraph(text, facts={"aimed_at": aim.metric})]
+        fusion, blocks = self._fusion, list[Block]()
+        if offered := fusion.layout.offered:
+            text = f"Of {len(offered):,} sources it keeps {listed(self.sources_)}."
+            blocks.append(Paragraph(text, facts={"kept": list(self.sources_)}))
+        if fusion.importance is not None:
+            shares = dict(zip(self.sources_, fusion.importance.tolist(), strict=True))
+            text = f"How much each source counts: {heaviest_first(shares, '.0%')}."
+            blocks.append(Paragraph(text, facts={"importance": shares}))
+        if fusion.aim is not None:
+            text = f"The fit is aimed at {printable(fusion.aim.metric)}."
+            blocks.append(Paragraph(text, facts={"aimed_at": fusion.aim.metric}))
+        return blocks
 
     def _takes_context(self) -> bool:
         """Whether `learn` reads `sample.context`, and gives a `Contextual` model."""
@@ -198,13 +208,19 @@ class FusionEstimator(BaseEstimator):
         check_truth(judged_by or task.metric(getattr(self, "metric", None)), sample)
         self._forget()
         fusion = self._learned(sample, judged_by)
-        self._said = (*lines, *map_lines(fusion.maps, sample, task.layout, self._rises()))
+        given, repairs, layout = audit.given, audit.repairs, fusion.layout
+        if layout.offered:
+            sample, given = sample.keeping(layout.kept), given.select(layout.sources)
+            repairs = repairs.of_sources(layout.kept)
+        self._said = (*lines, *map_lines(fusion.maps, sample, layout, self._rises(layout)))
         for line in self._said:
             say(line)
-        fusion = replace(with_summary(fusion, sample), repairs=audit.repairs)
+        fusion = replace(with_summary(fusion, sample), repairs=repairs)
+        if not (takes.unlabelled and self._runs_code):
+            fusion = replace(fusion, importance=importance(fusion, sample))
         if truth is not None:
-            seen = Seen.of(_hashes(audit.given.scores))
-            fusion = replace(fusion, trained_on=_fingerprint(audit.given.scores, truth), seen=seen)
+            seen = Seen.of(_hashes(given.scores))
+            fusion = replace(fusion, trained_on=_fingerprint(given.scores, truth), seen=seen)
         return self._adopt(fusion)
 
     def _terms(self) -> Terms:
@@ -227,9 +243,11 @@ class FusionEstimator(BaseEstimator):
 
     def _learned(self, sample: Sample, metric: Metric | None = None) -> Fusion:
         """Scales, model, threshold and aim, from checked rows. `metric` is what judges it."""
+        aim = sample.task.metric(getattr(self, "metric", metric))
+        sample = with_best_sources(sample, self.max_sources, aim, self._rises(sample.task.layout))
         self.__dict__.update(self._names(sample.task, sample.prior))
         layout, takes = sample.task.layout, self.takes()
-        maps = fit_maps(sample, on_own_scale(layout, sample.labelled), takes, self._rises())
+        maps = fit_maps(sample, on_own_scale(layout, sample.labelled), takes, self._rises(layout))
         if maps:
             sample = replace(sample, scores=mapped(sample.scores, maps, layout.positive))
         if layout.coarse:
@@ -259,20 +277,23 @@ class FusionEstimator(BaseEstimator):
         """With the threshold for a metric, unless the model holds its own."""
         return fusion
 
-    def _rises(self) -> Bools:
+    def _rises(self, layout: Layout) -> Bools:
         """Each source's declared direction, for an estimator that has the option `increasing`."""
-        return directions(getattr(self, "increasing", True), self.sources_, "source")
+        increasing = getattr(self, "increasing", True)
+        return directions(increasing, layout.offered or layout.sources, "source")[layout.kept]
 
     def _adopt(self, fusion: Fusion) -> Self:
         self.__dict__.update(self._all_attributes(fusion), _fusion=fusion)
         return self
 
     def _all_attributes(self, fusion: Fusion) -> dict[str, Any]:
-        return self._names(fusion.task, fusion.prior) | self._attributes(fusion)
+        names = self._names(fusion.task, fusion.prior) | {"importance_": fusion.importance}
+        return names | self._attributes(fusion)
 
     def _names(self, task: Task, prior: Floats) -> dict[str, Any]:
         """The fitted attributes that `learn` can already read."""
-        return {"sources_": task.layout.sources, "n_features_in_": len(task.layout.sources)}
+        layout = task.layout
+        return {"sources_": layout.sources, "n_features_in_": len(layout.offered or layout.sources)}
 
     # Using the fit.
 

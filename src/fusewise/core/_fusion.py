@@ -60,6 +60,7 @@ class Fusion:
     repairs: Repairs | None = None  # from the audit; `arranged` makes them
     seen: Seen | None = None  # by which part of the training rows is recognised
     aim: Aim | None = None  # turns the model's values towards the metric
+    importance: Annotated[Floats, Shaped("sources", 0, 1 + 1e-9)] | None = None
 
     def __post_init__(self) -> None:
         n_outputs = len(self.layout.classes)

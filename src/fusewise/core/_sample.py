@@ -115,6 +115,12 @@ class Sample:
             blocks=None if self.blocks is None else self.blocks[places],
         )
 
+    def keeping(self, places: list[int]) -> "Sample":
+        """`of_sources`, for a fit that must know which others it was offered."""
+        fewer = self.of_sources(places)
+        layout = replace(fewer.task.layout, offered=self.task.layout.sources)
+        return replace(fewer, task=replace(fewer.task, layout=layout))
+
     def without_copies(self) -> "Sample":
         return self if self.copies is None else self.take(np.unique(self.copies, True)[1])
 

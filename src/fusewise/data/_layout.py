@@ -35,10 +35,17 @@ class Layout:
     by_number: bool | None = None
     context: tuple[ContextColumn, ...] = ()  # the columns that the model takes
     coarse: dict[str, Sets] = field(default_factory=dict)  # the sets that each source scores
+    offered: tuple[str, ...] = ()  # all the sources in training, if the fit kept only some
 
     @property
     def blocks(self) -> Ints | None:
         return blocks_of(self.coarse, self.sources, self.classes)
+
+    @property
+    def kept(self) -> list[int]:
+        """The places of the sources among those in training."""
+        place = {name: place for place, name in enumerate(self.offered or self.sources)}
+        return [place[name] for name in self.sources]
 
     def arrange(self, predictions: Predictions) -> Predictions:
         """The same scores with this layout's sources and classes, in its order."""
@@ -88,6 +95,13 @@ class Layout:
         return _places(labels, self.classes, "The labels hold")[codes]
 
     def with_sources(self, given: Predictions) -> Predictions:
+        """The fit's sources in its order. Those that it did not keep may be there or not."""
+        if self.offered and self.named and given._named:
+            unkept = set(self.offered) - set(self.sources)
+            given = given.select([name for name in given.sources if name not in unkept])
+        elif self.offered and len(given.sources) == len(self.offered):
+            given = replace(self, sources=self.offered, offered=()).with_sources(given)
+            return given.select([given.sources[place] for place in self.kept])
         if self.named and given._named and given.sources != self.sources:
             missing = [name for name in self.sources if name not in given.sources]
             extra = [name for name in given.sources if name not in self.sources]

@@ -1,6 +1,6 @@
 """`Comparison`: what `compare` found, as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from fusewise.evaluation._results import Diagnostics, Gain, Region, Result, Skipped, SourceAnalysis
@@ -65,6 +65,8 @@ class Comparison(Reported):
         Calibration and errors by decile and subgroup; of two classes also Gini and KS,
         other cut-offs, and each source's curve. None without `details`, unless
         there are subgroups: `by`, `times` or absent sources.
+    gains_over_saved : dict
+        For each saved model among the methods, the paired gain of `method` over its refit.
     task : {"classes", "multilabel", "ordinal", "regression"}
         Beyond classes, the baseline "prior" is named "constant".
     seed : int
@@ -98,6 +100,7 @@ class Comparison(Reported):
     validation: Validation | None = None
     task: str = "classes"
     seed: int = 0
+    gains_over_saved: dict[str, Gain] = field(default_factory=dict)
 
     def _document(self) -> Document:
         from fusewise.report._comparison import comparison_document

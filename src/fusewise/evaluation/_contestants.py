@@ -37,15 +37,26 @@ def try_methods(
     given: Predictions,
     is_as_given: bool,
     combiners: Mapping[str, FusionEstimator],
+    fewer: Mapping[str, tuple[str, ...]],
     jobs: JobOptions,
 ) -> Trials:
-    """Fit each combiner on each fold of the scores as `given`, which it may scale its own way."""
+    """Fit each combiner on each fold of the scores as `given`, which it may scale its own way.
+
+    `fewer` names the sources of those that do not get all.
+    """
     trials, samples, by_input = Trials(), {}, {}
     unbounded = on_own_scale(study.layout, labelled=True)
     for name, combiner in combiners.items():
         try:
             with blaming("It"):
                 takes = combiner.takes()
+            if name in fewer:
+                places = [given.sources.index(source) for source in fewer[name]]
+                scores = usable(
+                    given.select(fewer[name]), takes, unbounded[places], combiner._title
+                )
+                samples[name] = _with_scores(study.sample.of_sources(places), scores)
+                continue
             if takes not in by_input:
                 scores = usable(given, takes, unbounded, combiner._title)
                 is_same = is_as_given and scores is given.scores
@@ -123,9 +134,12 @@ def _baseline(study: Study, method: str) -> Any:
 def answer_fold(combiner: FusionEstimator, sample: Sample, fold: Fold, metric: Metric) -> Answers:
     """The values and decisions for a fold's test rows, after a fit on the rest."""
     fusion = clone(combiner)._learned(sample.take(fold[0]), metric)
-    scores = mapped(sample.scores.take(fold[1], 0), fusion.maps, sample.positive)
-    answer = Answer(fusion, scores, sample.context[fold[1]])
-    return Answers(answer.values, answer.decided)
+    scores = sample.scores.take(fold[1], 0)
+    if fusion.layout.offered:
+        scores = scores[:, fusion.layout.kept]
+    answer = Answer(fusion, mapped(scores, fusion.maps, sample.positive), sample.context[fold[1]])
+    proba = None if answer.proba is answer.values else answer.proba
+    return Answers(answer.values, answer.decided, proba)
 
 
 def _try_fold(*arguments: Any) -> Answers | str:

@@ -55,7 +55,9 @@ def _partial_dependence(
     positive, part = study.positive, study.sample.thinned(_ROWS)
 
     def mean_log_odds(cases: Predictions) -> Floats:
-        proba = fusion.values(fusion.scores(cases), fusion.context(cases))[:, positive]
+        proba = fusion.values(
+            fusion.scores(cases.select(fusion.layout.sources)), fusion.context(cases)
+        )[:, positive]
         return logit(proba.clip(1e-6, 1 - 1e-6)).reshape(-1, len(part)) @ part.weight / len(part)
 
     average = mean_log_odds(given.take(part.position))

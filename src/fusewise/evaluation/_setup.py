@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -80,6 +80,7 @@ class Judging:
     cv: Any = None
     cutoff: str | Mapping[str, float] | None = None
     details: bool = True
+    earlier: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # saved models' sources
 
 
 def one_seed(random_state: Any) -> int:

@@ -4,17 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fusewise.evaluation._defects import Defects, count_defects
+from fusewise.core._probe import QuickBlend, probe_of, task_features
 from fusewise.evaluation._diversity import diversity, duplicates
 from fusewise.evaluation._intervals import Scored, sign_among
-from fusewise.evaluation._probe import LinearProbe, Probe, QuickBlend, linear_features, log_features
 from fusewise.evaluation._results import SizeStep, SourceAnalysis, SourceValue
 from fusewise.evaluation._study import Answers, Study
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._jobs import JobOptions, run_tasks
 
-_MOST_SCORES = 2_000_000
-_FEWEST_ROWS, _MOST_ROWS = 2_000, 50_000
 _EVERY_SIZE_UP_TO = 12
 
 
@@ -28,23 +25,19 @@ class _Blends:
     growing: list[QuickBlend]
 
 
-def rows_to_analyse(n_sources: int, n_classes: int) -> int:
-    return min(max(_MOST_SCORES // (n_sources * n_classes), _FEWEST_ROWS), _MOST_ROWS)
-
-
 def analyse_sources(study: Study, jobs: JobOptions) -> SourceAnalysis:
     """Refit a quick blend on subsets of two or more sources, inside the study's folds."""
+    from fusewise.evaluation._defects import Defects, count_defects  # loads Numba
+
     task = study.task
     if study.metric.on_labels or not task.has_rivals:  # too coarse, or beyond a quick blend
         study = replace(study, metric=task.smooth)
     sample, folds, names = study.sample, study.splits.folds, study.layout.sources
     truth, sizes = sample.truth, _sizes(sample.n_sources)
-    if task.has_rivals:
-        features = log_features(sample.scores, sample.known)
-    else:
-        features = linear_features(task.values(sample.scores))
+    features = task_features(sample)
     tasks = [(features[train], truth[train], sample.weight[train], sizes) for train, _ in folds]
     fits = run_tasks(_fit_blends, tasks, description="Weighing the sources", **jobs)
+    groups = [None if sample.groups is None else sample.groups[train] for train, _ in folds]
     held_out = [features[test] for _, test in folds]
 
     def tested(blends: list[QuickBlend]) -> Scored:
@@ -56,14 +49,14 @@ def analyse_sources(study: Study, jobs: JobOptions) -> SourceAnalysis:
     for step, size in enumerate(sizes):
         steps[size] = scored = tested([fit.growing[step] for fit in fits])
         trained = [
-            metric.score(y, fit.growing[step].proba(rows), weight, study.positive)
-            for fit, (rows, y, weight, _) in zip(fits, tasks, strict=True)
+            metric.score(y, fit.growing[step].proba(rows), weight, study.positive, among)
+            for fit, (rows, y, weight, _), among in zip(fits, tasks, groups, strict=True)
         ]
         test = scored.merit if metric.greater_is_better else -scored.merit
         curve.append(SizeStep(size, float(np.mean(trained)), test, study.gain(scored, whole)))
 
-    probe = _probe(features, truth, sample.weight)
-    order = probe.forward(_ranked(probe)[0][0], sizes)[0]
+    probe = probe_of(features, truth, sample.weight)
+    order = probe.forward(probe.ranked()[0][0], sizes)[0]
     alike = diversity(sample, order)
     defects = Defects(1, 0, np.zeros(sample.n_sources, int))
     if task.has_rivals:
@@ -97,10 +90,6 @@ def analyse_sources(study: Study, jobs: JobOptions) -> SourceAnalysis:
     )
 
 
-def _probe(features: Floats, truth: np.ndarray, weight: Floats) -> Probe:
-    return (Probe if truth.ndim == 1 else LinearProbe)(features, truth, weight)
-
-
 def _sizes(n_sources: int) -> list[int]:
     sizes = [1]
     while sizes[-1] < n_sources:
@@ -109,16 +98,9 @@ def _sizes(n_sources: int) -> list[int]:
     return sizes
 
 
-def _ranked(probe: Probe) -> tuple[list[int], list[QuickBlend]]:
-    """The sources from best to worst when alone, and each one's blend by its own place."""
-    alone = [probe.fit([source]) for source in range(probe.n_sources)]
-    losses = np.round([probe.loss(blend) for blend in alone], 6)
-    return np.argsort(losses, kind="stable").tolist(), alone
-
-
 def _fit_blends(features: Floats, y: np.ndarray, weight: Floats, sizes: list[int]) -> _Blends:
-    probe = _probe(features, y, weight)
-    (best, runner_up, *_), alone = _ranked(probe)
+    probe = probe_of(features, y, weight)
+    (best, runner_up, *_), alone = probe.ranked()
     others = [runner_up if source == best else best for source in range(probe.n_sources)]
     growing = probe.forward(best, sizes)[1]
     return _Blends(

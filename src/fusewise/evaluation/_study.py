@@ -24,12 +24,15 @@ class Answers:
 
     values: Floats
     decided: np.ndarray
+    proba: Floats | None = None  # where the values are not the probabilities
 
     @classmethod
     def joined(cls, folds: Sequence["Answers"]) -> "Answers":
+        probas = [fold.proba for fold in folds if fold.proba is not None]
         return cls(
             np.concatenate([fold.values for fold in folds]),
             np.concatenate([fold.decided for fold in folds]),
+            np.concatenate(probas) if probas else None,
         )
 
     @classmethod

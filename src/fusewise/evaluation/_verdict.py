@@ -131,7 +131,8 @@ def judge(
         return "no_clear_gain", "too_few"
     if sign < 0:
         return "single_is_better", "loss"
-    if reason := "uses_one" if combiner._uses_one_source() else _nothing_to_fuse(study):
+    uses_one = combiner._uses_one_source() or combiner.max_sources == 1
+    if reason := "uses_one" if uses_one else _nothing_to_fuse(study):
         return "no_clear_gain", reason
     if sign == 0:
         return "no_clear_gain", "chance"

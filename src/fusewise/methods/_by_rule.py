@@ -21,9 +21,8 @@ from fusewise.methods.amounts._model import AmountModel
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._blocks import Block, Paragraph
 from fusewise.runtime._errors import InputError
-from fusewise.runtime._printable import printable
+from fusewise.runtime._printable import heaviest_first
 
-_WEIGHTS_SHOWN = 8
 _MOST_FITTED = 20  # sources, to find the best one
 
 
@@ -42,6 +41,8 @@ class RuleEstimator(FusionEstimator):
         is_monotone, is_mean = bool(getattr(self, "monotone", False)), self.rule == "mean"
         if is_monotone and self._runs_code:
             raise NotMonotoneError("A rule of your own makes no monotone guarantee. Leave one out.")
+        if self.weights is not None and self.max_sources is not None:
+            raise InputError("Your weights already say which sources count. Leave max_sources out.")
         if self.weights is not None and not is_mean:
             raise InputError('Only the rule "mean" takes weights. Use it, or leave them out.')
         return Takes(
@@ -120,11 +121,8 @@ class RuleEstimator(FusionEstimator):
         if self._runs_code or not hasattr(self, "weights_"):
             return blocks
         weights = dict(zip(self.sources_, self.weights_.tolist(), strict=True))
-        heaviest = sorted(weights.items(), key=lambda pair: -abs(pair[1]))
-        shown = [f"{printable(name, 40)} {weight:.2g}" for name, weight in heaviest]
-        if len(shown) > _WEIGHTS_SHOWN:
-            shown[_WEIGHTS_SHOWN:] = ["…"]
-        return [*blocks, Paragraph(f"Weights: {', '.join(shown)}.", facts={"weights": weights})]
+        text = f"Weights: {heaviest_first(weights, '.2g')}."
+        return [*blocks, Paragraph(text, facts={"weights": weights})]
 
 
 def as_line(fusion: Fusion, blend: AmountModel) -> dict[str, Any]:

@@ -79,7 +79,7 @@ def comparison_document(
     said: Collection[str] = (),
 ) -> Document:
     """What was `said` already is left out, and warnings among it are only pointed to."""
-    lines = [_text.recalibration(comparison)]
+    lines = [*_text.against_saved(comparison), _text.recalibration(comparison)]
     if comparison.cutoff and str(comparison.cutoff) not in said:
         lines.append(str(comparison.cutoff))
     warnings = [warning(line) for line in comparison.warnings if line not in said]

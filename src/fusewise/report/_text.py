@@ -11,7 +11,9 @@ from fusewise.report._words import (
     HEADLINES,
     baseline_name,
     decimals,
+    interval,
     metric_title,
+    signed,
 )
 from fusewise.runtime._printable import counted, listed, printable
 
@@ -105,6 +107,18 @@ def recalibration(comparison: Comparison) -> str:
         f"{words} The context then takes a single source to "
         f"{comparison.baselines[2].score:.{places}f}, {remark[comparison.context_gain.sign]}."
     )
+
+
+def against_saved(comparison: Comparison) -> list[str]:
+    lines = []
+    for name, gain in comparison.gains_over_saved.items():
+        places = decimals(gain)
+        outcome = {1: "better", 0: "not clearly different", -1: "worse"}[gain.sign]
+        lines.append(
+            f"Against {listed([name])}, refitted in the same folds, this blend is {outcome}: a "
+            f"gain of {signed(gain.estimate, places)} (95% interval {interval(gain, places)})."
+        )
+    return lines
 
 
 def region_name(region: Region) -> str:

@@ -29,3 +29,12 @@ def listed(names: Sequence[str], limit: int = 6) -> str:
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def heaviest_first(figures: dict[str, float], form: str, limit: int = 8) -> str:
+    """Names with their figures, cut short after the `limit` largest."""
+    pairs = sorted(figures.items(), key=lambda pair: -abs(pair[1]))
+    shown = [f"{printable(name, 40)} {figure:{form}}" for name, figure in pairs[:limit]]
+    if len(pairs) > limit:
+        shown.append(f"and {len(pairs) - limit:,} more")
+    return ", ".join(shown)

@@ -21,7 +21,9 @@ from fusewise.scoring._metrics import MetricTable, find_metric
 from fusewise.scoring._weights import check_column
 
 # What has a meaning for some kinds of target only.
-Feature = Literal["context", "positive", "directions", "cutoff", "top", "intervals", "grades"]
+Feature = Literal[
+    "context", "positive", "directions", "cutoff", "top", "intervals", "grades", "cascade"
+]
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,8 @@ class Task:
         if y is None:
             return self, arranged, None
         truth = self.encode(y, len(given))
+        if len(truth) < 2:
+            raise InputError("There is only one sample. Give more rows.")
         if not np.ptp(truth, axis=0).any():
             raise InputError(f"Every row has the same {self.noun}. Give rows that differ.")
         return self, arranged, truth

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fusewise.core._aiming import check_truth
 from fusewise.core._estimator import FusionEstimator
+from fusewise.core._probe import rows_to_analyse
 from fusewise.core._rules import chosen_task, rule_name
 from fusewise.core.audit._audit import Terms, audited
 from fusewise.data._alignment import aligned
@@ -32,7 +33,7 @@ from fusewise.evaluation._setup import (
     terms_of,
     with_probabilities,
 )
-from fusewise.evaluation._sources import analyse_sources, rows_to_analyse
+from fusewise.evaluation._sources import analyse_sources
 from fusewise.evaluation._splits import outer_splits
 from fusewise.evaluation._study import Answers, Study
 from fusewise.evaluation._subgroups import by_columns
@@ -42,6 +43,7 @@ from fusewise.health._trust import Trust
 from fusewise.report._caveats import doubts, fold_words, notes, too_few
 from fusewise.report._text import sentence
 from fusewise.report._words import baseline_name
+from fusewise.runtime._arrays import Ints
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._printable import listed
@@ -164,10 +166,22 @@ def compare(
     )
     judging = Judging(methods=methods, method=method, cv=cv, cutoff=cutoff, details=details)
     jobs = JobOptions(n_jobs=n_jobs, scheduler=scheduler, resume=resume)
-    return compare_rows(rows, fitting, judging, jobs)
+    return compared(rows, fitting, judging, jobs).comparison
+
+
+class Compared(NamedTuple):
+    """With the judged method's answers, and the places in the input of the rows that they cover."""
+
+    comparison: Comparison
+    answers: Answers
+    rows: Ints
 
 
 def compare_rows(rows: Rows, fitting: Fitting, judging: Judging, jobs: JobOptions) -> Comparison:
+    return compared(rows, fitting, judging, jobs).comparison
+
+
+def compared(rows: Rows, fitting: Fitting, judging: Judging, jobs: JobOptions) -> Compared:
     """`compare`, from its options in their groups."""
     combiners, skipped = chosen_methods(judging, fitting)
     judged = next(iter(combiners.values()), None)
@@ -181,7 +195,8 @@ def compare_rows(rows: Rows, fitting: Fitting, judging: Judging, jobs: JobOption
     with one_blas_thread():
         contest = _cross_validate(prepared, combiners, skipped, fitting, judging, jobs)
     found = replace(_judge(prepared.study, contest), seed=fitting.random_state)
-    return _describe(prepared, contest, found, judging.details, jobs)
+    found, study = _describe(prepared, contest, found, judging.details, jobs), prepared.study
+    return Compared(found, contest.answers, study.sample.position[study.tested])
 
 
 @dataclass(frozen=True)
@@ -203,6 +218,7 @@ class _Contest:
     singles: dict[str, Answers]
     table: Standings
     skipped: list[Skipped]
+    earlier: dict[str, Answers]  # of the saved models
 
 
 def _prepare(rows: Rows, fitting: Fitting, judging: Judging, terms: Terms) -> _Prepared:
@@ -249,7 +265,7 @@ def _cross_validate(
 ) -> _Contest:
     """Fit the methods and the baselines in every fold, and score them beside the sources."""
     study, given = prepared.study, prepared.given
-    trials = try_methods(study, given, prepared.is_as_given, combiners, jobs)
+    trials = try_methods(study, given, prepared.is_as_given, combiners, judging.earlier, jobs)
     skipped += [Skipped(name, reason) for name, reason in trials.failures.items()]
     method = _to_judge(
         None if judging.method is None else rule_name(judging.method), trials, skipped
@@ -258,7 +274,9 @@ def _cross_validate(
     in_context = bool(study.layout.context) and any_in_context
     singles = single_answers(study, given, in_context, fitting.random_state, jobs)
     table = standings(study, trials.answers, singles)
-    return _Contest(method, combiners[method], trials.answers[method], singles, table, skipped)
+    earlier = {name: each for name, each in trials.answers.items() if name in judging.earlier}
+    answers = trials.answers[method]
+    return _Contest(method, combiners[method], answers, singles, table, skipped, earlier)
 
 
 def _judge(study: Study, contest: _Contest) -> Comparison:
@@ -291,6 +309,10 @@ def _judge(study: Study, contest: _Contest) -> Comparison:
         stand_ins=study.has_gaps,
         context_gain=table.context_gain,
         task=study.task.name,
+        gains_over_saved={
+            name: study.gain(study.scored(contest.answers), study.scored(answers))
+            for name, answers in contest.earlier.items()
+        },
     )
 
 

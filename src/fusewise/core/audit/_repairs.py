@@ -1,7 +1,7 @@
 """What the audit mended in training, and so mends in all new rows. It needs only NumPy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -62,6 +62,14 @@ class Repairs:
                     "true in training. There they count for nothing."
                 )
         return mended, lines
+
+    def of_sources(self, places: list[int]) -> "Repairs":
+        steps = (step for step in self.steps if step.source in places)
+        return Repairs(
+            tuple(replace(step, source=places.index(step.source)) for step in steps),
+            None if self.limits is None else self.limits[places],
+            None if self.sums_to_one is None else self.sums_to_one[places],
+        )
 
     def unsummed(self, scores: Floats) -> Bools:
         """Rows × sources: probabilities that summed to 1 in training, and now plainly do not."""

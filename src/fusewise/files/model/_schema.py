@@ -60,6 +60,7 @@ class ModelFile(_Part):
     scales: list[SourceScale]
     context: list[StoredColumn] = []
     coarse: dict[str, dict[str, list[str]]] = {}
+    offered: list[str] = []
     task: str
     grades: list[str] | list[int] | list[float] = []
     sorts_grades: bool = True
@@ -74,6 +75,7 @@ class ModelFile(_Part):
         task = find_task(self.task)
         checks = {
             "sources repeat": len(set(self.sources)) == n_sources,
+            "offered lacks a source": set(self.sources) <= set(self.offered or self.sources),
             "classes repeat": len(set(class_keys(self.classes))) == n_classes,
             "positive is not a class": 0 <= self.positive < n_classes,
             "known is not sources × classes": len(self.known) == n_sources

@@ -37,6 +37,8 @@ class RegressionFusion(RegressorMixin, RuleEstimator):
         A rule of your own takes rows × sources, and has intervals only after `conformalize`.
     weights : dict or sequence, optional
         For "mean", which needs no `y`: each source's weight, by name or in order.
+    max_sources : int, optional
+        Fuse only this many, those that blend best. `sources_` names them, and no others are needed.
     trust : bool or names of sources, default=False
         Take these sources, or all, as they are: the audit neither repairs nor refuses them.
 
@@ -62,12 +64,14 @@ class RegressionFusion(RegressorMixin, RuleEstimator):
         monotone: bool = False,
         rule: Any = "auto",
         weights: Any = None,
+        max_sources: int | None = None,
         trust: Trust = False,
     ) -> None:
         self.metric = metric
         self.monotone = monotone
         self.rule = rule
         self.weights = weights
+        self.max_sources = max_sources
         self.trust = trust
 
     def predict_interval(self, scores: Any, coverage: float = 0.9) -> Floats:

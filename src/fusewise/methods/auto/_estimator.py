@@ -44,6 +44,8 @@ class AutoFusion(Combiner):
     random_state : int, default=0
     pos_label : label, optional
         The class that a lone column scores; by default the second.
+    max_sources : int, optional
+        Fuse only this many, those that blend best. `sources_` names them, and no others are needed.
     trust : bool or names of sources, default=False
         Take these sources, or all, as they are: the audit neither repairs nor refuses them.
 
@@ -76,6 +78,7 @@ class AutoFusion(Combiner):
         cv: Any = 5,
         random_state: Any = 0,
         pos_label: Any = None,
+        max_sources: int | None = None,
         trust: Trust = False,
     ) -> None:
         self.metric = metric
@@ -84,6 +87,7 @@ class AutoFusion(Combiner):
         self.cv = cv
         self.random_state = random_state
         self.pos_label = pos_label
+        self.max_sources = max_sources
         self.trust = trust
 
     @available_if(lambda self: not self.monotone)

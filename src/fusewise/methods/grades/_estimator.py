@@ -35,6 +35,8 @@ class OrdinalFusion(ClassifierMixin, RuleEstimator):
     rule : {"auto", "mean", "recalibrated", "best-single"}, function or estimator, default="auto"
     weights : dict or sequence, optional
         For "mean", which needs no `y`: each source's weight, by name or in order.
+    max_sources : int, optional
+        Fuse only this many, those that blend best. `sources_` names them, and no others are needed.
     trust : bool or names of sources, default=False
         Take these sources, or all, as they are: the audit neither repairs nor refuses them.
 
@@ -58,6 +60,7 @@ class OrdinalFusion(ClassifierMixin, RuleEstimator):
         monotone: bool = False,
         rule: Any = "auto",
         weights: Any = None,
+        max_sources: int | None = None,
         trust: Trust = False,
     ) -> None:
         self.metric = metric
@@ -65,6 +68,7 @@ class OrdinalFusion(ClassifierMixin, RuleEstimator):
         self.monotone = monotone
         self.rule = rule
         self.weights = weights
+        self.max_sources = max_sources
         self.trust = trust
 
     def predict_proba(self, scores: Any) -> Floats:

@@ -8,6 +8,7 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from fusewise.core._fusion import Fusion
 from fusewise.core._sample import Sample
+from fusewise.health._trust import Trust
 from fusewise.methods._by_rule import RuleEstimator
 from fusewise.methods.labels._fit import fit_labels, mean_labels, with_thresholds
 from fusewise.methods.labels._model import LabelModel
@@ -30,6 +31,10 @@ class MultiLabelFusion(ClassifierMixin, RuleEstimator):
     rule : {"auto", "mean", "recalibrated", "best-single"}, function or estimator, default="auto"
     weights : dict or sequence, optional
         For "mean", which needs no `y`: each source's weight, by name or in order.
+    max_sources : int, optional
+        Fuse only this many, those that blend best. `sources_` names them, and no others are needed.
+    trust : bool or names of sources, default=False
+        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
 
     Attributes
     ----------
@@ -43,11 +48,19 @@ class MultiLabelFusion(ClassifierMixin, RuleEstimator):
     __metadata_request__predict_proba: ClassVar = {"scores": UNUSED}
 
     def __init__(
-        self, *, metric: Any = "log_loss", rule: Any = "auto", weights: Any = None
+        self,
+        *,
+        metric: Any = "log_loss",
+        rule: Any = "auto",
+        weights: Any = None,
+        max_sources: int | None = None,
+        trust: Trust = False,
     ) -> None:
         self.metric = metric
         self.rule = rule
         self.weights = weights
+        self.max_sources = max_sources
+        self.trust = trust
 
     def predict_proba(self, scores: Any) -> Floats:
         """Rows × labels, in the order of `labels_`."""

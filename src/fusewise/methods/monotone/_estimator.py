@@ -62,6 +62,8 @@ class MonotoneFusion(Combiner):
         Seeds the folds and bags. "exact" uses neither this, `widen` nor `cv`.
     pos_label : label, optional
         The class that a lone column scores; by default the second.
+    max_sources : int, optional
+        Fuse only this many, those that blend best. `sources_` names them, and no others are needed.
     trust : bool or names of sources, default=False
         Take these sources, or all, as they are: the audit neither repairs nor refuses them.
 
@@ -101,6 +103,7 @@ class MonotoneFusion(Combiner):
         keep_rows: bool = False,
         random_state: Any = 0,
         pos_label: Any = None,
+        max_sources: int | None = None,
         trust: Trust = False,
     ) -> None:
         self.fit_mode = fit_mode
@@ -110,6 +113,7 @@ class MonotoneFusion(Combiner):
         self.keep_rows = keep_rows
         self.random_state = random_state
         self.pos_label = pos_label
+        self.max_sources = max_sources
         self.trust = trust
 
     def takes(self) -> Takes:
@@ -168,7 +172,9 @@ class MonotoneFusion(Combiner):
             )
         cv = _SCORECARD_FOLDS if self.cv is None else self.cv
         random = check_random_state(self.random_state)
-        return fit_scorecard(sample, self._rises(), lambda part: search_folds(part, cv, random))
+        return fit_scorecard(
+            sample, self._rises(sample.task.layout), lambda part: search_folds(part, cv, random)
+        )
 
     def _attributes(self, fusion: Fusion) -> dict[str, Any]:
         if isinstance(model := fusion.model, Scorecard):

@@ -30,6 +30,8 @@ class StackedFusion(Combiner):
         chosen by log loss, and the threshold of `predict` is tuned. The fit minimises log loss.
     pos_label : label, optional
         The class that a lone column scores; by default the second.
+    max_sources : int, optional
+        Fuse only this many, those that blend best. `sources_` names them, and no others are needed.
     trust : bool or names of sources, default=False
         Take these sources, or all, as they are: the audit neither repairs nor refuses them.
 
@@ -47,11 +49,13 @@ class StackedFusion(Combiner):
         single: bool = False,
         metric: Any = "log_loss",
         pos_label: Any = None,
+        max_sources: int | None = None,
         trust: Trust = False,
     ) -> None:
         self.single = single
         self.metric = metric
         self.pos_label = pos_label
+        self.max_sources = max_sources
         self.trust = trust
 
     def takes(self) -> Takes:

@@ -1,12 +1,14 @@
 """Fitting on `Votes` as they are, with no table of scores."""
 
 import zlib
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from fusewise.core._combiner import Combiner
 from fusewise.core._fusion import Fusion
+from fusewise.core._importance import importance_of_votes
 from fusewise.core._model import Model
 from fusewise.data._layout import Layout
 from fusewise.data.votes._audit import audit_votes
@@ -67,9 +69,8 @@ class VoteCounter(Combiner):
         scales: Any = ("probabilities",) * n_sources
         layout = Layout(votes.sources, True, votes.classes, known, int(positive), scales, False)
         trained_on = _fingerprint(votes, gold)
-        return self._adopt(
-            Fusion(Classes(layout), prior, self.takes(), model, trained_on=trained_on)
-        )
+        fusion = Fusion(Classes(layout), prior, self.takes(), model, trained_on=trained_on)
+        return self._adopt(replace(fusion, importance=importance_of_votes(fusion, votes)))
 
 
 def _fingerprint(votes: Votes, gold: Gold) -> int:

@@ -1,4 +1,4 @@
-"""The quick blend that source analysis refits on hundreds of subsets of the sources.
+"""The quick blend that is refitted on hundreds of subsets of the sources.
 
     P(c) ∝ exp(b_c + Σ_k w_k · z_kc)
 
@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from fusewise.core._newton import Penalty
+from fusewise.core._sample import Sample
 from fusewise.core._softmax import Regression, shared_slopes
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._numerics import softmax
@@ -23,6 +24,23 @@ _OFFSET_RIDGE = 0.01
 _CONVERGED = 1e-3  # in summed log loss, of which one row is worth hundreds of times more
 _SMALL_RISE = 0.5
 _CANDIDATES = 4
+_MOST_SCORES = 2_000_000
+_FEWEST_ROWS, _MOST_ROWS = 2_000, 50_000
+
+
+def rows_to_analyse(n_sources: int, n_outputs: int) -> int:
+    return min(max(_MOST_SCORES // (n_sources * n_outputs), _FEWEST_ROWS), _MOST_ROWS)
+
+
+def task_features(sample: Sample) -> Floats:
+    """Rows × columns × sources, for `probe_of`."""
+    if sample.task.has_rivals:
+        return log_features(sample.scores, sample.known)
+    return linear_features(sample.task.values(sample.scores))
+
+
+def probe_of(features: Floats, truth: np.ndarray, weight: Floats) -> "Probe":
+    return (Probe if truth.ndim == 1 else LinearProbe)(features, truth, weight)
 
 
 def log_features(scores: Floats, known: Bools) -> Floats:
@@ -70,6 +88,12 @@ class Probe:
     @cached_property
     def _problem(self) -> Regression:
         return shared_slopes(self.features.T, self.y, self.weight)
+
+    def ranked(self) -> tuple[list[int], list[QuickBlend]]:
+        """The sources from best to worst when alone, and each one's blend by its own place."""
+        alone = [self.fit([source]) for source in range(self.n_sources)]
+        losses = np.round([self.loss(blend) for blend in alone], 6)
+        return np.argsort(losses, kind="stable").tolist(), alone
 
     def without_each(self, whole: QuickBlend) -> list[QuickBlend]:
         """The blend of all the sources but one, for each source."""
