@@ -15,7 +15,7 @@ from fusewise.health._check import check
 from fusewise.health._counted import Rows
 from fusewise.health._draw import Draw
 from fusewise.health._health import Health
-from fusewise.health._partial import with_some_labels
+from fusewise.health._partial import are_picked_from, with_some_labels
 from fusewise.health._reasons import NO_SUMMARY
 from fusewise.health._summary import FEWEST_ROWS, rows_needed, summarise
 from fusewise.runtime._arrays import Bools, Floats
@@ -64,7 +64,7 @@ class Checker:
         self._form = arranged.take(np.arange(0))
         return arranged
 
-    def health(self, truth: np.ndarray | None = None) -> Health:
+    def health(self, truth: np.ndarray | None = None, are_picked: bool = False) -> Health:
         fusion, (places, given, _) = self.fusion, self._draw.drawn()
         answer = self._answer(fusion)
         rows = Rows(
@@ -76,6 +76,7 @@ class Checker:
             for_health(answer.as_source),
             None if truth is None else fusion.task.truth_for_health(truth[places]),
             are_amounts=given.shape[2] == 1,
+            are_picked=are_picked,
         )
         (classes, _, positive), layout = health_layout(fusion), fusion.layout
         return check(fusion.summary, rows, layout.sources, classes, positive, layout.coarse)
@@ -100,7 +101,10 @@ def health_with_labels(
     if labelled.all():
         return every.health(truth)
     known.add(arranged.take(np.flatnonzero(labelled)))
-    return with_some_labels(every.health(), known.health(truth), np.ptp(truth, axis=0).any())
+    health = every.health()
+    are_picked = are_picked_from(health, known.health())
+    labels_vary = bool(np.ptp(truth, axis=0).any())
+    return with_some_labels(health, known.health(truth, are_picked), labels_vary, are_picked)
 
 
 def novelty_of(fusion: Fusion, scores: Floats) -> Floats:

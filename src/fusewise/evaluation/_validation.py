@@ -93,22 +93,21 @@ def validate(
     )
     if positive < 0:
         return validation
-    rows = rated(study, answers)
-    thresholds = Thresholds(rows)
+    thresholds = Thresholds(rated(study, answers))
     cutoffs = [*(thresholds.meeting("recall", recall) for recall in _RECALLS), cutoff]
     distinct = {each.threshold: each for each in cutoffs if each}
     return replace(
         validation,
-        separation=_separation(rows),
-        baseline_separation=_separation(rated(study, baseline)),
+        separation=_separation(study, answers),
+        baseline_separation=_separation(study, baseline),
         cutoffs=[distinct[threshold] for threshold in sorted(distinct, reverse=True)],
     )
 
 
-def _separation(rows: RatedRows) -> Separation | None:
-    assert rows.member is not None
-    if rows.member.all() or not rows.member.any():
+def _separation(study: Study, answers: Answers) -> Separation | None:
+    member = study.y == study.positive
+    if member.all() or not member.any():
         return None
-    sides = score_levels(rows.member, rows.score, rows.weight)[1:]
+    sides = score_levels(member, answers.values[:, study.positive], study.weight)[1:]
     recall, fallout = (np.append(0, np.cumsum(side)) / side.sum() for side in sides)
     return Separation(float(2 * np.trapezoid(recall, fallout) - 1), float(max(recall - fallout)))

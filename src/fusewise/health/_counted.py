@@ -35,6 +35,7 @@ class Rows:
     proba: Floats
     y: Ints | None
     are_amounts: bool = False
+    are_picked: bool = False  # by their scores, which keeps their calibration but not their loss
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,8 @@ class Counted:
         now, proba, y = self._tallies[2], self.rows.proba, self.rows.y
         if now is None or y is None or then.loss is None or then.skill is None:
             return None
-        if is_worse(Outcomes(then.hits, then.loss, then.skill), now, proba, y, then.rows):
+        before = Outcomes(then.hits, then.loss, then.skill)
+        if not self.rows.are_picked and is_worse(before, now, proba, y, then.rows):
             return "worse"
         if then.hits is None or self._n_classes > 2:
             return None

@@ -9,7 +9,9 @@ from fusewise.health._shift import stability
 from fusewise.health._summary import FEWEST_ROWS
 
 
-def with_some_labels(every: Health, labelled: Health, labels_vary: bool) -> Health:
+def with_some_labels(
+    every: Health, labelled: Health, labels_vary: bool, are_picked: bool
+) -> Health:
     """The statuses of `every` row, with the figures and any failure of the `labelled` ones."""
     sources = {
         name: _with_figures(each, labelled.sources[name]) for name, each in every.sources.items()
@@ -19,14 +21,13 @@ def with_some_labels(every: Health, labelled: Health, labels_vary: bool) -> Heal
         notes.append(f"Too few labels to judge the result: give at least {FEWEST_ROWS}.")
     elif not labels_vary:
         notes.append("The labels so far are all the same, so they cannot judge the result.")
-    elif found.cause == "worse" and not _are_typical(labelled, every):
-        # Calibration holds in any rows that were picked by their scores. The loss does not.
-        notes.append(
-            "The labelled rows have a higher loss than training, but they are scored unlike the "
-            "others, and may just be harder."
-        )
     elif found.status == "faulty":
         result = replace(result, status="faulty", cause=found.cause, reason=found.reason)
+    if are_picked and labels_vary:
+        notes.append(
+            "The labelled rows are scored unlike the others, so their loss cannot be held against "
+            "training's."
+        )
     return replace(every, sources=sources, result=result, notes=(*every.notes, *notes))
 
 
@@ -37,9 +38,10 @@ def _with_figures(column: SourceHealth, labelled: SourceHealth) -> SourceHealth:
     return replace(column, now=now)
 
 
-def _are_typical(some: Health, every: Health) -> bool:
+def are_picked_from(every: Health, some: Health) -> bool:
+    """Whether the results of `some` of the rows are spread unlike those of the others."""
     assert some.result.now
     assert every.result.now
     counts = np.array(some.result.now.shares) * some.rows
     others = np.maximum(np.array(every.result.now.shares) * every.rows - counts, 0)
-    return not stability(others, counts)[1]
+    return stability(others, counts)[1]

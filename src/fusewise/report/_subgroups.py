@@ -258,10 +258,8 @@ def _figures(found: Subgroups) -> Iterator[Figure]:
 def _plot_means(found: Subgroups, parts: list[Subgroup], ax: Axes) -> None:
     observed = _plot_intervals(axes(ax), parts, [each.observed for each in parts])
     colours = [RED if each.is_off else BLUE for each in parts]
-    predicted = ax.scatter(
-        range(len(parts)), [each.predicted for each in parts], 24, colours, marker="D"
-    )
-    predicted.set_zorder(3)
+    beside = np.arange(len(parts)) + min(0.025 * len(parts), 0.35)
+    ax.scatter(beside, [each.predicted for each in parts], 20, colours, marker="D")
     if found.is_share:
         percent_axis(ax)
     ax.set_ylabel(label(found.observed[0].upper() + found.observed[1:], 32))
