@@ -1,6 +1,6 @@
 """ConsensusFusion beside the majority vote and crowd-kit's Dawid-Skene.
 
-    python benchmarks/consensus.py FOLDER [quality gold share verdict classes speed]
+    python benchmarks/consensus.py FOLDER [quality gold verdict classes speed]
 
 FOLDER holds `NAME.votes.csv.gz` (id, source, label) and `NAME.gold.csv.gz` (id, label) for each
 table, and `imagenet.npz` with the labels of some networks (`test`) and the truth (`y_test`).
@@ -19,7 +19,6 @@ import pandas as pd
 
 from fusewise import ConsensusFusion, FusewiseWarning, Votes, consensus
 from fusewise.evaluation.consensus._verdict import credit
-from fusewise.runtime._numerics import wilson
 
 
 def tables(folder):
@@ -86,21 +85,6 @@ def gold(folder, draws=20):
             found.append([*scores(ours, others), *scores(majority(votes), others)])
         rows[name] = np.mean(found, axis=0)
     show("With 50 gold labels, on the other items", rows, ["acc", "loss", "majority", "its loss"])
-
-
-def share(folder, draws=200):
-    rows, random = {}, np.random.default_rng(0)
-    for name, _, votes, y in tables(folder):
-        fusion, known = ConsensusFusion().fit(votes), votes.take(y >= 0)
-        y = y[y >= 0]
-        truth, found = np.bincount(y) / len(y), []
-        for _ in range(draws):
-            sample, labels = draw(known, y, 100, random)
-            _, low, high = np.array(list(fusion.share(known, labels).values())).T
-            alone = np.diff(wilson(np.bincount(y[sample], minlength=len(truth)) / 100, 100), axis=0)
-            found.append([np.mean((low <= truth) & (truth <= high)), np.mean((high - low) / alone)])
-        rows[name] = np.mean(found, axis=0)
-    show("Shares from 100 gold labels", rows, ["coverage", "width ÷ gold alone"])
 
 
 def simulated(random, n_items, accuracy, n_classes):
@@ -174,7 +158,7 @@ def speed(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (quality, gold, share, verdict, classes, speed)}
+    parts = {part.__name__: part for part in (quality, gold, verdict, classes, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default all")

@@ -15,6 +15,7 @@ from .evaluation._comparison import Comparison as Comparison
 from .evaluation._outcomes import Outcomes as Outcomes
 from .evaluation._outcomes import outcomes as outcomes
 from .evaluation._ranks import rank_tests as rank_tests
+from .evaluation.estimate._results import Estimate as Estimate
 from .files.model._saving import load as load
 from .files.model._saving import save as save
 from .files.sources._predictions import read_predictions as read_predictions
@@ -45,6 +46,7 @@ from .workflows._blend import blend as blend
 from .workflows._compare import compare as compare
 from .workflows._consensus import ConsensusResult as ConsensusResult
 from .workflows._consensus import consensus as consensus
+from .workflows._estimate import estimate as estimate
 from .workflows._export import to_onnx as to_onnx
 from .workflows._export import to_sql as to_sql
 

@@ -29,6 +29,7 @@ COMMANDS = (
     "check",
     "explain",
     "export",
+    "estimate",
     "consensus",
     "predict-oof",
     "benchmark",

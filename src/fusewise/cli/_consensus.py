@@ -21,6 +21,7 @@ def consensus(
     abstain: Names = None,
     classes: Names = None,
     columns: Names = None,
+    question: str | None = None,
     probabilities: bool = False,
     trust: bool = False,
     save: Path | None = None,
@@ -33,7 +34,8 @@ def consensus(
     Parameters
     ----------
     votes
-        One vote a row, in the columns id, source and label; or a column for each source.
+        One vote a row, in the columns id, source and label; a column for each source; or the
+        export of Label Studio, promptfoo, Mechanical Turk or Toloka.
     gold
         True labels for some of the ids, best drawn at random. Without them nothing is verified.
     output
@@ -46,6 +48,8 @@ def consensus(
         All the classes; any other label is refused.
     columns
         The id, source and label columns, if they are called something else.
+    question
+        Which of a labelling tool's questions to read.
     probabilities
         Also write the probability of every class.
     trust
@@ -70,6 +74,7 @@ def consensus(
         abstain=abstain,
         classes=classes,
         columns=columns,
+        question=question,
         probabilities=probabilities,
         trust=trust,
         save=save,

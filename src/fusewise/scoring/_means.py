@@ -141,7 +141,7 @@ def labels_to_settle(means: Means, confidence: float) -> Floats:
     That is if the difference stayed as it is; NaN where even labelling every row would not do.
     """
     needed = np.where(means.beats(confidence), 0, np.nan)
-    most = (means.n_rows / means.n_gold).max()
+    most = (means.n_rows / means.n_gold).max(initial=1)
     for factor in np.geomspace(1, most, 2 + int(np.log(most) / np.log(1.15)))[1:]:
         later = means.with_more_gold(factor)
         more = np.ceil(later.n_gold - means.n_gold)

@@ -16,7 +16,6 @@ from fusewise.files._results import (
     check_further_columns,
     result_table,
 )
-from fusewise.files._votes import consensus_table, read_new_votes, reads_votes
 from fusewise.files.model._opening import open_model
 from fusewise.files.sources._options import Reading, ReadOptions
 from fusewise.files.sources._reading import Batch, Stream, ahead
@@ -24,6 +23,7 @@ from fusewise.files.sources._schema import Schema
 from fusewise.files.tables._frames import inputs
 from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import check_outputs, check_table_name, write_parts, write_table
+from fusewise.files.votes._votes import consensus_table, read_new_votes, reads_votes
 from fusewise.health._trust import Trust
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._progress import progress

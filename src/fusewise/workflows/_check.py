@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from fusewise.core._checking import Checker
 from fusewise.core._fusion import Fusion
 from fusewise.data._predictions import Predictions
-from fusewise.files._votes import reads_votes
 from fusewise.files.model._opening import open_model
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._reading import Stream, read_files
@@ -13,6 +12,7 @@ from fusewise.files.sources._schema import Schema
 from fusewise.files.tables._frames import inputs
 from fusewise.files.tables._paths import PathLike
 from fusewise.files.tables._writing import check_outputs
+from fusewise.files.votes._votes import reads_votes
 from fusewise.health._health import Health
 from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._errors import InputError

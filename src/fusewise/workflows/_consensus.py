@@ -12,10 +12,11 @@ from fusewise.data.votes._forms import GOLD_NAMES, long_columns, named
 from fusewise.data.votes._votes import Votes
 from fusewise.evaluation.consensus._results import ConsensusSummary
 from fusewise.evaluation.consensus._summary import summarise_consensus
-from fusewise.files._votes import consensus_table, read_gold, read_votes
 from fusewise.files.model._saving import save as save_model
 from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import check_outputs, check_table_name, write_table
+from fusewise.files.votes._tools import tool_for
+from fusewise.files.votes._votes import consensus_table, read_gold, read_votes
 from fusewise.methods.consensus._estimator import ConsensusFusion
 from fusewise.report._consensus import consensus_document, sentence
 from fusewise.report._terminal import show
@@ -59,6 +60,7 @@ def consensus(
     abstain: Any = None,
     classes: Sequence[Any] | None = None,
     columns: Sequence[str] | None = None,
+    question: str | None = None,
     probabilities: bool = False,
     trust: bool = False,
     save: PathLike | None = None,
@@ -71,6 +73,7 @@ def consensus(
     Parameters
     ----------
     votes : path, Votes, or a table that Votes takes
+        Or the export of Label Studio, promptfoo, Mechanical Turk or Toloka.
     gold : path, dict, Series or table, optional
         True labels by id, best of items drawn at random. By default a file's column "gold".
     output, save, report : path, optional
@@ -79,6 +82,8 @@ def consensus(
         As for `ConsensusFusion`.
     abstain, classes, columns : optional
         As for `Votes`.
+    question : str, optional
+        Which of a labelling tool's questions to read.
     probabilities : bool, default=False
         Add every class's probability to the table.
     trust : bool, default=False
@@ -103,20 +108,21 @@ def consensus(
 
     reading: dict[str, Any] = {"abstain": abstain, "classes": classes, "columns": columns}
     id_name = "id"
-    if votes_path:
+    if votes_path or _is_export(votes):
         with progress("Reading the votes"):
-            votes, own_gold, id_name, account = read_votes(votes_path, **reading)
-        gold = own_gold if gold is None else gold
+            votes, beside, id_name, account = read_votes(votes, question=question, **reading)
+        gold = beside if gold is None else gold
         say(account)
     elif not isinstance(votes, Votes) or any(each is not None for each in reading.values()):
-        gold = _gold_beside(votes, columns) if gold is None else gold
+        votes, beside = _apart_from_gold(votes, columns)
+        gold = beside if gold is None else gold
         votes = Votes(votes, **reading)
-    if gold_path:
-        gold = read_gold(gold_path, id_name)
+    if gold_path or _is_export(gold):
+        gold = read_gold(gold, id_name, question)
 
     fusion = ConsensusFusion(rules=_expanded(rules, votes.sources), trust=trust)
     with progress("Fitting the consensus"):
-        votes, known, proba = fusion._fit_votes(votes, gold)
+        votes, known, proba = fusion._fit_votes(votes, gold, question)
     table = consensus_table(votes, proba, id_name, probabilities, known)
     if output:
         write_table(table, output)
@@ -137,14 +143,21 @@ def consensus(
     return ConsensusResult(fusion, votes, table, summary)
 
 
-def _gold_beside(table: Any, columns: Sequence[str] | None) -> Any:
-    """Of a data frame with one vote a row, the ids with its column of true labels, as in a file."""
+def _is_export(given: Any) -> bool:
+    return tool_for(getattr(given, "columns", ())) is not None
+
+
+def _apart_from_gold(table: Any, columns: Sequence[str] | None) -> tuple[Any, Any]:
+    """A data frame's votes, and its column of true labels, as in a file."""
     cells = {str(name): table[name] for name in getattr(table, "columns", ())}
     roles = long_columns(cells, columns) if cells else []
-    found = named(GOLD_NAMES, [name for name in cells if name not in roles])
-    return (
-        type(table)({"id": cells[roles[0]], "label": cells[found[0]]}) if roles and found else None
-    )
+    found = named(GOLD_NAMES, [name for name in cells if name not in roles])[:1]
+    if not found:
+        return table, None
+    if roles:
+        return table, type(table)({"id": cells[roles[0]], "label": cells[found[0]]})
+    gold = cells[found[0]].to_list()
+    return table[[name for name in table.columns if str(name) != found[0]]], gold
 
 
 def _expanded(rules: Any, sources: Sequence[str]) -> Any:

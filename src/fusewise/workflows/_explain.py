@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from fusewise.files._votes import read_new_votes, reads_votes
 from fusewise.files.model._opening import open_model
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._reading import Stream
 from fusewise.files.sources._schema import Schema
 from fusewise.files.tables._paths import PathLike, expand
+from fusewise.files.votes._votes import read_new_votes, reads_votes
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._printable import printable
 

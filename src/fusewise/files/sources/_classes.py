@@ -5,10 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from fusewise.data._coarse import Sets
 from fusewise.data._keys import Lookup, label_text
-from fusewise.files.tables._limits import check_class_count as check_class_count
 from fusewise.runtime._errors import InputError, quoted
-
-class_text = label_text
 
 _SCORE_WORDS = r"(p|prob|probs|proba|probability|pred|prediction|logit|score|oof)"
 _OF_CLASS = re.compile(r"(.*[\W_])?(p|proba?s?|probability|class)", re.IGNORECASE)

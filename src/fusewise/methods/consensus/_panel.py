@@ -20,7 +20,7 @@ _ANCHOR = 0.5  # the vote shares' part in the estimate of the truth, where sourc
 _LEAST_ANCHOR = 0.1
 _ANCHOR_PER_CORRELATION = 10
 _PSEUDO_VOTES = 5  # that draw each source towards the panel
-_PSEUDO_SHARE = 0.2  # and so many more for each of its votes, times the anchor
+_PSEUDO_SHARE = 0.1  # and so many more for each of its votes
 _PER_CORRELATION = 5  # dependence for each unit of correlation between the sources' errors
 _HIDDEN = 2  # dependence times the number of judges: what few sources share, they cannot show
 _RULE_RELIABILITY = 0.9
@@ -150,7 +150,7 @@ class _Judges:
         for _ in range(30):
             prior = self.has_votes @ truth + 1
             prior /= prior.sum()
-            evidence = np.log(_shrunk(self.counts(truth), _PSEUDO_SHARE * anchor))
+            evidence = np.log(_shrunk(self.counts(truth)))
             evidence[:-1][self.is_rule] = self.rule_tables
             logits = self.ballots @ evidence[:-1].reshape(-1, self.n_classes)
             logits += np.log(prior)
@@ -171,7 +171,7 @@ class _Judges:
         return float((np.vdot(truth, total**2) - alone.sum()) / most) if most > 0 else 1.0
 
 
-def _shrunk(counts: Floats, pseudo_share: float) -> Floats:
+def _shrunk(counts: Floats) -> Floats:
     """P(vote | class) for each source, and last for a source with no votes yet."""
     n_classes = counts.shape[2]
     diagonal = np.eye(n_classes)
@@ -184,7 +184,7 @@ def _shrunk(counts: Floats, pseudo_share: float) -> Floats:
     boost = _odds(accuracy) / _odds(average)
     expected = pooled * (1 + diagonal * (boost[:, None, None] - 1))
     expected /= expected.sum(axis=1, keepdims=True)
-    pseudo = _PSEUDO_VOTES + pseudo_share * totals
+    pseudo = _PSEUDO_VOTES + _PSEUDO_SHARE * totals
     return (counts + pseudo * expected) / (totals + pseudo)
 
 

@@ -8,14 +8,21 @@ import numpy as np
 import polars as pl
 
 from fusewise.core._fusion import Fusion
-from fusewise.data.votes._forms import GOLD_NAMES, id_columns, long_columns, named
+from fusewise.data._keys import label_text
+from fusewise.data.votes._forms import (
+    GOLD_NAMES,
+    check_one_question,
+    id_columns,
+    long_columns,
+    named,
+)
 from fusewise.data.votes._gold import Gold
 from fusewise.data.votes._matching import arranged_votes
 from fusewise.data.votes._votes import Votes
-from fusewise.files.sources._classes import check_class_count, class_text
 from fusewise.files.tables._cells import INDEX, Table
-from fusewise.files.tables._paths import PathLike
-from fusewise.files.tables._reading import read_table
+from fusewise.files.tables._limits import check_class_count
+from fusewise.files.votes._roles import gold_columns
+from fusewise.files.votes._tools import Export, read_any
 from fusewise.methods.consensus._model import ConsensusModel
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
@@ -31,14 +38,18 @@ class VoteFile(NamedTuple):
 
 
 def read_votes(
-    path: PathLike,
+    given: Any,
     *,
     abstain: Any = None,
     classes: Sequence[Any] | None = None,
     columns: Sequence[str] | None = None,
+    question: str | None = None,
 ) -> VoteFile:
-    """A long table of votes, or a wide one, whose rows count from 1 if they have no ids."""
-    return _votes_in(read_table(path), abstain, classes, columns)
+    """A tool's export, a long table, or a wide one, whose rows count from 1 if they have no ids."""
+    found = read_any(given, "votes", question, as_is=columns is not None)
+    if isinstance(found, Export):
+        return _votes_in(found.as_votes(), abstain, classes, None)
+    return _votes_in(found, abstain, classes, columns)
 
 
 def reads_votes(fusion: Fusion) -> bool:
@@ -46,11 +57,13 @@ def reads_votes(fusion: Fusion) -> bool:
     return isinstance(fusion.model, ConsensusModel) and fusion.model.reading is not None
 
 
-def read_new_votes(fusion: Fusion, paths: Sequence[PathLike]) -> VoteFile:
+def read_new_votes(fusion: Fusion, paths: Sequence[Any]) -> VoteFile:
     """For a model that `reads_votes`: read as in training, and arranged."""
     if len(paths) > 1:
         raise InputError("This model fuses votes. Give them all in one file, as in training.")
-    table, reading = read_table(paths[0]), cast(Any, fusion.model).reading
+    reading = cast(Any, fusion.model).reading
+    table = read_any(paths[0], "votes", reading.question, as_is=bool(reading.columns))
+    table = table.as_votes() if isinstance(table, Export) else table
     classes, columns = fusion.layout.classes.tolist(), reading.columns_in(table.columns)
     found = _votes_in(table, reading.abstain or None, classes, columns)
     return found._replace(votes=arranged_votes(fusion.layout, found.votes))
@@ -64,8 +77,14 @@ def _votes_in(table: Table, abstain: Any, classes: Any, columns: Sequence[str] |
         roles = long_columns(cells, columns)
     gold_names = named(GOLD_NAMES, [name for name in cells if name not in roles])[:1]
     if roles:
-        id_name, ids = roles[0], _ids(table, roles[0])
-        given = {roles[0]: ids, roles[1]: _ids(table, roles[1]), roles[2]: _labels(cells[roles[2]])}
+        id_name, ids = roles[0], table.filled(roles[0], "name")
+        given = {
+            roles[0]: ids,
+            roles[1]: table.filled(roles[1], "name"),
+            roles[2]: _labels(cells[roles[2]]),
+        }
+        with _naming(table):
+            check_one_question(cells, roles)
         form = f"one vote a row in {quoted(roles)}"
     else:
         id_name, ids = _wide_ids(table)
@@ -73,7 +92,7 @@ def _votes_in(table: Table, abstain: Any, classes: Any, columns: Sequence[str] |
         given = {"id": ids, **{name: _labels(cells[name]) for name in sources}}
         form = "a column for each source"
     with _naming(table):
-        classes = None if classes is None else [class_text(name) for name in classes]
+        classes = None if classes is None else [label_text(name) for name in classes]
         votes = Votes(given, abstain=abstain, classes=classes, columns=roles or None)
     check_class_count(table.name, len(votes.classes))
     gold = None
@@ -88,27 +107,35 @@ def _votes_in(table: Table, abstain: Any, classes: Any, columns: Sequence[str] |
     return VoteFile(votes, gold, id_name, account)
 
 
-def read_gold(path: PathLike, id_name: str) -> pl.DataFrame:
+def read_gold(given: Any, id_name: str, question: str | None = None) -> pl.DataFrame:
     """The columns id and label. A row with an empty label is an item not yet labelled."""
-    table = read_table(path)
+    table = read_any(given, "gold", question)
+    if isinstance(table, Export):
+        table = table.as_judged()
+        table = table.select([table.find(id_name) or "id", "gold"])
     ids = [table.find(id_name) or next(iter(id_columns(table.columns)), INDEX)]
     rest = [column for column in table.columns if column not in ids]
     labels = rest if len(rest) == 1 else named(GOLD_NAMES, rest)
     # In a table of results that someone has filled in, "label" is the consensus.
     labels = [name for name in labels if name not in named("label", labels)] or labels
+    people = gold_columns(table, rest) if not labels else []
     if labels == ["label"] and {"confidence", "votes"} <= set(rest):
         raise InputError(
             f"{table.name} holds a consensus's own labels, which cannot check it. Put the true "
             'labels in a column "gold".'
         )
-    if ids[0] not in table.frame.columns or len(labels) != 1:
+    if ids[0] not in table.frame.columns or (len(labels) != 1 and not people):
         raise InputError(
             f"{table.name} has the columns {quoted(table.columns, 12)}. Give the gold a header, "
             f'with the ids under "{id_name}" and the true labels under "label".'
         )
-    gold = pl.DataFrame({"id": _ids(table, ids[0]), "label": _labels(table.text(labels[0]))})
+    labels = labels or people
+    gold = pl.concat(
+        pl.DataFrame({"id": table.filled(ids[0], "name"), "label": _labels(table.text(name))})
+        for name in labels
+    )
     if gold["label"].is_null().all():
-        raise InputError(f'{table.name} has no label under "{labels[0]}". Fill some in.')
+        raise InputError(f"{table.name} has no label under {quoted(labels)}. Fill some in.")
     return gold
 
 
@@ -124,7 +151,7 @@ def consensus_table(
 
     An item with gold has that as its label, for certain.
     """
-    classes = [class_text(name) for name in votes.classes]
+    classes = [label_text(name) for name in votes.classes]
     codes = proba.argmax(axis=1) if decided is None else decided
     if gold is not None and len(gold.rows):
         proba, codes = proba.copy(), codes.copy()
@@ -147,24 +174,14 @@ def consensus_table(
 def _wide_ids(table: Table) -> tuple[str, pl.Series]:
     found = id_columns(table.columns)
     if found or INDEX in table.frame.columns:
-        return (found or ["id"])[0], _ids(table, (found or [INDEX])[0])
+        return (found or ["id"])[0], table.filled((found or [INDEX])[0], "name")
     return "id", pl.Series(np.arange(1, len(table) + 1)).cast(pl.String)
-
-
-def _ids(table: Table, column: str) -> pl.Series:
-    cells = table.text(column)
-    if cells.has_nulls():
-        raise InputError(
-            f"{table.place(cells.is_null().arg_max() or 0, column)}: the cell is empty. Fill it "
-            "in, or remove the row."
-        )
-    return cells
 
 
 def _labels(cells: pl.Series) -> pl.Series:
     spellings = cells.drop_nulls().unique()
     return cells.replace(
-        spellings, pl.Series([class_text(text) for text in spellings], dtype=pl.String)
+        spellings, pl.Series([label_text(text) for text in spellings], dtype=pl.String)
     )
 
 
