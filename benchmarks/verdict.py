@@ -53,6 +53,18 @@ def context(rng):
     return fusewise.Predictions(scores, context={"site": site.astype(str)}), y
 
 
+def rare(rng):
+    """1,000 rows of one calibrated source and noisy copies, an eighth of them positive."""
+    return copies(rng, shift=-3.0)
+
+
+def quantile(rng):
+    """1,000 amounts, their true 90% quantile, and four noisy copies. For "pinball@0.9"."""
+    middle, spread = rng.normal(50, 10, 1000), rng.uniform(1, 8, 1000)
+    added = np.column_stack([np.zeros(1000), rng.normal(0, 2, (1000, 4))])
+    return (middle + 1.2816 * spread)[:, None] + added, rng.normal(middle, spread)
+
+
 def views(rng):
     """3,000 rows of five sources that each see the true log odds through their own noise."""
     log_odds = 2 * rng.standard_normal(3000)
@@ -69,8 +81,9 @@ def rounded(decimals, rng):
 CASES = {
     **{
         case.__name__: (case, 200)
-        for case in (noise, copies, repeated, similar, oversampled, context)
+        for case in (noise, copies, repeated, similar, oversampled, context, rare)
     },
+    "quantile": (quantile, 200),
     "views": (views, 20),
     "coarse": (partial(rounded, 1), 20),
     "votes": (partial(rounded, 0), 20),
@@ -98,7 +111,9 @@ def on_banks(folder, method, metric):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument(
+        "--cases", nargs="+", choices=CASES, default=[c for c in CASES if c != "quantile"]
+    )
     parser.add_argument("--method", default="auto")
     parser.add_argument("--metric", default="log_loss")
     parser.add_argument("--runs", type=int, help="of each case; by default 200, or 20 with a gain")
