@@ -122,3 +122,35 @@ def test_a_rerun_replaces_its_own_files_and_removes_those_that_no_longer_match(r
     write_table("t.csv", 60, ["b", "a"])
     Path("out/pred_guz2011.csv").write_text("edited")
     assert files_after("") == ["oof_fast", "pred_guz2011"]
+
+
+@pytest.mark.parametrize(
+    ("options", "written", "least"),
+    [
+        ("--target price", "price", 0.8),
+        ("--target stars --task ordinal", "stars", 0.7),
+        ("--target size --grades small medium large", "stars", 0.7),
+        ("--target cheap --target tall", "tall", 0.7),
+        ("--target tags --task multilabel", "tall", 0.7),
+    ],
+)
+def test_the_next_command_that_is_printed_fuses_other_targets(run, options, written, least):
+    u, v = np.random.default_rng(0).normal(size=(2, 120))
+    stars = np.digitize(u, [-0.5, 0.5])
+    truth = pl.DataFrame(
+        {
+            "price": 100 + 10 * u + v,
+            "stars": stars + 1,
+            "size": np.array(["small", "medium", "large"])[stars],
+            "cheap": 1 * (u < 0),
+            "tall": 1 * (v > 0),
+            "tags": np.char.add(np.where(u < 0, "cheap ", ""), np.where(v > 0, "tall", "")),
+        }
+    )
+    noisy = pl.DataFrame(np.random.default_rng(1).normal([u, v], 0.3).T, schema=["u", "v"])
+    noisy.hstack(truth[[c for c in truth.columns if c in options.split()]]).write_csv("t.csv")
+    done = run(f"predict-oof t.csv --test t.csv --folds 2 -o p {options}")
+    assert run(done.out.split("fusewise ")[-1], "--no-verdict").code == 0
+    fused = pl.read_csv("fused.csv").drop("id")
+    column = {"price": fused.columns[0], "tall": "tall"}.get(written, fused.columns[-1])
+    assert np.corrcoef(fused[column], truth[written])[0, 1] > least

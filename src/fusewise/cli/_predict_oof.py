@@ -7,6 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from fusewise.cli._options import Pool, Running, Seed
+from fusewise.files.sources._options import Repeated, Several, TaskName
 
 
 def predict_oof(
@@ -14,7 +15,9 @@ def predict_oof(
     /,
     *,
     output: Annotated[Path, Parameter(alias="-o")],
-    target: str | None = None,
+    target: Repeated = (),
+    task: TaskName | None = None,
+    grades: Several = (),
     test: Path | None = None,
     pool: Pool = "fast",
     folds: int = 5,
@@ -33,7 +36,12 @@ def predict_oof(
     output
         The folder for oof_MODEL.csv and pred_MODEL.csv.
     target
-        The column of labels, unless it is named `target` or `label`.
+        The column of labels, unless it is named `target` or `label`. For several labels of 0
+        and 1, repeat the option.
+    task
+        What is predicted, if the target does not show it: lists of labels, grades or amounts.
+    grades
+        The grades from lowest to highest, if they are words.
     test
         A table with the same features, for the rows to predict.
     folds
@@ -51,6 +59,8 @@ def predict_oof(
         table,
         output=output,
         target=target,
+        task=task,
+        grades=grades,
         test=test,
         pool=pool,
         folds=folds,

@@ -45,7 +45,9 @@ class Truth(NamedTuple):
 
 
 def settled_truth(kind: type[Task], y: Any, n_rows: int, grades: Any = None) -> Truth:
-    """Labels, grades or amounts, as their task checks them before any member is fitted."""
+    """Labels, grades and amounts are checked by their task, before any member is fitted."""
+    if kind.has_rivals:
+        return Truth.of_classes(y)
     shape = [n_rows, 1]
     if kind.has_chances:
         if not is_multilabel(y):

@@ -4,17 +4,24 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fusewise.data._keys import usual_spellings
 from fusewise.files.sources._columns import ID_NAMES, LABEL_NAMES, Column, repeating_ids, settles
+from fusewise.files.sources._truth import amounts_in, label_names, marks_in, parted_lists
 from fusewise.files.tables._cells import Table, name_key
+from fusewise.files.tables._limits import check_class_count
 from fusewise.files.tables._paths import PathLike
 from fusewise.files.tables._reading import read_table
 from fusewise.runtime._arrays import Labels
 from fusewise.runtime._errors import InputError, quoted
+from fusewise.tasks._amounts import Amounts
+from fusewise.tasks._classes import Classes
+from fusewise.tasks._labels import LabelSets
+from fusewise.tasks._task import Task
 
 _FEW_CLASSES = 20
 _MOSTLY = 0.9
@@ -23,16 +30,20 @@ _FEW_SLIPS = 3
 
 @dataclass(frozen=True)
 class Dataset:
-    """Features (Float64 or String, with null for an empty cell), and labels and ids as text."""
+    """Features (Float64 or String, with null for an empty cell), and ids as text.
+
+    `y` is classes or grades as text, amounts, or a frame of 0 and 1 with a column for each label.
+    """
 
     name: str
     X: pl.DataFrame
-    y: Labels
+    y: Any
     target: str
     ids: pl.Series | None = None  # named as in the file
     groups: Labels | None = None
     ignored: tuple[str, ...] = ()  # the names in `ignore` that the table has
     notes: tuple[str, ...] = ()  # on what was mended or guessed
+    task: type[Task] = Classes
 
 
 def dataset_name(path: PathLike) -> str:
@@ -42,8 +53,9 @@ def dataset_name(path: PathLike) -> str:
 
 def read_dataset(
     path: PathLike,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     *,
+    task: type[Task] | None = Classes,
     id_column: str | None = None,
     group: str | None = None,
     ignore: Collection[str] = (),
@@ -51,37 +63,42 @@ def read_dataset(
 ) -> Dataset:
     """Read a training table. The id, the group and those of `ignore` it has are not features.
 
+    Without a `task`, several targets are labels, and one that is continuous is amounts.
     `by_name` sorts the features, so that the order of the columns cannot sway a random model.
     """
     table = read_table(path)
-    target = _target_column(table, target)
-    y, notes = _labels(table, target)
+    named = [target] if isinstance(target, str) else target
+    targets = list(dict.fromkeys(_target_column(table, name) for name in named or [None]))
+    target, task = targets[0], task or _task_of(table, targets)
+    y, notes = _truth(table, targets, task)
     if group is not None:
         group = table.require(group, "--group")
-    elif found := repeating_ids(table, [id_column, *ignore], target):
+    elif found := repeating_ids(table, [id_column, *ignore, *targets], target):
         group = found[0]
         notes.append(
             f"Rows are grouped by {quoted([group])}, an id that repeats. If it is a feature, "
             "rename it."
         )
-    id_column = _id_column(table, id_column, taken=(target, group))
-    apart = {target, group, id_column, *map(table.find, ignore)}
+    id_column = _id_column(table, id_column, taken=(*targets, group))
+    apart = {*targets, group, id_column, *map(table.find, ignore)}
     features = [_feature(table, c).alias(c) for c in table.columns if c not in apart]
     if by_name:
         features.sort(key=lambda feature: name_key(feature.name))
     if not features:
         raise InputError(f'{table.name} has no column to learn "{target}" from. Add the features.')
     for feature in features:
-        _refuse_leak(table, feature, target, group)
+        if len(targets) == 1:  # a rare label among several is 0 for most names
+            _refuse_leak(table, feature, target, group)
     return Dataset(
         dataset_name(path),
         pl.DataFrame(features),
-        y.to_numpy().astype(str),
-        target,
+        y,
+        ", ".join(targets),
         None if id_column is None else _ids(table, id_column),
         None if group is None else _groups(table, group),
         tuple(filter(table.find, ignore)),
         (*table.notes, *notes),
+        task,
     )
 
 
@@ -121,6 +138,44 @@ def _target_column(table: Table, name: str | None) -> str:
     return usual[0] if usual else table.require(LABEL_NAMES[0], "--target")
 
 
+def _task_of(table: Table, targets: list[str]) -> type[Task]:
+    if len(targets) > 1:
+        return LabelSets
+    is_numeric = table.is_numeric(targets[0])
+    return Amounts if is_numeric and _is_continuous(table, targets[0]) else Classes
+
+
+def _truth(table: Table, targets: list[str], task: type[Task]) -> tuple[Any, list[str]]:
+    """With a line on anything that was mended."""
+    if task.has_chances and not task.has_rivals:
+        return _marks(table, targets), []
+    if len(targets) > 1:
+        raise InputError(f"Several targets are labels of 0 and 1, not {task.title}. Give one.")
+    if "intervals" in task.features:
+        return amounts_in(table, targets[0]).to_numpy(), []
+    y, notes = _labels(table, targets[0])
+    return y.to_numpy().astype(str), notes
+
+
+def _marks(table: Table, targets: list[str]) -> pl.DataFrame:
+    if len(targets) > 1:
+        names, marks = label_names(targets), marks_in(table, targets)
+    else:
+        cells = table.cells(targets[0])
+        is_nested = isinstance(cells.dtype, pl.List | pl.Array)
+        cells = cells.cast(pl.List(pl.String)).list.join("|") + "|" if is_nested else cells
+        codes, lists = parted_lists(cells if is_nested else table.text(targets[0]))
+        names = sorted(set().union(*lists))
+        check_class_count(f"{table.name}, column {quoted(targets)},", len(names), "labels")
+        marks = np.array([np.isin(names, row) for row in lists])[codes]
+        if max(map(len, lists)) < 2:
+            raise InputError(
+                f"{table.name}, column {quoted(targets)}, holds no lists of labels. For columns "
+                "of 0 and 1, repeat --target for each."
+            )
+    return pl.DataFrame(marks.astype(np.int8), schema=list(names), orient="row")
+
+
 def _labels(table: Table, target: str) -> tuple[pl.Series, list[str]]:
     """Each class in its commonest spelling, and a line if it has others."""
     cells = table.filled(target, "label")
@@ -154,13 +209,20 @@ def _check_classes(table: Table, target: str, y: pl.Series) -> None:
             f"{table.place(row, target)}: {quoted([y[row]])} is not a label. "
             "Fill it in, or remove the row."
         )
-    many, mostly_lone = len(values) > _FEW_CLASSES, 4 * len(values) > len(y)
-    if (many and mostly_lone) or ((many or mostly_lone) and (numbers % 1).any()):
+    if _is_continuous(table, target):
         raise InputError(
             f"{place} looks {'continuous' if numeric else 'like names or free text'}: it has "
-            f"{len(values):,} different values ({quoted(values, 3)}). Fusewise predicts classes: "
-            "give --target a column of class labels, or cut this one into classes."
+            f"{len(values):,} different values ({quoted(values, 3)}). Give --target a column "
+            "of class labels, or cut this one into classes."
         )
+
+
+def _is_continuous(table: Table, target: str) -> bool:
+    """Or, if it is text, as varied."""
+    count = table.text(target).n_unique()
+    has_fractions = table.is_numeric(target) and (np.nan_to_num(table.numbers(target)) % 1).any()
+    many, mostly_lone = count > _FEW_CLASSES, 4 * count > len(table)
+    return bool((many and mostly_lone) or ((many or mostly_lone) and has_fractions))
 
 
 def _id_column(table: Table, name: str | None, taken: Collection[str | None]) -> str | None:

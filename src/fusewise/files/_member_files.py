@@ -16,14 +16,20 @@ def member_paths(folder: Path, prefix: str, sources: Sequence[str]) -> list[Path
 
 
 def write_members(
-    paths: Sequence[Path], predictions: Predictions, leading: Mapping[str, Any]
+    paths: Sequence[Path], predictions: Predictions, leading: Mapping[str, Any], prefix: str = ""
 ) -> None:
-    """After the `leading` columns comes a column for each class, or for 0 and 1 the score of 1."""
-    assert predictions.classes is not None
-    classes = [str(name) for name in predictions.classes]
+    """After the `leading` columns comes one for each class or label, named after the `prefix`.
+
+    A lone number, or the score of 1 beside that of 0, goes by its source's name.
+    """
+    classes = [] if predictions.classes is None else predictions.classes
+    columns = [f"{prefix}{name}" for name in classes]
     for source, (name, path) in enumerate(zip(predictions.sources, paths, strict=True)):
-        scores = dict(zip(classes, predictions.scores[:, source].T, strict=True))
-        scores = {name: scores["1"]} if classes == ["0", "1"] else scores
+        values = predictions.scores[:, source]
+        if columns in ([], ["0", "1"]):
+            scores = {name: values[:, -1]}
+        else:
+            scores = dict(zip(columns, values.T, strict=True))
         if clash := leading.keys() & scores.keys():
             raise InputError(f"{quoted(clash)} names both a class and a column. Rename the class.")
         write_table(pl.DataFrame({**leading, **scores}), path)

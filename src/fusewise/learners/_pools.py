@@ -5,12 +5,14 @@ from typing import Any
 
 from sklearn.ensemble import (
     ExtraTreesClassifier,
+    ExtraTreesRegressor,
     HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
     RandomForestClassifier,
 )
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 
@@ -20,12 +22,12 @@ from fusewise.learners.trees._c45 import C45Classifier
 from fusewise.learners.trees._cart import CARTClassifier
 from fusewise.learners.trees._chaid import CHAIDClassifier
 from fusewise.learners.trees._quest import QUESTClassifier
-from fusewise.runtime._errors import check_choice
+from fusewise.runtime._errors import InputError, check_choice
 
 Pool = list[tuple[str, Any]]
 
 
-def make_pool(name: str = "fast", *, random_state: int | None = 0) -> Pool:
+def make_pool(name: str = "fast", *, amounts: bool = False, random_state: int | None = 0) -> Pool:
     """Unfitted learners for `FusionClassifier`, each ready for text columns and missing values.
 
     Parameters
@@ -33,6 +35,8 @@ def make_pool(name: str = "fast", *, random_state: int | None = 0) -> Pool:
     name : {"fast", "guz2011", "kuznetsov2017"}, default="fast"
         "fast" holds gradient boosting, extremely randomised trees, logistic regression and
         nearest neighbours. The others hold the eight and the five learners of those papers.
+    amounts : bool, default=False
+        Give regressors of the "fast" kinds instead, for `FusionRegressor`.
     random_state : int or None, default=0
         The seed of every learner that has one.
 
@@ -41,7 +45,9 @@ def make_pool(name: str = "fast", *, random_state: int | None = 0) -> Pool:
     list of (str, estimator)
     """
     check_choice("pool", name, POOLS)
-    return POOLS[name](random_state)
+    if amounts and name != "fast":
+        raise InputError(f'The pool "{name}" predicts classes. For amounts, use "fast".')
+    return _fast_regressors(random_state) if amounts else POOLS[name](random_state)
 
 
 def _encoded(model: Any, scale: str = "range") -> Pipeline:
@@ -58,6 +64,16 @@ def _fast(seed: int | None) -> Pool:
         ("forest", _encoded(ExtraTreesClassifier(min_samples_leaf=2, random_state=seed))),
         ("logistic", _encoded(LogisticRegression(max_iter=1000), "standard")),
         ("knn", _encoded(KNeighborsClassifier(15), "standard")),
+    ]
+
+
+def _fast_regressors(seed: int | None) -> Pool:
+    boosting = HistGradientBoostingRegressor(l2_regularization=1.0, random_state=seed)
+    return [
+        ("boosting", _encoded(boosting)),
+        ("forest", _encoded(ExtraTreesRegressor(min_samples_leaf=2, random_state=seed))),
+        ("ridge", _encoded(RidgeCV(), "standard")),
+        ("knn", _encoded(KNeighborsRegressor(15), "standard")),
     ]
 
 

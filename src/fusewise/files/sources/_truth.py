@@ -158,12 +158,7 @@ def _lists(file: File, scored: Sequence[str]) -> tuple[np.ndarray, list[list[str
     """The distinct lists of labels in a file, and which of them each row has."""
     table, cells = file.table, file.table.cells(file.labels[0])
     if file.marked(file.labels):
-        for column in file.labels:
-            marks = table.filled(column, "label").str.to_lowercase()
-            if (row := marks.is_in(ONES + ZEROS).index_of(False)) is not None:
-                place = table.place(row, column)
-                raise InputError(f"{place}: {quoted([marks[row]])} is neither 0 nor 1.")
-        kinds, codes = np.unique(ones_in(table, file.labels), axis=0, return_inverse=True)
+        kinds, codes = np.unique(marks_in(table, file.labels), axis=0, return_inverse=True)
         names = np.array(label_names(file.labels))
         return codes.ravel(), [names[kind].tolist() for kind in kinds]
     if len(file.labels) > 1:
@@ -172,16 +167,31 @@ def _lists(file: File, scored: Sequence[str]) -> tuple[np.ndarray, list[list[str
         cells = cells.cast(pl.List(pl.String)).list.join("|") + "|"
     else:
         cells = table.text(file.labels[0])
-    texts, codes = np.unique(cells.fill_null("").to_numpy(), return_inverse=True)
-    # Lists such as ['a b', 'c'], a|b or a;b are parted by their marks, and others by spaces.
-    gap = r"[,;|]" if any(re.search(r"[,;|'\"]", text) for text in texts) else r"\s"
-    gap += r"""|['"]\s+['"]"""
-    parted = (re.split(gap, re.sub(_BRACKETS, r"\1\2\3", text, flags=re.DOTALL)) for text in texts)
-    lists = [[label_text(item) for raw in row if (item := raw.strip(" '\""))] for row in parted]
+    codes, lists = parted_lists(cells)
     width = len(lists[0])
     if set().union(*lists) == {"0", "1"} and width > 1 and {*map(len, lists)} == {width}:
         names = np.array(scored if len(scored) == width else list(map(str, range(width))))
         lists = [names[np.array(row) == "1"].tolist() for row in lists]  # as in [0 0 1]
+    return codes, lists
+
+
+def marks_in(table: Table, columns: Sequence[str]) -> np.ndarray:
+    """Rows × columns, each of which must hold 0 and 1."""
+    for column in columns:
+        marks = table.filled(column, "label").str.to_lowercase()
+        if (row := marks.is_in(ONES + ZEROS).index_of(False)) is not None:
+            place = table.place(row, column)
+            raise InputError(f"{place}: {quoted([marks[row]])} is neither 0 nor 1.")
+    return ones_in(table, columns)
+
+
+def parted_lists(cells: pl.Series) -> tuple[np.ndarray, list[list[str]]]:
+    """Lists such as ['a b', 'c'], a|b or a;b are parted by their marks, and others by spaces."""
+    texts, codes = np.unique(cells.fill_null("").to_numpy(), return_inverse=True)
+    gap = r"[,;|]" if any(re.search(r"[,;|'\"]", text) for text in texts) else r"\s"
+    gap += r"""|['"]\s+['"]"""
+    parted = (re.split(gap, re.sub(_BRACKETS, r"\1\2\3", text, flags=re.DOTALL)) for text in texts)
+    lists = [[label_text(item) for raw in row if (item := raw.strip(" '\""))] for row in parted]
     return codes, lists
 
 
@@ -234,7 +244,10 @@ def _read_marks(finder: ClassFinder, holders: Sequence[File], join: Join) -> np.
 
 
 def _amounts(file: File) -> pl.Series:
-    table, column = file.table, file.labels[0]
+    return amounts_in(file.table, file.labels[0])
+
+
+def amounts_in(table: Table, column: str) -> pl.Series:
     amounts = table.numbers(column)
     if not (is_finite := np.isfinite(amounts)).all():
         row = int(is_finite.argmin())
