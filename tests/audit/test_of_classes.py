@@ -235,6 +235,16 @@ def test_new_rows_pass_however_coarse_their_scores(digits):
         assert not fusion.set_cutoff(scores[:, :, 1].round(digits), y, rate=1).cutoff_.seen_in_fit
 
 
+def test_groups_that_given_folds_part_are_made_whole():
+    rows = np.arange(600)
+    options = {"methods": "stacking", "details": False, "groups": rows // 3}
+    parted, whole = (compare(LONE, Y, folds=each % 3, **options) for each in (rows, rows // 3))
+    assert "moved into one fold" in parted.warnings[0]
+    assert parted.score == pytest.approx(whole.score, rel=0.03)
+    with pytest.raises(InputError, match="one group in both"):
+        compare(LONE, Y, cv=[(rows[::2], rows[1::2])], **options)
+
+
 def test_a_cutoff_from_folds_is_refused_for_the_exact_fit():
     with pytest.raises(InputError, match="another scale in every fit"):
         compare(LONE, Y, method="monotone-exact", cutoff={"recall": 0.9})

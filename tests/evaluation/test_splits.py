@@ -61,8 +61,8 @@ def warned(y=ROWS % 2, **options):
     return " ".join(compare(scores, y, methods="mean", details=False, **options).warnings)
 
 
-def test_given_folds_that_part_a_group_are_warned_of():
-    assert "one group in both" in warned(folds=ROWS // 20, groups=ROWS % 7)
+def test_it_is_said_where_given_folds_part_a_group():
+    assert "moved into one fold" in warned(folds=ROWS // 20, groups=ROWS % 7)
     assert warned(folds=ROWS // 20, groups=ROWS // 5) == ""
 
 

@@ -14,7 +14,7 @@ from fusewise.data._context import ContextColumn, coded_context
 from fusewise.data._predictions import Predictions
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._threads import cached_runs
-from fusewise.scoring._folds import Fold, folds_of, stratified_folds
+from fusewise.scoring._folds import Fold, regrouped, stratified_folds
 from fusewise.scoring._weights import check_weights, codes_of
 from fusewise.tasks._task import Task
 
@@ -153,13 +153,8 @@ class Sample:
         """Copies move to the fold of one of them. Where rows cannot move, they go untested."""
         if self.copies is None:
             return folds
-        number = np.full(len(self), -1)
-        for place, (train, test) in enumerate(folds):
-            number[test] = place if len(train) + len(test) == len(self) else -1
-        if number.min() >= 0 and sum(len(test) for _, test in folds) == len(self):
-            _, unit, size = np.unique(self.copies, return_inverse=True, return_counts=True)
-            chosen = np.cumsum(size) - 1 - np.arange(len(size)) % size
-            folds = folds_of(number[np.lexsort([number, unit])][chosen][unit])
+        if (moved := regrouped(folds, self.copies)) is not None:
+            folds = moved
         else:
             folds = [(a, b[~np.isin(self.copies[b], self.copies[a])]) for a, b in folds]
         return [(train, test) for train, test in folds if len(train) and len(test)]

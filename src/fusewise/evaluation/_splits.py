@@ -11,7 +11,7 @@ from fusewise.data._times import HOW_TO_WRITE, parse_times
 from fusewise.runtime._arrays import Ints
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._printable import counted
-from fusewise.scoring._folds import Fold, folds_of, stratified_folds
+from fusewise.scoring._folds import Fold, folds_of, regrouped, stratified_folds
 from fusewise.scoring._weights import check_column, codes_of
 
 Kind = Literal["classes", "groups", "times", "given"]
@@ -29,7 +29,7 @@ class Splits:
     kind: Kind
     clusterings: list[Ints]
     untested: int  # folds left out, since they had one class to train on
-    parts_groups: bool
+    parts_groups: bool  # as they were given; the groups have been made whole since
 
 
 def outer_splits(sample: Sample, cv: Any, folds: Any, times: Any, random_state: Any) -> Splits:
@@ -61,7 +61,9 @@ def outer_splits(sample: Sample, cv: Any, folds: Any, times: Any, random_state: 
         )
         kind = "classes" if sample.groups is None else "groups"
     parts_groups = kind == "given" and _parts_a_group(sample.groups, pairs)
-    pairs = sample.with_copies_together(pairs)
+    pairs = sample.with_copies_together(
+        _with_whole_groups(sample, pairs) if parts_groups else pairs
+    )
     usable = _with_two_classes(sample.strata, pairs)
     return Splits(usable, kind, clusterings, len(pairs) - len(usable), parts_groups)
 
@@ -136,6 +138,18 @@ def _with_two_classes(y: Ints, folds: list[Fold]) -> list[Fold]:
             "at least two rows of each class, and let them lie in different groups, folds or times."
         )
     return usable
+
+
+def _with_whole_groups(sample: Sample, folds: list[Fold]) -> list[Fold]:
+    """A group in both training and test would flatter flexible methods."""
+    assert sample.units is not None
+    moved = regrouped(folds, sample.units)
+    if moved is None or len(moved) < 2:
+        raise InputError(
+            "The given folds put rows of one group in both training and test. Give folds that keep "
+            "groups whole, only the groups, or times for rows in time order."
+        )
+    return moved
 
 
 def _parts_a_group(groups: Ints | None, folds: list[Fold]) -> bool:

@@ -1,6 +1,5 @@
 """The papers' data sets, from a folder or from OpenML."""
 
-import warnings
 from collections.abc import Sequence
 from http.client import HTTPException
 from pathlib import Path
@@ -11,7 +10,7 @@ import polars as pl
 from sklearn.datasets import fetch_openml
 
 from fusewise.files._datasets import Dataset, dataset_name, read_dataset
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._errors import InputError, quoted, say
 
 # Musk's molecule names give its label away.
 _NOT_FEATURES = ("group", "molecule_name", "conformation_name")
@@ -55,7 +54,7 @@ def load_sets(
         )
         if names or missing == wanted:
             raise InputError(f"{problem}. Give --datasets some of {quoted(available, 20)}.")
-        warnings.warn(f"{problem}; going on without. For all, {_USE_FILES}.", FusewiseWarning, 2)
+        say(f"{problem}; going on without. For all, {_USE_FILES}.")
     return [
         fetch(name) if files is None else _read(name, files[name])
         for name in wanted

@@ -40,10 +40,7 @@ def doubts(study: Study) -> list[str]:
             "to train on, and went untested."
         )
     if splits.parts_groups:
-        lines.append(
-            "The given folds put rows of one group in both training and test, which flatters "
-            "flexible methods. Give folds that keep groups whole, or only the groups."
-        )
+        lines.append("The given folds part some groups, so each group was moved into one fold.")
     if study.standardised.any():
         lines.append(
             f"The scores of {listed(names[study.standardised].tolist())} are not probabilities. "

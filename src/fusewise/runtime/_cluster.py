@@ -8,7 +8,7 @@ from typing import Any
 
 import sklearn
 
-from fusewise.runtime._errors import FusewiseWarning, InputError
+from fusewise.runtime._errors import InputError, say
 
 _SECONDS_TO_CONNECT = 5
 _AGAIN = "With --resume, finished work is kept for the next run."
@@ -65,11 +65,9 @@ def _connect(scheduler: str) -> Any:
             "Give it as tcp://HOST:PORT."
         ) from error
     if not client.nthreads():
-        warnings.warn(
+        say(
             f"The Dask scheduler at {scheduler} has no workers, so the work waits for one. "
-            f"Start one with: dask worker {scheduler}",
-            FusewiseWarning,
-            stacklevel=2,
+            f"Start one with: dask worker {scheduler}"
         )
     return client
 

@@ -49,6 +49,18 @@ def folds_of(numbers: Ints) -> list[Fold]:
     ]
 
 
+def regrouped(folds: list[Fold], units: Ints) -> list[Fold] | None:
+    """With each unit in the fold of one of its rows; None unless every row is held out in turn."""
+    number = np.full(len(units), -1)
+    for place, (train, test) in enumerate(folds):
+        number[test] = place if len(train) + len(test) == len(units) else -1
+    if number.min() < 0 or sum(len(test) for _, test in folds) != len(units):
+        return None
+    _, unit, size = np.unique(units, return_inverse=True, return_counts=True)
+    chosen = np.cumsum(size) - 1 - np.arange(len(size)) % size
+    return folds_of(number[np.lexsort([number, unit])][chosen][unit])
+
+
 def _text_ranks(ids: Any) -> Ints:
     ranks = np.empty(len(ids), np.intp)
     ranks[np.argsort(np.asarray(ids).astype(str), kind="stable")] = np.arange(len(ids))

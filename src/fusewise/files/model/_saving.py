@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import warnings
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ from fusewise.files.model._opening import (
 from fusewise.files.model._schema import FORMAT, ModelFile
 from fusewise.files.tables._paths import PathLike, at_home
 from fusewise.files.tables._writing import atomic_write
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._errors import InputError, quoted, say
 from fusewise.runtime._public import is_ours
 from fusewise.serving.cascade._cascade import Cascade
 
@@ -161,6 +160,5 @@ def _options(combiner: FusionEstimator) -> dict[str, Any]:
                 options[name] = json.loads(json_text(plain(value)))
         except TypeError:
             if name not in _FIT_ONLY:
-                message = f"{name}={value!r} is not plain data, so the model file leaves it out."
-                warnings.warn(message, FusewiseWarning, stacklevel=3)
+                say(f"{name}={value!r} is not plain data, so the model file leaves it out.")
     return options

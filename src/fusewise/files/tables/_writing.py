@@ -5,7 +5,6 @@ import io
 import os
 import sys
 import time
-import warnings
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
@@ -17,7 +16,7 @@ from polars.io.plugins import register_io_source
 from fusewise.files.tables._paths import PathLike, at_home, expand
 from fusewise.runtime._atomic import atomic_write as atomic_write
 from fusewise.runtime._atomic import is_stream
-from fusewise.runtime._errors import FusewiseWarning, InputError, quoted
+from fusewise.runtime._errors import InputError, quoted, say
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT = 1_048_575, 16_384, 32_767
 _NOT_WRITTEN = {".xls", ".ods", ".npy", ".npz", ".json", ".zip", ".feather", ".pkl", ".html"}
@@ -120,11 +119,9 @@ def _write_text(parts: Iterator[pl.DataFrame], file: IO[bytes], path: PathLike) 
         part.write_csv(file if direct else buffer, include_header=number == 0, separator=separator)
         file.write(buffer.getbuffer())
     if formula:
-        warnings.warn(
+        say(
             f"{path} holds text such as {quoted([formula])}, which a spreadsheet would run as a "
-            "formula. It is kept exactly; to open it in a spreadsheet, write .xlsx instead.",
-            FusewiseWarning,
-            stacklevel=2,
+            "formula. It is kept exactly; to open it in a spreadsheet, write .xlsx instead."
         )
 
 
