@@ -191,6 +191,11 @@ def test_in_sample_scores_are_refused_unless_trusted(models, words):
     assert PoolFusion(trust=True).fit(scores, y).n_features_in_ == 2
 
 
+def test_a_source_with_the_label_mixed_into_it_is_refused():
+    with pytest.raises(InputError, match=r'"source 2".*leaked'):
+        PoolFusion().fit(spoiled(LONE, lambda p: 0.65 * p + 0.35 * Y), Y)
+
+
 def test_a_reversed_source_does_not_make_the_sound_ones_look_leaked():
     strong = spoiled(expit(logit(LONE) + 2 * Y[:, None] - 1), lambda p: 1 - p)
     fitted_saying("turned round", PoolFusion(), strong, Y)
@@ -274,7 +279,8 @@ def test_noise_and_a_source_that_is_only_strong_or_only_modest_are_left_alone():
         for y in (np.arange(200) % classes, None):
             PoolFusion().fit(rng.dirichlet(np.ones(classes), (200, 6)), y)
     strong = spoiled(LONE, lambda p: expit(4 * (4 * (Y - 0.5) + rng.normal(size=600))))
-    for scores in (strong, expit(logit(LONE) / 4)):
+    modest = expit(np.outer(Y - 0.5, [2, 1, 0.5]) + rng.normal(size=(600, 3)))
+    for scores in (strong, modest, expit(logit(LONE) / 4)):
         assert compare(scores, Y, methods="mean", details=False).warnings == []
 
 

@@ -4,6 +4,7 @@ import pickle
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
@@ -165,6 +166,12 @@ def test_probabilities_of_grades_in_another_order_are_repaired_or_refused():
     given[:, 2] = sound[:, 2, [1, 2, 3, 0]]
     with pytest.raises(InputError, match=r'"source 3".*another order'):
         OrdinalFusion().fit(given, GRADES)
+
+
+def test_score_follows_the_index_of_y():
+    fusion, frame = RegressionFusion().fit(X, Y), pd.DataFrame(NEW, ROW + 5)
+    with pytest.warns(FusewiseWarning, match="by their index"):
+        assert fusion.score(frame, pd.Series(TRUTH, ROW + 5)[::-1]) == fusion.score(NEW, TRUTH)
 
 
 def test_training_rows_are_refused_for_intervals():

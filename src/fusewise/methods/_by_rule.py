@@ -16,6 +16,7 @@ from fusewise.core._sample import Sample
 from fusewise.core._table import find_method
 from fusewise.core._users_rule import ruled
 from fusewise.core.audit._audit import Terms
+from fusewise.data._alignment import aligned
 from fusewise.data._names import source_shares
 from fusewise.methods.amounts._model import AmountModel
 from fusewise.runtime._arrays import Floats, Ints
@@ -24,6 +25,15 @@ from fusewise.runtime._errors import InputError
 from fusewise.runtime._printable import heaviest_first
 
 _MOST_FITTED = 20  # sources, to find the best one
+
+
+class ScoredByIndex:
+    """Goes before scikit-learn's mixin, whose `score` takes the rows of y by position."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict` on the scores `X`, or for amounts its R²."""
+        y, sample_weight = aligned(X=X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)  # type: ignore[misc]
 
 
 class RuleEstimator(FusionEstimator):

@@ -17,7 +17,8 @@ from fusewise.runtime._printable import listed
 
 _MOST_OUTPUTS = 20
 _FEWEST_ROWS = 10  # a smaller class fits some column by chance
-_PERFECT = 0.9995
+_PERFECT, _EXTREME = 0.9995, 0.98
+_RIVALS, _BEYOND = 3, 0.15
 _BACKWARDS = 0.25  # a ROC AUC below any that a specialist has far from its own rows
 
 
@@ -277,12 +278,10 @@ def _leaks(rows: Rows, outputs: Outputs, signs: _Signs) -> list[Finding]:
             continue
         leaders, rest = ranked[:count], ranked[count:]
         is_perfect = area[leaders].min() >= _PERFECT
-        # Most sources may well be modest and better than one weak one, so that is not enough.
-        if (
-            len(leaders) > len(rest) > 0
-            and not is_perfect
-            and not _overshot(rows, leaders, rest[0])
-        ):
+        # Honest sources may be strong and modest too. Only a few that are all but perfect are
+        # suspect without the further sign of having seen the truth.
+        stands_out = area[leaders].min() >= _EXTREME and len(leaders) <= len(rest)
+        if len(rest) and not (is_perfect or stands_out or _overshot(rows, leaders, rest[:_RIVALS])):
             continue
         sign = "separate the classes almost perfectly"
         if len(rest) and not is_perfect:
@@ -299,12 +298,20 @@ def _leaks(rows: Rows, outputs: Outputs, signs: _Signs) -> list[Finding]:
     return []
 
 
-def _overshot(rows: Rows, leaders: Ints, rival: int) -> bool:
+def _overshot(rows: Rows, leaders: Ints, rivals: Ints) -> bool:
+    """Whether the truth lies beyond every leader, as seen from one of the rivals."""
     assert rows.truth is not None
-    centred = np.nan_to_num(rows.scores - np.nanmean(rows.scores[:, [*leaders, rival]], (0, 1)))
-    truth, other = (rows.truth - rows.truth.mean(axis=0)).ravel(), centred[:, rival].ravel()
-    clear = STANDARD_ERRORS / np.sqrt(len(centred))
-    return all(beyond(truth, centred[:, k].ravel(), other) > clear for k in leaders)
+
+    def centred(values: Floats) -> Floats:
+        means = np.nansum(values, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
+        return np.nan_to_num(values - means).ravel()
+
+    truth, others = centred(rows.truth), [centred(rows.scores[:, rival]) for rival in rivals]
+    clear = max(STANDARD_ERRORS / np.sqrt(len(rows.truth)), _BEYOND)
+    return all(
+        any(beyond(truth, centred(rows.scores[:, leader]), other) > clear for other in others)
+        for leader in leaders
+    )
 
 
 def _look_in_sample(count: int, area: Floats, is_righter: Bools) -> bool:

@@ -10,7 +10,7 @@ from fusewise.core._fusion import Fusion
 from fusewise.core._sample import Sample
 from fusewise.data._alignment import aligned
 from fusewise.health._trust import Trust
-from fusewise.methods._by_rule import RuleEstimator, as_line
+from fusewise.methods._by_rule import RuleEstimator, ScoredByIndex, as_line
 from fusewise.methods.amounts._fit import fit_blend, mean_blend
 from fusewise.methods.amounts._intervals import calibrated, with_intervals
 from fusewise.methods.amounts._model import AmountModel
@@ -20,7 +20,7 @@ from fusewise.tasks._amounts import Amounts
 
 
 @public()
-class RegressionFusion(RegressorMixin, RuleEstimator):
+class RegressionFusion(ScoredByIndex, RegressorMixin, RuleEstimator):
     """Fuse predicted amounts by a regularised linear blend, with conformal intervals.
 
     Scores are rows × sources, or a dict of columns.

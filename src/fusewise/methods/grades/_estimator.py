@@ -9,7 +9,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from fusewise.core._fusion import Fusion
 from fusewise.core._sample import Sample
 from fusewise.health._trust import Trust
-from fusewise.methods._by_rule import RuleEstimator, as_line
+from fusewise.methods._by_rule import RuleEstimator, ScoredByIndex, as_line
 from fusewise.methods.amounts._fit import fit_blend, mean_blend
 from fusewise.methods.grades._fit import fit_grades, with_cuts, with_pool
 from fusewise.methods.grades._model import GradeMean, GradeModel
@@ -19,7 +19,7 @@ from fusewise.tasks._grades import Grades
 
 
 @public()
-class OrdinalFusion(ClassifierMixin, RuleEstimator):
+class OrdinalFusion(ScoredByIndex, ClassifierMixin, RuleEstimator):
     """Fuse predictions of ordered grades: one blended score, parted at tuned cut points.
 
     Scores are rows × sources, or rows × sources × grades of probabilities.

@@ -9,7 +9,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from fusewise.core._fusion import Fusion
 from fusewise.core._sample import Sample
 from fusewise.health._trust import Trust
-from fusewise.methods._by_rule import RuleEstimator
+from fusewise.methods._by_rule import RuleEstimator, ScoredByIndex
 from fusewise.methods.labels._fit import fit_labels, mean_labels, with_thresholds
 from fusewise.methods.labels._model import LabelModel
 from fusewise.runtime._arrays import Floats
@@ -18,7 +18,7 @@ from fusewise.tasks._labels import LabelSets
 
 
 @public()
-class MultiLabelFusion(ClassifierMixin, RuleEstimator):
+class MultiLabelFusion(ScoredByIndex, ClassifierMixin, RuleEstimator):
     """Fuse probabilities of several labels, with the sources' weights shared between labels.
 
     Scores are rows × sources × labels, or a dict of rows × labels. `y` is rows × labels of 0 and 1,
