@@ -13,6 +13,7 @@ from scipy.special import expit
 
 import fusewise
 from fusewise import InputError, read_predictions
+from fusewise.data._context import learn_columns
 from fusewise.files.tables import _reading
 from fusewise.files.tables._reading import read_table, stream_table
 
@@ -78,7 +79,7 @@ def test_a_source_with_another_unit_is_not_left_out_in_silence(write, form):
         read_predictions(write("a.csv", rows), task="regression")
 
 
-@pytest.mark.parametrize("ending", [["Total"], ["GRAND TOTAL:"], ["Sum", "Average"]])
+@pytest.mark.parametrize("ending", [["Total"], ["GRAND TOTAL:"], ["Sum", "Average"], ["```"]])
 @pytest.mark.parametrize("saver", ["write_csv", "write_excel", "write_parquet"])
 def test_totals_are_left_out_and_said(write, blend, ending, saver):
     frame = pl.DataFrame({"id": IDS, "target": PRICE, **GUESS})
@@ -86,7 +87,7 @@ def test_totals_are_left_out_and_said(write, blend, ending, saver):
     getattr(pl.concat([frame, *totals]), saver)("a.xlsx")
     train, _ = blend(["a.xlsx"], task="regression")
     assert (train.labels == PRICE).all()
-    assert "left out the totals from" in "".join(train.lines)
+    assert "left out the totals" in "".join(train.lines)
 
 
 def test_totals_by_another_name_are_refused(write):
@@ -311,3 +312,19 @@ def test_the_top_label_follows_the_threshold(write):
     top, labels = mean(**options, top=1).table, mean(**options, write="labels").table
     assert top.equals(labels)
     assert (top["target"] == "1").sum() > (P["xgb"] + P["svm"] > 1).sum()
+
+
+def test_context_is_one_category_in_any_spelling(write):
+    spellings = np.array(["Zürich", "ZÜRICH", "Zu\u0308rich", "Bern", "bern"])
+    sites = spellings[np.arange(N) % 5]
+    plain = np.where(np.arange(N) % 5 < 3, "Zürich", "Bern")
+    found = [
+        fusewise.blend(train=path, test=path, context="site", no_verdict=True)
+        for path in (
+            write(f"{n}/oof.csv", {"target": Y, **P, "site": s})
+            for n, s in enumerate([sites, plain])
+        )
+    ]
+    column = learn_columns({"site": sites.astype(object)})[0][0]
+    assert column.coded(sites.astype(object)).tolist() == (plain == "Zürich").tolist()
+    assert found[0].table.equals(found[1].table)

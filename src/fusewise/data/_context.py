@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fusewise.data._keys import Lookup, spellings_by_key
 from fusewise.data._names import check_distinct, class_key, class_keys
 from fusewise.runtime._arrays import Bools, Floats, Labels
 from fusewise.runtime._errors import InputError, quoted, say
@@ -121,21 +122,19 @@ def _parsed(texts: Labels) -> tuple[Floats, list[str]]:
     for text in numbers:
         with suppress(ValueError):
             numbers[text] = float(text) if np.isfinite(float(text)) else np.nan
-    words = [text for text in numbers if np.isnan(numbers[text]) and _loose(text) not in _BLANKS]
+    words = [
+        text
+        for text in numbers
+        if np.isnan(numbers[text]) and text.strip().casefold() not in _BLANKS
+    ]
     return np.array([numbers[text] for text in texts.tolist()], float), sorted(words)
 
 
 def _places(texts: Labels, categories: tuple[str, ...]) -> Floats:
-    """A category is also found in other letter case or with spaces, if that leaves no doubt."""
-    spellings = Counter(map(_loose, categories))
-    places = {_loose(c): place for place, c in enumerate(categories) if spellings[_loose(c)] == 1}
-    found = {text: places.get(_loose(text), np.nan) for text in set(texts.tolist())}
-    found |= {category: place for place, category in enumerate(categories)}
-    return np.array([found[text] for text in texts.tolist()], float)
-
-
-def _loose(text: str) -> str:
-    return text.strip().casefold()
+    lookup, listed = Lookup(categories), texts.tolist()
+    found = {text: lookup.place(text) for text in set(listed)}
+    places = np.array([found[text] for text in listed], float)
+    return np.where(places < 0, np.nan, places)
 
 
 def coded_context(context: Context | None, columns: Sequence[ContextColumn], n_rows: int) -> Floats:
@@ -212,6 +211,10 @@ def _text(value: Any) -> str:
 
 def _common(texts: Labels) -> tuple[str, ...]:
     """Rare ones are left out, which also keeps ids out of a stored model."""
-    counts = [pair for pair in Counter(texts.tolist()).items() if pair[1] >= _FEWEST_ROWS]
+    spelled = Counter(texts.tolist())
+    totals = {
+        each[0]: sum(spelled[text] for text in each) for each in spellings_by_key(spelled).values()
+    }
+    counts = [pair for pair in totals.items() if pair[1] >= _FEWEST_ROWS]
     counts.sort(key=lambda pair: (-pair[1], pair[0]))
     return tuple(sorted(text for text, _ in counts[:MOST_CATEGORIES]))

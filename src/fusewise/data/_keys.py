@@ -40,17 +40,25 @@ class Lookup:
     """Finds a label among `names`: as it is spelled, or else by a key that one name alone has."""
 
     def __init__(self, names: Iterable[object]) -> None:
-        self._exact: dict[str, int] = {}
+        listed = list(enumerate(names))
+        self._exact = {spell(n): place for spell in (label_text, str) for place, n in listed[::-1]}
         self._keyed: dict[str, int] = {}
-        for place, name in enumerate(names):
-            self._exact.setdefault(label_text(name), place)
+        for place, name in listed:
             key = label_key(name)
             self._keyed[key] = -1 if key in self._keyed else place
 
     def place(self, label: object) -> int:
         """Its place among the names, or -1."""
-        exact = self._exact.get(label_text(label))
+        exact = self._exact.get(str(label), self._exact.get(label_text(label)))
         return self._keyed.get(label_key(label), -1) if exact is None else exact
+
+
+def spellings_by_key(counts: Mapping[str, int]) -> dict[str, list[str]]:
+    """The labels that occur so often, by their key and with the commonest first."""
+    alike = defaultdict(list)
+    for label in sorted(counts, key=lambda label: (-counts[label], label)):
+        alike[label_key(label)].append(label)
+    return alike
 
 
 def usual_spellings(counts: Mapping[str, int], apart: Collection[str] = ()) -> dict[str, str]:
@@ -59,10 +67,8 @@ def usual_spellings(counts: Mapping[str, int], apart: Collection[str] = ()) -> d
     Letter case does tell classes apart in an alphabet, where nothing else does (AA, Aa, aa), and
     for spellings that are all known to be `apart`.
     """
-    alike = defaultdict(list)
-    for label in sorted(counts, key=lambda label: (-counts[label], label)):
-        alike[label_key(label)].append(label)
-    usual = {}
+    alike = spellings_by_key(counts)
+    usual: dict[str, str] = {}
     for key, labels in alike.items():
         is_letter = len(key) == 1 and key.isalpha() and len(alike) > 2
         differ = is_letter or len(alike) == 1 or all(label in apart for label in labels)

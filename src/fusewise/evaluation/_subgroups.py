@@ -1,12 +1,14 @@
 """Rows parted into named subgroups: by a column, by period, or by which sources are absent."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fusewise.data._context import as_context
+from fusewise.data._keys import spellings_by_key
 from fusewise.data._names import class_key
 from fusewise.evaluation._splits import moments_of
 from fusewise.runtime._arrays import Bools, Ints, Labels
@@ -87,6 +89,10 @@ def _parted(values: Labels) -> tuple[Ints, list[str]]:
     # Sorting objects is slow, and as fixed-width text one long value would fill the memory.
     distinct = sorted(set(values[present].tolist()))
     places = {value: place for place, value in enumerate(distinct)}
+    if is_text:
+        alike = sorted(spellings_by_key(Counter(values[present].tolist())).values())
+        distinct = [spellings[0] for spellings in alike]
+        places = {text: place for place, spellings in enumerate(alike) for text in spellings}
     inner: Ints = np.fromiter(map(places.get, values[present].tolist()), np.intp)
     names = distinct if is_text else list(map(class_key, distinct))
     if is_text and len(names) > _MOST and not all(map(_DATE.match, names)):

@@ -221,7 +221,8 @@ def blend(
         say("")
         show(comparison_document(comparison, said=[*fitted._said, str(fitted._fusion.cutoff)]), log)
     if comparison and report:
-        page = to_html(comparison, fusion=fitted, files=filter(None, [*train, labels, save]))
+        paths = [each for each in (*train, labels, save) if isinstance(each, Path)]
+        page = to_html(comparison, fusion=fitted, files=paths)
         with atomic_write(report) as file:
             file.write(page.encode())
         say(f"Wrote the report to {report}.")

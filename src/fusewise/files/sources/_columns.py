@@ -55,7 +55,7 @@ class Column:
     @cached_property
     def is_marks(self) -> bool:
         """Whether it holds only zeros and ones."""
-        if self.head.frame[self.name].dtype.is_nested():
+        if self.head.frame[self.name].dtype.is_nested() or self.text.is_empty():
             return False
         return self.text.head(1000).str.to_lowercase().is_in(ONES + ZEROS).all()
 

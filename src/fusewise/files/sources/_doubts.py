@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from fusewise.data._scales import outside
 from fusewise.data.votes._forms import LABEL_NAMES, SOURCE_NAMES, id_columns, named
 from fusewise.files.sources._classes import ClassFinder, in_order
 from fusewise.files.sources._columns import ROWS_TO_TELL, File
@@ -124,12 +125,16 @@ def refuse_strays(schema: Schema, declared: Collection[str]) -> None:
     """A column such as age or batch is no source, though it may well be learned from as one."""
     for file in schema.files:
         beside = [s for s in schema.sources if s.file == file.number]
-        has_chances = any(s.scale == "probabilities" and s.kind != "labels" for s in beside)
+        has_chances = any(source.scale == "probabilities" for source in beside)
         for source in beside if len(beside) > 1 else ():
             if len(source.columns) > 1 or source.name in declared:
                 continue
             if source.scale == "own" and has_chances:
-                doubt = "lies outside [0, 1], unlike the probabilities beside it"
+                row = int(outside(file.table.numbers(source.columns[0])).argmax())
+                doubt = (
+                    f"lies outside [0, 1] on {file.table.unit} {file.table.positions[row]}, unlike "
+                    "the probabilities beside it"
+                )
             elif _NO_PREDICTION.fullmatch(name_key(source.columns[0])):
                 doubt = "is not named as a prediction is"
             else:

@@ -42,7 +42,7 @@ def with_stacks(
     files: Sequence[File], allow_absent: bool, among: Collection[tuple[int, ...]] | None = None
 ) -> list[File]:
     """Mark the numbered files that hold different rows, as folds do. `among` limits the groups."""
-    stacks = {}
+    stacks: dict[int, FoldFiles] = {}
     for group in fold_files(files):
         members = [files[number] for number in group.files]
         # Where sources may be absent, site_1 and site_2 may well be two.

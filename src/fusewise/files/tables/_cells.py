@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -19,7 +20,7 @@ from fusewise.runtime._errors import InputError, quoted
 INDEX = "(index)"
 
 _ITEM = re.compile(r"[+-]?(\d*\.?\d*(e[+-]?\d+)?|nan|inf)|\.\.\.|true|false|'.*|.*'", re.IGNORECASE)
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt\w*|(?P<mean>mean|average|avg)):?")
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt\w*|(?P<mean>mean|average|avg)):?|```")
 _UUID = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$"
 
 
@@ -115,7 +116,9 @@ class Table:
     def text(self, column: str) -> pl.Series:
         """A column as text, with null for an empty cell. A stored 7.0 reads "7"."""
         cells = self.cells(column)
-        if cells.dtype == pl.Binary:  # as Parquet keeps UUIDs
+        if cells.dtype == pl.Binary:  # as Parquet keeps UUIDs, and some writers text
+            with suppress(pl.exceptions.PolarsError):
+                return cells.cast(pl.String)
             return cells.bin.encode("hex").str.replace(_UUID, "$1-$2-$3-$4-$5")
         if cells.dtype.is_nested() or cells.dtype == pl.Object:
             raise InputError(
@@ -198,7 +201,7 @@ class Table:
         if (row := unsure.index_of(True)) is not None:
             raise InputError(
                 f'{self.place(row, column)}: "{cells[row]}" may have a decimal mark or a '
-                "thousands separator. Save numbers without separators, and with more decimals."
+                "thousands separator. Save numbers without separators, or with four decimals."
             )
         return usual
 
@@ -243,7 +246,7 @@ def _tidy_cells(table: Table, column: str) -> pl.Series:
 
 
 def rows_of_data(table: Table) -> int:
-    """How many rows come before any such as "Total" or "Average" that end the table."""
+    """How many rows come before any such as "Total", or a code fence, that end the table."""
     count = len(table)
     while count > 3 and _is_total(table, count - 1):
         count -= 1

@@ -39,7 +39,10 @@ def inputs(given: Any, role: str = "") -> list[Input]:
 
 def one_input(given: Any, role: str = "") -> Input:
     """A file that can be read, or a frame as a table."""
-    return one_file(given) if _is_path(given) else frame_table(given, f"{role} frame".strip())
+    if _is_path(given):
+        return one_file(given)
+    given = np.array(given, object) if isinstance(given, list | tuple) else given
+    return frame_table(given, f"{role} frame".strip())
 
 
 def _is_path(given: Any) -> bool:

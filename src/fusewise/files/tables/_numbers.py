@@ -19,7 +19,7 @@ def plain(cells: pl.Series) -> pl.Series:
         # Where these signs lead, a comma is never a decimal mark.
         cells = cells.str.replace(r"([$£¥]\s*-?[1-9]\d{0,2}),(\d{3})(\)?)$", "${1}${2}${3}")
         cells = cells.str.replace(rf"\s*{_CURRENCY}\s*", "")
-    cells = cells.str.replace(r"^\(([1-9][\d.,]*\.\d\d|\d+)\)$", "-${1}")  # a loss, in accounts
+    cells = cells.str.replace(r"^\((\d[\d,]*\.\d+|\d+)\)$", "-${1}")  # a loss, in accounts
     is_spaced = cells.str.contains(rf"{_LEAD}([ '’]\d{{3}})+([.,]\d+)?$").fill_null(False)
     return cells.str.replace_all("[ '’]", "").zip_with(is_spaced, cells)
 

@@ -103,7 +103,7 @@ def _without_totals(parts: Iterator[Table]) -> Iterator[Table]:
             yield part
     for part in held:
         count = rows_of_data(part)
-        note = f"left out the totals from {part.unit} {part.positions[count]}"
+        note = f"left out the totals or remarks from {part.unit} {part.positions[count]} on"
         yield replace(part.slice(0, count), notes=(*part.notes, note))
 
 
