@@ -3,6 +3,7 @@
     python benchmarks/learning.py drift DRIFT [--delay 100] [--no-peers]
     python benchmarks/learning.py steady FOLDER...
     python benchmarks/learning.py amounts electricity.csv.gz
+    python benchmarks/learning.py persist SEQUENCES
     python benchmarks/learning.py speed DRIFT
 
 Each figure is the loss over that of the frozen `auto`: log loss, or RMSE for amounts.
@@ -164,6 +165,29 @@ def amounts(options):
         show(ratios)
 
 
+def with_memory(fusion, bank, part):
+    """The sources and two running means of their fusion, and each row's recording."""
+    scores = bank[part]
+    recording = bank.get(f"sequence_{part}", np.zeros(len(scores)))
+    proba = pl.DataFrame(fusion.predict_proba(scores))
+    means = [pl.all().ewm_mean(alpha=alpha).over(pl.Series(recording)) for alpha in (0.4, 0.05)]
+    memory = np.stack([proba.select(mean).to_numpy() for mean in means], axis=1)
+    return np.concatenate([scores, memory], axis=1), recording
+
+
+def persist(options):
+    """The sensor guide's recipe for classes that last."""
+    ratios = {}
+    for name, fusion, bank, frozen in fitted(options.paths):
+        known, recording = with_memory(fusion, bank, "oof")
+        n_recordings, y = len(np.unique(recording)), bank["y_test"]
+        groups = recording if n_recordings > 2 else None
+        lasting = fusewise.AutoFusion(trust=True).fit(known, bank["y_oof"], groups=groups)
+        proba = lasting.predict_proba(with_memory(fusion, bank, "test")[0])
+        ratios[f"{name} ({n_recordings})"] = {"recipe": log_loss(y, proba) / log_loss(y, frozen)}
+    show(ratios)
+
+
 def speed(options):
     """CPU time with learning over that without, as the least of three runs."""
     for name, fusion, bank, _ in fitted(options.paths):
@@ -183,7 +207,7 @@ def speed(options):
 
 
 def main():
-    jobs = {job.__name__: job for job in (drift, steady, amounts, speed)}
+    jobs = {job.__name__: job for job in (drift, steady, amounts, persist, speed)}
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("job", choices=jobs)
     arguments.add_argument("paths", type=Path, nargs="+")

@@ -27,6 +27,7 @@ COMMANDS = (
     "blend",
     "apply",
     "check",
+    "watch",
     "explain",
     "export",
     "estimate",

@@ -28,7 +28,7 @@ class Guard:
         self.filter = Filter(fusion.summary, len(names), positive, lags=fusion.takes.monotone)
 
     def fuse(self, arranged: Predictions) -> tuple[Floats, Floats, list[str]]:
-        """The answers, the scores of the sources that were heard, and what changed."""
+        """The answers, the checked scores, and what changed."""
         fusion, arranged = self._fusion, arranged.take(slice(None))
         refused = fusion.out_of_bounds(arranged.scores)
         news = [
@@ -51,7 +51,7 @@ class Guard:
         answers = hedged(without, chances, len(fusion.task.names) or 1)
         for row, places, cause in changes:
             news.append(change_message(row, [fusion.layout.sources[k] for k in places], cause))
-        return answers, np.where(chances[:, :, None] > 0.5, np.nan, scores), news
+        return answers, scores, news
 
     def named(self, marked: Iterable[bool]) -> tuple[str, ...]:
         sources = self._fusion.layout.sources

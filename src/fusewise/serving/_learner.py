@@ -55,7 +55,7 @@ class Learner:
 
     def take(self, ids: Sequence[str], labels: list[Any]) -> None:
         """`labels` are as the user spells them."""
-        unknown = self.waiting.label(ids, self._encoded(labels))
+        unknown = self.waiting.label(ids, self.encoded(labels))
         self._has_news = True
         if unknown:
             say(
@@ -98,7 +98,7 @@ class Learner:
         ):
             raise ValueError("what it has learned is damaged")
 
-    def _encoded(self, labels: list[Any]) -> list[float]:
+    def encoded(self, labels: list[Any]) -> list[float]:
         if all(label in self._codes for label in labels):  # quick, for one label at a time
             return [self._codes[label] for label in labels]
         return self._fusion.task.encode(labels, len(labels)).astype(float).ravel().tolist()

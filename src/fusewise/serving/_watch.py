@@ -12,6 +12,7 @@ from fusewise.core._checking import check_can_leave_out
 from fusewise.core._document import PICKLE_FORMAT, from_document, to_document
 from fusewise.core._fusion import Fusion
 from fusewise.data._alignment import aligned
+from fusewise.data._predictions import Predictions
 from fusewise.health._reasons import NO_SUMMARY
 from fusewise.migrations._watch import current_pickle, current_state
 from fusewise.runtime._arrays import Floats
@@ -107,15 +108,11 @@ class Watch:
             (ids,) = aligned(scores=scores, ids=ids)
         ids = arranged.ids if ids is None else ids
         names = _as_text(ids, len(arranged), self._n_rows) if self._learner else []
-        if self._guard:
-            answers, heard, news = self._guard.fuse(arranged)
-        else:
-            heard, news = self._fusion.scores(arranged), []
-            answers = values_of(Answer(self._fusion, heard, self._fusion.context(arranged)))
+        answers, checked, news = self._frozen(arranged)
         self._n_rows += len(arranged)
         if self._learner:
             self._has_ids |= ids is not None
-            answers = self._learner.answer(heard, answers, names)
+            answers = self._learner.answer(checked, answers, names)
         for line in news:
             say(line)
         return answers if self._fusion.task.names else answers[:, 0]
@@ -188,6 +185,13 @@ class Watch:
         stored = current_pickle(stored)
         self._start(from_document(stored["document"], for_pickle=True), **stored["options"])
         self._resume(stored["state"])
+
+    def _frozen(self, arranged: Predictions) -> tuple[Floats, Floats, list[str]]:
+        """The answers without learning, the checked scores, and news of faults."""
+        if self._guard:
+            return self._guard.fuse(arranged)
+        scores, context = self._fusion.scores(arranged), self._fusion.context(arranged)
+        return values_of(Answer(self._fusion, scores, context)), scores, []
 
     def _start(
         self,
@@ -277,11 +281,11 @@ def _is_missing(value: Any) -> bool:
 def _check_learning(fusion: Fusion, metric: Any, max_waiting: Any) -> None:
     if max_waiting is not None and not (isinstance(max_waiting, Integral) and max_waiting > 0):
         raise InputError(f"max_waiting is {max_waiting!r}. Give a number of rows, such as 100000.")
-    if not fusion.task.has_rivals and (name := fusion.task.metric(metric).name) not in (
-        "rmse",
-        "r2",
-    ):
+    name = fusion.aim.metric if fusion.aim else None
+    if name is None and not fusion.task.has_rivals:
+        name = fusion.task.metric(metric).name
+    if name not in (None, "rmse", "r2"):
         raise InputError(
-            f'Learning lowers the squared error, which would undo a fit for "{name}". Fit for '
-            '"rmse", or do without it.'
+            f'Learning lowers log loss or squared error, which would undo a fit for "{name}". Fit '
+            "for the default metric, or watch without learning."
         )

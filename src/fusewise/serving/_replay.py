@@ -1,0 +1,65 @@
+"""Whether learning would have helped on labelled history."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from fusewise.runtime._arrays import Floats
+from fusewise.runtime._errors import InputError
+from fusewise.serving._experts import SMALLEST
+from fusewise.serving._learner import Learner
+
+_STRETCHES, _FEWEST_ROWS = 20, 100
+_LATER = 0.05  # rows are taken a few at a time, so a label may come this much later than asked
+
+
+class Replay(NamedTuple):
+    """The share of the frozen answers' loss that was saved, and its 95% interval."""
+
+    answers: Floats
+    gain: float
+    low: float
+    high: float
+
+
+def replayed(
+    learner: Learner, scores: Floats, frozen: Floats, labels: dict[int, Any], delay: int
+) -> Replay:
+    """`labels` go by the places of their rows, and each comes `delay` rows after its own."""
+    places = np.array(sorted(labels), int)
+    if np.count_nonzero(places >= delay) < _FEWEST_ROWS:
+        raise InputError(
+            f"Fewer than {_FEWEST_ROWS} labelled rows come after the first {delay:,}, so a replay "
+            "would show nothing. Give more rows, or a shorter --delay."
+        )
+    truth = np.array(learner.encoded([labels[place] for place in places]))
+    step, answers, n_given = max(int(delay * _LATER), 1), np.empty(frozen.shape), 0
+    for start in range(0, len(scores), step):
+        n_due = np.searchsorted(places, start - delay, "right")
+        due, n_given = places[n_given:n_due], n_due
+        learner.take(list(map(str, due)), [labels[place] for place in due])
+        rows = slice(start, min(start + step, len(scores)))
+        ids = list(map(str, range(rows.start, rows.stop)))
+        answers[rows] = learner.answer(scores[rows], frozen[rows], ids)
+    return Replay(answers, *_gain(_losses(frozen[places], truth), _losses(answers[places], truth)))
+
+
+def _losses(answers: Floats, truth: Floats) -> Floats:
+    if answers.shape[1] == 1:
+        return (answers[:, 0] - truth) ** 2
+    return -np.log(answers[np.arange(len(truth)), truth.astype(int)].clip(SMALLEST, 1))
+
+
+def _gain(frozen: Floats, learned: Floats) -> tuple[float, float, float]:
+    """Neighbouring rows are alike, so the interval is from long stretches of them."""
+    before, after = (
+        np.array([part.sum() for part in np.array_split(losses, _STRETCHES)])
+        for losses in (frozen, learned)
+    )
+    if not before.any():
+        return 0.0, 0.0, 0.0
+    ratio = after.sum() / before.sum()
+    error = np.std(after - ratio * before, ddof=1) / before.mean() / np.sqrt(_STRETCHES)
+    half = stdtrit(_STRETCHES - 1, 0.975) * error
+    return float(1 - ratio), float(1 - ratio - half), float(min(1 - ratio + half, 1))
