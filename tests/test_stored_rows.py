@@ -72,3 +72,15 @@ def test_ranks_are_exact_although_no_score_is_stored():
     ranks = PoolFusion(rule="rank").fit(scores).predict_proba(scores)[:, 1]
     assert_allclose(ranks, (rankdata(scores) - 0.5) / len(scores), atol=1e-3)
     assert_allclose(ranks[:1000], (rankdata(scores)[:1000] - 0.5) / len(scores))
+
+
+@pytest.mark.filterwarnings("error")
+def test_context_that_is_of_no_use_is_not_stored(tmp_path):
+    context = {"who": np.array(IDS)[np.arange(600) // 10], "number": 7654000 + np.arange(600) % 60}
+    given = Predictions(SCORES, context=context)
+    fitted = AutoFusion().fit(given, Y)
+    assert fitted.context_ == ()
+    for content in stored(fitted, tmp_path):
+        assert not holds_ids(content)
+        assert b"7654001" not in content
+    assert fitted.score(given, Y) > 0.8

@@ -62,6 +62,14 @@ class Aim:
             return _tensor.softmax(total) if task.has_rivals else _tensor.sigmoid(total)
         return total if self.least is None else _tensor.maximum(total, self.least)
 
+    def traced_points(self, task: Task, of_fit: Tensor, scores: Tensor, present: Tensor) -> Tensor:
+        if not len(self.sources):
+            return of_fit * self.fit_weight
+        is_there, places = present[self.sources], np.eye(scores.shape[0])[self.sources]
+        apart = linked(task, scores[self.sources], self.softening, _tensor.log) - self.usual
+        direct = (apart.T * is_there) @ (self.weights[:, None] * places)
+        return of_fit * (self.fit_weight + (1 - is_there) @ self.weights) + direct.T
+
     def folded_in(self, weights: Floats, offset: float) -> tuple[Floats, float]:
         """The weights and offset of a fit that is a weighted sum of all sources, once aimed."""
         weights = self.fit_weight * weights

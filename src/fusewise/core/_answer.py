@@ -74,6 +74,8 @@ class Answer:
         if fusion.aim is not None:
             fitted = fusion.fitted(self.scores, self.context)
             points, base = fusion.aim.points(fusion.task, fitted, self.scores, points)
+        if fusion.new_prior is not None:
+            base = base + np.log(fusion.new_prior.factors)
         points, base = fusion.task.contrast(points, base, self.values)
         if fusion.left_out is not None:  # a failed source is no reason for or against anyone
             base = base + points[:, fusion.left_out].sum(axis=1)

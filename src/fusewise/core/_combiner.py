@@ -12,18 +12,20 @@ from fusewise.core._calibration import tuned
 from fusewise.core._checking import novelty_of
 from fusewise.core._estimator import FusionEstimator
 from fusewise.core._fusion import Fusion
+from fusewise.core._prior import fitted_prior
 from fusewise.core._sample import Sample
 from fusewise.data._alignment import aligned
 from fusewise.data.votes._gold import new_gold
 from fusewise.health._trust import Trust
 from fusewise.runtime._arrays import Bools, Floats, Labels
 from fusewise.runtime._blocks import Block, Paragraph
-from fusewise.runtime._errors import InputError
+from fusewise.runtime._errors import InputError, say
 from fusewise.runtime._public import public
 from fusewise.scoring._cutoffs import AIMS, Cutoff, RatedRows, Thresholds, one_aim
 from fusewise.scoring._labels import cheapest, cost_matrix
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._sets import conformal_sets, utility_sets
+from fusewise.scoring._thresholds import tune_cut
 from fusewise.scoring._weights import check_column, check_weights, codes_of
 from fusewise.tasks._classes import Classes
 from fusewise.tasks._task import Task
@@ -84,10 +86,12 @@ class Combiner(ClassifierMixin, FusionEstimator):
         cost. By default a mistake costs 1. A row is rejected where `reject_cost` is cheaper.
         """
         proba = self.predict_proba(scores)
-        codes, rejected = self._fusion.decided(proba), np.zeros(len(proba), bool)
-        if costs is not None or reject_cost is not None:
-            least, rejected = cheapest(proba, cost_matrix(costs, self.classes_), reject_cost)
-            codes = codes if costs is None and self._fusion.cutoff else least
+        if costs is None and reject_cost is None:
+            codes, rejected = self._fusion.decided(proba), np.zeros(len(proba), bool)
+        else:
+            codes, rejected = cheapest(proba, cost_matrix(costs, self.classes_), reject_cost)
+            if costs is None and self._fusion.cutoff:
+                codes = self._fusion.decided(proba)
         return np.ma.MaskedArray(self.classes_[codes], mask=rejected)
 
     def set_cutoff(
@@ -138,6 +142,38 @@ class Combiner(ClassifierMixin, FusionEstimator):
         """What `set_cutoff` chose: `threshold`, and the four rates with their 95% intervals."""
         check_is_fitted(self)
         return self._fusion.cutoff
+
+    def set_prior(self, scores: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
+        """Move the probabilities to a new base rate, without a refit.
+
+        Give shares by class, as in `set_prior({"bad": 0.07})`, or recent scores with their labels.
+        What rested on the old rate is dropped: `predict` then waits for a new cut-off if there was
+        one, and `predict_set(coverage=...)` for `conformalize`.
+        """
+        old = self._as_fusion()
+        if y is None:
+            new = old.with_shares(scores, "set_prior")
+        else:
+            new = self._with_fitted_prior(*self._with_gold(scores, y, sample_weight=sample_weight))
+        if new.new_prior and new.new_prior.voided:
+            say(f"The {new.new_prior.voided} held for the old base rate only. Call set_cutoff.")
+        if old.conformity is not None:
+            say("The sets' calibration held for the old base rate only. Call conformalize again.")
+        return self._adopt(new)
+
+    def _with_fitted_prior(self, scores: Any, y: Any, sample_weight: Any) -> Fusion:
+        fusion = self._fusion
+        answer = fusion.answer(scores, self._title)
+        proba = fusion.fitted(answer.scores, answer.context)
+        y, sample_weight = aligned(scores=scores, y=y, sample_weight=sample_weight)
+        codes, weight = fusion.task.encode(y, len(proba)), check_weights(sample_weight, len(proba))
+        fusion = fusion.with_prior(fitted_prior(proba, codes, weight))
+        metric = self._cut_metric(proba.shape[1])
+        is_tuned = fusion.new_prior and fusion.new_prior.voided == "tuned threshold"
+        if not (is_tuned and metric and metric.on_labels):
+            return fusion
+        proba = fusion.values(answer.scores, answer.context)
+        return fusion.with_cut(tune_cut(proba, codes, weight, metric, fusion.layout.positive))
 
     def conformalize(self, scores: Any, y: Any) -> Self:
         """Calibrate `predict_set(coverage=...)` on labelled rows that `fit` did not see."""

@@ -287,7 +287,7 @@ class FusionEstimator(BaseEstimator):
         return self
 
     def _all_attributes(self, fusion: Fusion) -> dict[str, Any]:
-        names = self._names(fusion.task, fusion.prior) | {"importance_": fusion.importance}
+        names = self._names(fusion.task, fusion.base_rate) | {"importance_": fusion.importance}
         return names | self._attributes(fusion)
 
     def _names(self, task: Task, prior: Floats) -> dict[str, Any]:

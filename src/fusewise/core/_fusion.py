@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from fusewise.core._abilities import Counting, Deciding, Ranged, values_in
+from fusewise.core._abilities import Counting, Deciding, Ranged, Reweighable, values_in
 from fusewise.core._aim import Aim
 from fusewise.core._answer import Answer
 from fusewise.core._model import Ability, Model, Takes
+from fusewise.core._prior import NewPrior, declared_prior
 from fusewise.core._seen import Seen
 from fusewise.core._table import methods_with
 from fusewise.core._users_rule import ruled
@@ -26,6 +27,7 @@ from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
 from fusewise.runtime._errors import InputError, quoted, say
 from fusewise.scoring._cutoffs import Cutoff
 from fusewise.scoring._thresholds import Cut
+from fusewise.tasks._table import require_feature
 from fusewise.tasks._task import Task
 
 Title = Callable[[], str]  # what a message calls the method
@@ -61,6 +63,7 @@ class Fusion:
     seen: Seen | None = None  # by which part of the training rows is recognised
     aim: Aim | None = None  # turns the model's values towards the metric
     importance: Annotated[Floats, Shaped("sources", 0, 1 + 1e-9)] | None = None
+    new_prior: NewPrior | None = None  # the last step, from `set_prior`
 
     def __post_init__(self) -> None:
         n_outputs = len(self.layout.classes)
@@ -70,6 +73,8 @@ class Fusion:
             raise ValueError("a threshold or a fitted scale needs two classes")
         if self.task.has_rivals and (abs(self.prior.sum() - 1) > 1e-6 or self.prior.min() < 0):
             raise ValueError("prior is not a distribution over the classes")
+        if self.new_prior is not None and not self.task.has_rivals:
+            raise ValueError("a new prior needs classes")
         if not isinstance(self.task, self.model._serves):
             raise ValueError("the model does not suit the task")
         if (scores := self.conformity) is not None and (
@@ -163,11 +168,15 @@ class Fusion:
         return scores if self.used is None else scores[:, self.used]
 
     def values(self, scores: Floats, context: Floats | None = None) -> Floats:
-        fitted = self.fitted(scores, context)
-        return fitted if self.aim is None else self.aim.applied(self.task, fitted, scores)
+        if self.new_prior is not None and (model := self.able(Reweighable)) is not None:
+            return model.predict_reweighed(self.inputs(scores), self.new_prior.factors)
+        values = self.fitted(scores, context)
+        if self.aim is not None:
+            values = self.aim.applied(self.task, values, scores)
+        return values if self.new_prior is None else self.new_prior.applied(values)
 
     def fitted(self, scores: Floats, context: Floats | None = None) -> Floats:
-        """The model's values, before any `aim`."""
+        """The model's values, before any `aim` or new prior."""
         shape = len(scores), len(self.prior)
         if len(scores) == 0:
             return np.empty(shape)
@@ -178,12 +187,46 @@ class Fusion:
 
     def decided(self, values: Floats) -> np.ndarray:
         """In the form of the truth, under any threshold."""
+        if self.new_prior is not None and self.new_prior.voided:
+            raise InputError(
+                f"The {self.new_prior.voided} held for the old base rate only, so there are no "
+                "decisions. Use the probabilities, or set a threshold with set_cutoff."
+            )
         if (deciding := self.model._able(Deciding)) is not None:
             return deciding.decided(values)
         return self.cut.decided(values, self.layout.positive)
 
     def with_cutoff(self, cutoff: Cutoff) -> "Fusion":
-        return replace(self, cut=Cut(cutoff.threshold), cutoff=cutoff)
+        return replace(self.with_cut(Cut(cutoff.threshold)), cutoff=cutoff)
+
+    def with_cut(self, cut: Cut) -> "Fusion":
+        new_prior = self.new_prior and replace(self.new_prior, voided=None)
+        return replace(self, cut=cut, new_prior=new_prior)
+
+    @property
+    def base_rate(self) -> Floats:
+        """`prior`, or the one that has been set since."""
+        return self.prior if self.new_prior is None else self.new_prior.shares
+
+    def with_shares(self, shares: Any, option: str) -> "Fusion":
+        """Under the base rate that the user gave as `option`."""
+        require_feature(self.task, "cutoff", option)
+        if self.takes.unlabelled and self.trained_on is None and not self.able(Counting):
+            raise InputError(
+                f"{option} needs the base rate of training, but the fit had no labels. Fit with "
+                "labels, or give recent scores and labels to set_prior."
+            )
+        return self.with_prior(declared_prior(shares, self.task.names, self.prior))
+
+    def with_prior(self, prior: NewPrior) -> "Fusion":
+        """In the place of any earlier one, and without all that was tuned to the old base rate."""
+        if self.cutoff is not None:
+            prior = replace(prior, voided="cut-off")
+        elif self.cut.threshold is not None or self.cut.boosts is not None:
+            prior = replace(prior, voided="tuned threshold")
+        elif self.new_prior is not None:
+            prior = replace(prior, voided=self.new_prior.voided)
+        return replace(self, new_prior=prior, aim=None, cut=Cut(), cutoff=None, conformity=None)
 
     def count_beyond_range(self, arranged: Predictions) -> Ints:
         """By source: scores that count as the nearest in training."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class NewPrior:
 
     shares: Annotated[Floats, Shaped("classes", 0, 1)]
     factors: Annotated[Floats, Shaped("classes", 1e-100, 1e100)]
-    voids_threshold: bool = False  # the fusion had one, which held for the old base rate only
+    voided: Literal["cut-off", "tuned threshold"] | None = None  # it held for the old rate only
 
     def applied(self, proba: Floats) -> Floats:
         with np.errstate(divide="ignore", over="ignore"):
@@ -65,10 +65,10 @@ def declared_prior(given: Any, classes: Sequence[Any], trained: Floats) -> NewPr
 def fitted_prior(proba: Floats, y: Ints, weight: Floats) -> NewPrior:
     """The likeliest factors, under which the rows expect the classes that they have."""
     n_classes = proba.shape[1]
+    if len(np.unique(y[weight > 0])) < 2:
+        raise InputError("A base rate needs labels of at least two classes. Give more rows.")
     weight = weight / weight.mean()
     counts = np.bincount(y, weight, n_classes)
-    if np.count_nonzero(counts) < 2:
-        raise InputError("A base rate needs labels of at least two classes. Give more rows.")
     logs = np.zeros(n_classes)
     for _ in range(_NEWTON_STEPS):
         shifted = NewPrior(counts, np.exp(logs)).applied(proba)

@@ -128,6 +128,16 @@ class FusionClassifier(ClassifierMixin, FusionEnsemble):
         check_is_fitted(self)
         return self.combiner_.cutoff_
 
+    @_if_the_combiner_has("set_prior")
+    def set_prior(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
+        """Move to a new base rate: shares by class, or that of recent rows with their labels."""
+        check_is_fitted(self)
+        if y is not None:
+            harm = "their scores would mislead"
+            X, y, sample_weight = self._held_out(X, harm, y=y, sample_weight=sample_weight)
+        self.combiner_.set_prior(X, y, sample_weight=sample_weight)
+        return self
+
     @_if_the_combiner_has("conformalize")
     def conformalize(self, X: Any, y: Any) -> Self:
         """Calibrate `predict_set(coverage=...)` on labelled rows that `fit` did not see."""

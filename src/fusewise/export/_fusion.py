@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fusewise.core._abilities import Additive, Deciding, Graded, Traceable, traced_values
-from fusewise.core._aim import Aim, linked
 from fusewise.core._explanation import reason_names
 from fusewise.core._fusion import Fusion, lacking
 from fusewise.export._sources import input_of, read_sources
-from fusewise.runtime._errors import InputError
-from fusewise.runtime._tensor import NotExportableError, Tensor, absolute, log, where
+from fusewise.runtime._errors import InputError, say
+from fusewise.runtime._tensor import NotExportableError, Tensor, absolute, where
 
 
 class Column(NamedTuple):
@@ -40,6 +39,10 @@ class Traced:
             raise lacking(Traceable, "Export", type(fusion.task)) from None
         if fusion.aim is not None:
             self._values = fusion.aim.trace(fusion.task, self._values, scores, present)
+        if fusion.new_prior is not None:
+            self._values = fusion.new_prior.trace(self._values)
+            if fusion.new_prior.voided:
+                say(f"The new prior voided the {fusion.new_prior.voided}, so there is no decision.")
 
     @property
     def names(self) -> list[object]:
@@ -109,20 +112,10 @@ class Traced:
         if fusion.used is not None:
             points = (points.T @ np.eye(len(fusion.layout.sources))[fusion.used]).T
         if fusion.aim is not None:
-            points = self._aimed(fusion.aim, points)
+            points = fusion.aim.traced_points(fusion.task, points, *self._read[:2])
         if fusion.task.has_rivals:
             return points[:, positive] - points[:, 1 - positive]
         return points[:, 0]
-
-    def _aimed(self, aim: Aim, of_fit: Tensor) -> Tensor:
-        """As `Aim.points`."""
-        if not len(aim.sources):
-            return of_fit * aim.fit_weight
-        scores, present, _ = self._read
-        is_there, places = present[aim.sources], np.eye(scores.shape[0])[aim.sources]
-        apart = linked(self._fusion.task, scores[aim.sources], aim.softening, log) - aim.usual
-        direct = (apart.T * is_there) @ (aim.weights[:, None] * places)
-        return of_fit * (aim.fit_weight + (1 - is_there) @ aim.weights) + direct.T
 
     def _reasons(self, count: int) -> dict[str, Column]:
         """The sources with the most points, as `apply` writes them."""

@@ -1,5 +1,6 @@
 """`AutoFusion`: the default."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 from sklearn.utils.metaestimators import available_if
@@ -10,6 +11,7 @@ from fusewise.core._estimator import FusionEstimator
 from fusewise.core._fusion import Fusion
 from fusewise.core._model import Model, Takes
 from fusewise.core._sample import Sample
+from fusewise.data._context import ContextColumn
 from fusewise.health._trust import Trust
 from fusewise.methods.auto._fit import fit_auto
 from fusewise.methods.auto._model import Average, Corrected, Part
@@ -105,6 +107,17 @@ class AutoFusion(Combiner):
                 return fit_auto(sample, self.cv, self.random_state)
             model = self._monotone().learn(sample)
         return Average((Part("monotone", 1.0, model),), sample.prior)
+
+    def _fused(self, sample: Sample) -> Fusion:
+        """Keeps no value of a column of context that is not used, which may be a person's id."""
+        fusion = super()._fused(sample)
+        used = {gate.name for gate in getattr(fusion.model, "gates", ())}
+        columns = tuple(
+            column if column.name in used else ContextColumn(column.name, categories=())
+            for column in fusion.layout.context
+        )
+        layout = replace(fusion.layout, context=columns)
+        return replace(fusion, task=replace(fusion.task, layout=layout))
 
     def _monotone(self) -> Any:
         from fusewise.methods.monotone._estimator import MonotoneFusion  # loads Numba
