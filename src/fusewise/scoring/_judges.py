@@ -77,7 +77,7 @@ def is_unlike(values: Floats, has_gold: Bools, system: Ints, item: Ints, n_tests
     values = centred(np.clip(_standard(values), -3, 3), system)
     n_rows, n_gold = np.bincount(system), np.bincount(system, has_gold)
     sampled = n_gold / np.maximum(n_rows, 1)
-    totals = np.bincount(system, values * has_gold)
+    totals = np.bincount(system, values * has_gold).astype(float)
     variances = np.bincount(system, values**2) * sampled
     largest = np.abs(values).max()
     if _is_beyond_chance(totals, variances, largest, 2 * n_tests * len(totals)).any():

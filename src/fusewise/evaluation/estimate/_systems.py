@@ -33,8 +33,9 @@ def estimate_systems(judged: Judged, confidence: float, trust: bool) -> Estimate
     n_gold = np.bincount(rows.system[has_gold], minlength=n_systems)
     enough = n_gold >= FEWEST_GOLD
     if not enough.all():
-        rows = Rows(*(column[enough[rows.system]] for column in rows))
-        rows = rows._replace(system=(np.cumsum(enough) - 1)[rows.system])
+        kept = enough[rows.system]
+        system = (np.cumsum(enough) - 1)[rows.system[kept]]
+        rows = Rows(rows.features[kept], rows.gold[kept], system, rows.item[kept])
     names = np.array(judged.systems)
     if enough.any():
         if not trust and looks_picked(rows.features, ~np.isnan(rows.gold), rows.system, rows.item):
@@ -75,7 +76,7 @@ def _useful_judges(judged: Judged) -> list[Scores]:
     has_gold, kept, beside_gold = ~np.isnan(judged.gold), [], []
     for name, judge in judged.judges.items():
         on_gold = np.count_nonzero(has_gold[judge.rows])
-        elsewhere = (len(judge.rows) - on_gold) / max(np.count_nonzero(~has_gold), 1)
+        elsewhere = (len(judge.rows) - on_gold) / max(int(np.count_nonzero(~has_gold)), 1)
         if not has_gold.all() and on_gold > 2 * elsewhere * np.count_nonzero(has_gold):
             is_there = np.zeros(len(has_gold))
             is_there[judge.rows] = 1

@@ -9,14 +9,16 @@ import polars as pl
 from fusewise.data._keys import label_key
 from fusewise.evaluation.estimate._judged import Judged
 from fusewise.files.tables._cells import INDEX, Table
+from fusewise.files.votes._export import Export
 from fusewise.files.votes._roles import (
     Naming,
     Roles,
     check_not_transposed,
+    check_one_answer,
     find_roles,
     gold_columns,
 )
-from fusewise.files.votes._tools import Export, read_any
+from fusewise.files.votes._tools import read_any
 from fusewise.files.votes._verdicts import Column, Meaning, meaning_of
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, quoted, say
@@ -53,12 +55,14 @@ def read_judged(
         keys["row"] = pl.Series(np.arange(1, len(table) + 1)).cast(pl.String)
     systems, codes = _coded_keys(table, roles, keys)
     answer, first = _answers(codes)
+    if len(first) < len(table):
+        check_one_answer(table, roles)
 
     in_long = _rows_by_judge(table, roles)
     labels = [(Column(table, name), answer) for name in roles.gold]
-    for person in roles.people:
-        rows = in_long.pop(person)
-        labels.append((Column(table, roles.long[1], rows), answer[rows]))
+    if roles.long:
+        people = [in_long.pop(person) for person in roles.people]
+        labels += [(Column(table, roles.long[1], rows), answer[rows]) for rows in people]
     for file in gold_files:
         ids = {name: table.text(name) for name in roles.ids}
         labels += _gold_of(_read(file, "gold", question), keys, ids, answer)
@@ -72,7 +76,8 @@ def read_judged(
         gold[found.rows] = found.values
     judges = _judges(table, roles, naming, in_long, meaning, answer)
 
-    system, opponent, item = (None if each is None else each[first] for each in codes)
+    system, item = codes[0][first], codes[2][first]
+    opponent = None if codes[1] is None else codes[1][first]
     judged = Judged(systems, system, opponent, item, gold, judges, meaning.scale, meaning.positive)
     texts = [name for name in roles.others if name not in judges and _is_text(table, name)]
     columns = keys | {name: table.frame[name] for name in roles.ids + ([] if roles.long else texts)}
@@ -82,6 +87,8 @@ def read_judged(
 
 
 def _read(given: Any, role: str, question: str | None) -> Table:
+    if isinstance(given, dict | list):  # of columns, or of records
+        given = pl.DataFrame(given, strict=False, infer_schema_length=None)
     found = read_any(given, role, question)
     return found.as_judged() if isinstance(found, Export) else found
 
@@ -215,9 +222,10 @@ def _is_text(table: Table, column: str) -> bool:
 
 
 def _account(table: Table, roles: Roles, judged: Judged, unused: list[str]) -> str:
-    columns = {"system": [roles.system], "opponent": [roles.opponent], "item": [roles.item]}
+    single = {"system": roles.system, "opponent": roles.opponent, "item": roles.item}
+    columns = {role: [name] for role, name in single.items() if name}
     columns |= {"gold": [*roles.gold, *roles.people], "judges": [*judged.judges], "unused": unused}
-    parts = [f"{role} {quoted(names)}" for role, names in columns.items() if any(names)]
+    parts = [f"{role} {quoted(names)}" for role, names in columns.items() if names]
     if judged.measure == "mean":
         parts.append("scale {:g} to {:g}".format(*judged.scale))
     if len(table) > len(judged.gold) and not roles.long:

@@ -8,6 +8,7 @@ import polars as pl
 
 from fusewise.data._keys import label_key
 from fusewise.data.votes._forms import (
+    ASPECT_NAMES,
     ID_NAMES,
     LABEL_NAMES,
     OPPONENT_NAMES,
@@ -25,7 +26,8 @@ _LAST_RESORTS = r"label|target|winner"  # gold, unless another column is
 _ITEM_NAMES = rf"{ID_NAMES}|(prompt|query|input|test|case|battle|doc)(_?(id|idx|index))?"
 _JUDGE_NAMES = r"(judge|source|worker|annotator|rater|grader|evaluator|rule)(_?(id|name|model))?"
 _VALUE_NAMES = rf"{LABEL_NAMES}|score|grade|value|prob(ability)?|result|winner|pass(ed)?"
-_RUN_NAMES = r"run|repeat|trial|seed|epoch|attempt|turn|fold"
+_REPEAT_NAMES = r"run|repeat|trial|seed|epoch|attempt|turn|fold|annotator|rater|reviewer"
+_MOST_UNNAMED_SYSTEMS = 200
 _FEWEST_SHARED = 0.2  # items for each row of the finest id; with fewer, a column is a category
 
 
@@ -104,7 +106,7 @@ def find_roles(table: Table, naming: Naming) -> Roles:
         )
     if not naming.gold:
         gold, people = gold_columns(table, free), named(_GOLD_NAMES, voters)
-    others = [name for name in free if name not in gold and not named(_RUN_NAMES, [name])]
+    others = [name for name in free if name not in gold and not named(_REPEAT_NAMES, [name])]
     pair, ids = (long[0], long[1]) if long else None, [name for name in id_like if name != item]
     return Roles(system, opponent, item, gold, pair, people, others, ids)
 
@@ -130,6 +132,26 @@ def check_not_transposed(table: Table, gold_names: str = _GOLD_NAMES) -> None:
             raise InputError(
                 f"{table.name} has the gold {quoted(found)} as a row. Transpose it, so that it has "
                 "a row for each answer, and a column for the gold and for each judge."
+            )
+
+
+def check_one_answer(table: Table, roles: Roles) -> None:
+    """Rows of one answer are repeats, unless they are about other criteria or unnamed systems."""
+    suspects = named(ASPECT_NAMES, roles.others)
+    if roles.system is None:
+        texts = [name for name in roles.others if table.frame[name].dtype == pl.String]
+        few = [name for name in texts if table.frame[name].n_unique() <= _MOST_UNNAMED_SYSTEMS]
+        suspects += [name for name in few if table.numeric_share(name) == 0]
+    keys = [*roles.keys, *(roles.long or ())[:1]]
+    for name in suspects:
+        # Each of its values comes with most items, as a judge's labels would not.
+        n_values, n_rows = table.frame[name].n_unique(), _count_distinct(table, [*keys, name])
+        is_crossed = n_values > 1 and n_rows >= 0.9 * n_values * _count_distinct(table, keys)
+        if is_crossed and not table.frame[name].has_nulls():
+            raise InputError(
+                f'{table.name} has rows for each "{name}" of an answer, which would be averaged. '
+                "If it names the system or the judge, give it to --system or --columns. If it is a "
+                'criterion, keep the rows of one; if it counts repeats, call it "run".'
             )
 
 

@@ -101,7 +101,9 @@ class Meaning:
 
     def of_classes(self, values: Floats) -> Floats:
         """Numbers of classes as 1 for the positive one and 0 for the rest; scores as they are."""
-        given = values[~np.isnan(values)] if self.numbered else ()
+        if not self.numbered:
+            return values
+        given = values[~np.isnan(values)]
         if not len(given) or np.isin(given, self.numbered).mean() < 0.5 or (given % 1).any():
             return values
         return np.where(np.isnan(values), np.nan, values == float(str(self.positive)))

@@ -21,8 +21,9 @@ from fusewise.data.votes._matching import arranged_votes
 from fusewise.data.votes._votes import Votes
 from fusewise.files.tables._cells import INDEX, Table
 from fusewise.files.tables._limits import check_class_count
+from fusewise.files.votes._export import Export
 from fusewise.files.votes._roles import gold_columns
-from fusewise.files.votes._tools import Export, read_any
+from fusewise.files.votes._tools import read_any
 from fusewise.methods.consensus._model import ConsensusModel
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
