@@ -4,7 +4,6 @@ import copy
 import json
 import pickle
 import pickletools
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -213,15 +212,15 @@ def test_it_follows_any_fusion(combiner, form, new):
     assert_same(cascade.run(askers(new), range(5000)), result)
 
 
-def test_a_source_that_the_fusion_does_not_use_is_never_asked():
+@pytest.mark.parametrize("named", [True, False])
+def test_a_source_that_the_fusion_did_not_keep_is_never_asked(named):
     scores, y = draw(1000)
-    fusion = StackedFusion().fit(scores, y)
-    alone = StackedFusion().fit({"small": scores["small"], "middle": scores["middle"]}, y)
-    fusion._fusion = replace(fusion._fusion, model=alone._fusion.model, used=np.array([1, 2]))
-    cascade = Cascade(fusion, cost=COST).fit(scores)
-    assert cascade.order_ == ("small", "middle")
-    ask = {name: askers(scores)[name] for name in cascade.order_}
-    assert cascade.run(ask, range(1000), audit=1).audit.holds
+    given = scores if named else np.column_stack(list(scores.values()))
+    fusion = StackedFusion(max_sources=2).fit(given, y)
+    cascade = Cascade(fusion, cost=COST if named else list(COST.values())).fit(given)
+    assert sorted(cascade.order_) == sorted(fusion.sources_)
+    ask = dict(zip(Predictions(given).sources, askers(scores).values(), strict=True))
+    assert_same(cascade.run(ask, range(1000)), cascade.replay(given))
 
 
 def test_it_takes_logits_as_in_training():

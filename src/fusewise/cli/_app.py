@@ -28,6 +28,7 @@ COMMANDS = (
     "apply",
     "check",
     "watch",
+    "cascade",
     "explain",
     "export",
     "estimate",

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from fusewise.cli._check import OnFault, Trust, trust_of
 from fusewise.cli._reading import EvidenceColumns, Top, Write
-from fusewise.files.sources._options import Reading
+from fusewise.files.sources._options import Reading, Several
 
 
 def apply(
@@ -23,6 +23,7 @@ def apply(
     reasons: int = 0,
     on_fault: OnFault = "auto",
     trust: Trust = None,
+    asked: Several = (),
     reading: Reading | None = None,
 ) -> None:
     """Fuse new prediction files, of any length, with a saved model.
@@ -30,13 +31,15 @@ def apply(
     Parameters
     ----------
     model
-        A model file from `blend --save`.
+        A model file from `blend --save`, or a cascade, which takes the scores heard so far.
     files
         The model's sources: a file for each, or one wide file.
     output
         Where to write: .csv, .tsv, .csv.gz, .parquet or .xlsx.
     reasons
         Add this many of the sources that push each row most towards the positive class.
+    asked
+        For a cascade: sources whose gaps mean no answer, and not that they are yet to be asked.
     """
     from fusewise.runtime._atomic import is_stream
     from fusewise.workflows._apply import apply as run
@@ -52,6 +55,7 @@ def apply(
         reasons=reasons,
         on_fault=on_fault,
         trust=trust_of(trust),
+        asked=asked,
         log=log,
         **options,
     )

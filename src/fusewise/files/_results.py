@@ -20,6 +20,7 @@ from fusewise.files.sources._submission import Submission
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import InputError, check_choice
 from fusewise.scoring._sets import utility_sets
+from fusewise.serving.cascade._plan import Walk
 from fusewise.tasks._table import require_feature
 
 Write = Literal["probabilities", "labels", "both", "intervals"]
@@ -106,6 +107,17 @@ def result_table(answer: Answer, ids: pl.Series | None, form: ResultFormat) -> p
         is_absent = np.isnan(answer.scores[:, :, 0])
         columns += _strongest(points, is_absent, fusion.layout.sources, form.reasons)
     return pl.DataFrame(_distinctly_named(columns))
+
+
+def cascade_table(
+    fusion: Fusion, walked: Walk, ids: pl.Series | None, target: str | None
+) -> pl.DataFrame:
+    """Each row's decision, or else the source to ask next. `ids` have their name already."""
+    classes, sources = map(label_text, fusion.layout.classes), fusion.layout.sources
+    # The code -1 picks the empty cell at the end.
+    labels = pl.Series(target or "label", [*classes, None]).gather(walked.decided)
+    waits = pl.Series("next_source", [*sources, None]).gather(walked.waits_for)
+    return pl.DataFrame(_distinctly_named([labels, waits] if ids is None else [ids, labels, waits]))
 
 
 def _of_both(answer: Answer) -> list[pl.Series]:

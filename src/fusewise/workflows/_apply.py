@@ -1,7 +1,7 @@
 """`apply`: a saved model on new prediction files, a part at a time."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from typing import Any, TextIO
 
@@ -16,7 +16,7 @@ from fusewise.files._results import (
     check_further_columns,
     result_table,
 )
-from fusewise.files.model._opening import open_model
+from fusewise.files.model._opening import open_any
 from fusewise.files.sources._options import Reading, ReadOptions
 from fusewise.files.sources._reading import Batch, Stream, ahead
 from fusewise.files.sources._schema import Schema
@@ -27,6 +27,8 @@ from fusewise.files.votes._votes import consensus_table, read_new_votes, reads_v
 from fusewise.health._trust import Trust
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._progress import progress
+from fusewise.serving.cascade._plan import NO_PROBABILITIES, Plan
+from fusewise.workflows._apply_cascade import apply_cascade
 from fusewise.workflows._faults import OnFault, check_on_fault, remedy_for, trusted_sources
 from fusewise.workflows._outputs import beyond_range_lines, teller
 
@@ -42,6 +44,7 @@ def apply(
     top: int = 0,
     on_fault: OnFault = "auto",
     trust: Trust = False,
+    asked: str | Iterable[str] = (),
     log: TextIO | None = None,
     **reading: Any,
 ) -> int:
@@ -49,7 +52,8 @@ def apply(
 
     Parameters
     ----------
-    model : path or fitted combiner
+    model : path, fitted combiner or Cascade
+        A cascade takes the scores heard so far, and writes each row's label or `next_source`.
     files : path, pattern, data frame or several of them
         The model's sources: a file for each, or one wide file.
     output : path
@@ -69,6 +73,8 @@ def apply(
         Sources to use whatever the check finds; True for all.
     reasons : int, default=0
         Add this many of the sources that push each row most towards the positive class.
+    asked : source name or several of them, optional
+        For a cascade: sources whose gaps mean no answer, and not that they are yet to be asked.
     log : text stream, optional
         Where to say what the command says, such as `sys.stdout`.
     **reading
@@ -82,14 +88,17 @@ def apply(
     options, say = Reading.of("apply", reading), teller(log)
     paths, output = inputs(files), at_home(output)
     stored = None if hasattr(model, "fit") else one_file(model)
-    if stored is None and not hasattr(model, "_as_fusion"):
-        raise InputError(
-            f"apply fuses prediction files, which a {type(model).__name__} does not take. Give a "
-            "fitted combiner; of a FusionClassifier, its combiner_."
-        )
     check_table_name(output)
     check_outputs([output], [stored, *paths, options.sample_submission])
-    fusion = model._as_fusion() if stored is None else open_model(stored)[0]
+    fusion, plan = _fitted(model) if stored is None else open_any(stored)[:2]
+    if plan is not None:
+        if write not in (None, "labels") or top or evidence_columns or reasons:
+            raise InputError(f"{NO_PROBABILITIES} Do without --write, --top and further columns.")
+        if on_fault != "auto" or options.sample_submission is not None:
+            raise InputError("A cascade takes neither --on-fault nor --sample-submission.")
+        return apply_cascade(plan, fusion, paths, options, asked, output, say)
+    if asked:
+        raise InputError("--asked goes with a cascade. For absent sources, pass --allow-absent.")
     check_further_columns(fusion, evidence_columns, reasons)
     check_on_fault(on_fault, fusion.takes)
     if reads_votes(fusion):
@@ -130,6 +139,17 @@ def apply(
     remedy().tell(say)
     say(*lines, f"Wrote {n_rows:,} rows to {output}.")
     return n_rows
+
+
+def _fitted(model: Any) -> tuple[Fusion, Plan | None]:
+    if hasattr(model, "replay"):
+        return model._fitted()
+    if not hasattr(model, "_as_fusion"):
+        raise InputError(
+            f"apply fuses prediction files, which a {type(model).__name__} does not take. Give a "
+            "fitted combiner; of a FusionClassifier, its combiner_."
+        )
+    return model._as_fusion(), None
 
 
 class _FuseAgainError(Exception):

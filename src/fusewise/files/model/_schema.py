@@ -28,6 +28,7 @@ class StoredReading(_Part):
     sources: list[SourceReading]
     id: str | None
     target: str | None
+    group: str | None = None
     columns: Columns | None
     ignore: list[str]
     allow_absent: bool

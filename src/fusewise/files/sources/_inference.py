@@ -70,7 +70,9 @@ def infer(
     `any_scale` lets scores lie outside [0, 1] even where no fit will learn their scale.
     """
     if like is not None:
-        options = _inherited(options, like)
+        said, options, reasons = options, _inherited(options, like), list[str]()
+        if truth != "unused":
+            options, reasons = _with_trained_group(tables, options, said, like)
         schema = _following(_files(tables, options, False), options, like, any_scale)
     else:
         for table in tables.scores:
@@ -78,7 +80,7 @@ def infer(
         options, reasons = _with_group(tables, options) if truth == "needed" else (options, [])
         files = with_stacks(_files(tables, options, truth == "needed"), options.allow_absent)
         schema = _alone(files, options, truth, any_scale)
-        schema = replace(schema, reasons=(*schema.reasons, *reasons))
+    schema = replace(schema, reasons=(*schema.reasons, *reasons))
     if schema.options.columns != "sources":
         if schema.options.kind.has_rivals:
             _doubts.refuse_confidences(schema, like is None and truth != "unused")
@@ -123,6 +125,18 @@ def _with_group(tables: Tables, options: ReadOptions) -> tuple[ReadOptions, list
                 "together, name it with --ignore"
             ]
     return options, []
+
+
+def _with_trained_group(
+    tables: Tables, options: ReadOptions, said: ReadOptions, like: Schema
+) -> tuple[ReadOptions, list[str]]:
+    """Rows that are learned from have groups, although later files pass over that column."""
+    group = like.options.group
+    if group and not any(table.find(group) for table in tables.all):
+        group = None
+    asked = replace(options, group=said.group or group, ignore=said.ignore)
+    found, reasons = _with_group(tables, asked)
+    return replace(found, ignore=(*options.ignore, *found.ignore)), reasons
 
 
 def _files(tables: Tables, options: ReadOptions, has_truth: bool) -> list[File]:

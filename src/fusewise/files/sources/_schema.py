@@ -122,6 +122,7 @@ class Schema:
             "sources": [{"kind": by_name[k].kind, "column": by_name[k].column} for k in sources],
             "id": self.options.id,
             "target": self.options.target,
+            "group": self.options.group,
             "columns": self.options.columns,
             "ignore": self.passed_over,
             "allow_absent": self.options.allow_absent,

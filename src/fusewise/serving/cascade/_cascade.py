@@ -95,36 +95,10 @@ class Cascade(Reported):
         Labels `y` change nothing but the report, which then has accuracies. Rows of one of the
         `groups` count as one.
         """
-        self._plan = None
-        if not isinstance(getattr(self.fusion, "_fusion", None), Fusion):
-            raise InputError(
-                f"A cascade needs a fitted combiner, and this {type(self.fusion).__name__} is "
-                "none. Fit it first; of a FusionClassifier, give its combiner_."
-            )
-        fusion = self.fusion._as_fusion()
-        require_feature(fusion.task, "cascade", "A cascade")
-        costs = checked_costs(self.cost, fusion.layout.sources)
-        tolerance = checked_tolerance("tolerance", self.tolerance)
-        by_class = self.class_tolerance
-        by_class = None if by_class is None else checked_tolerance("class_tolerance", by_class)
-        rows = recorded(fusion, scores)
-        if np.isnan(rows.scores).all():
-            raise InputError("There are no scores to learn from. Give rows that every source saw.")
-        (groups,) = aligned(scores=scores, groups=groups)
-        groups = None if groups is None else codes_of("groups", groups, len(rows.scores))
-        truth = _truth(fusion, scores, rows, y)
-        plan = fit_plan(fusion, rows, costs, tolerance, by_class, truth, groups)
-        if rows.votes is not None:
-            plan = replace(plan, hears_votes=True, abstain=rows.votes._abstain)
-        if plan.accuracy is not None:
-            labelled = scores if rows.votes is None else rows.votes.take(truth >= 0)
-            seen = self.fusion._was_fitted_on(labelled, truth[truth >= 0])
-            plan = replace(plan, accuracy=replace(plan.accuracy, seen_in_fit=bool(seen)))
-        elif y is not None:
-            say("The labels are too few to measure accuracy, so the report leaves it out.")
+        self._fit(scores, y, groups)
+        fusion, plan = self._fitted()
         if (line := shortfall(plan, fusion.layout.classes)) is not None:
             say(line)
-        self._combiner, self._plan = copy.copy(self.fusion), plan
         return self
 
     def run(
@@ -157,8 +131,8 @@ class Cascade(Reported):
         if fusion.layout.context and context is None:
             names = quoted(column.name for column in fusion.layout.context)
             raise InputError(f"The fusion takes the context {names}. Give it as context=.")
-        columns = as_context(*aligned(items=items, context=context), len(asker))
-        coded = coded_context(columns, fusion.layout.context, len(asker))
+        (context,) = aligned(items=items, context=context)
+        coded = coded_context(as_context(context, len(asker)), fusion.layout.context, len(asker))
         result = self._decided(asker, coded, audit, random_state)
         if asker.errors and np.array_equal(result.asked, result.absent):
             name, error = next(iter(asker.errors.items()))
@@ -173,10 +147,7 @@ class Cascade(Reported):
     def replay(self, scores: Any, *, audit: float = 0.0, random_state: Any = None) -> CascadeResult:
         """What `run` would give, from recorded scores or votes. `audit=1` checks every row."""
         rows = recorded(self._fitted()[0], scores)
-        result = self._decided(
-            lambda source, places: rows.scores[places, source], rows.context, audit, random_state
-        )
-        return replace(result, ids=rows.ids)
+        return replace(self._decided(rows.hear, rows.context, audit, random_state), ids=rows.ids)
 
     def predict(self, scores: Any) -> Labels:
         """The labels of `replay`."""
@@ -247,13 +218,47 @@ class Cascade(Reported):
         cascade._combiner, cascade._plan = copy.copy(combiner), plan
         return cascade
 
+    def _checked_options(self) -> tuple[Fusion, Floats, float, float | None]:
+        if not isinstance(getattr(self.fusion, "_fusion", None), Fusion):
+            raise InputError(
+                f"A cascade needs a fitted combiner, and this {type(self.fusion).__name__} is "
+                "none. Fit it first; of a FusionClassifier, give its combiner_."
+            )
+        fusion = self.fusion._as_fusion()
+        require_feature(fusion.task, "cascade", "A cascade")
+        costs = checked_costs(self.cost, fusion.layout)
+        tolerance = checked_tolerance("tolerance", self.tolerance)
+        by_class = self.class_tolerance
+        by_class = None if by_class is None else checked_tolerance("class_tolerance", by_class)
+        return fusion, costs, tolerance, by_class
+
+    def _fit(self, scores: Any, y: Any, groups: Any) -> None:
+        self._plan = None
+        fusion, costs, tolerance, by_class = self._checked_options()
+        rows = recorded(fusion, scores)
+        if np.isnan(rows.scores).all():
+            raise InputError("There are no scores to learn from. Give rows that every source saw.")
+        (groups,) = aligned(scores=scores, groups=groups)
+        groups = None if groups is None else codes_of("groups", groups, len(rows.scores))
+        truth = _truth(fusion, scores, rows, y)
+        plan = fit_plan(fusion, rows, costs, tolerance, by_class, truth, groups)
+        if rows.votes is not None:
+            plan = replace(plan, hears_votes=True, abstain=rows.votes._abstain)
+        if plan.accuracy is not None:
+            labelled = scores if rows.votes is None else rows.votes.take(truth >= 0)
+            seen = self.fusion._was_fitted_on(labelled, truth[truth >= 0])
+            plan = replace(plan, accuracy=replace(plan.accuracy, seen_in_fit=bool(seen)))
+        elif y is not None:
+            say("The labels are too few to measure accuracy, so the report leaves it out.")
+        self._combiner, self._plan = copy.copy(self.fusion), plan
+
     def _fitted(self) -> tuple[Fusion, Plan]:
         if self._plan is None:
             raise _NotFittedError("This cascade is not fitted. Call fit(scores) first.")
         return self._combiner._fusion, self._plan
 
     def _decided(self, hear: Hear, context: Floats, audit: Any, random_state: Any) -> CascadeResult:
-        if not (isinstance(audit, Real) and 0 <= audit <= 1):
+        if not (isinstance(audit, Real) and 0 <= float(audit) <= 1):
             raise InputError(f"audit is {audit!r}. Give a share of the rows, such as 0.02.")
         fusion, plan = self._fitted()
         classes, checked = fusion.layout.classes, None

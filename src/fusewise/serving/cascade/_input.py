@@ -10,6 +10,7 @@ import numpy as np
 
 from fusewise.core._fusion import Fusion
 from fusewise.data._alignment import aligned
+from fusewise.data._layout import Layout
 from fusewise.data._predictions import Predictions
 from fusewise.data.votes._votes import Votes
 from fusewise.runtime._arrays import Floats, Ints, Labels
@@ -17,18 +18,22 @@ from fusewise.runtime._errors import InputError, quoted
 from fusewise.serving.cascade._plan import Plan, checked_scores
 
 
-def checked_costs(cost: Any, sources: Sequence[str]) -> Floats:
+def checked_costs(cost: Any, layout: Layout) -> Floats:
     """In the order of the sources, from a dict or Series by name, or a list in that order."""
+    sources = layout.sources
     if not hasattr(cost, "keys"):
-        if np.ndim(cost) != 1 or len(cost) != len(sources):
+        if np.shape(cost) not in {(len(sources),), (len(layout.offered or sources),)}:
             raise InputError(
                 f"cost must give a number for each of the {len(sources)} sources. Use a dict with "
                 f"the names {quoted(sources)}."
             )
-        cost = dict(zip(sources, cost, strict=True))
-    by_name = _by_source(cost, sources, sources, "cost")
+        names = sources if len(cost) == len(sources) else layout.offered
+        cost = dict(zip(names, cost, strict=True))
+    by_name = _by_source(cost, layout, sources, "cost")
     for name, value in by_name.items():
-        if isinstance(value, bool) or not (isinstance(value, Real) and 0 <= value < math.inf):
+        if isinstance(value, bool) or not (
+            isinstance(value, Real) and 0 <= float(value) < math.inf
+        ):
             raise InputError(
                 f"The cost of {quoted([name])} is {value!r}. Give a finite number, 0 or more."
             )
@@ -36,14 +41,13 @@ def checked_costs(cost: Any, sources: Sequence[str]) -> Floats:
 
 
 def checked_tolerance(name: str, value: Any) -> float:
-    if not (isinstance(value, Real) and 1e-9 <= value <= 1 - 1e-9):
+    if not (isinstance(value, Real) and 1e-9 <= float(value) <= 1 - 1e-9):
         raise InputError(f"{name} is {value!r}. Give a share between 0 and 1, such as 0.02 for 2%.")
     return float(value)
 
 
-def _by_source(
-    given: Any, sources: Sequence[str], wanted: Iterable[str], noun: str
-) -> dict[str, Any]:
+def _by_source(given: Any, layout: Layout, wanted: Iterable[str], noun: str) -> dict[str, Any]:
+    sources = layout.offered or layout.sources
     by_name = {str(name): value for name, value in given.items()}
     if strangers := [name for name in by_name if name not in sources]:
         raise InputError(
@@ -62,6 +66,9 @@ class Recorded(NamedTuple):
     context: Floats
     ids: Labels | None
     votes: Votes | None
+
+    def hear(self, source: int, rows: Ints) -> Floats:
+        return self.scores[rows, source]
 
 
 def recorded(fusion: Fusion, given: Any) -> Recorded:
@@ -93,7 +100,7 @@ class Asker:
         if not isinstance(self.functions, Mapping):
             raise InputError(f"Give run a dict from the names {quoted(sources)} to functions.")
         asked = [sources[source] for source in self.plan.stages.order]
-        self.functions = _by_source(self.functions, sources, asked, "function")
+        self.functions = _by_source(self.functions, self.fusion.layout, asked, "function")
         if others := [name for name in asked if not callable(self.functions[name])]:
             raise InputError(
                 f"What is given for {quoted(others)} is no function. Give one that takes a batch "

@@ -34,7 +34,8 @@ def ordered_stacks(
     """
     order: list[int] = []
     stacks: list[Stack] = []
-    left, falls = list(sources), {}
+    falls: dict[int, float] = {}
+    left = list(sources)
     loss = float(-sample.weight @ np.log(sample.prior[sample.y]) / len(sample))
 
     def merit(source: int) -> tuple[bool, float, float]:
