@@ -133,6 +133,15 @@ def test_new_rows_may_be_like_those_of_training_with_their_weights_or_without(
     assert health.result.psi < 0.1
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_sources_that_agreed_by_chance_in_a_few_groups_are_not_expected_to_again(seed):
+    random, patient = np.random.default_rng(seed), np.repeat(np.arange(60), 25)
+    odds = random.normal(size=(60, 4))[patient] + random.normal(0, 0.2, (1500, 4))
+    y = random.random(1500) < 1 / (1 + np.exp(-odds[:, 0]))
+    fusion = PoolFusion().fit(1 / (1 + np.exp(-odds)), y, groups=patient)
+    assert not fusion.check(1 / (1 + np.exp(-random.normal(size=(3000, 4))))).failed
+
+
 def test_two_sources_that_disagree_need_labels():
     oof, y, test, y_test = split(n_sources=2)
     fusion, scores = EvidenceFusion().fit(oof, y), broken(test, 1, "unrelated")

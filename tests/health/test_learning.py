@@ -80,7 +80,7 @@ def test_gains_under_drift_and_costs_nothing_without(task):
 
 def test_follows_the_plain_formulas(fusion):
     (scores, y), first = classes(60, 1, (0, 1, 2)), np.array([3, 1, 1, 1]) / 6
-    answers = replay(Watch(fusion, learn=True, faults=False), scores, y, step=1)
+    answers = replay(Watch(fusion, learn=True, faults=False, random_labels=True), scores, y, step=1)
     slopes, mix = np.zeros((3, 3, 10)), first
     for row, frozen in enumerate(fusion.predict_proba(scores)):
         logs = np.log(scores[row] + 0.01) / 4
@@ -129,6 +129,15 @@ def test_a_few_lost_labels_or_a_declared_sample_do_not_stop_learning(fusion, sha
     assert log_loss(y, answers) < 0.7 * log_loss(y, fusion.predict_proba(scores))
 
 
+def test_errors_in_the_first_rows_teach_nothing_alone(fusion):
+    scores, y = classes(300, 1)
+    frozen = fusion.predict_proba(scores)
+    order = np.argsort(frozen.argmax(axis=1) == y, kind="stable")[np.r_[:5, 100:300]]
+    watch = Watch(fusion, learn=True, faults=False)
+    answers = replay(watch, scores[order], y[order], np.arange(205) < 5, step=1)
+    assert np.array_equal(answers, frozen[order])
+
+
 def test_rows_whose_labels_never_come_are_forgotten_and_learning_goes_on(fusion):
     (scores, y), watch = classes(1000, 1), Watch(fusion, learn=True, faults=False, max_waiting=100)
     with pytest.warns(FusewiseWarning, match="forgotten"):
@@ -141,6 +150,7 @@ def test_rows_whose_labels_never_come_are_forgotten_and_learning_goes_on(fusion)
 
 def test_bad_labels_leave_the_state_as_it_was(fusion):
     (scores, y), watch = classes(4, 1), Watch(fusion, learn=True, faults=False)
+    replay(watch, *classes(20, 2))
     watch.update(scores, ids=list("abcd"))
     watch.learn({"a": 0, "c": 1})
     watch.update(scores[:0], ids=[])
@@ -164,7 +174,7 @@ def test_bad_labels_leave_the_state_as_it_was(fusion):
     with pytest.warns(FusewiseWarning, match="id of an earlier one"):
         watch.update(scores, ids=list("abcd"))
     watch.learn([0, 0, 1, 2], ids=list("abcd"))
-    assert watch.n_learned == 4
+    assert watch.n_learned == 24
 
 
 def test_a_damaged_state_or_one_that_would_be_lost_is_refused(fusion):

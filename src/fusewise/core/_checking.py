@@ -35,7 +35,7 @@ def with_summary(fusion: Fusion, sample: "Sample") -> Fusion:
     y = task.truth_for_health(part.truth) if part.labelled else None
     given, scores, result = map(for_health, (part.scores, scores, result))
     _, known, positive = health_layout(fusion)
-    summary = summarise(given, scores, result, y, known, positive, part.weight)
+    summary = summarise(given, scores, result, y, known, positive, part.weight, part.groups)
     return replace(fusion, summary=summary)
 
 

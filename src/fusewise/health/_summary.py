@@ -21,6 +21,7 @@ from fusewise.health._outcomes import outcomes
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
 
 FEWEST_ROWS = 30  # to summarise, or to judge
+_FEWEST_GROUPS = 10
 _MARGIN = 0.25  # of a source's range, by which new scores may well exceed it
 
 
@@ -109,8 +110,12 @@ def summarise(
     known: Bools,
     positive: int,
     weight: Floats | None = None,
+    groups: Ints | None = None,
 ) -> Summary:
-    """Rows must come in random order. `scores` are `given` on the model's scale."""
+    """Rows must come in random order. `scores` are `given` on the model's scale.
+
+    Rows of one of the `groups`, such as a patient, may be alike.
+    """
     columns, n_classes = with_result(scores, proba), scores.shape[2]
     edges = fit_edges(columns, positive)
     cells = to_cells(columns, edges, positive)
@@ -121,8 +126,10 @@ def summarise(
     sources = cells.take(np.s_[:, :-1])
     first, n_kinds = first_kinds(scores, sources)
     by_kind = fit_counts(sources, first, n_cells, n_kinds)
-    half = len(scores) // 2
-    from_half = fit_counts(sources.take(slice(half)), first[:half], n_cells, n_kinds)
+    overstated = [
+        optimism(fit_counts(sources.take(seen), first[seen], n_cells, n_kinds), sources.take(rest))
+        for seen, rest in _halves(len(scores), groups)
+    ]
     found = None if y is None else outcomes(columns, cells, y, n_cells, positive)
     weighted = None
     if weight is not None and np.ptp(weight) > 0:
@@ -135,12 +142,21 @@ def summarise(
         ((_equal_pairs(cells, n_cells) + 1) / (counts * (counts - 1) + 1)).round(4),
         ((tally(cells, n_cells, is_hard(cells.lead)) + 0.1) / (counts + 0.2)).round(4),
         (blurred(by_kind, centres[:-1]) if n_classes == 2 else by_kind).round(1),
-        optimism(from_half, sources.take(slice(half, None))).round(4),
+        np.max(overstated, axis=0).round(4),
         Novelty.fit(scores, known),
         np.nan_to_num([end.reduce(leads(given, positive)) for end in (np.fmin, np.fmax)]).T,
         *(found or (None, None, None)),
         weighted,
     )
+
+
+def _halves(n_rows: int, groups: Ints | None) -> list[tuple[Ints, Ints]]:
+    """Rows to fit on, and others to try that on. Few groups tell little, so each half serves."""
+    rows = np.arange(n_rows)
+    if groups is None or len(np.unique(groups)) < _FEWEST_GROUPS:
+        return [(rows[: n_rows // 2], rows[n_rows // 2 :])]
+    is_odd = np.unique(groups, return_inverse=True)[1] % 2 == 1
+    return [(rows[is_odd], rows[~is_odd]), (rows[~is_odd], rows[is_odd])]
 
 
 def _weighted(

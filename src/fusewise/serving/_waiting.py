@@ -18,6 +18,8 @@ from fusewise.runtime._errors import InputError, quoted
 # A few lost labels must not stop all learning. They are given up once this many later rows have
 # theirs, if they would be a small share of the errors there even were they all errors.
 _ROWS_TO_GIVE_UP, _SHARE_OF_ERRORS, _MOST_LOST = 200, 0.1, 20
+# Where only errors are labelled, the first few rows may all have labels by chance.
+_SHORTEST_RUN = 20
 
 Error = Callable[[Floats, float], float]  # from 0 to 1, of a row and its label
 
@@ -31,6 +33,7 @@ class Waiting:
     rows: OrderedDict[str, Floats] = field(default_factory=OrderedDict)
     labels: dict[str, float] = field(default_factory=dict)  # of some of those rows
     done: OrderedDict[str, float | None] = field(default_factory=OrderedDict)  # None if given up
+    run: int = 0  # rows that have been let through since all were last forgotten
 
     def add(self, ids: Sequence[str], rows: Floats) -> tuple[list[str], int]:
         """Gives the ids that were known already, and the number of rows forgotten to make room."""
@@ -43,7 +46,7 @@ class Waiting:
                 # To keep just the labelled ones would be the very bias that they wait to avoid.
                 forgotten = [next(iter(self.rows))] if self.is_random else list(self.rows)
                 self.retire(forgotten)
-                n_forgotten += len(forgotten)
+                n_forgotten, self.run = n_forgotten + len(forgotten), 0
             self.rows[name] = row.copy()
         return known, n_forgotten
 
@@ -79,7 +82,8 @@ class Waiting:
                 if not is_overdue or n_lost > _SHARE_OF_ERRORS * errors:
                     continue
             n_ready, n_lost, errors = count, 0, 0.0
-        return list(islice(self.rows, n_ready))
+        is_long_enough = self.run + n_ready >= min(_SHORTEST_RUN, self.most)
+        return list(islice(self.rows, n_ready)) if is_long_enough else []
 
     def labelled(self, ids: list[str], width: int) -> tuple[Floats, Floats]:
         """Those of these rows that have labels, and the labels."""
@@ -91,18 +95,20 @@ class Waiting:
         rows = {name: row.tolist() for name, row in self.rows.items()}
         pairs = {"waiting": rows, "labels": self.labels, "done": self.done}
         # As lists of pairs, since their order matters and some stores of JSON sort the keys.
-        return {part: [list(pair) for pair in items.items()] for part, items in pairs.items()}
+        listed = {part: [list(pair) for pair in items.items()] for part, items in pairs.items()}
+        return listed | {"run": self.run}
 
     def resume(self, plain: dict[str, Any], width: int) -> None:
         for name, row in plain["waiting"]:
             self.rows[name] = np.array(row, float).reshape(width)
         self.labels = {name: float(label) for name, label in plain["labels"]}
-        self.done = OrderedDict(plain["done"])
+        self.done, self.run = OrderedDict(plain["done"]), int(plain["run"])
         is_finite = all(np.isfinite(row).all() for row in self.rows.values())
         if not is_finite or not self.labels.keys() <= self.rows.keys():
             raise ValueError("its waiting rows are damaged")
 
     def retire(self, ids: list[str]) -> None:
+        self.run += len(ids)
         for name in ids:
             del self.rows[name]
             self.done[name] = self.labels.pop(name, None)

@@ -49,7 +49,8 @@ def check_on_fault(on_fault: OnFault, takes: Takes) -> None:
 
 def trusted_sources(fusion: Fusion, trust: Trust) -> tuple[str, ...]:
     layout = fusion.layout
-    return trusted(trust, [*layout.sources, *(column.name for column in layout.context)])
+    context = [column.name for column in layout.context]
+    return trusted(trust, [*(layout.offered or layout.sources), *context])
 
 
 def remedy_for(checker: Checker, on_fault: OnFault, sound: Collection[str]) -> Remedy:
