@@ -8,8 +8,9 @@ from scipy.special import ndtr, ndtri
 
 from fusewise.core._fusion import Fusion
 from fusewise.core._model import Takes
+from fusewise.core._newton import Penalty
 from fusewise.core._sample import Sample
-from fusewise.core._softmax import Penalty, shared_slopes
+from fusewise.core._softmax import shared_slopes
 from fusewise.data._layout import Layout
 from fusewise.data._scales import ScaleMap, lone_score, outside
 from fusewise.runtime._arrays import Bools, Floats, Ints

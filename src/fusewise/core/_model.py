@@ -73,8 +73,3 @@ class Model:
     def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
         """What `explain` gives beside the result."""
         return {}
-
-    @property
-    def _takes_columns(self) -> bool:
-        """Whether scores that lie in memory column by column give the same bits, and no slower."""
-        return False

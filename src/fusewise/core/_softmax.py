@@ -9,7 +9,6 @@ from functools import cached_property
 
 import numpy as np
 
-from fusewise.core._newton import Penalty as Penalty
 from fusewise.core._newton import Problem
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._numerics import logistic, softmax

@@ -52,10 +52,6 @@ class Average(Traceable):
             return self.parts[0].model._able(ability)
         return cast(Ability, self._evidence) if ability is Evidential else super()._able(ability)
 
-    @property
-    def _takes_columns(self) -> bool:
-        return all(part.model._takes_columns for part in self.parts)
-
     def predict(self, scores: Floats) -> Floats:
         if len(self.parts) == 1 or self._evidence is None:
             return self.parts[0].model.predict(scores)

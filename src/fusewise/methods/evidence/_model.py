@@ -41,10 +41,6 @@ class Evidence(Additive, Evidential, Traceable):
             return None
         return super()._able(ability)
 
-    @property
-    def _takes_columns(self) -> bool:
-        return isinstance(self.rule, Tempered)
-
     def predict(self, scores: Floats) -> Floats:
         return self._proba(self._prepare(scores))
 

@@ -67,10 +67,6 @@ class Stack(Additive, Traceable):
         ):
             raise ValueError("the stack's weights do not fit its terms")
 
-    @property
-    def _takes_columns(self) -> bool:
-        return True
-
     def predict(self, scores: Floats) -> Floats:
         proba = np.empty((len(scores), scores.shape[2]))
         for rows in row_runs(len(scores), max(64, CELLS_IN_CACHE // self.weights.size)):

@@ -21,6 +21,8 @@ from fusewise.methods.evidence.tempered._search import search
 from fusewise.runtime._arrays import Floats, Ints
 
 _FOR_ABSENCES = ["log_overlap", "log_gain", "absent_offset"]
+# Overlaps are as many as the pairs of sources. Of more sources, all stand in for each other alike.
+_MOST_OVERLAPPING = 200
 _ROUGH_ROWS = 8000
 _DROPOUT_ROWS = 4000
 _SCALING_STEPS = 100
@@ -85,7 +87,7 @@ def _learn(sample: Sample, loss: str, reliability: Floats | None) -> Tempered:
     else:
         at["log_odds"] = logit(reliability)
     if np.isnan(sample.scores[:, :, 0]).any():
-        free += _FOR_ABSENCES
+        free += _FOR_ABSENCES if sample.n_sources <= _MOST_OVERLAPPING else ["absent_offset"]
     at["exponent"] = 1 / copies / (1 / copies).sum()
     at["log_emphasis"] += _log_boost(rough, usual, at["log_odds"])[:, None]
     at["offset"] = np.log(sample.prior + 0.5 / len(sample))
@@ -94,7 +96,7 @@ def _learn(sample: Sample, loss: str, reliability: Floats | None) -> Tempered:
     for rows in [sample] if rough is sample else [rough, sample]:
         objective.blocks = make_blocks(rows.scores, rows.y, rows.weight, usual)
         at = search(objective, at, free, rows.weight.sum(), tolerance=1e-6, most_steps=200)
-    if sample.n_sources > 1:
+    if 1 < sample.n_sources <= _MOST_OVERLAPPING:
         scores, y, weight = _with_dropouts(sample)
         objective.blocks = make_blocks(scores, y, weight, usual)
         at = _learn_absences(objective, at, weight.sum())
