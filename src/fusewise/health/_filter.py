@@ -12,7 +12,7 @@ import numpy as np
 
 from fusewise.health._cells import Cells, is_hard, levels_of, to_cells
 from fusewise.health._kinds import Kinds
-from fusewise.health._pace import newness, steps
+from fusewise.health._pace import newness, steps, usual_step
 from fusewise.health._summary import Summary
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._threads import row_runs
@@ -32,6 +32,7 @@ _MOST_ODDS, _REPEAT_ODDS = 3.0, 10.0
 _LEAVE_OUT, _TAKE_BACK = 0.99, 0.1
 _LONG_RUN = 50  # of rows, before a doubt about all sources is worth a word
 _FADE = 0.99  # the pace of the rows is that of about the last hundred
+_HEAD_START = 4.0  # steps, so that the first few rows do not look slow by chance
 # By state, the nats that a slow scene must show before it counts. A hard scene often makes a sound
 # source look unrelated or shrunk, and seldom contrary.
 _SCENE_ALLOWANCE = np.array([0, 0, 0, 0, 2, 0.5, 2])
@@ -112,7 +113,7 @@ class Filter:
             last=np.full((n_sources, self.n_classes), np.nan),
             out=np.zeros(n_sources, bool),
             doubted=np.zeros(n_sources, bool),
-            travel=np.zeros((2, n_sources)),
+            travel=np.outer([_HEAD_START, 0], usual_step(kinds.usual, self.n_classes)),
             held=np.zeros(n_sources, int),
             longest_hold=np.zeros(kinds.usual.shape, int),
         )

@@ -15,16 +15,15 @@ def steps(cells: Cells, usual: Floats, n_classes: int) -> Floats:
 
     `usual` is sources × cells: each cell's chance in training. Both are 0 around an absence.
     """
-    cell = np.arange(count_cells(n_classes))
-    if n_classes == 2:
-        distance = (cell[:, None] - cell) ** 2.0
-    else:
-        favoured = cell // count_levels(n_classes)
-        distance = 1.0 * (favoured[:, None] != favoured)
-    expected = np.einsum("ka,ab,kb->k", usual, distance, usual)
+    distance = _distances(n_classes)
     counted = cells.present[1:] & cells.present[:-1]
     moved = distance[cells.cell[1:], cells.cell[:-1]]
-    return np.stack([moved * counted, expected * counted], axis=1)
+    return np.stack([moved * counted, usual_step(usual, n_classes) * counted], axis=1)
+
+
+def usual_step(usual: Floats, n_classes: int) -> Floats:
+    """By source, the mean distance between independent rows."""
+    return np.einsum("ka,ab,kb->k", usual, _distances(n_classes), usual)
 
 
 def newness(travel: Floats, witnesses: Bools) -> Floats:
@@ -39,6 +38,15 @@ def newness(travel: Floats, witnesses: Bools) -> Floats:
 def pace_of_others(travel: Floats, witnesses: Bools) -> Floats:
     """The same by the other witnesses alone."""
     return _worth(_persistence(travel, witnesses)[1])
+
+
+def _distances(n_classes: int) -> Floats:
+    """Between cells: of their levels for two classes, and else of the classes that they favour."""
+    cell = np.arange(count_cells(n_classes))
+    if n_classes == 2:
+        return (cell[:, None] - cell) ** 2.0
+    favoured = cell // count_levels(n_classes)
+    return 1.0 * (favoured[:, None] != favoured)
 
 
 def _persistence(travel: Floats, witnesses: Bools) -> tuple[Floats, Floats]:

@@ -41,7 +41,7 @@ class Guard:
 
         def without(rows: Ints, left_out: Bools) -> Floats:
             if left_out.all() and fusion.task.has_chances:
-                return fusion.prior
+                return fusion.base_rate
             heard = np.where(left_out[:, None], np.nan, scores[rows])
             rest = fusion.without(left_out) if left_out.any() else fusion
             return values_of(Answer(rest, heard, context[rows]))
