@@ -320,12 +320,15 @@ class FusionEstimator(BaseEstimator):
     def _check_held_out(self, scores: Any, truth: np.ndarray, harm: str) -> bool:
         """Refuse the training rows, unless that does no `harm`. Returns whether these are they."""
         is_seen = self._was_fitted_on(scores, truth)
-        if is_seen and self.trust is not True and not self._fusion.takes.unlabelled:
+        if is_seen and self.trust is not True and self._learns_from_truth():
             raise InputError(
                 f"These are rows that fit saw, so {harm}. Give rows that were held out of the fit. "
                 "If all is as it should be, give trust=True."
             )
         return is_seen
+
+    def _learns_from_truth(self) -> bool:
+        return not self._fusion.takes.unlabelled
 
     def _was_fitted_on(self, scores: Any, truth: np.ndarray) -> bool:
         """Whether these are the training rows, or many of them are among those."""

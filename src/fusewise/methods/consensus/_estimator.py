@@ -186,6 +186,9 @@ class ConsensusFusion(VoteCounter):
         )
         return model, proba
 
+    def _learns_from_truth(self) -> bool:
+        return True  # from whatever gold there is, although it needs none
+
     def _rules_among(self, votes: Votes) -> Bools:
         if self.rules is None:
             return find_rules(votes)
