@@ -111,7 +111,8 @@ class Predictions:
         self.ids: Labels | None = None if ids is None else _checked_ids(ids, n_rows)
         self._index = row_index(named_by)
         self._counted = form.counted and sources is None
-        self.context = as_context(*aligned(scores=self, context=context), n_rows)
+        (context,) = aligned(scores=self, context=context)
+        self.context = as_context(context, n_rows)
         names = _names("source", sources, form.sources, n_sources)
         self._named = names is not None
         self.sources = tuple(map(str, names or (f"source {k + 1}" for k in range(n_sources))))

@@ -122,7 +122,8 @@ def terms_of(combiners: Iterable[FusionEstimator], fitting: Fitting) -> Terms:
         with suppress(InputError), blaming("It"):  # it is skipped later, with the reason
             every.append(combiner._terms())
     terms = every[0] if every else Terms()
-    declared = [each.increasing for each in (fitting, *every) if each.increasing is not True]
+    directions = [fitting.increasing, *(each.increasing for each in every)]
+    declared = [each for each in directions if each is not True]
     return replace(
         terms,
         trust=fitting.trust or terms.trust,

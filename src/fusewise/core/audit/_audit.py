@@ -128,7 +128,7 @@ def _sums(given: Predictions, rows: Rows) -> tuple[Bools, list[Finding]]:
     """The sources whose probabilities sum to 1, and must go on doing so, and what the others do."""
     gaps = gaps_from_one(rows.scores)
     is_bounded = ~outside(rows.scores).any(axis=(0, 2))
-    is_off = (gaps > NOTABLE_GAP).any(axis=0)
+    is_off = np.asarray((gaps > NOTABLE_GAP).any(axis=0))
     sums_to_one = ~is_off & is_bounded & ~np.isin(rows.sources, list(rows.trusted))
     is_empty = (np.fmax.reduce(rows.scores, axis=0, initial=0) == 0) & given.known
     lacks_column = is_empty.any(axis=1) & ((gaps > NOTABLE_GAP).mean(axis=0) > 0.1)

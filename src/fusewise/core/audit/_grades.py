@@ -8,7 +8,7 @@ from fusewise.core.audit._findings import Finding, Rows
 from fusewise.core.audit._numbers import audit_numbers
 from fusewise.core.audit._probabilities import fitting_columns
 from fusewise.core.audit._repairs import Repair
-from fusewise.runtime._arrays import Bools, Floats, Ints
+from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._printable import listed
 from fusewise.tasks._task import Task
 
@@ -59,7 +59,7 @@ def _misplaced(rows: Rows, grades: np.ndarray, codes: Ints) -> list[Finding]:
 
 def _misordered(rows: Rows, values: Floats, grades: np.ndarray, codes: Ints) -> list[Finding]:
     """Words have only the order that the user gave them."""
-    is_heard: Bools = ~np.isnan(values).all(axis=0)
+    is_heard = np.asarray(~np.isnan(values).all(axis=0))
     if not is_heard.any():
         return []
     values = values[:, is_heard]

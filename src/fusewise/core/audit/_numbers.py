@@ -238,7 +238,7 @@ def _logged(rows: Rows) -> list[Finding]:
                 continue
             x, y = map(np.concatenate, zip(*columns, strict=True))
             return rows.refusing(
-                ~np.isnan(rows.scores).all(axis=(0, 2)),
+                np.asarray(~np.isnan(rows.scores).all(axis=(0, 2))),
                 f"{fault}: the amounts run from {y.min():.4g} to {y.max():.4g}, the predictions "
                 f"from {x.min():.4g} to {x.max():.4g}. Put both on the scale on which errors are "
                 "judged.",
