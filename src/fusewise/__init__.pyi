@@ -41,8 +41,8 @@ from .serving.cascade._cascade import Cascade as Cascade
 from .serving.cascade._results import CascadeAudit as CascadeAudit
 from .serving.cascade._results import CascadeResult as CascadeResult
 from .workflows._apply import apply as apply
-from .workflows._blend import BlendResult as BlendResult
 from .workflows._blend import blend as blend
+from .workflows._blending import BlendResult as BlendResult
 from .workflows._compare import compare as compare
 from .workflows._consensus import ConsensusResult as ConsensusResult
 from .workflows._consensus import consensus as consensus

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from fusewise.cli._check import OnFault, Trust, trust_of
-from fusewise.cli._reading import EvidenceColumns, Top, Write
+from fusewise.cli._options import trust_of
 from fusewise.files.sources._options import Reading, Several
+from fusewise.workflows._options import EvidenceColumns, OnFault, Top, Trust, Write
 
 
 def apply(

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from fusewise.cli._options import MetricName, Pool, Running, Seed
+from fusewise.cli._options import MetricName, Pool
+from fusewise.workflows._options import Running, Seed
 
 
 def benchmark(

@@ -3,31 +3,8 @@
 import sys
 from json import dumps
 from pathlib import Path
-from typing import Annotated, Literal
-
-from cyclopts import Parameter
 
 from fusewise.files.sources._options import Reading
-
-OnFault = Annotated[
-    Literal["auto", "drop", "stop", "warn"],
-    Parameter(
-        help="If a source has failed: fuse without it if that is safe and else stop; fuse without "
-        "it; write nothing; or use it all the same."
-    ),
-]
-Trust = Annotated[
-    list[str] | None,
-    Parameter(
-        help="Use these sources whatever the checks find; without names, all of them.",
-        consume_multiple=True,
-    ),
-]
-
-
-def trust_of(names: list[str] | None) -> bool | list[str]:
-    """A bare --trust covers every source."""
-    return False if names is None else names or True
 
 
 def check(

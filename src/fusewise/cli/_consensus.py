@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from fusewise.cli._options import Seed
+from fusewise.workflows._options import Seed
 
 Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from fusewise.cli._consensus import Names
-from fusewise.cli._options import Seed
+from fusewise.workflows._options import Seed
 
 
 def estimate(

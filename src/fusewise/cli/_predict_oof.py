@@ -6,8 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from fusewise.cli._options import Pool, Running, Seed
+from fusewise.cli._options import Pool
 from fusewise.files.sources._options import Repeated, Several, TaskName
+from fusewise.workflows._options import Running, Seed
 
 
 def predict_oof(

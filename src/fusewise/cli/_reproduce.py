@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from fusewise.cli._options import Running, Seed
+from fusewise.workflows._options import Running, Seed
 
 
 def reproduce(

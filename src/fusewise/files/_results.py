@@ -106,7 +106,7 @@ def result_table(answer: Answer, ids: pl.Series | None, form: ResultFormat) -> p
             points = points[np.arange(len(points)), :, answer.values.argmax(axis=1)]
         is_absent = np.isnan(answer.scores[:, :, 0])
         columns += _strongest(points, is_absent, fusion.layout.sources, form.reasons)
-    return pl.DataFrame(_distinctly_named(columns))
+    return pl.DataFrame(distinctly_named(columns))
 
 
 def cascade_table(
@@ -117,7 +117,7 @@ def cascade_table(
     # The code -1 picks the empty cell at the end.
     labels = pl.Series(target or "label", [*classes, None]).gather(walked.decided)
     waits = pl.Series("next_source", [*sources, None]).gather(walked.waits_for)
-    return pl.DataFrame(_distinctly_named([labels, waits] if ids is None else [ids, labels, waits]))
+    return pl.DataFrame(distinctly_named([labels, waits] if ids is None else [ids, labels, waits]))
 
 
 def _of_both(answer: Answer) -> list[pl.Series]:
@@ -215,7 +215,7 @@ def _strongest(
         yield pl.Series(f"points_{rank}", np.where(most > 0, most, np.nan), nan_to_null=True)
 
 
-def _distinctly_named(columns: list[pl.Series]) -> dict[str, pl.Series]:
+def distinctly_named(columns: list[pl.Series]) -> dict[str, pl.Series]:
     """A class may well be called "id" or "conflict"."""
     named: dict[str, pl.Series] = {}
     for column in columns:

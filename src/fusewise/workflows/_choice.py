@@ -3,26 +3,59 @@
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 from sklearn.base import clone
 
 from fusewise.core._abilities import Evidential
+from fusewise.core._estimator import FusionEstimator
 from fusewise.core._fusion import lacking
 from fusewise.core._rules import blaming, is_built_in, rule_name
 from fusewise.core._table import method_names
-from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._setup import Fitting, Judging, Rows, named_rules
-from fusewise.files.model._saving import check_storable
+from fusewise.files.model._saving import check_storable, load
 from fusewise.files.sources._reading import FileSet
-from fusewise.runtime._errors import InputError, check_choice
+from fusewise.runtime._errors import InputError, check_choice, quoted
 from fusewise.runtime._jobs import JobOptions
 from fusewise.runtime._progress import progress
 from fusewise.scoring._cutoffs import Cutoff
 from fusewise.workflows import _compare
 from fusewise.workflows._faults import OnFault, check_on_fault
+from fusewise.workflows._options import Fusing
 
 _USUAL_RIVALS = ("mean", "greedy")
+
+
+@dataclass(frozen=True)
+class Rivals:
+    """What --compare names: methods, and saved models by the names of their files."""
+
+    methods: dict[str, Any]
+    saved: dict[str, FusionEstimator]
+
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        if isinstance(given, str | PathLike):
+            given = [given]
+        if not isinstance(given, Mapping):
+            given = named_rules([str(rule) if _is_file(rule) else rule for rule in given or ()])
+        methods, saved = {}, {}
+        for name, rule in given.items():
+            if not _is_file(rule):
+                methods[name] = rule
+                continue
+            if name == rule and Path(name).name not in saved:  # reports show no folders
+                name = Path(name).name
+            saved[name] = load(rule)
+            if not isinstance(saved[name], FusionEstimator):
+                raise InputError(f"{rule} holds no fusion. Give a model from `blend --save`.")
+        return cls(methods, saved)
+
+
+def _is_file(rule: Any) -> bool:
+    return isinstance(rule, PathLike) or (isinstance(rule, str) and rule.lower().endswith(".json"))
 
 
 @dataclass(frozen=True)
@@ -32,12 +65,11 @@ class Choice:
     name: str
     combiner: Any
     rules: dict[str, Any]
+    saved: dict[str, FusionEstimator]
     fitting: Fitting
 
     @classmethod
-    def of(
-        cls, method: Any, fitting: Fitting, weights: Mapping[str, float] | None, others: Any
-    ) -> Self:
+    def of(cls, method: Any, fitting: Fitting, fusing: Fusing, rivals: Rivals) -> Self:
         name, combiner = rule_name(method), fitting.make(method, fitting.monotone)
         is_turned = fitting.increasing is not True
         if is_turned and getattr(combiner, "increasing", None) != fitting.increasing:
@@ -45,17 +77,31 @@ class Choice:
                 f'The method "{name}" takes no --decreasing. Use it with the method "scorecard", '
                 '"monotone", "monotone-exact" or "auto", given by name.'
             )
-        if weights and "weights" not in combiner.get_params(deep=False):
-            raise InputError(
-                f'The method "{name}" takes no --source-weights. Use "mean" or "rank".'
-            )
-        if weights:
-            name, method = f"weighted-{name}", combiner.set_params(weights=weights)
+        options = combiner.get_params(deep=False)
+        if fusing.source_weights:
+            if "weights" not in options:
+                raise InputError(
+                    f'The method "{name}" takes no --source-weights. Use "mean" or "rank".'
+                )
+            name, method = f"weighted-{name}", combiner.set_params(weights=fusing.source_weights)
+        if fusing.max_sources is not None:
+            if "max_sources" not in options:
+                raise InputError(
+                    f'The method "{name}" takes no --max-sources. Use "auto", "stacking" or a '
+                    "monotone method."
+                )
+            method = combiner.set_params(max_sources=fusing.max_sources)
+        usual = {each: each for each in _USUAL_RIVALS if each in method_names(fitting.task)}
         rules = {name: method}
-        usual = [each for each in _USUAL_RIVALS if each in method_names(fitting.task)]
-        for key, rule in named_rules(others or usual).items():
+        for key, rule in (rivals.methods or usual).items():
             fitting.make(rules.setdefault(key, rule), False)
-        return cls(name, combiner, rules, fitting)
+        for key, model in rivals.saved.items():
+            if model._task is not fitting.task:
+                raise InputError(
+                    f"{key} fuses {model._task.title}, but this blend fuses {fitting.task.title}. "
+                    "Compare with a model of the same task."
+                )
+        return cls(name, combiner, rules, rivals.saved, fitting)
 
     def check(self, labelled: bool, evidence_columns: bool, on_fault: OnFault, saved: bool) -> None:
         """Refuse, before any work, what the method cannot do."""
@@ -75,6 +121,13 @@ class Choice:
         falling = () if self.fitting.increasing is True else self.fitting.increasing
         for source in falling:
             check_choice("source in --decreasing,", source, sources)
+        for name, model in self.saved.items():
+            if missing := [source for source in model.sources_ if source not in sources]:
+                raise InputError(
+                    f"{name} fuses {quoted(missing)}, which the training files lack, so it cannot "
+                    "be refitted. Add those sources, or set the two side by side on labelled rows "
+                    "with `fusewise check --compare`."
+                )
 
     def blamed(self) -> AbstractContextManager[None]:
         """A fault in the user's own code becomes a message that names it."""
@@ -95,7 +148,7 @@ class Choice:
 
     def compared(
         self, rows: FileSet, alone: bool, judging: Judging, jobs: JobOptions
-    ) -> Comparison:
+    ) -> _compare.Compared:
         given = Rows(
             scores=rows.predictions,
             y=rows.labels,
@@ -105,8 +158,11 @@ class Choice:
             sample_weight=rows.extras.get("weight"),
             by=rows.by,
         )
-        methods = {self.name: self.rules[self.name]} if alone else self.rules
-        judging = replace(judging, method=self.name, methods=methods)
+        methods = {self.name: self.rules[self.name]}
+        if not alone:
+            methods = self.rules | {name: _unfitted(model) for name, model in self.saved.items()}
+        earlier = {name: model.sources_ for name, model in self.saved.items()}
+        judging = replace(judging, method=self.name, methods=methods, earlier=earlier)
         return _compare.compare_rows(given, self._for(rows), judging, jobs)
 
     def _for(self, rows: FileSet) -> Fitting:
@@ -114,3 +170,11 @@ class Choice:
         if "positive" not in self.fitting.task.features:
             return self.fitting
         return replace(self.fitting, pos_label=rows.schema.positive)
+
+
+def _unfitted(model: FusionEstimator) -> FusionEstimator:
+    """With its options, for just the sources that it kept."""
+    again, layout = clone(model), model._fusion.layout
+    if layout.offered and hasattr(again, "increasing"):
+        again.increasing = model._rises(layout).tolist()
+    return again

@@ -166,7 +166,7 @@ def compare(
     )
     judging = Judging(methods=methods, method=method, cv=cv, cutoff=cutoff, details=details)
     jobs = JobOptions(n_jobs=n_jobs, scheduler=scheduler, resume=resume)
-    return compared(rows, fitting, judging, jobs).comparison
+    return compare_rows(rows, fitting, judging, jobs).comparison
 
 
 class Compared(NamedTuple):
@@ -177,11 +177,7 @@ class Compared(NamedTuple):
     rows: Ints
 
 
-def compare_rows(rows: Rows, fitting: Fitting, judging: Judging, jobs: JobOptions) -> Comparison:
-    return compared(rows, fitting, judging, jobs).comparison
-
-
-def compared(rows: Rows, fitting: Fitting, judging: Judging, jobs: JobOptions) -> Compared:
+def compare_rows(rows: Rows, fitting: Fitting, judging: Judging, jobs: JobOptions) -> Compared:
     """`compare`, from its options in their groups."""
     combiners, skipped = chosen_methods(judging, fitting)
     judged = next(iter(combiners.values()), None)

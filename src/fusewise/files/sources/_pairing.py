@@ -85,25 +85,27 @@ def paired(
 ) -> list[Source]:
     """For each source of `like`, the one that goes with it. `fault` may be why one is missing."""
     spare, names = name_sources(found, files), [source.name for source in like.sources]
+    # Sources that the fit did not keep are paired too, so that none is taken for one that it did.
+    offered = [*like.sources, *(Source(-1, None, (), name=name) for name in like.unkept)]
     pairs = {
         place: replace(spare[first], folds=tuple(spare[n] for n in others))
-        for place, (first, *others) in _said(options.pair, like.sources, spare, files).items()
+        for place, (first, *others) in _said(options.pair, offered, spare, files).items()
     }
     # Files count as the folds of one model only where they do not pair one by one.
     folds = list(filter(_are_plainly_folds, fold_files(files)))
     for groups in ([], folds):
-        wanted = [n for n in range(len(names)) if n not in pairs]
+        wanted = [n for n in range(len(offered)) if n not in pairs]
         taken = {(part.file, part.columns) for source in pairs.values() for part in source.parts}
         free = [group for group in groups if not {n for n, _ in taken} & {*group.files}]
         named = name_sources(merged(found, free, files), files)
         spare = [source for source in named if (source.file, source.columns) not in taken]
         if like.named:
-            more = _pair([like.sources[n] for n in wanted], spare)
+            more = _pair([offered[n] for n in wanted], spare)
         else:
             more = {n: n for n in range(len(spare)) if len(spare) == len(wanted)}
         pairs |= {wanted[place]: spare[other] for place, other in more.items()}
         spare = [source for n, source in enumerate(spare) if n not in more.values()]
-        if len(pairs) == len(names) or not folds:
+        if len(pairs) == len(offered) or not folds:
             break
     if missing := [name for n, name in enumerate(names) if n not in pairs]:
         if fault:

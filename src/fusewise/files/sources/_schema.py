@@ -77,6 +77,7 @@ class Schema:
     any_scale: bool = False  # whether probabilities may leave [0, 1]
     named: bool = True  # False for a model that was fitted on a bare array
     converted: frozenset[str] = frozenset()  # the sources that were logits or ranks in training
+    unkept: tuple[str, ...] = ()  # sources that a model was offered, and does without
     labels: Labels | None = field(default=None, compare=False)  # a model's classes, of any type
 
     @classmethod
@@ -101,7 +102,10 @@ class Schema:
         finder = ClassFinder(classes, stored.pop("aliases", None), all_sets(layout.coarse))
         stored["ignore"], stored["task"] = tuple(stored.get("ignore", ())), task.name
         options = ReadOptions(**stored, grades=tuple(map(str, getattr(task, "grades", ()))))
-        schema = cls(sources, finder, None, options, named=layout.named)
+        unkept = tuple(
+            name for name in layout.offered if layout.named and name not in layout.sources
+        )
+        schema = cls(sources, finder, None, options, named=layout.named, unkept=unkept)
         context = {column.name: column.is_number for column in layout.context}
         return schema._completed(layout.classes, layout.positive, context)
 
