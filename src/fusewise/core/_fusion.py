@@ -19,6 +19,7 @@ from fusewise.data import _checks
 from fusewise.data._context import coded_context
 from fusewise.data._layout import Layout, as_predictions
 from fusewise.data._predictions import Predictions
+from fusewise.data._row import with_row_axis
 from fusewise.data._scales import ScaleMap, mapped, outside
 from fusewise.data.votes._matching import arranged_votes
 from fusewise.data.votes._votes import Votes
@@ -122,7 +123,8 @@ class Fusion:
 
     def arranged(self, scores: Any) -> Predictions:
         """In the order of the fit's sources and outputs, and repaired as in training."""
-        arranged = self.task.arrange(_on_scales_of_training(as_predictions(scores), self.task))
+        given = as_predictions(with_row_axis(scores, self.layout))
+        arranged = self.task.arrange(_on_scales_of_training(given, self.task))
         if self.repairs is None:
             return arranged
         arranged, lines = self.repairs.applied(arranged)

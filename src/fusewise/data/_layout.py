@@ -36,6 +36,7 @@ class Layout:
     context: tuple[ContextColumn, ...] = ()  # the columns that the model takes
     coarse: dict[str, Sets] = field(default_factory=dict)  # the sets that each source scores
     offered: tuple[str, ...] = ()  # all the sources in training, if the fit kept only some
+    paired: bool | None = None  # the sources of two classes gave a column for each
 
     @property
     def blocks(self) -> Ints | None:
@@ -144,7 +145,7 @@ def resolve(scores: Any, y: Any, pos_label: Any = None) -> tuple[Predictions, In
         given.sources, given._named, classes, known, positive, _scales(given), pos_label is not None
     )
     coarse = {name: sets for name in given.sources if (sets := given._coarse.get(name))}
-    layout = replace(layout, coarse=coarse)
+    layout = replace(layout, coarse=coarse, paired=len(classes) == 2 and not given._lone.any())
     if labels is not None:
         codes = _places(labels, classes, "The labels hold")[codes]
         if (renumbered := _renumbered(given, classes)) is not None:

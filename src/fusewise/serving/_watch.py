@@ -89,8 +89,7 @@ class Watch:
         if faults:
             check_can_leave_out(fitted.takes, "Unless faults is off, Watch")
         if learn:
-            if fitted.task.names:
-                require_feature(fitted.task, "cutoff", "Learning from late labels")
+            require_feature(fitted.task, "learning", "Learning from late labels")
             _check_learning(fitted, getattr(fusion, "metric", None), max_waiting)
         if fitted.summary is None and (faults or not fitted.task.has_rivals):
             raise InputError(f"{NO_SUMMARY} Watch needs one: fit it again, on scores.")

@@ -28,7 +28,7 @@ _FAR = 5  # times the 99th percentile of the errors; a row beyond that counts le
 class Amounts(Task):
     name, title, noun = "regression", "amounts", "amount"
     metrics, smooth = OF_AMOUNTS, OF_AMOUNTS["rmse"]
-    features = ("intervals",)
+    features = ("intervals", "learning")
     points_meaning = "the amount"
 
     @classmethod

@@ -17,7 +17,7 @@ from fusewise.tasks._task import Task
 class Classes(Task):
     name, title, noun = "classes", "plain classes", "class"
     metrics, smooth = OF_CLASSES, LOG_LOSS
-    features = ("context", "positive", "directions", "cutoff", "cascade", "top")
+    features = ("context", "positive", "directions", "cutoff", "cascade", "top", "learning")
     has_rivals = has_chances = True
 
     @property

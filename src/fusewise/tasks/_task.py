@@ -22,7 +22,15 @@ from fusewise.scoring._weights import check_column
 
 # What has a meaning for some kinds of target only.
 Feature = Literal[
-    "context", "positive", "directions", "cutoff", "top", "intervals", "grades", "cascade"
+    "context",
+    "positive",
+    "directions",
+    "cutoff",
+    "top",
+    "intervals",
+    "grades",
+    "cascade",
+    "learning",
 ]
 
 

@@ -62,6 +62,7 @@ class ModelFile(_Part):
     context: list[StoredColumn] = []
     coarse: dict[str, dict[str, list[str]]] = {}
     offered: list[str] = []
+    paired: bool | None = None
     task: str
     grades: list[str] | list[int] | list[float] = []
     sorts_grades: bool = True
