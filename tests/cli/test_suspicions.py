@@ -24,7 +24,7 @@ def test_blend_warns_once(run, more):
     scores, y = views()
     columns = {"target": y, "a": 1 - scores[:, 0], "b": scores[:, 1], "c": 50 * scores[:, 2]}
     pl.DataFrame(columns).write_csv("oof.csv")
-    done = run(f"blend --train oof.csv --method stacking {more}")
+    done = run(f"blend --train oof.csv --method stacking --columns sources {more}")
     words = " ".join(f"{done.out} {done.err}".split())
     assert words.count("turned round") == words.count("increasing map") == 1
     assert ("warnings above" in words) == (not more)

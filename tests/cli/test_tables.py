@@ -82,7 +82,7 @@ def test_the_order_of_a_tables_columns_changes_no_prediction(run):
     pl.read_csv("a.csv", infer_schema=False)[:, ::-1].write_csv("b.csv")
     for name in "ab":
         assert run(f"predict-oof {name}.csv --target outcome --folds 2 -o {name}").code == 0
-    first, second = ([p.read_text() for p in sorted(Path(name).iterdir())] for name in "ab")
+    first, second = ([p.read_text() for p in sorted(Path(name).glob("*.csv"))] for name in "ab")
     assert first == second
 
 

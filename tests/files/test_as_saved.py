@@ -328,3 +328,10 @@ def test_context_is_one_category_in_any_spelling(write):
     column = learn_columns({"site": sites.astype(object)})[0][0]
     assert column.coded(sites.astype(object)).tolist() == (plain == "Zürich").tolist()
     assert found[0].table.equals(found[1].table)
+
+
+def test_lists_of_labels_pass_over_a_column_of_remarks(write):
+    lists = np.array(["xgb", "svm", "XGB svm"])[np.arange(N) % 3]
+    write("a.csv", {"id": IDS, "target": lists, **P, "remarks": "checked"})
+    found, y = read_predictions("a.csv", task="multilabel", return_labels=True)
+    assert (found.classes.tolist(), y[:3].tolist()) == (["xgb", "svm"], [[1, 0], [0, 1], [1, 1]])

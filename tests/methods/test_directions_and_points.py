@@ -112,6 +112,7 @@ def test_apply_writes_the_strongest_adverse_reasons(tmp_path, monkeypatch, capsy
         "train.csv",
         "--no-verdict",
         "--allow-absent",
+        "--columns=sources",
         "--save",
         "m.json",
         "--method",
@@ -123,7 +124,8 @@ def test_apply_writes_the_strongest_adverse_reasons(tmp_path, monkeypatch, capsy
     assert written.columns == ["target", "reason_1", "points_1", "reason_2", "points_2"]
     for row, own in zip(written.rows(), points, strict=True):
         adverse = sorted((p for p in zip(own, new.columns, strict=True) if p[0] > 0), reverse=True)
-        assert [row[1], row[3]] == [*(name for _, name in adverse), None, None][:2]
+        reasons = [name and name.removesuffix(" (absent)") for name in (row[1], row[3])]
+        assert reasons == [*(name for _, name in adverse), None, None][:2]
         assert row[2] == pytest.approx(adverse[0][0] if adverse else None)
     assert main([*apply, "-1"]) == main([*blend, "scorecard", "--decreasing", "burea"]) == 2
     assert main([*blend, "mean", "--decreasing", "bureau"]) == 2

@@ -132,5 +132,7 @@ def test_a_loan_book_goes_in_as_it_is(shared, tmp_path):
     with pytest.raises(InputError, match="not ranks"):
         fusewise.blend(scale="ranks", **options)
     with pytest.warns(FusewiseWarning, match="decreasing"):
-        risk = fusewise.blend(method="evidence", **options).table["target"].mean()
+        risk = (
+            fusewise.blend(method="evidence", columns="sources", **options).table["target"].mean()
+        )
     assert risk == pytest.approx(book["target"][20_000:].mean(), abs=0.015)

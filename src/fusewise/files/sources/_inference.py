@@ -248,7 +248,7 @@ def _of_classes(
     is_learned = is_labelled and len(plain.classes) == 2  # a fit then learns any scale
     return Schema(
         tuple(sources),
-        ClassFinder(plain.classes, finder and finder.aliases, coarse),
+        ClassFinder(plain.classes, finder.aliases if finder else None, coarse),
         find_positive(plain.classes, sources, files, options.positive),
         options,
         tuple(files),

@@ -96,7 +96,7 @@ class Schema:
             Source(-1, form["kind"], tuple(filter(None, [form["column"]])), (), name, scale)
             for name, scale, form in zip(layout.sources, layout.scales, forms, strict=True)
         )
-        classes = list(map(label_text, layout.classes)) if len(layout.classes) > 1 else LONE
+        classes = tuple(map(label_text, layout.classes)) if len(layout.classes) > 1 else LONE
         if trained.reading and task.has_rivals:
             classes = in_order(classes)
         finder = ClassFinder(classes, stored.pop("aliases", None), all_sets(layout.coarse))

@@ -119,7 +119,8 @@ def grade_text(cell: str) -> str:
 
 def find_labels(files: Sequence[File], last: File | None) -> Sequence[str]:
     """The labels of which a row may have several. `last` is the last file that has the truth."""
-    scored = without_score_word(next(file.scores for file in files if file.scores))
+    first = next(file for file in files if file.scores)
+    scored = without_score_word([c for c in first.scores if first.facts[c].numeric_share])
     if last is None:
         return scored
     if last.marked(last.labels):
