@@ -1,10 +1,10 @@
 """`fusewise check`: whether a saved model's sources still work."""
 
 import sys
-from json import dumps
+from dataclasses import replace
 from pathlib import Path
 
-from fusewise.files.sources._options import Reading
+from fusewise.files.sources._options import Reading, Several
 
 
 def check(
@@ -13,6 +13,8 @@ def check(
     /,
     *,
     labels: Path | None = None,
+    by: Several = (),
+    compare: Path | None = None,
     json: bool = False,
     report: Path | None = None,
     reading: Reading | None = None,
@@ -26,7 +28,11 @@ def check(
     files
         New predictions of the model's sources: a file for each, or one wide file.
     labels
-        A file with these rows' true labels, to compare loss and calibration with training.
+        A file with the true labels of some or all rows, for loss, Gini and calibration.
+    by
+        Columns, such as a month or a region, by whose values the outcomes are shown.
+    compare
+        A challenger's model file, to be judged on the same rows.
     json
         Print the outcome as one JSON object, and all else to standard error.
     report
@@ -39,10 +45,11 @@ def check(
 
     log = sys.stderr if json or (report and is_stream(report)) else sys.stdout
     say = teller(log)
-    health = check_files(model, files, labels, report, (reading or Reading()).options(), say)
-    show(health._document(), log)
+    options = replace((reading or Reading()).options(), by=by)
+    found = check_files(model, files, labels, report, options, say, compare)
+    show(found._document(), log)
     if report:
         say(f"Wrote the report to {report}.")
     if json:
-        print(dumps(health.to_dict(), allow_nan=False))
-    return int(health.failed)
+        print(found.to_json())
+    return int(found.failed)

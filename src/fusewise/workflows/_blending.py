@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, Self, TextIO
 import polars as pl
 
 from fusewise.core._combiner import Combiner
+from fusewise.core._fusion import Fusion
 from fusewise.core._rules import chosen_task
 from fusewise.evaluation._comparison import Comparison
+from fusewise.evaluation._outcomes import Outcomes
 from fusewise.evaluation._setup import Fitting, Judging
 from fusewise.files._out_of_fold import out_of_fold_table
 from fusewise.files._results import ResultFormat, result_table
@@ -19,6 +21,7 @@ from fusewise.files.tables._frames import inputs, one_input
 from fusewise.files.tables._writing import check_outputs, check_table_name, write_table
 from fusewise.health._health import Health
 from fusewise.report._comparison import comparison_document, to_html
+from fusewise.report._outcomes import holdout_line
 from fusewise.report._terminal import show
 from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._blocks import Paragraph
@@ -31,6 +34,7 @@ from fusewise.workflows._choice import Choice, Rivals
 from fusewise.workflows._compare import Compared
 from fusewise.workflows._faults import remedy_for, trusted_sources
 from fusewise.workflows._options import Fusing, Running, Verdict, Writing
+from fusewise.workflows._outcomes import outcomes_in, were_trained_on
 from fusewise.workflows._outputs import beyond_range_lines, teller
 
 
@@ -47,18 +51,24 @@ class BlendResult:
         The fused test rows, as `output` holds them.
     health : Health or None
         The check of the test rows against the training rows.
+    holdout : Outcomes or None
+        How the test rows went, if their files have labels.
     """
 
     fusion: Combiner
     comparison: Comparison | None
     table: pl.DataFrame | None
     health: Health | None
+    holdout: Outcomes | None
     _facts: dict[str, Any]
 
     def to_dict(self) -> dict[str, Any]:
         """What `fusewise blend --json` prints."""
         verdict = self.comparison.to_dict() if self.comparison else {"verdict": None}
-        return verdict | self._facts | ({"health": self.health.to_dict()} if self.health else {})
+        parts = {"health": self.health, "holdout": self.holdout}
+        return (
+            verdict | self._facts | {name: part.to_dict() for name, part in parts.items() if part}
+        )
 
 
 class Inputs(NamedTuple):
@@ -99,19 +109,24 @@ class Blend:
         if known and self.verdict.cutoff is not None:
             compared = self._cross_validate(choice, known)
         fitted, facts = self._fit(choice, known or new, compared)
-        table = health = None
+        table = health = holdout = None
         if new and form:
             with choice.blamed():
-                table, health = self._fuse(fitted, new, form)
+                fusion, table, health = self._fuse(fitted, new, form)
         self._write(fitted, table)
+        if new and new.late:
+            holdout = self._holdout(fitted, fusion, new)
         if known and not compared and (self.writing.oof or not self.verdict.no_verdict):
             compared = self._cross_validate(choice, known)
         if known and compared and self.writing.oof:
             self._write_out_of_fold(fitted, known, compared)
         comparison = compared.comparison if compared and not self.verdict.no_verdict else None
         if comparison:
-            self._tell_verdict(comparison, fitted)
-        return BlendResult(fitted, comparison, table, health, {"method": choice.name, **facts})
+            self._tell_verdict(comparison, fitted, holdout)
+        elif holdout:
+            self._say(holdout_line(holdout))
+        facts = {"method": choice.name, **facts}
+        return BlendResult(fitted, comparison, table, health, holdout, facts)
 
     def _say(self, *lines: str) -> None:
         teller(self.log)(*lines)
@@ -209,8 +224,8 @@ class Blend:
 
     def _fuse(
         self, fitted: Any, new: FileSet, form: ResultFormat
-    ) -> tuple[pl.DataFrame, Health | None]:
-        """The test rows, without any source that has failed in them."""
+    ) -> tuple[Fusion, pl.DataFrame, Health | None]:
+        """The fusion without any source that has failed in the test rows, and those rows."""
         fusion, given, health = fitted._fusion, new.predictions, None
         if form.write not in ("labels", "both") and fusion.cutoff:
             self._say("For the decisions, add --write labels.")
@@ -225,7 +240,14 @@ class Blend:
         with progress("Fusing the test rows"):
             table = result_table(fusion.answer(given, fitted._title), ids, form)
         self._say(*beyond_range_lines(fusion, fusion.count_beyond_range(fusion.arranged(given))))
-        return table, health
+        return fusion, table, health
+
+    def _holdout(self, fitted: Any, fusion: Fusion, new: FileSet) -> Outcomes | None:
+        if were_trained_on(fitted, new):
+            self._say("The test rows were trained on, so they are no holdout.")
+            return None
+        with progress("Judging the holdout"):
+            return outcomes_in(fusion, new, self.fusing.metric)
 
     def _write(self, fitted: Any, table: pl.DataFrame | None) -> None:
         if path := self.writing.save:
@@ -245,14 +267,15 @@ class Blend:
         if untested := len(table) - len(compared.rows):
             self._say(f"No fold tests {untested:,} more rows. Blend that file with --allow-absent.")
 
-    def _tell_verdict(self, comparison: Comparison, fitted: Any) -> None:
+    def _tell_verdict(self, comparison: Comparison, fitted: Any, holdout: Outcomes | None) -> None:
         self._say("")
         said = [*fitted._said, str(fitted._fusion.cutoff)]
-        show(comparison_document(comparison, said=said), self.log)
+        show(comparison_document(comparison, holdout=holdout, said=said), self.log)
         if path := self.writing.report:
-            given = (*self.inputs.train, self.inputs.labels, self.writing.save)
+            tested = self.inputs.test if holdout else []
+            given = (*self.inputs.train, self.inputs.labels, *tested, self.writing.save)
             files = [each for each in given if isinstance(each, Path)]
-            page = to_html(comparison, fusion=fitted, files=files)
+            page = to_html(comparison, fusion=fitted, holdout=holdout, files=files)
             with atomic_write(path) as file:
                 file.write(page.encode())
             self._say(f"Wrote the report to {path}.")

@@ -157,7 +157,6 @@ class ReadOptions(Reading):
             "--positive": self.positive,
             "--columns classes": self.columns == "classes",
             "--confidence": self.confidence,
-            "--by": self.by,
             "--coarse": self.sets,
             f"--scale {self.scale}": self.scale not in (None, "probabilities") and not is_logits,
         }

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from fusewise.data._predictions import Predictions
-from fusewise.files.sources._columns import File, label_file
+from fusewise.files.sources._columns import File
 from fusewise.files.sources._folds import with_stacks
 from fusewise.files.sources._inference import Tables, Truth, infer
 from fusewise.files.sources._join import (
@@ -20,14 +20,20 @@ from fusewise.files.sources._join import (
     duplicate_error,
     ids_of,
     join,
-    with_index_as_ids,
+)
+from fusewise.files.sources._late_labels import (
+    LateRows,
+    file_of_labels,
+    files_with_labels,
+    labelled_part,
+    read_late,
 )
 from fusewise.files.sources._options import EXTRAS, ReadOptions
 from fusewise.files.sources._repeats import IdHashes
 from fusewise.files.sources._schema import Schema
 from fusewise.files.sources._scores import read_scores
 from fusewise.files.sources._truth import read_columns, read_extras, read_truth
-from fusewise.files.tables._cells import INDEX, Table, joined
+from fusewise.files.tables._cells import INDEX, Table, joined, name_key
 from fusewise.files.tables._frames import Input, inputs, one_input
 from fusewise.files.tables._reading import read_table, stream_table
 from fusewise.runtime._arrays import Labels
@@ -53,6 +59,7 @@ class FileSet:
     labels: Labels | None = None
     extras: dict[str, np.ndarray] = field(default_factory=dict)  # group, fold, time, weight
     by: pl.DataFrame | None = None
+    late: LateRows | None = None  # of rows that are not for training
 
 
 def read_files(
@@ -90,20 +97,81 @@ def read_blend_input(
         like = first.schema if first else None
         schema = infer(new, options, like, any_scale=any_scale, declared=declared)
         second = _read(schema, "Test files", "unused", None)
+        if first and files_with_labels(schema):
+            second = _with_holdout(second, schema, first.schema.options)
     return first, second
+
+
+def read_outcome_input(
+    given: Any, labels: Any, options: ReadOptions, likes: Sequence[Schema]
+) -> list[FileSet]:
+    """The same rows as each model reads them, the first with the labels that have come."""
+    tables = _open(inputs(given), options, None)
+    apart = None if labels is None else read_table(labels, "labels")
+    every = [*tables.all, *([] if apart is None else [apart])]
+    _check_named_columns(every, options)
+    for name in options.by:
+        if not any(table.find(name) for table in every):
+            every[0].require(name, "--by")
+    found = []
+    for like in likes:
+        scores = {name_key(name) for s in like.sources for name in (s.name, s.column or s.name)}
+        beside = [name for name in options.by if name_key(name) not in scores]
+        schema = infer(
+            tables, replace(options, by=(), ignore=(*options.ignore, *beside)), like, any_scale=True
+        )
+        rows = _read(schema, "Files", "unused", None)
+        if not found:
+            if apart is None and not files_with_labels(schema):
+                raise InputError(
+                    "--by and --compare judge by the outcomes. Give them with --labels."
+                )
+            rows = _with_late(rows, schema, apart, options)
+        found.append(rows)
+    return found
+
+
+def _with_late(
+    found: FileSet, schema: Schema, labels: Table | None, wanted: ReadOptions
+) -> FileSet:
+    schema = replace(schema, files=tuple(_stacked(schema, schema.files)))
+    late = read_late(schema, join(schema.files, schema.options.allow_absent), labels, wanted)
+    return replace(found, lines=[*found.lines, *map(printable, late.lines)], late=late)
+
+
+def _with_holdout(found: FileSet, schema: Schema, trained: ReadOptions) -> FileSet:
+    """In test files the target's column may also be a placeholder, or a model's own decisions."""
+    try:
+        labelled = _with_late(found, schema, None, trained)
+    except InputError as error:
+        reason = f"their column of labels cannot be used. {error}"
+    else:
+        late = labelled.late
+        assert late is not None
+        if (late.labels == late.labels[0]).all():
+            reason = "their labels are all the same"
+        elif _are_decisions(found, late):
+            reason = "their labels are just what a source predicts"
+        else:
+            return labelled
+    return replace(found, lines=[*found.lines, printable(f"  no holdout, as {reason}")])
+
+
+def _are_decisions(found: FileSet, late: LateRows) -> bool:
+    scores, classes = found.predictions.scores[late.labelled], found.predictions.classes
+    if not found.schema.options.kind.has_rivals or classes is None:
+        return False
+    return bool((classes[scores.argmax(axis=2)] == late.labels[:, None]).all(axis=0).any())
 
 
 def read_labels(given: Any, like: Schema, options: ReadOptions) -> tuple[pl.Series | None, Labels]:
     """The ids, if it has any, and the truth in a file of labels. Rows without one are left out."""
     said = replace(like.options, id=options.id or like.options.id)
-    (file,) = with_index_as_ids([label_file(0, read_table(given, "labels"), said)])
-    table, is_listed = file.table, said.kind.has_chances and not said.kind.has_rivals
-    if file.id and (file.marked(file.labels) or not is_listed):  # an empty list is a label
-        has_label = table.cells(file.labels[0]).is_not_null().to_numpy()
+    file = file_of_labels(read_table(given, "labels"), said)
+    if file.id:
+        has_label, file = labelled_part(file, like)
         if not has_label.any():
-            raise InputError(f"{table.name} has no label in {quoted(file.labels)}. Fill some in.")
-        kept = table.frame.filter(has_label)
-        file = replace(file, table=replace(table, frame=kept, positions=table.positions[has_label]))
+            raise InputError(f"{file.name} has no label in {quoted(file.labels)}. Fill some in.")
     rows = join([file], allow_absent=False)
     return rows.ids, read_truth(like, [file], rows)[0]
 
