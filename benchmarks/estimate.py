@@ -1,6 +1,6 @@
 """`estimate` beside PPI++ and the gold alone.
 
-    python benchmarks/estimate.py FOLDER [intervals equal speed] [--draws 200]
+    python benchmarks/estimate.py FOLDER [intervals equal speed] [--draws 150]
 
 FOLDER holds the tables of `consensus.py`, and `scores/NAME.csv.gz` with the columns id, system,
 prompt and gold (and opponent, for battles), and then one for each judge. Every row has gold.
@@ -166,7 +166,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default all")
-    parser.add_argument("--draws", type=int, default=200)
+    parser.add_argument("--draws", type=int, default=150)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", fusewise.FusewiseWarning)
     for name in arguments.parts or parts:

@@ -85,3 +85,21 @@ def test_the_labels_to_settle_a_difference_are_about_those_that_do():
     assert more > 0
     many = estimate_means(*problem(1, 4000, 40 + int(more) // 2, (0, 0.25)))
     assert many.lower_reach(0.95)[higher, lower] == pytest.approx(np.ptp(few.estimate), rel=0.25)
+
+
+def test_a_judge_that_has_not_missed_yet_is_not_taken_for_perfect():
+    rng, rows, covered = np.random.default_rng(0), np.arange(2000), []
+    for _ in range(100):
+        truth = rng.random(2000) < 0.5
+        lenient = Scores(rows, 1.0 * (truth | (rng.random(2000) < 0.1)))
+        gold = np.where(rows < 20, truth, np.nan)
+        means = estimate_means(judge_features([lenient], 2000), gold, 0 * rows, rows)
+        low, high = means.interval(0.95)
+        covered.append(low[0] <= 0.5 <= high[0])
+    assert np.mean(covered) > 0.93
+
+
+def test_gold_that_never_varies_still_has_an_interval():
+    rows = np.arange(20)
+    low, high = estimate_means(np.zeros((20, 0)), np.full(20, 0.5), 0 * rows, rows).interval(0.95)
+    assert 0.05 < high[0] - low[0] < 0.1

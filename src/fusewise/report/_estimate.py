@@ -231,7 +231,7 @@ def _clear_leads(found: Estimate, order: list[str]) -> Iterator[Table]:
             names[-n_last:] = [f"{names[-n_last]} and all below it"]
         rows.append(Row([printable(system, 40), ", ".join(names)]))
     if rows:
-        yield Table(["System", "Is clearly above"], rows, style="record", page_only=True)
+        yield Table(["System", "Is clearly above"], rows, page_only=True)
 
 
 def _judges(found: Estimate, numbers: _Numbers) -> Section:

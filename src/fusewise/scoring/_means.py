@@ -18,11 +18,12 @@ from fusewise.runtime._numerics import wilson
 
 FEWEST_GOLD = 10  # for a system to get an interval
 _PENALTY = 3
+_LEAST_MISS = 1 / 8  # a squared error, for gold that has not varied
 
 
 @dataclass(frozen=True, eq=False)
 class Means:
-    """By system: the estimate, the mean of its gold, and its numbers of gold labels and rows.
+    """By system: the estimate, its gold's mean and variance, and its numbers of gold and rows.
 
     `covariance` is that of the estimates. `floor` is the part of it that comes from judging only
     so many items, which more gold leaves as it is.
@@ -30,6 +31,7 @@ class Means:
 
     estimate: Floats
     seen: Floats
+    spread: Floats
     n_gold: Floats
     n_rows: Floats
     covariance: Floats
@@ -44,8 +46,13 @@ class Means:
 
     @property
     def _unseen(self) -> Floats:
-        """Squared error for misses that a small sample, near an end of the scale, has not met."""
-        return (1 - 2 * self.seen) ** 2 / 2
+        """Squared error for misses that a small sample may not have met.
+
+        That is half a miss near an end of the scale, and wherever the judges have hardly missed.
+        """
+        met = self.n_gold * (self.n_gold - 1) * np.diag(self.covariance - self.floor)
+        half_a_miss = np.maximum(2 * self.spread, _LEAST_MISS)
+        return np.maximum((1 - 2 * self.seen) ** 2 / 2, half_a_miss - met)
 
     @property
     def _variance(self) -> Floats:
@@ -124,7 +131,8 @@ def estimate_means(features: Floats, gold: Floats, system: Ints, item: Ints) -> 
     of_gold = sparse.csr_array((misses, (item[known], group)), shape)
     floor, cross = (of_judges.T @ of_judges).toarray(), (of_gold.T @ of_judges).toarray()
     covariance = floor + cross + cross.T + (of_gold.T @ of_gold).toarray()
-    return Means(estimate, seen, n_gold, n_rows, covariance, floor)
+    spread = np.bincount(group, b**2) / n_gold
+    return Means(estimate, seen, spread, n_gold, n_rows, covariance, floor)
 
 
 def centred(values: Floats, group: Ints) -> Floats:

@@ -42,7 +42,7 @@ def estimate_systems(judged: Judged, confidence: float, trust: bool) -> Estimate
             raise InputError(NOT_RANDOM)
         means, alone = estimate_means(*rows), estimate_means(rows.features[:, :0], *rows[1:])
     else:
-        means = alone = Means(*np.zeros((4, 0)), *np.zeros((2, 0, 0)))
+        means = alone = Means(*np.zeros((5, 0)), *np.zeros((2, 0, 0)))
     counts = pl.DataFrame({"system": names, "items": n_rows, "gold": n_gold})
     return Estimate(
         means=_means(counts, names[enough], means, alone, judged.scale, confidence),

@@ -178,7 +178,7 @@ def _judges(
 
 
 def _averaged(rows: Ints, values: Floats) -> Scores:
-    is_given = np.isfinite(values)
+    is_given = np.abs(values) < 1e100  # squares must stay finite
     counts = np.bincount(rows[is_given])
     filled = np.flatnonzero(counts).astype(np.int32)
     return Scores(filled, np.bincount(rows[is_given], values[is_given])[filled] / counts[filled])
