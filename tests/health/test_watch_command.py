@@ -102,3 +102,14 @@ def test_a_replay_says_whether_learning_would_have_helped(watch, rows):
     assert np.flatnonzero(~np.isclose(answers, frozen))[0] == 50
     assert "no clear difference" in watch("steady.csv --delay 50")[1]
     assert "shorter --delay" in watch("steady.csv --delay 1150")[1]
+
+
+def test_a_model_that_cannot_learn_is_still_watched(watch, rows):
+    graded = rows.with_columns(target=(pl.mean_horizontal("a", "b", "c") * 3).round().cast(int))
+    graded.write_csv("graded.csv")
+    fusewise.blend(train="graded.csv", task="ordinal", no_verdict=True, save="m.json", trust=True)
+    code, said = watch("day0.csv --state s.json -o out.csv")
+    assert (code, "only faults" in said) == (0, True)
+    written = pl.read_csv("out.csv").drop("id").to_numpy()
+    assert written.sum(axis=1) == pytest.approx(np.ones(400))
+    assert "not grades" in watch("--state s.json --labels graded.csv")[1]

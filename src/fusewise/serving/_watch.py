@@ -89,8 +89,11 @@ class Watch:
         if faults:
             check_can_leave_out(fitted.takes, "Unless faults is off, Watch")
         if learn:
-            require_feature(fitted.task, "learning", "Learning from late labels")
-            _check_learning(fitted, getattr(fusion, "metric", None), max_waiting)
+            check_can_learn(fusion)
+        if max_waiting is not None and not (isinstance(max_waiting, Integral) and max_waiting > 0):
+            raise InputError(
+                f"max_waiting is {max_waiting!r}. Give a number of rows, such as 100000."
+            )
         if fitted.summary is None and (faults or not fitted.task.has_rivals):
             raise InputError(f"{NO_SUMMARY} Watch needs one: fit it again, on scores.")
         self._start(fitted, bool(faults), bool(learn), bool(random_labels), max_waiting)
@@ -239,7 +242,9 @@ class Watch:
                 "leave state out to start afresh."
             ) from None
         if state["learning"] and not self._learner:
-            raise InputError("This state has learned from labels. Go on with learn=True.")
+            raise InputError(
+                "This state is of a Watch that learns. Give learn=True (and no --no-learn)."
+            )
 
     @cached_property
     def _fingerprint(self) -> list[float]:
@@ -277,12 +282,12 @@ def _is_missing(value: Any) -> bool:
     return not isinstance(value, str | int) and str(value) in _MISSING
 
 
-def _check_learning(fusion: Fusion, metric: Any, max_waiting: Any) -> None:
-    if max_waiting is not None and not (isinstance(max_waiting, Integral) and max_waiting > 0):
-        raise InputError(f"max_waiting is {max_waiting!r}. Give a number of rows, such as 100000.")
+def check_can_learn(estimator: Any) -> None:
+    fusion: Fusion = estimator._as_fusion()
+    require_feature(fusion.task, "learning", "Learning from late labels")
     name = fusion.aim.metric if fusion.aim else None
     if name is None and not fusion.task.has_rivals:
-        name = fusion.task.metric(metric).name
+        name = fusion.task.metric(estimator.metric).name
     if name not in (None, "rmse", "r2"):
         raise InputError(
             f'Learning lowers log loss or squared error, which would undo a fit for "{name}". Fit '

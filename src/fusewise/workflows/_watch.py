@@ -26,7 +26,7 @@ from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._printable import counted
 from fusewise.runtime._progress import progress
-from fusewise.serving._watch import Watch
+from fusewise.serving._watch import Watch, check_can_learn
 
 Say = Callable[..., None]
 
@@ -51,6 +51,12 @@ def watch_files(
     check_outputs([output, state], [model, *paths, labels])
     estimator = load(model)
     fusion = estimator._as_fusion()
+    if settings["learn"] and labels is None and delay is None:
+        try:
+            check_can_learn(estimator)
+        except InputError:  # which is raised once labels are given
+            say("This model cannot learn from labels, so only faults are followed.")
+            settings = settings | {"learn": False}
     if settings["faults"] and settings["learn"] and not fusion.takes.absent:
         say("This method needs every source, so none will be left out if it fails.")
         settings = settings | {"faults": False}
@@ -189,7 +195,7 @@ def _summary(watch: Watch) -> str:
     if watch._learner:
         n_learned, n_held, gain = watch._learner.progress()
         text += f" Learned from {counted(n_learned, 'label')}"
-        if n_learned:
+        if round(gain, 3):
             side = "lower" if gain >= 0 else "higher"
             text += f", whose loss was {abs(gain):.1%} {side} than without learning"
         text += f". {n_held:,} more wait for those of earlier rows." if n_held else "."
