@@ -194,6 +194,10 @@ def test_labels_that_can_only_be_amounts_settle_the_task(write, blend):
     write("oof.csv", {"id": IDS, "price": PRICE, **GUESS})
     assert blend(["oof.csv"], target="price")[0].schema.options.task == "regression"
     assert type(mean(train="oof.csv", target="price").fusion).__name__ == "RegressionFusion"
+    train, _ = blend([write("oof.csv", {"id": IDS, "target": PRICE, **GUESS})])
+    assert (train.schema.options.task, train.labels.tolist()) == ("regression", PRICE.tolist())
+    with pytest.raises(InputError, match="no labels"):
+        blend([write("oof.csv", {"id": IDS, "target": P["xgb"], "svm": P["svm"]})])
 
 
 def test_amounts_are_averaged_without_training_files(write):

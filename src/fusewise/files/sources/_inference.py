@@ -78,8 +78,10 @@ def infer(
         for table in tables.scores:
             _doubts.refuse_long_votes(table, options)
         options, reasons = _with_group(tables, options) if truth == "needed" else (options, [])
-        files = with_stacks(_files(tables, options, truth == "needed"), options.allow_absent)
-        schema = _alone(files, options, truth, any_scale)
+        files = _files(tables, options, truth == "needed")
+        if truth != "unused" and options.task is None:
+            files, options = _with_task(files, tables, options, truth)
+        schema = _alone(with_stacks(files, options.allow_absent), options, truth, any_scale)
     schema = replace(schema, reasons=(*schema.reasons, *reasons))
     if schema.options.columns != "sources":
         if schema.options.kind.has_rivals:
@@ -139,6 +141,21 @@ def _with_trained_group(
     return replace(found, ignore=(*options.ignore, *found.ignore)), reasons
 
 
+def _with_task(
+    files: list[File], tables: Tables, options: ReadOptions, truth: Truth
+) -> tuple[list[File], ReadOptions]:
+    """The task is amounts if the labels can be nothing else."""
+    of_amounts = replace(options, task=Amounts.name)  # type: ignore[arg-type]
+    found = files
+    if truth == "needed" and not any(file.labels for file in files):
+        found = _files(tables, of_amounts, True)  # a "target" of fractions was taken for a score
+    holders = [file for file in found if file.labels]
+    if not holders or not holds_amounts(holders[-1]):
+        return files, options
+    of_amounts.check()
+    return found, of_amounts
+
+
 def _files(tables: Tables, options: ReadOptions, has_truth: bool) -> list[File]:
     """The roles of the columns. A sample submission comes first, and a file of labels last."""
     files, last = [], []
@@ -176,9 +193,6 @@ def _alone(files: list[File], options: ReadOptions, truth: Truth, any_scale: boo
         raise InputError(f"{files[0].name} has no column of scores. Add the predictions' files.")
     is_labelled = truth != "unused" and bool(holder.labels)
     options = replace(options, target=_target_name(holder))
-    if is_labelled and options.task is None and holds_amounts(holder):
-        options = replace(options, task=Amounts.name)  # type: ignore[arg-type]
-        options.check()
     if options.kind.has_rivals:
         _doubts.refuse_several_labels(files, holder)
         schema = _of_classes(files, options, is_labelled, any_scale)
