@@ -159,9 +159,10 @@ def main():
             fusion.set_cutoff(bank["oof"], rate=rate)
         result = Cascade(fusion, cost=bank["cost"]).fit(bank["oof"]).replay(bank["test"])
         missed = np.mean(result.labels[fusion.predict(bank["test"]) == 1] != 1)
+        rule = f"flagging {rate:.0%}" if rate else "no cut-off"
         broken, cost, lost = promises(bank, fusion, arguments.draws)
         print(
-            f"{path.parent.name}/{path.stem}, with a cut-off at the rate {rate}: "
+            f"{path.parent.name}/{path.stem}, {rule}: "
             f"cost {result.cost.mean() / bank['cost'].sum():.3f}, flagged cases lost {missed:.1%}. "
             f"In the draws: cost {cost.mean():.3f}, lost {lost.mean():.1%}, "
             f"broken {broken.mean():.1%}."

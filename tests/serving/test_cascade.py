@@ -247,6 +247,16 @@ def test_sources_may_name_their_classes_and_know_only_some():
     assert cascade.cost_ < 0.8
 
 
+def test_a_source_among_scores_may_answer_with_labels():
+    scores, y = draw_classes(1000)
+    labels = scores["small"].argmax(axis=1)
+    scores["small"] = np.eye(3)[labels]
+    cascade = Cascade(StackedFusion().fit(scores, y), cost=COST).fit(scores)
+    assert_same(
+        cascade.run(askers(scores | {"small": labels}), range(1000)), cascade.replay(scores)
+    )
+
+
 def test_it_gives_the_fusion_its_context():
     scores, y = draw(3000)
     site = np.where(np.arange(3000) % 2, "north", "south")
@@ -393,6 +403,7 @@ def test_bad_use_is_refused(cascade, fusion, new):
         (lambda: cascade.run(new, rows), "is no function"),
         (lambda: cascade.run(ask, "one text"), "items is a str"),
         (lambda: cascade.run(ask | {"small": lambda r: [0.5]}, rows), "1 answers for 50"),
+        (lambda: cascade.run(ask | {"small": lambda r: [[0, 1], [1]]}, [0, 1]), "unequal length"),
         (lambda: cascade.run(ask | {"small": lambda r: None}, rows), "gave a NoneType"),
         (lambda: cascade.run(ask | {"small": lambda r: [7] * 50}, rows), r"outside \[0, 1\]"),
     ]:

@@ -22,7 +22,7 @@ def checked_costs(cost: Any, layout: Layout) -> Floats:
     """In the order of the sources, from a dict or Series by name, or a list in that order."""
     sources = layout.sources
     if not hasattr(cost, "keys"):
-        if np.shape(cost) not in {(len(sources),), (len(layout.offered or sources),)}:
+        if np.array(cost, object).shape not in {(len(sources),), (len(layout.offered or sources),)}:
             raise InputError(
                 f"cost must give a number for each of the {len(sources)} sources. Use a dict with "
                 f"the names {quoted(sources)}."
@@ -142,6 +142,14 @@ class Asker:
             return [self.items[row] for row in rows]
         return getattr(self.items, "iloc", self.items)[rows]
 
+    def _are_labels(self, answer: Any) -> bool:
+        """One number a row is a score if it can be: of two classes, in a fit on scores."""
+        if np.ndim(answer[:1] if isinstance(answer, list) else answer) != 1:
+            return False
+        if self.plan.hears_votes or len(self.fusion.layout.classes) > 2:
+            return True
+        return any(isinstance(each, str) for each in answer)
+
     def _checked(self, source: int, answer: Any) -> Floats:
         """Rows × classes, through the steps that the source's recorded scores would take."""
         fusion, layout = self.fusion, self.fusion.layout
@@ -151,7 +159,7 @@ class Asker:
             answer = _with_gaps_filled(answer)
             if all(each is None for each in answer):
                 return scores[:, source]
-        if self.plan.hears_votes and np.ndim(answer) == 1:
+        if self._are_labels(answer):
             table, marks = np.array(answer, object)[:, None], self.plan.abstain or None
             answer = Votes(table, sources=[name], classes=classes, abstain=marks)
         elif not isinstance(answer, Predictions):
