@@ -56,3 +56,9 @@ def test_a_source_that_changed_its_case_is_the_same_and_a_renamed_panel_is_refus
     assert np.array_equal(proba, fusion.predict_proba(VOTES))
     with pytest.raises(fusewise.InputError, match="name them alike"):
         fusion.predict(TABLE.to_numpy())
+
+
+def test_compare_refuses_gold_on_another_scale_than_the_votes():
+    stars = np.clip(np.arange(200)[:, None] % 5 + RANDOM.integers(3, size=(200, 3)), 1, 5)
+    with pytest.raises(fusewise.InputError, match="one scale"):
+        fusewise.compare(fusewise.Votes(stars), 1 * (np.arange(200) % 5 > 2), methods=["consensus"])

@@ -15,7 +15,7 @@ from fusewise.core.audit._audit import Terms, audited
 from fusewise.data._alignment import aligned
 from fusewise.data._names import directions
 from fusewise.data._predictions import Predictions
-from fusewise.data.votes._gold import labelled_part
+from fusewise.data.votes._audit import labelled_part
 from fusewise.data.votes._votes import Votes
 from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._contestants import Trials, single_answers, try_methods
@@ -225,7 +225,7 @@ def _prepare(rows: Rows, fitting: Fitting, judging: Judging, terms: Terms) -> _P
         require_feature(fitting.task, "cutoff", "--cutoff")
     scores, y = rows.scores, rows.y
     if isinstance(scores, Votes):
-        scores, y = labelled_part(scores, y)
+        scores, y = labelled_part(scores, y, bool(fitting.trust))
     y, weight, groups, folds, times, by = aligned(**vars(rows) | {"scores": scores, "y": y})
     task, given, truth = fitting.task.settle(
         scores, y, pos_label=fitting.pos_label, grades=fitting.grades

@@ -1,10 +1,12 @@
 """Refusals of training votes and their gold that rest on statistics, which `trust` overrules."""
 
+from typing import Any
+
 import numpy as np
 
-from fusewise.data.votes._gold import Gold
+from fusewise.data.votes._gold import Gold, match_gold
 from fusewise.data.votes._votes import Votes
-from fusewise.runtime._arrays import Ints
+from fusewise.runtime._arrays import Ints, Labels
 from fusewise.runtime._errors import InputError, quoted
 
 _FEWEST_PAIRS = 50
@@ -23,6 +25,15 @@ def audit_votes(votes: Votes, gold: Gold) -> None:
     if len(np.unique(y)) > 1:
         _check_same_scale(votes, y, voted)
         _check_not_reversed(y, voted, len(votes.classes))
+
+
+def labelled_part(votes: Votes, given: Any, trust: bool) -> tuple[Votes, Labels]:
+    """The items that have gold, and their labels."""
+    gold = match_gold(votes, given)
+    votes = votes._arranged(votes.sources, gold.classes)
+    if not trust:
+        audit_votes(votes, gold)
+    return votes.take(gold.rows), gold.classes[gold.y]
 
 
 def _check_not_swapped(votes: Votes) -> None:

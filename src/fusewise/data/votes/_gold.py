@@ -55,12 +55,6 @@ def match_gold(votes: Votes, gold: Any, is_training: bool = True) -> Gold:
     return Gold(rows, y, classes)
 
 
-def labelled_part(votes: Votes, gold: Any) -> tuple[Votes, Labels]:
-    """The items that have gold, and their labels."""
-    rows, y, classes = match_gold(votes, gold)
-    return votes._arranged(votes.sources, classes).take(rows), classes[y]
-
-
 def _unless_counting(ids: Labels, votes: Votes) -> Labels | None:
     """pandas' default index, on a label for every item, need not be ids at all."""
     if ids.dtype.kind != "i" or not np.array_equal(ids, np.arange(len(votes))):
