@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logit, softmax
@@ -17,6 +18,7 @@ from fusewise import (
     PoolFusion,
     StackedFusion,
 )
+from fusewise.cli._app import main
 from fusewise.core._rules import make_combiner
 from tests.export.test_export import in_onnx
 from tests.samples import log_loss, saved_and_loaded
@@ -130,3 +132,31 @@ def test_a_fit_without_labels_has_no_rate_to_move_from():
         PoolFusion().fit(EVEN).set_prior({0: 0.07})
     proba = PoolFusion().fit(EVEN).set_prior(NEW, NEW_Y).predict_proba(NEW)
     assert proba[:, 0].mean() == pytest.approx(np.mean(NEW_Y == 0), abs=1e-3)
+
+
+def test_the_commands_take_it(tmp_path, monkeypatch, capsys):
+    duckdb = pytest.importorskip("duckdb")
+    monkeypatch.chdir(tmp_path)
+    even, new = (pl.DataFrame(each[:, :, 1], schema=list("abc")) for each in (EVEN, NEW[:500]))
+    even.with_columns(target=NAMES[EVEN_Y]).write_csv("oof.csv")
+    new.write_csv("new.csv")
+    blend = "blend --train oof.csv --method stacking --no-verdict --positive good"
+    prior = "--prior bad=0.07"
+    for line in (
+        f"{blend} --cutoff recall=0.9 --save plain.json",
+        f"{blend} {prior} --save moved.json --test new.csv -o 1.csv",
+        "apply moved.json new.csv -o 2.csv",
+        f"apply plain.json new.csv {prior} good=0.93 -o 3.csv",
+        f"export plain.json --to sql {prior} -o 4.sql",
+    ):
+        assert main(line.split()) == 0
+    expected = stack().set_prior({"bad": 0.07}).predict_proba(NEW[:500])[:, 1]
+    for name in ("1.csv", "2.csv", "3.csv"):
+        assert_allclose(pl.read_csv(name)[:, -1], expected, atol=1e-6)
+    database = duckdb.connect().register("scores", {c.name: c.to_numpy() for c in new})
+    found = database.sql((tmp_path / "4.sql").read_text()).fetchnumpy()
+    assert_allclose(found["probability"], expected, atol=1e-6)
+    assert "decision" not in found
+    assert main(f"apply plain.json new.csv {prior} --write labels -o 5.csv".split()) == 2
+    assert "cut-off held for the old base rate only, so" in capsys.readouterr().err
+    assert main(f"{blend} {prior} --cutoff recall=0.9".split()) == 2

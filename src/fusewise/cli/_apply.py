@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from fusewise.cli._options import trust_of
 from fusewise.files.sources._options import Reading, Several
-from fusewise.workflows._options import EvidenceColumns, OnFault, Top, Trust, Write
+from fusewise.workflows._options import EvidenceColumns, OnFault, Prior, Top, Trust, Write
 
 
 def apply(
@@ -19,6 +19,7 @@ def apply(
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
     write: Write = None,
     top: Top = 0,
+    prior: Prior = None,
     evidence_columns: EvidenceColumns = False,
     reasons: int = 0,
     on_fault: OnFault = "auto",
@@ -51,6 +52,7 @@ def apply(
         output=output,
         write=write,
         top=top,
+        prior=prior,
         evidence_columns=evidence_columns,
         reasons=reasons,
         on_fault=on_fault,

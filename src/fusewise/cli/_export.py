@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from fusewise.workflows._options import Prior
+
 
 def export(
     model: Path,
@@ -15,6 +17,7 @@ def export(
     table: str = "scores",
     dialect: str = "duckdb",
     reasons: int = 0,
+    prior: Prior = None,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
 ) -> None:
     """Write a saved model as SQL or ONNX, to run without Python.
@@ -36,4 +39,4 @@ def export(
     """
     from fusewise.workflows._export import export as run
 
-    run(model, to, output, sys.stdout, table=table, dialect=dialect, reasons=reasons)
+    run(model, to, output, prior, sys.stdout, table=table, dialect=dialect, reasons=reasons)

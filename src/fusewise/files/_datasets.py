@@ -67,8 +67,9 @@ def read_dataset(
     `by_name` sorts the features, so that the order of the columns cannot sway a random model.
     """
     table = read_table(path)
-    named = [target] if isinstance(target, str) else target
-    targets = list(dict.fromkeys(_target_column(table, name) for name in named or [None]))
+    named = [target] if isinstance(target, str) else target or ()
+    targets = list(dict.fromkeys(_target_column(table, name) for name in named))
+    targets = targets or [_target_column(table, None)]
     target, task = targets[0], task or _task_of(table, targets)
     y, notes = _truth(table, targets, task)
     if group is not None:

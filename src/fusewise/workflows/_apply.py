@@ -30,7 +30,7 @@ from fusewise.runtime._progress import progress
 from fusewise.serving.cascade._plan import NO_PROBABILITIES, Plan
 from fusewise.workflows._apply_cascade import apply_cascade
 from fusewise.workflows._faults import OnFault, check_on_fault, remedy_for, trusted_sources
-from fusewise.workflows._outputs import beyond_range_lines, teller
+from fusewise.workflows._outputs import beyond_range_lines, teller, under_prior
 
 
 def apply(
@@ -42,6 +42,7 @@ def apply(
     evidence_columns: bool = False,
     reasons: int = 0,
     top: int = 0,
+    prior: Any = None,
     on_fault: OnFault = "auto",
     trust: Trust = False,
     asked: str | Iterable[str] = (),
@@ -63,6 +64,8 @@ def apply(
         `prediction` and `prob_CLASS`. Amounts are written as they are, or with 90% intervals.
     top : int, default=0
         Write this many of the most probable labels instead, in one column.
+    prior : dict, optional
+        A base rate other than that of training, as for `set_prior`.
     evidence_columns : bool, default=False
         Add ignorance, conflict, the plausible classes and novelty.
     on_fault : {"auto", "drop", "stop", "warn"}, default="auto"
@@ -94,11 +97,12 @@ def apply(
     if plan is not None:
         if write not in (None, "labels") or top or evidence_columns or reasons:
             raise InputError(f"{NO_PROBABILITIES} Do without --write, --top and further columns.")
-        if on_fault != "auto" or options.sample_submission is not None:
-            raise InputError("A cascade takes neither --on-fault nor --sample-submission.")
+        if on_fault != "auto" or prior is not None or options.sample_submission is not None:
+            raise InputError("A cascade takes no --on-fault, --prior or --sample-submission.")
         return apply_cascade(plan, fusion, paths, options, asked, output, say)
     if asked:
         raise InputError("--asked goes with a cascade. For absent sources, pass --allow-absent.")
+    fusion = under_prior(fusion, prior, say)
     check_further_columns(fusion, evidence_columns, reasons)
     check_on_fault(on_fault, fusion.takes)
     if reads_votes(fusion):

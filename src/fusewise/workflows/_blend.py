@@ -24,6 +24,7 @@ def blend(
     decreasing: str | Sequence[str] | None = None,
     source_weights: Any = None,
     max_sources: int | None = None,
+    prior: Any = None,
     cutoff: Any = None,
     compare: Any = None,
     no_verdict: bool = False,
@@ -68,6 +69,8 @@ def blend(
         Your own weight for each source, for "mean" or "rank".
     max_sources : int, optional
         Blend at most this many sources, chosen inside the folds. The model needs no others.
+    prior : dict, optional
+        The base rate in use, as for `set_prior`. The verdict is on the training rows as they are.
     cutoff : dict or str, optional
         An aim as for `set_cutoff`, such as `{"recall": 0.9}` or "recall=0.9", met out of fold.
     compare : list or dict, optional
@@ -94,6 +97,7 @@ def blend(
         decreasing=[decreasing] if isinstance(decreasing, str) else list(decreasing or ()),
         source_weights=source_weights,
         max_sources=max_sources,
+        prior=prior,
         trust=trust,
         seed=seed,
     )

@@ -35,7 +35,7 @@ from fusewise.workflows._compare import Compared
 from fusewise.workflows._faults import remedy_for, trusted_sources
 from fusewise.workflows._options import Fusing, Running, Verdict, Writing
 from fusewise.workflows._outcomes import outcomes_in, were_trained_on
-from fusewise.workflows._outputs import beyond_range_lines, teller
+from fusewise.workflows._outputs import beyond_range_lines, teller, under_prior
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ class Blend:
         if writing.on_fault in ("drop", "stop") and not (train and test):
             raise InputError("--on-fault holds test files against training files. Give both.")
         shown = {"--report": writing.report, "--compare": verdict.compare, "--by": self.reading.by}
-        unshown = {"--cutoff": verdict.cutoff, "--oof": writing.oof}
+        unshown = {"--cutoff": verdict.cutoff, "--oof": writing.oof, "--prior": self.fusing.prior}
         for option, value in (shown | unshown).items():
             if value and not train:
                 raise InputError(f"{option} needs labelled rows. Give them with --train.")
@@ -156,6 +156,11 @@ class Blend:
                 raise InputError(f"{option} shows the verdict. Leave out --no-verdict.")
         if verdict.cutoff is not None:
             one_aim(verdict.cutoff)
+        if verdict.cutoff is not None and self.fusing.prior is not None:
+            raise InputError(
+                "--cutoff is chosen at the base rate of training, which --prior leaves. In its "
+                "place, give the rows a --weight that restores the true rate."
+            )
 
     def _read(self) -> tuple[Choice, Any, Any]:
         """The method, and the training and test rows. All that can be is refused before reading."""
@@ -211,6 +216,7 @@ class Blend:
         """The estimator, and what is said of it as fields of the JSON."""
         with choice.blamed():
             fitted = choice.fitted(rows, compared.comparison.cutoff if compared else None)
+        fitted._adopt(under_prior(fitted._fusion, self.fusing.prior, self._say))
         account = [b for b in fitted._account(len(rows.predictions)) if isinstance(b, Paragraph)]
         facts = {name: fact for paragraph in account for name, fact in paragraph.facts.items()}
         if self.inputs.train:

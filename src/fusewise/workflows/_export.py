@@ -1,6 +1,7 @@
 """`to_sql` and `to_onnx`: a fitted fusion for places without Python."""
 
 import json
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,7 @@ from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import check_outputs
 from fusewise.runtime._atomic import atomic_write, is_stream
 from fusewise.runtime._errors import InputError
-from fusewise.workflows._outputs import teller
+from fusewise.workflows._outputs import teller, under_prior
 
 
 def to_sql(
@@ -61,12 +62,14 @@ def to_onnx(model: Any, path: PathLike) -> None:
     model : fitted combiner, or the path of a model file
     path : path
     """
+    check_outputs([path], [] if hasattr(model, "fit") else [one_file(model)])
+    _write_onnx(_fusion_of(model), path)
+
+
+def _write_onnx(fusion: Fusion, path: PathLike) -> None:
     with _needing_the_extra():
         from fusewise.export._onnx import onnx_model
 
-    path = at_home(path)
-    check_outputs([path], [] if hasattr(model, "fit") else [one_file(model)])
-    fusion = _fusion_of(model)
     graph = Traced(fusion, Schema.of(fusion).turned)
     names = {"sources": fusion.layout.sources, "classes": graph.names}
     about = {key: json.dumps(value, default=str) for key, value in names.items()}
@@ -75,21 +78,24 @@ def to_onnx(model: Any, path: PathLike) -> None:
         file.write(data)
 
 
-def export(model: Path, to: str, output: Path | None, out: TextIO, **of_sql: Any) -> None:
+def export(
+    model: Path, to: str, output: Path | None, prior: Any, out: TextIO, **of_sql: Any
+) -> None:
     """What `fusewise export` does."""
     if to == "onnx" and of_sql["reasons"]:
         raise InputError("--reasons is for SQL. Leave it out, or use --to sql.")
+    model = one_file(model)
+    check_outputs([output := output and at_home(output)], [model])
+    fusion = under_prior(_fusion_of(model), prior, teller(sys.stderr))
     if to == "onnx" and output is None:
-        output = one_file(model).with_suffix(".onnx")
-        with ChosenFiles("export", [output]).writing():
-            to_onnx(model, output)
+        with ChosenFiles("export", [output := model.with_suffix(".onnx")], [model]).writing():
+            _write_onnx(fusion, output)
     elif to == "onnx" and output is not None:
-        to_onnx(model, output)
+        _write_onnx(fusion, output)
     elif output is None:
-        print(to_sql(model, **of_sql), file=out)
+        print(to_sql(fusion, **of_sql), file=out)
     else:
-        check_outputs([output := at_home(output)], [one_file(model)])
-        text = to_sql(model, **of_sql)
+        text = to_sql(fusion, **of_sql)
         with atomic_write(output) as file:
             file.write(f"{text}\n".encode())
     if output and not is_stream(output):
@@ -97,6 +103,8 @@ def export(model: Path, to: str, output: Path | None, out: TextIO, **of_sql: Any
 
 
 def _fusion_of(model: Any) -> Fusion:
+    if isinstance(model, Fusion):
+        return model
     if hasattr(model, "fit") and not hasattr(model, "_as_fusion"):
         raise InputError(
             f"A {type(model).__name__} cannot be exported. Give a fitted combiner, such as the "

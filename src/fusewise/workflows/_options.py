@@ -25,6 +25,10 @@ Seed = Annotated[
 Trust = Annotated[
     Words, Parameter(help="Use these sources whatever the checks find; without names, all of them.")
 ]
+Prior = Annotated[
+    Words,
+    Parameter(help="A base rate other than that of training, as CLASS=SHARE, such as bad=0.07."),
+]
 Write = Annotated[
     Literal["probabilities", "labels", "both", "intervals"] | None,
     Parameter(
@@ -75,6 +79,7 @@ class Fusing:
     decreasing: Words = None
     source_weights: Words = None
     max_sources: int | None = None
+    prior: Prior = None
     trust: Trust = None
     seed: Seed = 0
 

@@ -1,7 +1,7 @@
 """What every command does about its options and outputs before any work."""
 
 from collections.abc import Callable, Iterable
-from typing import TextIO
+from typing import Any, TextIO
 
 from fusewise.core._fusion import Fusion
 from fusewise.runtime._errors import quoted
@@ -25,3 +25,16 @@ def teller(log: TextIO | None) -> Callable[..., None]:
             print(*map(printable, lines), sep="\n", file=log, flush=True)
 
     return say
+
+
+def under_prior(fusion: Fusion, prior: Any, say: Callable[..., None]) -> Fusion:
+    """With the base rate of --prior, if that is given."""
+    if prior is None:
+        return fusion
+    fusion = fusion.with_shares(prior, "--prior")
+    rates = zip(fusion.task.names, fusion.base_rate, fusion.prior, strict=True)
+    moves = [f"{quoted([name])} from {old:.3g} to {new:.3g}" for name, new, old in rates]
+    say(f"The base rate moves: {', '.join(moves[:6])}.")
+    if fusion.new_prior and fusion.new_prior.voided:
+        say(f"The {fusion.new_prior.voided} held for the old base rate only, and is not used.")
+    return fusion

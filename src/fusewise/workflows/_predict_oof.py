@@ -13,7 +13,7 @@ from fusewise.ensemble._outputs import settled_truth
 from fusewise.files._datasets import Dataset, check_ignored, read_dataset, read_features
 from fusewise.files._ledger import ChosenFiles, digest
 from fusewise.files._member_files import member_paths, write_members
-from fusewise.files.sources._options import ReadOptions
+from fusewise.files.sources._options import ReadOptions, TaskName
 from fusewise.files.tables._paths import at_home, one_file
 from fusewise.learners._pools import make_pool
 from fusewise.runtime._errors import quoted
@@ -26,7 +26,7 @@ def predict_oof(
     *,
     output: Path,
     target: Sequence[str],
-    task: str | None,
+    task: TaskName | None,
     grades: Sequence[str],
     test: Path | None,
     pool: str,

@@ -24,7 +24,7 @@ from fusewise.files.model._opening import (
 )
 from fusewise.files.model._schema import FORMAT, ModelFile
 from fusewise.files.tables._paths import PathLike, at_home
-from fusewise.files.tables._writing import atomic_write
+from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._errors import InputError, quoted, say
 from fusewise.runtime._public import is_ours
 from fusewise.serving.cascade._cascade import Cascade

@@ -14,8 +14,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from fusewise.files.tables._paths import PathLike, at_home, expand
-from fusewise.runtime._atomic import atomic_write as atomic_write
-from fusewise.runtime._atomic import is_stream
+from fusewise.runtime._atomic import atomic_write, is_stream
 from fusewise.runtime._errors import InputError, quoted, say
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT = 1_048_575, 16_384, 32_767
