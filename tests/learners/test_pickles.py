@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fusewise import IsotonicRegressor, MonotoneClassifier, Predictions
+from fusewise import IsotonicRegressor, MonotoneClassifier, Predictions, Votes
 from fusewise.learners import make_pool
 
 MEMBERS = {
@@ -50,6 +50,7 @@ def test_a_monotone_learner_that_has_been_used(learner):
     assert vars(copy).keys() == vars(learner).keys()
 
 
-def test_predictions():
-    given = Predictions({"a": [0.2, 0.9]}, ids=["x", "y"], context={"site": ["n", "s"]})
-    np.testing.assert_equal(vars(reopened(given)), vars(given))
+def test_predictions_and_votes():
+    scores = Predictions({"a": [0.2, 0.9]}, ids=["x", "y"], context={"site": ["n", "s"]})
+    for given in (scores, Votes({"a": ["cat", "dog"], "b": ["dog", None]})):
+        np.testing.assert_equal(vars(reopened(given)), vars(given))

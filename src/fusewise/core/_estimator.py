@@ -98,7 +98,8 @@ class FusionEstimator(BaseEstimator):
             checker = Checker(fusion, thorough=True)
             checker.add(arranged)
             return checker.health()
-        labelled, y = labelled_rows(*aligned(scores=scores, y=y), len(arranged))
+        (y,) = aligned(scores=scores, y=y)
+        labelled, y = labelled_rows(y, len(arranged))
         truth = fusion.task.encode(y, int(labelled.sum()))
         return health_with_labels(fusion, arranged, labelled, truth)
 

@@ -170,11 +170,12 @@ class Answered:
         """The challenger's. Neither model was fitted to these rows, so no folds overlap."""
         if self.challenger is None or len(self) < _FEWEST_ROWS or not self.has_score(metric):
             return None
-        return paired_gain(*(self.scored(metric, a) for a in (self.challenger, self.answers)), 1)
+        theirs, ours = self.scored(metric, self.challenger), self.scored(metric, self.answers)
+        return paired_gain(theirs, ours, overlap=1)
 
     def share(self, hit: Any, among: Bools | None = None, tests: int = 1) -> Interval | None:
         found = RatedRows(self.weight, None, self.weight, self.clusterings).share(hit, among, tests)
-        return found and Interval(found.estimate, found.low, found.high)
+        return None if found is None else Interval(found.estimate, found.low, found.high)
 
     def mean(self, values: Floats) -> float:
         return float(np.average(values, weights=self.weight))
@@ -240,15 +241,17 @@ def _entries(name: str, rows: Answered, tests: int, spread: float) -> Iterator[S
     if rows.positive >= 0:
         flagged, member = decided == rows.positive, happened[:, 0]
         shares = (rows.share(flagged, among) for among in (None, member, ~member))
-        rate, recall, fallout = (each and each.estimate for each in shares)
+        rate, recall, fallout = (None if each is None else each.estimate for each in shares)
         whole = replace(whole, rate=rate, recall=recall, false_positive_rate=fallout)
     if (n_labels := said.shape[1]) == 1:
         yield whole
         return
     yield replace(whole, is_off=False)
     by_label = [
-        replace(_calibration(name, rows, *pair, tests * n_labels, spread), label=str(label))
-        for label, *pair in zip(task.names, happened.T, said.T, strict=True)
+        replace(
+            _calibration(name, rows, marks, chances, tests * n_labels, spread), label=str(label)
+        )
+        for label, marks, chances in zip(task.names, happened.T, said.T, strict=True)
     ]
     if off := [each for each in by_label if each.is_off]:
         yield max(off, key=lambda each: abs(each.predicted - each.observed.estimate))
@@ -262,19 +265,18 @@ def _calibration(
     if rows.task.has_chances:
         observed, among_many = (rows.share(happened, tests=count) for count in (1, tests))
         # Wilson's interval is too narrow for a rare outcome, so a gap must also be of several rows.
-        counts = gap > _MATERIAL * min(predicted, 1 - predicted) and gap * len(rows) >= _SEVERAL
+        matters = gap > _MATERIAL * min(predicted, 1 - predicted) and gap * len(rows) >= _SEVERAL
     else:
         # Only the errors are chance. The rest of the truth's variance was foreseen.
         errors = happened - said
         terms = rows.weight / rows.weight.sum() * (errors - rows.mean(errors))
-        mean = Scored(
-            rows.mean(happened), [terms, *(np.bincount(c, terms) for c in rows.clusterings)]
-        )
+        clustered = [np.bincount(clusters, terms).astype(float) for clusters in rows.clusterings]
+        mean = Scored(rows.mean(happened), [terms, *clustered])
         observed, among_many = interval_of(mean), interval_of(mean, tests)
-        counts = gap > _MATERIAL * spread and len(rows) >= _FEWEST_ROWS and rows.tests_means
+        matters = gap > _MATERIAL * spread and len(rows) >= _FEWEST_ROWS and rows.tests_means
     assert observed
     assert among_many
-    is_off = counts and not among_many.low <= predicted <= among_many.high
+    is_off = matters and not among_many.low <= predicted <= among_many.high
     return Subgroup(name, len(rows), observed, predicted, is_off)
 
 

@@ -1,15 +1,20 @@
 """`Comparison`: what `compare` found, as plain data."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
-from fusewise.evaluation._results import Diagnostics, Gain, Region, Result, Skipped, SourceAnalysis
+from fusewise.evaluation._results import (
+    Diagnostics,
+    Gain,
+    Region,
+    Result,
+    Skipped,
+    SourceAnalysis,
+    Verdict,
+)
 from fusewise.evaluation._validation import Validation
 from fusewise.runtime._blocks import Document
 from fusewise.runtime._reported import Reported
 from fusewise.scoring._cutoffs import Cutoff
-
-Verdict = Literal["fusion_helps", "no_clear_gain", "single_is_better"]
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,6 +1,9 @@
 """The parts of a `Comparison`: plain numbers, text and lists, with no arrays."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+Verdict = Literal["fusion_helps", "no_clear_gain", "single_is_better"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,14 @@ class Gain(Interval):
     def sign(self) -> int:
         """1 for a clear gain, -1 for a clear loss, and 0 where the interval holds zero."""
         return (self.low > 0) - (self.high < 0)
+
+
+def verdict_on(*gains: Gain) -> Verdict:
+    """Fusing helps if it clearly beats every rival, and harms if it clearly loses to any."""
+    worst = min(gain.sign for gain in gains)
+    if worst == 0:
+        return "no_clear_gain"
+    return "fusion_helps" if worst > 0 else "single_is_better"
 
 
 @dataclass(frozen=True)

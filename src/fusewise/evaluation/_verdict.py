@@ -8,10 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from fusewise.core._estimator import FusionEstimator
-from fusewise.evaluation._comparison import Verdict
 from fusewise.evaluation._contestants import Sources
 from fusewise.evaluation._intervals import Scored
-from fusewise.evaluation._results import Gain, Result
+from fusewise.evaluation._results import Gain, Result, Verdict, verdict_on
 from fusewise.evaluation._study import Answers, Study
 from fusewise.runtime._progress import progress
 from fusewise.runtime._threads import on_threads
@@ -126,21 +125,21 @@ def _standings(
 def judge(
     study: Study, table: Standings, name: str, combiner: FusionEstimator
 ) -> tuple[Verdict, Grounds]:
-    sign = table.methods[name].gain.sign
+    verdict = verdict_on(table.methods[name].gain)
     if study.second_class[1] < _FEWEST_ROWS_TO_JUDGE:
         return "no_clear_gain", "too_few"
-    if sign < 0:
-        return "single_is_better", "loss"
+    if verdict == "single_is_better":
+        return verdict, "loss"
     uses_one = combiner._uses_one_source() or combiner.max_sources == 1
     if reason := "uses_one" if uses_one else _nothing_to_fuse(study):
         return "no_clear_gain", reason
-    if sign == 0:
-        return "no_clear_gain", "chance"
+    if verdict == "no_clear_gain":
+        return verdict, "chance"
     # Recalibrating can hurt, and a gain over a baseline that it hurt is not fusion's.
     as_given_is_best = table.baselines["best-single"].gain.estimate > 0
     if as_given_is_best and table.gains_over_best_source[name].sign <= 0:
         return "no_clear_gain", "as_given"
-    return "fusion_helps", "gain"
+    return verdict, "gain"
 
 
 def _nothing_to_fuse(study: Study) -> NotFused | None:

@@ -17,7 +17,8 @@ _FORMAT = 3
 
 
 def _node(node: dict[str, Any]) -> Node:
-    return Node(**node | {"split": node["split"] and Split(**node["split"])})
+    split = None if node["split"] is None else Split(**node["split"])
+    return Node(node["counts"], split, node["children"], node["strays"])
 
 
 # The attributes that hold objects of private classes, and how each is rebuilt from its data.

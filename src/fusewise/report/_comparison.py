@@ -1,6 +1,6 @@
 """A comparison as a document."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -198,7 +198,7 @@ def _closer_look(comparison: Comparison) -> Iterator[Section]:
     if found is None:
         return
     # Each plot with its title, the points that it needs, and its caption.
-    plots = [
+    plots: list[tuple[Callable[..., object], str, object, str]] = [
         (_plots.plot_residuals, "Residuals", found.residuals,
          "Dots are a sample of the rows, and lines the means of tenths. Above zero, predictions "
          "are too low."),

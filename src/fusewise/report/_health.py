@@ -78,16 +78,17 @@ def _table(health: Health) -> Table:
     measures = [name for name in _MEASURES if any(getattr(each.now, name, 0) for each in every)]
     rows = []
     for each in every:
-        changes = [
-            " → ".join(
-                shown(getattr(when, name, None), _MEASURES[name][1])
-                for when in (each.then, each.now)
-            )
-            for name in measures
-        ]
+        changes = [_change(each, name) for name in measures]
         cells = [each.name, Cell(each.status, tone=_TONES[each.status]), shown(each.psi, ".2f")]
         rows.append(Row([*cells, *changes], "judged" if each is health.result else "plain"))  # type: ignore[list-item]
     return Table(["Source", "Status", "PSI", *(_MEASURES[name][0] for name in measures)], rows)
+
+
+def _change(source: SourceHealth, measure: str) -> str:
+    values = [getattr(when, measure, None) for when in (source.then, source.now)]
+    if values == [None, None]:
+        return "–"
+    return " → ".join(shown(value, _MEASURES[measure][1]) for value in values)
 
 
 def _figure(source: SourceHealth, title: str, health: Health) -> Figure:

@@ -52,6 +52,8 @@ def with_outcomes(check: Document, found: Outcomes) -> Document:
     assert check.headline
     *findings, plots = check.blocks
     headline = replace(check.headline, lines=[*check.headline.lines, *outcome_lines(found)])
+    if headline.tone == "good" and (found.overall.is_off or _miscalibrations(found)):
+        headline = replace(headline, tone="unsure")
     blocks = [*outcome_alarms(found), *findings, *outcome_sections(found), plots]
     return replace(check, headline=headline, blocks=blocks)
 

@@ -1,12 +1,12 @@
 """A document as text: tables and notes, then the verdict and what follows from it."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 import rich.table
 from rich.cells import cell_len
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.text import Text
 
 from fusewise.runtime._blocks import Block, Cell, Document, Headline, Paragraph, Section, Table
@@ -39,7 +39,10 @@ def _print(document: Document, console: Console) -> None:
     for kind in ("plain", "alarm", "warning"):
         ending += [_paragraph(each) for each in paragraphs if each.kind == kind]
     tables = [each for each in blocks if isinstance(each, Table)]
-    groups = [*(group for table in tables for group in _grids(table, width)), notes, ending]
+    groups: list[Sequence[RenderableType]] = [
+        grid for each in tables for grid in _grids(each, width)
+    ]
+    groups += [notes, ending]
     for number, group in enumerate(filter(None, groups)):
         if number:
             console.print()

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from fusewise.evaluation._comparison import Comparison, Verdict
+from fusewise.evaluation._comparison import Comparison
 from fusewise.evaluation._intervals import sign_among
-from fusewise.evaluation._results import Region, Result, SourceAnalysis
+from fusewise.evaluation._results import Region, Result, SourceAnalysis, Verdict
 from fusewise.evaluation._verdict import Grounds
 from fusewise.report._words import (
     BASELINE_PHRASES,

@@ -5,6 +5,7 @@ import numpy as np
 from fusewise.data.votes._gold import Gold
 from fusewise.data.votes._votes import Votes
 from fusewise.evaluation._intervals import Scored, paired_gain
+from fusewise.evaluation._results import verdict_on
 from fusewise.evaluation.consensus._results import ConsensusVerdict, GoldScore
 from fusewise.methods.consensus._correction import Corrector
 from fusewise.runtime._arrays import Floats, Ints
@@ -77,7 +78,7 @@ def judge_consensus(scores: list[GoldScore], n_gold: int, n_voters: int) -> Cons
     _, majority, best = scores
     if n_gold < FEWEST_TO_JUDGE or n_voters < 2:
         return "no_clear_gain"
-    if losses := [each for each in (majority, best) if each.gain.sign < 0]:
-        winner = max(losses, key=lambda each: each.accuracy)
-        return "majority_is_better" if winner is majority else "single_is_better"
-    return "fusion_helps" if majority.gain.sign and best.gain.sign else "no_clear_gain"
+    verdict = verdict_on(majority.gain, best.gain)
+    if majority.gain.sign < 0 and (best.gain.sign >= 0 or majority.accuracy >= best.accuracy):
+        return "majority_is_better"
+    return verdict
