@@ -4,25 +4,25 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import polars as pl
 
 from fusewise.data.votes._forms import GOLD_NAMES, long_columns, named
 from fusewise.data.votes._votes import Votes
 from fusewise.evaluation.consensus._results import ConsensusSummary
-from fusewise.evaluation.consensus._summary import summarise_consensus
 from fusewise.files.model._saving import save as save_model
 from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import check_outputs, check_table_name, write_table
 from fusewise.files.votes._tools import tool_for
 from fusewise.files.votes._votes import consensus_table, read_gold, read_votes
-from fusewise.methods.consensus._estimator import ConsensusFusion
-from fusewise.report._consensus import consensus_document, sentence
 from fusewise.report._terminal import show
 from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._progress import progress
 from fusewise.workflows._outputs import teller
+
+if TYPE_CHECKING:
+    from fusewise.methods.consensus._estimator import ConsensusFusion
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +39,7 @@ class ConsensusResult:
         `verdict`, `sentence` and all that the report shows; `to_dict()` is what `--json` prints.
     """
 
-    fusion: ConsensusFusion
+    fusion: "ConsensusFusion"
     votes: Votes
     table: pl.DataFrame
     summary: ConsensusSummary
@@ -119,6 +119,11 @@ def consensus(
         votes = Votes(votes, **reading)
     if gold_path or _is_export(gold):
         gold = read_gold(gold, id_name, question)
+
+    # scikit-learn loads only now, so that a bad file is refused at once.
+    from fusewise.evaluation.consensus._summary import summarise_consensus
+    from fusewise.methods.consensus._estimator import ConsensusFusion
+    from fusewise.report._consensus import consensus_document, sentence
 
     fusion = ConsensusFusion(rules=_expanded(rules, votes.sources), trust=trust)
     with progress("Fitting the consensus"):

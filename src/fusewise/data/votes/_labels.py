@@ -111,6 +111,8 @@ def misspelt(label: object, classes: Labels) -> str | None:
 
 
 def _abstentions(labels: Labels, marks: tuple[str, ...]) -> Bools:
+    if not marks:
+        return np.zeros(len(labels), bool)
     return np.array([label_key(label) in marks for label in labels], bool)
 
 

@@ -95,6 +95,7 @@ def _votes_in(table: Table, abstain: Any, classes: Any, columns: Sequence[str] |
     with _naming(table):
         classes = None if classes is None else [label_text(name) for name in classes]
         votes = Votes(given, abstain=abstain, classes=classes, columns=roles or None)
+        votes._check_size()
     check_class_count(table.name, len(votes.classes))
     gold = None
     if gold_names:
