@@ -254,9 +254,12 @@ def row_hashes(scores: Floats, truth: np.ndarray) -> tuple[np.ndarray, np.ndarra
         # Single precision, so that the last bits of 1 - p do not matter.
         rounded = scores[rows].clip(-1e38, 1e38).astype(np.float32, order="C") + 0
         rounded[np.isnan(rounded)] = -1
-        for one in _mixed(rounded.view(np.uint32).astype(np.uint64) @ odd).T:
-            blind[rows] += one
-            seeing[rows] = _mixed(seeing[rows]) + one
+        by_source = _mixed(rounded.view(np.uint32).astype(np.uint64) @ odd)
+        blind[rows] += by_source.sum(axis=1)
+        seen = seeing[rows]
+        for one in np.ascontiguousarray(by_source.T):
+            seen = _mixed(seen) + one
+        seeing[rows] = seen
     return _mixed(blind), seeing
 
 

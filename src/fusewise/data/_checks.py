@@ -8,6 +8,7 @@ from fusewise.data._predictions import Predictions
 from fusewise.data._scales import ROUNDING, outside
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import InputError
+from fusewise.runtime._threads import cached_runs
 
 NOTABLE_GAP = 0.05  # between 1 and the sum of a source's probabilities
 
@@ -33,19 +34,21 @@ def as_probabilities(predictions: Predictions) -> Floats:
 
 def summing_to_one(scores: Floats, predictions: Predictions) -> Floats:
     """Rescale each source's row to sum to 1. A row of zeros favours none of its classes."""
-    totals = scores[:, :, 0] + scores[:, :, 1] if scores.shape[2] == 2 else scores.sum(axis=2)
-    low = np.fmin.reduce(totals, axis=None, initial=1.0)
-    high = np.fmax.reduce(totals, axis=None, initial=1.0)
-    if max(1 - low, high - 1) <= 1e-12:
+    if not any((np.abs(_totals(scores[rows]) - 1) > 1e-12).any() for rows in cached_runs(scores)):
         return scores
+    totals = _totals(scores)
     gaps = np.abs(totals - 1)
     scores = np.where((totals == 0)[:, :, None], predictions.known, scores)
     return scores / np.where(gaps > 1e-12, scores.sum(axis=2), 1.0)[:, :, None]
 
 
+def _totals(scores: Floats) -> Floats:
+    return scores[:, :, 0] + scores[:, :, 1] if scores.shape[2] == 2 else scores.sum(axis=2)
+
+
 def gaps_from_one(scores: Floats) -> Floats:
     """Rows × sources; 0 where a source is absent, or favours no class by a row of zeros."""
-    totals = scores[:, :, 0] + scores[:, :, 1] if scores.shape[2] == 2 else scores.sum(axis=2)
+    totals = _totals(scores)
     return np.where(totals > 0, np.abs(totals - 1), 0)
 
 

@@ -87,19 +87,33 @@ def read_blend_input(
     needless += [] if labels is None else ["--labels"]
     if needless and not train:
         raise InputError(f"{needless[0]} goes with training files: --train oof_*.csv.")
-    known = _open(train, replace(options, sample_submission=None), labels)
-    new, first, second = _open(test, options, None), None, None
-    _check_named_columns([*known.all, *new.all], options)
+    first = second = None
+    how: dict[str, Any] = {"any_scale": any_scale, "declared": declared}
     if train:
-        schema = infer(known, options, truth="needed", any_scale=any_scale, declared=declared)
-        first = _read(schema, "Training files", "needed", labels)
+        first = _read_training(train, labels, test, options, **how)
     if test:
-        like = first.schema if first else None
-        schema = infer(new, options, like, any_scale=any_scale, declared=declared)
+        new = _open(test, options, None)
+        if not train:
+            _check_named_columns(new.all, options)
+        schema = infer(new, options, first.schema if first else None, **how)
         second = _read(schema, "Test files", "unused", None)
         if first and files_with_labels(schema):
             second = _with_holdout(second, schema, first.schema.options)
     return first, second
+
+
+def _read_training(
+    train: Sequence[Input],
+    labels: Input | None,
+    test: Sequence[Input],
+    options: ReadOptions,
+    **how: Any,
+) -> FileSet:
+    """Apart from the test files, so that memory never holds the cells of both."""
+    known = _open(train, replace(options, sample_submission=None), labels)
+    if _lacking_columns(known.all, options):  # which may be those of the test files
+        _check_named_columns([*known.all, *_open(test, options, None).all], options)
+    return _read(infer(known, options, truth="needed", **how), "Training files", "needed", labels)
 
 
 def read_outcome_input(
@@ -202,11 +216,18 @@ def _sample_apart(given: Sequence[Input], options: ReadOptions) -> tuple[Input |
 
 def _check_named_columns(tables: Sequence[Table], options: ReadOptions) -> None:
     """Refuse an option that names a column which no file has."""
+    for option, name in _lacking_columns(tables, options):
+        tables[0].require(name, f"--{option}")
+
+
+def _lacking_columns(tables: Sequence[Table], options: ReadOptions) -> list[tuple[str, str]]:
+    lacking = []
     for option in ("id", "target", *EXTRAS, "ignore", "confidence"):
         said = getattr(options, option)
         for name in [said] if isinstance(said, str) else said or ():
             if not any(table.find(name) for table in tables):
-                tables[0].require(name, f"--{option}")
+                lacking.append((option, name))
+    return lacking
 
 
 def _read(schema: Schema, title: str, truth: Truth, labels: Any) -> FileSet:

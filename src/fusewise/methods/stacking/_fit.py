@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import inv
 
-from fusewise.core._aiming import best_once_aimed, is_searched
-from fusewise.core._newton import Penalty, in_parts
+from fusewise.core._aiming import agreements, best_once_aimed, is_searched
+from fusewise.core._newton import Penalty, Problem, in_parts
 from fusewise.core._sample import Sample
 from fusewise.core._softmax import Regression, regression
 from fusewise.methods.pools._fit import ranked_sources
@@ -33,7 +33,7 @@ _UPDATES = 4
 _ROUGH, _FINE = 2.0, 0.01  # in summed log loss; the first is for fits that later ones refine
 _USUAL_SOURCES = 6
 _HEAD_START = 3.0  # in summed log loss
-_RANKING_ROWS = 20_000
+_RANKING_ROWS, _MOST_RANKED = 20_000, 24
 # The priors on the scales count as this many well-determined weights.
 _SOURCE_FAITH, _KIND_FAITH = 2.0, 1.0
 
@@ -110,12 +110,15 @@ class StackSearch:
             problem = in_parts(partial(_problem, sample, self._terms), rows, _most_rows(sample))
             if batch >= n_batches / 2:
                 later.append(rows[: _most_rows(sample)])
-                is_whole = isinstance(problem, Regression)
-                first: Any = problem if is_whole else _problem(sample, self._terms, later[-1])
-                foretold.append(first.proba(weights))
+                foretold.append(self._at_hand(problem, sample, later[-1]).proba(weights))
             weights, hessian = problem.solve(weights, penalty, tolerance=tolerance)
             penalty = Penalty(hessian + penalty.matrix, weights)
+            del problem  # or memory would hold two batches
         return weights, np.concatenate(later), np.hstack(foretold)
+
+    def _at_hand(self, problem: Problem, sample: Sample, rows: Ints) -> Regression:
+        """A batch that is in parts holds no features, so those of its first `rows` are made."""
+        return problem if isinstance(problem, Regression) else _problem(sample, self._terms, rows)
 
     def by_fold(self, trains: Bools) -> Floats:
         """Folds × classes × rows: what a fit to each fold's training rows says of every row.
@@ -167,9 +170,12 @@ def _alone(sample: Sample, source: int) -> tuple[Sample, Ints]:
 def _best_source(sample: Sample, metric: Metric) -> int:
     if sample.n_sources == 1:
         return 0
-    metrics = [LOG_LOSS] if metric.on_labels else [LOG_LOSS, metric]
+    metrics = [LOG_LOSS] if metric.on_labels or metric is LOG_LOSS else [LOG_LOSS, metric]
+    sources, as_given = np.arange(sample.n_sources), ranked_sources(sample, LOG_LOSS)[0]
+    if sample.n_sources > _MOST_RANKED:
+        sources = np.union1d(np.argsort(-agreements(sample))[:_MOST_RANKED], as_given)
     losses = []
-    for source in range(sample.n_sources):
+    for source in sources:
         alone, rows = _alone(sample, source)
         proba = np.tile(sample.prior, (len(sample), 1))
         proba[rows] = _quickly_recalibrated(alone)
@@ -178,8 +184,8 @@ def _best_source(sample: Sample, metric: Metric) -> int:
         )
     table = np.array(losses)
     # A recalibration can flatter a poor source by chance, so the best as given has a head start.
-    table[ranked_sources(sample, LOG_LOSS)[0], 0] -= _HEAD_START / len(sample)
-    return int(np.lexsort(table.round(12).T)[0])
+    table[sources == as_given, 0] -= _HEAD_START / len(sample)
+    return int(sources[np.lexsort(table.round(12).T)[0]])
 
 
 def _quickly_recalibrated(sample: Sample) -> Floats:
