@@ -101,10 +101,14 @@ def test_subgroups_need_labels_and_a_column(new, capsys):
 
 
 def test_a_risen_rate_fails_and_a_challenger_of_other_sources_is_judged(new, capsys):
-    table(two_classes, 2000, 2, shift=0.7).drop("b").write_csv("recent.csv")
-    run(capsys, "blend --train recent.csv --method stacking --no-verdict --save next.json")
+    table(two_classes, 2000, 2, shift=0.7).drop("b").write_csv("oof_a.csv")
+    run(capsys, "blend --train oof_a.csv --method stacking --no-verdict --save next.json")
     table(two_classes, 900, 1, shift=0.7)["id", "target"].write_csv("y.csv")
-    found = run(capsys, "check m.json new.csv --labels y.csv --compare next.json --json", 1)
+    for source in "ab":
+        new.select("id", source).sample(fraction=1, shuffle=True, seed=ord(source)).write_csv(
+            f"{source}.csv"
+        )
+    found = run(capsys, "check m.json b.csv a.csv --labels y.csv --compare next.json --json", 1)
     assert found["outcomes"]["overall"]["is_off"]
     assert found["outcomes"]["challenger"]["verdict"] == "better"
     assert found["outcomes"]["challenger"]["gini_gain"]["high"] < 0

@@ -1,7 +1,7 @@
 """`check`: whether a saved model and its sources still work."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from fusewise.core._checking import Checker
@@ -73,7 +73,7 @@ def check_files(
         from fusewise.workflows._outcomes import health_and_outcomes  # loads SciPy
 
         fusions = [fusion] if challenger is None else [fusion, _opened(challenger)[0]]
-        rows = read_outcome_input(paths, labels, options, list(map(Schema.of, fusions)))
+        rows = read_outcome_input(paths, labels, options, _schemas(fusions))
         say(*rows[0].lines, "")
         rival = None if challenger is None else (fusions[1], rows[1])
         with progress("Judging the outcomes"):
@@ -83,6 +83,17 @@ def check_files(
         with atomic_write(report) as file:
             file.write(page.encode())
     return found
+
+
+def _schemas(fusions: list[Fusion]) -> list[Schema]:
+    """Each model passes over the sources that only the other has."""
+    names = dict.fromkeys(name for fusion in fusions for name in fusion.layout.sources)
+    schemas = []
+    for like in map(Schema.of, fusions):
+        known = {*like.unkept, *(source.name for source in like.sources)}
+        others = [name for name in names if name not in known]
+        schemas.append(replace(like, unkept=(*like.unkept, *others)))
+    return schemas
 
 
 def _opened(model: PathLike) -> tuple[Fusion, Any]:
