@@ -72,7 +72,7 @@ def test_labels_for_some_rows_by_month(new, capsys, form):
             ),
             "by position": blanked["month", "target"],
         }
-        given[form].write_csv("y.csv")
+        given[form].write_csv("y.csv", null_value="NA" if form == "by position" else "")
     found = run(capsys, line)
     risk = fusewise.load("m.json").predict_proba(known["a", "b"])[:, 1]
     assert (found["rows"], found["outcomes"]["labelled"]) == (900, 450)

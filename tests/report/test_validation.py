@@ -115,6 +115,10 @@ def test_many_values_make_few_subgroups():
         "(empty)",
     ]
     assert [town.names[code] for code in town.codes[[0, 50, 59]]] == ["big", "t0", "all others"]
+    for written in (["Dec 2024", "Jan 2025", "Feb 2025"], ["2025/9/1", "2025/10/1", "2025/11/1"]):
+        (parting,) = by_columns(written[::-1], 3)
+        assert (parting.names[:3], parting.codes.tolist()) == (written, [2, 1, 0])
+    assert by_columns([f"{day:%d %b %Y}" for day in days.tolist()], 100)[0].names[:4] == months
     assert by_period(["10", "9", "100"], 3, np.arange(3)).names == ["9", "10", "100"]
     absent = np.repeat(np.eye(12, dtype=bool), np.arange(1, 13), axis=0)
     patterns = by_absence(absent, list("abcdefghijkl"))

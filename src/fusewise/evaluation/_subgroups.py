@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from fusewise.data._context import as_context
 from fusewise.data._keys import spellings_by_key
 from fusewise.data._names import class_key
+from fusewise.data._times import parse_times
 from fusewise.evaluation._splits import moments_of
 from fusewise.runtime._arrays import Bools, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted
@@ -17,6 +20,7 @@ from fusewise.runtime._errors import InputError, quoted
 NONE_ABSENT, OTHERS = "none", "all others"
 
 _MOST, _MOST_PATTERNS, _SPANS = 24, 8, 5
+_MONTH_FORMS = ("%b", "%B", "%b %Y", "%B %Y", "%b-%y", "%m/%Y", "%d %b %Y", "%d-%b-%Y")
 _DATE = re.compile(r"\d{4}-\d\d")
 
 
@@ -95,6 +99,11 @@ def _parted(values: Labels) -> tuple[Ints, list[str]]:
         places = {text: place for place, spellings in enumerate(alike) for text in spellings}
     inner: Ints = np.fromiter(map(places.get, values[present].tolist()), np.intp)
     names = distinct if is_text else list(map(class_key, distinct))
+    if is_text and (moments := _moments(names)) is not None:
+        order = np.argsort(moments, kind="stable")
+        inner, names = np.argsort(order)[inner], [names[place] for place in order]
+        if len(names) > _MOST:  # as ISO dates, they can be put in months
+            names = np.datetime_as_string(moments[order]).tolist()
     if is_text and len(names) > _MOST and not all(map(_DATE.match, names)):
         kept = np.sort(np.argsort(-np.bincount(inner), kind="stable")[: _MOST - 1])
         inner = np.where(np.isin(inner, kept), np.searchsorted(kept, inner), len(kept))
@@ -103,6 +112,19 @@ def _parted(values: Labels) -> tuple[Ints, list[str]]:
     codes = np.full(len(values), len(names))
     codes[present] = inner
     return codes, [*names, "(empty)"]
+
+
+def _moments(names: list[str]) -> np.ndarray | None:
+    """If every name is a date or a month that can be read in one way only."""
+    if not names:
+        return None
+    if not np.isnat(parse_times(names[:1])[0]):
+        moments = parse_times(names)
+        return None if np.isnat(moments).any() else moments
+    for form in _MONTH_FORMS:
+        with suppress(ValueError):
+            return np.array([datetime.strptime(name, form) for name in names], "datetime64[D]")
+    return None
 
 
 def _in_order(codes: Ints, names: list[str]) -> tuple[Ints, list[str]]:

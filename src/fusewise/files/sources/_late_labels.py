@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from fusewise.files.sources._classes import ClassFinder
 from fusewise.files.sources._columns import File, label_file
 from fusewise.files.sources._join import (
     Join,
@@ -19,6 +20,7 @@ from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._schema import Schema
 from fusewise.files.sources._truth import label_names, read_columns, read_extras, read_truth
 from fusewise.files.tables._cells import Table
+from fusewise.files.tables._numbers import NO_NUMBER
 from fusewise.runtime._arrays import Bools, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted
 
@@ -58,7 +60,10 @@ def labelled_part(file: File, schema: Schema) -> tuple[Bools, File]:
     is_listed = task.has_chances and not task.has_rivals and not file.marked(file.labels)
     if is_listed:  # an empty list is a label
         return np.ones(len(table), bool), file
-    has_label = table.cells(file.labels[0]).is_not_null().to_numpy()
+    names = ClassFinder((*schema.finder.classes, *schema.options.grades))
+    blanks = [mark for mark in NO_NUMBER if not names.find(mark)]  # R writes NA
+    cells = table.text(file.labels[0]).str.to_lowercase()
+    has_label = (~cells.is_in(blanks)).fill_null(False).to_numpy()
     kept = replace(table, frame=table.frame.filter(has_label), positions=table.positions[has_label])
     return has_label, replace(file, table=kept)
 

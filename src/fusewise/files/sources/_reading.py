@@ -127,14 +127,14 @@ def read_outcome_input(
     for name in options.by:
         if not any(table.find(name) for table in every):
             every[0].require(name, "--by")
-    found = []
+    found: list[FileSet] = []
     for like in likes:
         scores = {name_key(name) for s in like.sources for name in (s.name, s.column or s.name)}
         beside = [name for name in options.by if name_key(name) not in scores]
         schema = infer(
             tables, replace(options, by=(), ignore=(*options.ignore, *beside)), like, any_scale=True
         )
-        rows = _read(schema, "Files", "unused", None)
+        rows = _read(_using(schema, options.by), "Files", "unused", None)
         if not found:
             if apart is None and not files_with_labels(schema):
                 raise InputError(
@@ -143,6 +143,15 @@ def read_outcome_input(
             rows = _with_late(rows, schema, apart, options)
         found.append(rows)
     return found
+
+
+def _using(schema: Schema, columns: Sequence[str]) -> Schema:
+    """So that the account does not call these columns left out."""
+    files = []
+    for file in schema.files:
+        used = set(map(file.table.find, columns))
+        files.append(replace(file, ignored=tuple(c for c in file.ignored if c not in used)))
+    return replace(schema, files=tuple(files))
 
 
 def _with_late(
