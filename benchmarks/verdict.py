@@ -120,7 +120,10 @@ def main():
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--resume", help="folder of finished runs; empty it when the code changes")
     parser.add_argument("--banks", help="judge the prediction banks in this folder instead")
+    parser.add_argument("--max-sources", type=int, help="judge auto with at most so many")
     options = parser.parse_args()
+    if options.max_sources:
+        options.method = fusewise.AutoFusion(metric=options.metric, max_sources=options.max_sources)
     if options.banks:
         on_banks(options.banks, options.method, options.metric)
         return

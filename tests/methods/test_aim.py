@@ -237,3 +237,9 @@ def test_amounts_that_a_metric_cannot_judge_are_named(metric, amount):
 def test_a_metric_with_a_wrong_number_is_refused(metric):
     with pytest.raises(InputError, match="Unknown metric"):
         RegressionFusion(metric=metric).fit(*amounts(30))
+
+
+def test_more_amounts_than_can_be_blended_are_refused():
+    scores, y = amounts(20)
+    with pytest.raises(InputError, match="at most 2,000 sources"):
+        RegressionFusion().fit(scores.repeat(1001, axis=1), y)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import product
 from typing import Any
 
@@ -179,11 +179,14 @@ class _Search:
         # Each column after the fit is a mean of sources: of all, or of a leading one alone.
         self._members, columns = np.zeros((0, sample.n_sources)), [fitted]
         if len(self._sources):
-            leading, every = _leading(judge, self._sources), np.arange(sample.n_sources)
-            chosen = [np.isin(every, each) for each in (self._sources, *leading)]
-            self._members = np.array([each / each.sum() for each in chosen])
-            for sources in (self._sources, *np.reshape(leading, (-1, 1))):
-                columns.append(sum(self._filled(s, fitted) for s in sources) / len(sources))
+            alone = [[source] for source in _leading(judge, self._sources)]
+            self._members = np.zeros((1 + len(alone), sample.n_sources))
+            for shares, sources in zip(
+                self._members, [self._sources.tolist(), *alone], strict=True
+            ):
+                shares[sources] = 1 / len(sources)
+                total = reduce(np.add, (self._filled(source, fitted) for source in sources))
+                columns.append(total / len(sources))
         self._columns = _Columns.of(columns, judge)
         self._folds = sample.folds(_FOLDS, 0)
 

@@ -160,6 +160,9 @@ class FusionEstimator(BaseEstimator):
     def _uses_one_source(self) -> bool:
         return False
 
+    def _most_sources(self) -> float:
+        return np.inf
+
     def _is_aimed(self) -> bool:
         """Whether its fit gets an `Aim`. A rule that users ask for by its formula does not."""
         return False
@@ -190,6 +193,11 @@ class FusionEstimator(BaseEstimator):
         )
         grades = getattr(self, "grades", None)
         task, given, truth = self._task.settle(scores, y, pos_label=self.pos_label, grades=grades)
+        if self.max_sources is None and len(given.sources) > self._most_sources():
+            raise InputError(
+                f"{self._title()} takes at most {self._most_sources():,} sources, and there are "
+                f"{len(given.sources):,}. Leave some out, or choose with --max-sources."
+            )
         audit = audited(task, given, truth, sample_weight, groups, self._terms())
         sample, lines = audit.sample, audit.lines
         scores = usable(audit.given, takes, on_own_scale(task.layout, sample.labelled), self._title)

@@ -40,7 +40,8 @@ class Regression(Problem):
 
     def gradient(self, proba: Floats) -> Floats:
         errors = self.weight * (proba - (self.y == np.arange(len(proba))[:, None]))
-        return np.bincount(self.places.ravel(), (errors[:, None] @ self.design).ravel())
+        by_feature = (errors[:, None] @ self.design).ravel()
+        return np.bincount(self.places.ravel(), by_feature).astype(float)
 
     def hessian(self, proba: Floats) -> Floats:
         size, root = self.places.max() + 1, np.sqrt(self.weight)

@@ -24,6 +24,7 @@ from fusewise.runtime._blocks import Block, Paragraph
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._printable import heaviest_first
 
+_MOST_BLENDED = 2000  # sources, since the time grows with their cube
 _MOST_FITTED = 20  # sources, to find the best one
 
 
@@ -66,6 +67,9 @@ class RuleEstimator(FusionEstimator):
     @property
     def _is_learning(self) -> bool:
         return self.rule in ("auto", "recalibrated")
+
+    def _most_sources(self) -> float:
+        return _MOST_BLENDED if self.rule == "auto" else np.inf
 
     def _is_aimed(self) -> bool:
         return self._is_learning

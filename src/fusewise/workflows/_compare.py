@@ -99,9 +99,9 @@ def compare(
         The method that the verdict is about; it is an error if this one fails. By default "auto"
         if that is among `methods`, and else the first of them that works.
     metric : str, function or Metric, optional
-        By default "log_loss". Or "brier", "roc_auc", "average_precision", "map@3", "accuracy@3",
-        "accuracy", "balanced_accuracy", "f1" or "mcc". For the last four, every method, source and
-        baseline gets a tuned threshold.
+        By default "log_loss". Or "brier", "balanced_log_loss", "roc_auc", "average_precision",
+        "map@3", "accuracy@3", "ndcg@10", "accuracy", "balanced_accuracy", "f1" or "mcc". For the
+        last four, every method, source and baseline gets a tuned threshold.
     task : {"classes", "multilabel", "ordinal", "regression"}, optional
         For the last three, the input, the metrics and the methods are those of `MultiLabelFusion`,
         `OrdinalFusion` and `RegressionFusion`. One of those, or a metric of its own, implies it.

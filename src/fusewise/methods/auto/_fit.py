@@ -87,7 +87,7 @@ def _stack_and_mean(trial: Trial, sample: Sample) -> tuple[list[Part], Floats]:
 
 def _share_in_later_rows(mean: Mean, sample: Sample, later: Ints, foretold: Floats) -> float:
     """The mean's share beside a stack that `foretold` those rows."""
-    stacked, averaged = np.zeros((2, 1, sample.n_classes, len(sample)), np.float32)
+    stacked, averaged = np.zeros((2, 1, sample.n_classes, len(sample)))
     stacked[0][:, later], averaged[0] = foretold, (mean.weights @ sample.scores).T
     tests = np.isin(np.arange(len(sample)), later)[None]
     return Trial(sample, ~tests, tests).share(stacked, averaged)

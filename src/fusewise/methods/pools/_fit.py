@@ -1,6 +1,7 @@
 """What the pools learn: ranks, the order of the sources, and greedy weights."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -94,7 +95,7 @@ def _to_average(sample: Sample, metric: Metric) -> tuple[Floats, Callable[[Float
     """What to average for each source, and the loss of such an average."""
     scores, share = filled(sample), sample.weight / len(sample)
     if metric is LOG_LOSS:  # only the true class matters, and single precision has far faster logs
-        right = scores[np.arange(len(sample)), :, sample.y].T.astype(np.float32, order="C")
+        right: Any = scores[np.arange(len(sample)), :, sample.y].T.astype(np.float32, order="C")
         return right, lambda mean: -float(share @ np.log(np.maximum(mean, PROBABILITY_FLOOR)))
     return (
         scores.swapaxes(0, 1),

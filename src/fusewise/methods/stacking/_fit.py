@@ -90,7 +90,8 @@ class StackSearch:
     def fit(self, sample: Sample) -> Stacked:
         """The fit to the rows of the search, or to a `sample` that those were drawn from."""
         weights, places = self._weights, self._problem.places
-        later, foretold = np.empty(0, np.intp), np.empty((sample.n_classes, 0))
+        later: Ints = np.empty(0, np.intp)
+        foretold: Floats = np.empty((sample.n_classes, 0))
         if len(sample) > len(self._problem.y):
             weights, later, foretold = self._in_batches(sample)
         sources = np.arange(sample.n_sources)
@@ -175,7 +176,7 @@ def _best_source(sample: Sample, metric: Metric) -> int:
     if sample.n_sources > _MOST_RANKED:
         sources = np.union1d(np.argsort(-agreements(sample))[:_MOST_RANKED], as_given)
     losses = []
-    for source in sources:
+    for source in sources.tolist():
         alone, rows = _alone(sample, source)
         proba = np.tile(sample.prior, (len(sample), 1))
         proba[rows] = _quickly_recalibrated(alone)

@@ -82,7 +82,7 @@ def _silent_shifts(card: Scorecard, sample: Sample) -> Iterator[float]:
     """For each source, what keeps the mean risk as it is when it says nothing in any row."""
     scores = sample.scores[:, :, card.positive]
     log_odds, points = card.log_odds(scores), card.source_points(scores)
-    risk = sample.weight @ logistic(log_odds)
+    risk = float(sample.weight @ logistic(log_odds))
     for source, is_out in enumerate(np.eye(sample.n_sources, dtype=bool)):
         if source in card.product_sources:
             rest = card.without(is_out).log_odds(np.where(is_out, np.nan, scores))

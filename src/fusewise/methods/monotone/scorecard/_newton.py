@@ -74,7 +74,8 @@ def fit_terms(
             problem = NodeRegression(terms[block], y, weight, total)
             weights[block] = problem.fitted(weights[block], penalties[block], steps=1)
             total = problem.log_odds(np.concatenate(weights[block]))
-        loss = weight @ log_losses(total, y) + _joined(terms, penalties).cost(np.hstack(weights))
+        loss = float(weight @ log_losses(total, y))
+        loss += _joined(terms, penalties).cost(np.hstack(weights))
         if last - loss < _LEAST_SWEEP_GAIN * len(terms):
             break
         last = loss
