@@ -96,7 +96,8 @@ def read_blend_input(
         if not train:
             _check_named_columns(new.all, options)
         schema = infer(new, options, first.schema if first else None, **how)
-        second = _read(schema, "Test files", "unused", None)
+        by = options.by if files_with_labels(schema) else ()
+        second = _read(_using(schema, by), "Test files", "unused", None)
         if first and files_with_labels(schema):
             second = _with_holdout(second, schema, first.schema.options)
     return first, second
