@@ -1,6 +1,7 @@
 """A new base rate without a refit."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from fusewise import (
     MonotoneFusion,
     PoolFusion,
     StackedFusion,
+    blend,
 )
 from fusewise.cli._app import main
 from fusewise.core._rules import make_combiner
@@ -160,3 +162,16 @@ def test_the_commands_take_it(tmp_path, monkeypatch, capsys):
     assert main(f"apply plain.json new.csv {prior} --write labels -o 5.csv".split()) == 2
     assert "cut-off held for the old base rate only, so" in capsys.readouterr().err
     assert main(f"{blend} {prior} --cutoff recall=0.9".split()) == 2
+
+
+def test_a_model_with_a_voided_cutoff_can_be_checked_and_reported(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, scores, y in (("oof", EVEN, EVEN_Y), ("new", NEW, NEW_Y)):
+        table = pl.DataFrame(scores[:, :, 1], schema=list("abc"))
+        table.with_columns(target=y).write_csv(f"{name}.csv")
+    options = {"method": "scorecard", "metric": "f1", "prior": {0: 0.07}, "compare": ["mean"]}
+    card = blend(train="oof.csv", test="new.csv", save="m.json", report="r.html", **options).fusion
+    assert f"starts at {card.explain(NEW[:1]).base_points[0]:.4f}" in Path("r.html").read_text(
+        "utf-8"
+    )
+    assert main(["check", "m.json", "new.csv", "--labels", "new.csv", "--compare", "m.json"]) == 0

@@ -205,6 +205,10 @@ class Fusion:
         new_prior = self.new_prior and replace(self.new_prior, voided=None)
         return replace(self, cut=cut, new_prior=new_prior)
 
+    def decided_for_judging(self, values: Floats) -> np.ndarray:
+        """`decided`, or the most probable class where a new prior has voided the threshold."""
+        return self.with_cut(self.cut).decided(values)
+
     @property
     def base_rate(self) -> Floats:
         """`prior`, or the one that has been set since."""
@@ -212,7 +216,7 @@ class Fusion:
 
     def with_shares(self, shares: Any, option: str) -> "Fusion":
         """Under the base rate that the user gave as `option`."""
-        require_feature(self.task, "cutoff", option)
+        require_feature(self.task, "prior", option)
         if self.takes.unlabelled and self.trained_on is None and not self.able(Counting):
             raise InputError(
                 f"{option} needs the base rate of training, but the fit had no labels. Fit with "

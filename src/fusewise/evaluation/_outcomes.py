@@ -170,7 +170,7 @@ def outcomes_of(
         clusterings.append(np.unique(groups[counted], return_inverse=True)[1])
     scores = fusion.scores(arranged)
     values = fusion.values(scores, fusion.context(arranged))
-    answers = Answers(values, fusion.decided(values))
+    answers = Answers(values, fusion.decided_for_judging(values))
     truth = labels.truth[counted[labels.labelled]]
     rows = Answered(task, metric, truth, answers.take(counted), weight[counted], clusterings)
     rows = replace(rows, groups=clusterings[0]) if clusterings else rows
@@ -215,12 +215,13 @@ def _in_order(answer: Answer, task: Task) -> Answers:
             f"The challenger predicts {kinds[0]}, and the model {kinds[1]}. Compare models of "
             "the same target."
         )
+    decided = rival.decided_for_judging(answer.values)
     if ours == theirs:
-        return Answers(answer.values, answer.decided)
+        return Answers(answer.values, decided)
     if not task.has_chances:
         raise InputError("The two models order the grades differently. Fit both with one order.")
     order = np.array([theirs.index(name) for name in ours])
-    decided = np.argsort(order)[answer.decided] if task.has_rivals else answer.decided[:, order]
+    decided = np.argsort(order)[decided] if task.has_rivals else decided[:, order]
     return Answers(answer.values[:, order], decided)
 
 

@@ -22,7 +22,7 @@ def write_members(
 
     A lone number, or the score of 1 beside that of 0, goes by its source's name.
     """
-    classes = [] if predictions.classes is None else predictions.classes
+    classes: Any = [] if predictions.classes is None else predictions.classes
     columns = [f"{prefix}{name}" for name in classes]
     for source, (name, path) in enumerate(zip(predictions.sources, paths, strict=True)):
         values = predictions.scores[:, source]

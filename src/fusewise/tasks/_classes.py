@@ -17,7 +17,16 @@ from fusewise.tasks._task import Task
 class Classes(Task):
     name, title, noun = "classes", "plain classes", "class"
     metrics, smooth = OF_CLASSES, LOG_LOSS
-    features = ("context", "positive", "directions", "cutoff", "cascade", "top", "learning")
+    features = (
+        "context",
+        "positive",
+        "directions",
+        "cutoff",
+        "prior",
+        "cascade",
+        "top",
+        "learning",
+    )
     has_rivals = has_chances = True
 
     @property

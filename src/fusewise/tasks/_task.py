@@ -26,6 +26,7 @@ Feature = Literal[
     "positive",
     "directions",
     "cutoff",
+    "prior",
     "top",
     "intervals",
     "grades",

@@ -199,7 +199,7 @@ class MonotoneFusion(Combiner):
     def _account(self, n_rows: int) -> list[Block]:
         blocks, model = super()._account(n_rows), self._fusion.model
         if isinstance(model, Scorecard):
-            blocks += scorecard_blocks(model, self._fusion.layout)
+            blocks += scorecard_blocks(model, self._fusion.layout, self._fusion.new_prior)
         elif isinstance(model, Exact):
             errors = len(model.overruled)
             line = f"The exact fit makes {errors:,} errors on {n_rows:,} training rows."

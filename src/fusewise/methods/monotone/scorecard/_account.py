@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fusewise.core._prior import NewPrior
 from fusewise.data._layout import Layout
 from fusewise.methods.monotone.scorecard._model import PointsCurve, Scorecard
 from fusewise.runtime._arrays import Floats
@@ -23,12 +24,14 @@ from fusewise.runtime._printable import listed
 _SCORES_OF_A_PAIR = 5
 
 
-def scorecard_blocks(card: Scorecard, layout: Layout) -> list[Block]:
+def scorecard_blocks(card: Scorecard, layout: Layout, prior: NewPrior | None) -> list[Block]:
     sources, curves = layout.sources, card.curves()
     pairs = [(sources[first], sources[second]) for first, second in card.pairs]
     kept = "; ".join(" with ".join(pair) for pair in pairs) or "none"
     summary = f"The scorecard has a curve for each source. Pairs kept: {kept}."
     base = card.points(np.zeros((1, len(sources), 2)))[1][0, card.positive]
+    if prior is not None:
+        base += np.log(prior.factors[card.positive] / prior.factors[1 - card.positive])
     reading = (
         f"Points are log odds of {listed([str(layout.classes[card.positive])])}. A case starts at "
         f"{base:.4f}, and gets each source's points and each kept pair's. Points run straight "
