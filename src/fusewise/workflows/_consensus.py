@@ -11,7 +11,6 @@ import polars as pl
 from fusewise.data.votes._forms import GOLD_NAMES, long_columns, named
 from fusewise.data.votes._votes import Votes
 from fusewise.evaluation.consensus._results import ConsensusSummary
-from fusewise.files.model._saving import save as save_model
 from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import check_outputs, check_table_name, write_table
 from fusewise.files.votes._tools import tool_for
@@ -122,6 +121,7 @@ def consensus(
 
     # scikit-learn loads only now, so that a bad file is refused at once.
     from fusewise.evaluation.consensus._summary import summarise_consensus
+    from fusewise.files.model._saving import save as save_model
     from fusewise.methods.consensus._estimator import ConsensusFusion
     from fusewise.report._consensus import consensus_document, sentence
 
