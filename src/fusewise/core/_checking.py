@@ -83,8 +83,8 @@ class Checker:
 
     def is_same(self, other: Fusion) -> bool:
         """Whether another fusion of the same sources gives the drawn rows the same values."""
-        values = (self._answer(fusion).values for fusion in (self.fusion, other))
-        return np.allclose(*values, rtol=1e-9, atol=0)
+        first, second = (self._answer(fusion).values for fusion in (self.fusion, other))
+        return np.allclose(first, second, rtol=1e-9, atol=0)
 
     def _answer(self, fusion: Fusion) -> Answer:
         drawn, (_, given, context) = copy.copy(self._form), self._draw.drawn()

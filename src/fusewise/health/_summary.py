@@ -131,6 +131,7 @@ def summarise(
         for seen, rest in _halves(len(scores), groups)
     ]
     found = None if y is None else outcomes(columns, cells, y, n_cells, positive)
+    hits, loss, skill = found or (None, None, None)
     weighted = None
     if weight is not None and np.ptp(weight) > 0:
         weighted = _weighted(columns, cells, y, weight, positive)
@@ -145,7 +146,9 @@ def summarise(
         np.max(overstated, axis=0).round(4),
         Novelty.fit(scores, known),
         np.nan_to_num([end.reduce(leads(given, positive)) for end in (np.fmin, np.fmax)]).T,
-        *(found or (None, None, None)),
+        hits,
+        loss,
+        skill,
         weighted,
     )
 

@@ -34,7 +34,7 @@ class Guard:
         news = [
             f"{quoted([name])} gives scores outside [0, 1], and is left out of those rows. Its "
             "scale may have changed."
-            for name in self.named(refused.any(axis=0))
+            for name in self.named(np.asarray(refused.any(axis=0)))
         ]
         arranged.scores = fusion.blanked(arranged.scores, refused)
         scores, context = fusion.scores(arranged), fusion.context(arranged)

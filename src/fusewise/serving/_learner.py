@@ -28,7 +28,8 @@ class Learner:
     def __init__(self, fusion: Fusion, random_labels: bool, max_waiting: int | None) -> None:
         self._fusion, self._n_outputs = fusion, len(fusion.prior)
         self._is_amount = self._n_outputs == 1
-        self._unit, self._centre, self._spread = _scale(fusion) if self._is_amount else (1, 0, 1)
+        scale = _scale(fusion) if self._is_amount else (1.0, 0.0, 1.0)
+        self._unit, self._centre, self._spread = scale
         # For a monotone fusion an offset alone is learned, which keeps the order of the answers.
         n_said = 0 if fusion.takes.monotone else fusion.layout.known.size + self._is_amount
         self._n_features = 1 + n_said

@@ -36,7 +36,7 @@ def replayed(
     truth = np.array(learner.encoded([labels[place] for place in places]))
     step, answers, n_given = max(int(delay * _LATER), 1), np.empty(frozen.shape), 0
     for start in range(0, len(scores), step):
-        n_due = np.searchsorted(places, start - delay, "right")
+        n_due = int(np.searchsorted(places, start - delay, "right"))
         due, n_given = places[n_given:n_due], n_due
         learner.take(list(map(str, due)), [labels[place] for place in due])
         rows = slice(start, min(start + step, len(scores)))

@@ -21,7 +21,7 @@ from fusewise.files.sources._reading import Stream, read_labels
 from fusewise.files.sources._schema import Schema
 from fusewise.files.tables._paths import at_home, expand
 from fusewise.files.tables._writing import check_outputs, check_table_name, write_parts, write_table
-from fusewise.runtime._arrays import Floats
+from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._printable import counted
@@ -209,12 +209,13 @@ def _replay(
 
     parts = []
     with progress("Fusing rows") as advance:
-        for ids, scores in stream:
-            parts.append((ids, *watch._frozen(watch._fusion.arranged(scores))))
-            advance(len(scores))
+        for ids, part in stream:
+            parts.append((ids, *watch._frozen(watch._fusion.arranged(part))))
+            advance(len(part))
     all_ids, frozen, heard, news = zip(*parts, strict=True)
     ids = None if all_ids[0] is None else pl.concat(all_ids)
     (label_ids, y), scores = labels, np.concatenate(heard)
+    places: Ints
     if label_ids is None or ids is None:
         _check_one_label_a_row(stream, len(y), len(scores))
         places = np.arange(len(y))
