@@ -52,7 +52,7 @@ def declared_prior(given: Any, classes: Sequence[Any], trained: Floats) -> NewPr
             "1, or of some that leave a part for the others."
         )
     trained = np.maximum(trained, _LEAST_SHARE)
-    if len(never := np.flatnonzero(~is_left & (trained == _LEAST_SHARE))):
+    if never := np.flatnonzero(~is_left & (trained == _LEAST_SHARE)).tolist():
         raise InputError(
             f"Training had no row of {quoted(classes[k] for k in never)}, so no prior can bring it "
             "back. Fit again, with such rows."
@@ -68,7 +68,7 @@ def fitted_prior(proba: Floats, y: Ints, weight: Floats) -> NewPrior:
     if len(np.unique(y[weight > 0])) < 2:
         raise InputError("A base rate needs labels of at least two classes. Give more rows.")
     weight = weight / weight.mean()
-    counts = np.bincount(y, weight, n_classes)
+    counts = np.bincount(y, weight, n_classes).astype(float)
     logs = np.zeros(n_classes)
     for _ in range(_NEWTON_STEPS):
         shifted = NewPrior(counts, np.exp(logs)).applied(proba)

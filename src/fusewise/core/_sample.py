@@ -122,7 +122,9 @@ class Sample:
         return replace(fewer, task=replace(fewer.task, layout=layout))
 
     def without_copies(self) -> "Sample":
-        return self if self.copies is None else self.take(np.unique(self.copies, True)[1])
+        if self.copies is None:
+            return self
+        return self.take(np.unique(self.copies, return_index=True)[1])
 
     def thinned(self, most: int) -> "Sample":
         """About `most` rows for a search. Rare strata keep more, and weights make up for it."""

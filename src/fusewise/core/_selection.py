@@ -23,7 +23,7 @@ def with_best_sources(sample: Sample, most: Any, metric: Metric, rises: Bools) -
     """The rows of at most so many sources, or of all for None."""
     if most is None:
         return sample
-    if not isinstance(most, Integral) or most < 1:
+    if not isinstance(most, Integral) or int(most) < 1:
         raise InputError(f"--max-sources (max_sources) is {most!r}. Give a whole number from 1.")
     if not sample.labelled:
         raise InputError("--max-sources (max_sources) chooses by the labels. Give training rows.")

@@ -160,16 +160,18 @@ class Metric:
             return [rows, *(np.bincount(clusters, rows).astype(float) for clusters in clusterings)]
         whole, found = self.score(y, answer, weight, positive, groups), []
         smallest = np.arange(len(y))
-        if self._grouped(groups):  # a group that loses rows is another group
+        if groups is not None and self.takes_groups:  # a group that loses rows is another group
             smallest = np.unique(groups, return_inverse=True)[1]
         for units in (smallest, *clusterings):
             block = units % _BLOCKS
             without = np.full(block.max() + 1, whole)
             for number in range(len(without)):
                 kept = block != number
-                rows = y[kept], answer[kept], weight[kept], positive
+                kept_groups = None if groups is None else groups[kept]
                 with suppress(InputError):  # as where the block held all of a class
-                    without[number] = self.score(*rows, None if groups is None else groups[kept])
+                    without[number] = self.score(
+                        y[kept], answer[kept], weight[kept], positive, kept_groups
+                    )
             found.append((without.mean() - without) * (1 - 1 / len(without)))
         return found
 

@@ -45,4 +45,4 @@ def _discounted(count: int, worth: Floats, score: Floats, group: Ints) -> Floats
     place = np.arange(len(group)) - (np.cumsum(sizes) - sizes)[group]
     tie = np.cumsum((place == 0) | (np.diff(score, prepend=score[0]) != 0)) - 1
     shared = np.bincount(tie, worth) / np.bincount(tie)
-    return np.bincount(group, shared[tie] * (place < count) / np.log2(place + 2))
+    return np.bincount(group, shared[tie] * (place < count) / np.log2(place + 2)).astype(float)
