@@ -218,3 +218,37 @@ def test_refusals(fusion):
         Watch(fusion, learn=True, faults=False, max_waiting=0)
     with pytest.raises(InputError, match="does not learn"):
         Watch(fusion, faults=False).learn([0])
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.RangeIndex(60),
+        pd.Index(np.arange(60)[::-1] + 1000, name="id"),
+        pd.date_range("2025", periods=60, freq="h", unit="ns"),
+        pd.MultiIndex.from_product([["north", "south"], range(30)]),
+    ],
+)
+def test_labels_find_their_rows_by_the_index_of_a_frame(index):
+    (scores, y), fusion = amounts(60, 1), RegressionFusion().fit(*amounts(200, 0))
+    frame, truth = pd.DataFrame(scores, index), pd.Series(y, index)
+    by_index, in_turn = (Watch(fusion, learn=True, faults=False) for _ in range(2))
+    by_index.update(frame.iloc[:20])
+    by_index.update(frame.iloc[20:])
+    by_index.learn(truth.iloc[40:])
+    by_index.learn(truth.iloc[20:40].to_dict())
+    by_index.learn(truth.iloc[:20])
+    in_turn.update(scores)
+    in_turn.learn(y)
+    assert np.array_equal(by_index.update(scores), in_turn.update(scores))
+    assert by_index.n_learned == 60
+
+
+def test_an_index_that_only_counts_rows_is_not_taken_for_their_ids(fusion):
+    (scores, y), watch = classes(30, 1), Watch(fusion, learn=True, faults=False)
+    table = pd.DataFrame({"id": np.arange(30) + 1, "y": y})
+    watch.update(scores, ids=table["id"])
+    with pytest.raises(InputError, match="name no rows"):
+        watch.learn(table["y"])
+    watch.learn([*y[:25].astype(str), *[""] * 5], ids=table["id"])
+    assert watch.n_learned == 25

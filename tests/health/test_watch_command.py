@@ -113,3 +113,26 @@ def test_a_model_that_cannot_learn_is_still_watched(watch, rows):
     written = pl.read_csv("out.csv").drop("id").to_numpy()
     assert written.sum(axis=1) == pytest.approx(np.ones(400))
     assert "not grades" in watch("--state s.json --labels graded.csv")[1]
+
+
+def test_ids_of_labels_are_not_taken_for_the_numbers_of_rows_that_have_none(watch, rows):
+    rows.drop("id", "target").write_csv("bare.csv")
+    rows.select("target").with_row_index("id", 1).write_csv("labels.csv")
+    assert "1,200 labels" in watch("bare.csv --labels labels.csv --state s.json -o out.csv")[1]
+    learned = json.loads(Path("s.json").read_text())["learning"]["labels"]
+    assert [label for _, label in learned] == (rows["target"] == "yes").to_list()
+    code, said = watch("--labels labels.csv --state s.json")
+    assert (code, "name no rows" in said) == (2, True)
+
+
+def test_rows_are_answered_though_no_label_has_come(watch, rows):
+    rows.select("id", target=pl.lit(None)).write_csv("blank.csv")
+    code, said = watch("day0.csv --labels blank.csv --state s.json -o out.csv")
+    assert (code, "from 0 labels" in said) == (0, True)
+
+
+def test_a_cascade_is_refused(watch, rows):
+    cascade = fusewise.Cascade(fusewise.load("m.json"), cost=[1, 2, 3]).fit(rows["a", "b", "c"])
+    fusewise.save(cascade, "m.json")
+    code, said = watch("day0.csv --state s.json -o out.csv")
+    assert (code, "this Cascade is none" in said) == (2, True)

@@ -241,6 +241,16 @@ class Fusion:
         return ranged.beyond_range(arranged.scores).sum(axis=0)
 
 
+def fusion_of(estimator: Any, asker: str) -> Fusion:
+    """That of a user's fitted estimator. `asker` is what needs it, in the user's words."""
+    if not isinstance(getattr(estimator, "_fusion", None), Fusion):
+        raise InputError(
+            f"{asker} needs a fitted combiner, and this {type(estimator).__name__} is none. Fit it "
+            "first; of a FusionClassifier give its combiner_, and of a Cascade its fusion."
+        )
+    return estimator._as_fusion()
+
+
 def lacking(ability: Any, option: str, task: type[Task]) -> InputError:
     """The one refusal of what a method cannot do."""
     methods = methods_with(ability, task)

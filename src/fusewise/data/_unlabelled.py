@@ -16,7 +16,7 @@ def labelled_rows(y: Any, n_rows: int) -> tuple[Bools, Any]:
     if cells.dtype.kind in "biuf":
         blank = np.isnan(cells)
     else:
-        blank = np.vectorize(_is_blank, otypes=[bool])(cells)
+        blank = np.vectorize(is_blank, otypes=[bool])(cells)
     labelled = ~blank.all(axis=tuple(range(1, blank.ndim)))
     if labelled.all():
         return labelled, y
@@ -29,7 +29,9 @@ def labelled_rows(y: Any, n_rows: int) -> tuple[Bools, Any]:
     return labelled, cells[labelled] if hasattr(y, "shape") else cells[labelled].tolist()
 
 
-def _is_blank(cell: Any) -> bool:
+def is_blank(cell: Any) -> bool:
     if isinstance(cell, str):
         return not cell.strip()
-    return cell is None or str(cell) in ("nan", "<NA>")
+    if isinstance(cell, int):
+        return False
+    return cell is None or str(cell) in ("nan", "<NA>", "NaT")

@@ -1,14 +1,17 @@
 """Whether learning would have helped on labelled history."""
 
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
+from fusewise.data._predictions import Predictions
 from fusewise.runtime._arrays import Floats
-from fusewise.runtime._errors import InputError
+from fusewise.runtime._errors import InputError, say
 from fusewise.serving._experts import SMALLEST
-from fusewise.serving._learner import Learner
+from fusewise.serving._watch import Watch
 
 _STRETCHES, _FEWEST_ROWS = 20, 100
 _LATER = 0.05  # rows are taken a few at a time, so a label may come this much later than asked
@@ -24,15 +27,23 @@ class Replay(NamedTuple):
 
 
 def replayed(
-    learner: Learner, scores: Floats, frozen: Floats, labels: dict[int, Any], delay: int
+    watch: Watch, parts: Iterable[Predictions], labels: dict[int, Any], delay: int
 ) -> Replay:
     """`labels` go by the places of their rows, and each comes `delay` rows after its own."""
+    learner = watch._learner
+    assert learner
     places = np.array(sorted(labels), int)
     if np.count_nonzero(places >= delay) < _FEWEST_ROWS:
         raise InputError(
             f"Fewer than {_FEWEST_ROWS} labelled rows come after the first {delay:,}, so a replay "
             "would show nothing. Give more rows, or a shorter --delay."
         )
+    # Faults do not depend on labels, so the frozen answers are all made first.
+    by_part = [watch._frozen(watch._fusion.arranged(part)) for part in parts]
+    frozen = np.concatenate([answers for answers, _, _ in by_part])
+    scores = np.concatenate([checked for _, checked, _ in by_part])
+    for line in chain.from_iterable(news for _, _, news in by_part):
+        say(line)
     truth = np.array(learner.encoded([labels[place] for place in places]))
     step, answers, n_given = max(int(delay * _LATER), 1), np.empty(frozen.shape), 0
     for start in range(0, len(scores), step):

@@ -1,6 +1,6 @@
 """`Watch`: fuse rows in time order, do without failed sources, and learn from late labels."""
 
-from collections.abc import Mapping
+from dataclasses import asdict
 from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -10,22 +10,22 @@ import numpy as np
 from fusewise.core._answer import Answer
 from fusewise.core._checking import check_can_leave_out
 from fusewise.core._document import PICKLE_FORMAT, from_document, to_document
-from fusewise.core._fusion import Fusion
-from fusewise.data._alignment import aligned
+from fusewise.core._fusion import Fusion, fusion_of
 from fusewise.data._predictions import Predictions
+from fusewise.data._unlabelled import is_blank
 from fusewise.health._reasons import NO_SUMMARY
 from fusewise.migrations._watch import current_pickle, current_state
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, quoted, say
 from fusewise.runtime._public import public
 from fusewise.serving._guard import Guard, values_of
+from fusewise.serving._ids import RowNames
 from fusewise.tasks._table import require_feature
 
 if TYPE_CHECKING:  # which loads Numba
     from fusewise.serving._learner import Learner
 
 _STATE_VERSION = 2
-_MISSING = ("None", "nan", "<NA>", "NaT")
 
 
 @public()
@@ -80,12 +80,7 @@ class Watch:
         max_waiting: int | None = None,
         state: dict[str, Any] | None = None,
     ) -> None:
-        if not isinstance(getattr(fusion, "_fusion", None), Fusion):
-            raise InputError(
-                f"Watch needs a fitted combiner, and this {type(fusion).__name__} is none. Fit it "
-                "first; of a FusionClassifier, give its combiner_."
-            )
-        fitted = fusion._as_fusion()
+        fitted = fusion_of(fusion, "Watch")
         if faults:
             check_can_leave_out(fitted.takes, "Unless faults is off, Watch")
         if learn:
@@ -94,8 +89,13 @@ class Watch:
             raise InputError(
                 f"max_waiting is {max_waiting!r}. Give a number of rows, such as 100000."
             )
-        if fitted.summary is None and (faults or not fitted.task.has_rivals):
-            raise InputError(f"{NO_SUMMARY} Watch needs one: fit it again, on scores.")
+        if fitted.summary is None and not fitted.task.has_rivals:
+            raise InputError(f"{NO_SUMMARY} Watch needs one: fit it again, on more rows.")
+        if fitted.summary is None and faults:
+            raise InputError(
+                f"{NO_SUMMARY} Watch needs one to find faults: fit it again, on scores, or give "
+                "faults=False (--no-faults)."
+            )
         self._start(fitted, bool(faults), bool(learn), bool(random_labels), max_waiting)
         if state is not None:
             self._resume(state)
@@ -103,17 +103,16 @@ class Watch:
     def update(self, scores: Any, *, ids: Any = None) -> Floats:
         """Answer the next rows: with probabilities as rows × classes, or with an amount a row.
 
-        Labels find their rows by `ids`. Without any, rows are numbered from 0 as they come.
+        Labels find their rows by `ids`, or else by the scores' pandas index. Without either, rows
+        are numbered from 0 as they come.
         """
-        arranged = self._fusion.arranged(scores)
-        if hasattr(ids, "iloc"):
-            (ids,) = aligned(scores=scores, ids=ids)
-        ids = arranged.ids if ids is None else ids
-        names = _as_text(ids, len(arranged), self._n_rows) if self._learner else []
+        arranged, names = self._fusion.arranged(scores), []
+        if self._learner:
+            ids = arranged.ids if ids is None else ids
+            names = self._names.of_rows(scores, ids, self._n_rows, len(arranged))
         answers, checked, news = self._frozen(arranged)
         self._n_rows += len(arranged)
         if self._learner:
-            self._has_ids |= ids is not None
             answers = self._learner.answer(checked, answers, names)
         for line in news:
             say(line)
@@ -122,25 +121,16 @@ class Watch:
     def learn(self, y: Any, *, ids: Any = None) -> None:
         """Take labels for earlier rows, in any order. None or NaN is a label that has not come.
 
-        `y` may be a dict from id to label. If no row had an id, labels go to the rows in turn.
+        `y` may be a dict or a Series by id. If no row had an id, labels go to the rows in turn.
         """
         if self._learner is None:
             raise InputError("This Watch does not learn. Make it with learn=True.")
-        if ids is None and isinstance(y, Mapping):
-            y, ids = list(y.values()), list(y)
-        index = y.index if hasattr(y, "iloc") else None
-        if hasattr(ids, "iloc"):
-            (ids,) = aligned(y=y, ids=ids)
-        if ids is None and self._has_ids:
-            ids = index
-        if ids is None and (self._has_ids or not getattr(index, "is_monotonic_increasing", True)):
-            raise InputError("These labels name no rows. Give ids, both here and to update.")
-        labels = _as_list(y, "y")
-        names = _as_text(ids, len(labels), self._n_labels)
-        come = [place for place, label in enumerate(labels) if not _is_missing(label)]
+        given, labels = self._names.of_labels(y, ids)
+        names = self._names.next_in_turn(len(labels)) if given is None else given
+        come = [place for place, label in enumerate(labels) if not is_blank(label)]
         self._learner.take([names[place] for place in come], [labels[place] for place in come])
-        if ids is None:
-            self._n_labels += len(labels)
+        if given is None:
+            self._names.n_labels += len(labels)
 
     @property
     def faulty(self) -> tuple[str, ...]:
@@ -165,8 +155,7 @@ class Watch:
             "sources": list(self._fusion.layout.sources),
             "model": self._fingerprint,
             "rows": self._n_rows,
-            "labels": self._n_labels,
-            "has_ids": self._has_ids,
+            "names": asdict(self._names),
             "faults": self._guard and self._guard.filter.state.plain(),
             "learning": self._learner and self._learner.plain(),
         }
@@ -210,7 +199,7 @@ class Watch:
             "max_waiting": max_waiting,
         }
         self._fusion, self._guard = fusion, Guard(fusion) if faults else None
-        self._n_rows, self._n_labels, self._has_ids = 0, 0, False
+        self._n_rows, self._names = 0, RowNames()
         self._learner: Learner | None = None
         if learn:
             from fusewise.serving import _learner
@@ -219,6 +208,8 @@ class Watch:
 
     def _resume(self, state: Any) -> None:
         try:
+            if not isinstance(state, dict):
+                raise TypeError(f"it is a {type(state).__name__}, and no dict")
             state = current_state(state, self.state)
             if state["version"] != _STATE_VERSION:
                 raise ValueError("it is of a later release")
@@ -226,8 +217,7 @@ class Watch:
                 raise ValueError(f"its sources are {quoted(state['sources'])}")
             if not np.allclose(state["model"], self._fingerprint, rtol=1e-6, atol=1e-9):
                 raise ValueError("its fusion gave other answers")
-            self._n_rows, self._n_labels = int(state["rows"]), int(state["labels"])
-            self._has_ids = bool(state["has_ids"])
+            self._n_rows, self._names = int(state["rows"]), RowNames(**state["names"])
             if self._guard:
                 fresh = self._guard.filter.state
                 self._guard.filter.state = (
@@ -254,32 +244,6 @@ class Watch:
         scores /= scores.sum(axis=2, keepdims=True) + (not fusion.task.has_rivals)
         values = fusion.values(scores, np.zeros((3, len(fusion.layout.context))))
         return [*fusion.prior.tolist(), *values.ravel().tolist()]
-
-
-def _as_text(ids: Any, n_rows: int, first: int) -> list[str]:
-    """Ids, or numbers from `first`. 7 and 7.0 are one id, before and after storing."""
-    if ids is None:
-        return list(map(str, range(first, first + n_rows)))
-    given = _as_list(ids, "ids")
-    if len(given) != n_rows:
-        raise InputError(f"There are {len(given):,} ids for {n_rows:,} rows. Give one a row.")
-    if any(map(_is_missing, given)):
-        raise InputError("A row has no id. Give each one of its own.")
-    return [
-        str(int(name) if isinstance(name, float) and name.is_integer() else name) for name in given
-    ]
-
-
-def _as_list(values: Any, title: str) -> list[Any]:
-    # As objects, or a NaN among text would become text.
-    array = np.asarray(values, object) if isinstance(values, list | tuple) else np.asarray(values)
-    if array.ndim and array.size != len(array):
-        raise InputError(f"{title} has the shape {array.shape}. Give one value a row.")
-    return array.ravel().tolist()
-
-
-def _is_missing(value: Any) -> bool:
-    return not isinstance(value, str | int) and str(value) in _MISSING
 
 
 def check_can_learn(estimator: Any) -> None:

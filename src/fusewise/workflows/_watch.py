@@ -4,7 +4,6 @@ import copy
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +11,17 @@ import numpy as np
 import polars as pl
 
 from fusewise.core._answer import Answer
-from fusewise.core._fusion import Fusion
+from fusewise.core._fusion import Fusion, fusion_of
 from fusewise.files._results import ResultFormat, result_table
 from fusewise.files.model._saving import load
 from fusewise.files.sources._join import places_of
+from fusewise.files.sources._late_labels import files_with_labels
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._reading import Stream, read_labels
 from fusewise.files.sources._schema import Schema
 from fusewise.files.tables._paths import at_home, expand
 from fusewise.files.tables._writing import check_outputs, check_table_name, write_parts, write_table
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Floats, Labels
 from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._printable import counted
@@ -29,6 +29,7 @@ from fusewise.runtime._progress import progress
 from fusewise.serving._watch import Watch, check_can_learn
 
 Say = Callable[..., None]
+LabelFile = tuple[pl.Series | None, Labels]  # its ids, if it has any, and its labels
 
 _FILES_REMEMBERED = 10_000
 
@@ -50,7 +51,7 @@ def watch_files(
     check_table_name(output)
     check_outputs([output, state], [model, *paths, labels])
     estimator = load(model)
-    fusion = estimator._as_fusion()
+    fusion = fusion_of(estimator, "watch")
     if settings["learn"] and labels is None and delay is None:
         try:
             check_can_learn(estimator)
@@ -60,31 +61,33 @@ def watch_files(
     if settings["faults"] and settings["learn"] and not fusion.takes.absent:
         say("This method needs every source, so none will be left out if it fails.")
         settings = settings | {"faults": False}
+    watch = Watch(estimator, **settings)
     like = Schema.of(fusion)
     stream = Stream(paths, like, options, any_scale=settings["faults"]) if paths else None
-    say(*stream.lines if stream else ())
-    labels = labels or (paths[0] if delay is not None else None)
+    if stream is not None:
+        say(*stream.lines)
+        holders = files_with_labels(stream.schema)
+        if labels is None and delay is not None:
+            labels = paths[holders[0].number if holders else 0]
+        elif labels is None and holders and settings["learn"]:
+            say(f"To learn from the labels in {holders[0].name}, give it as --labels too.")
     given = None if labels is None else read_labels(labels, like, options)
-    if delay is None:
-        assert state
-        stored = _stored(state)
-        try:
-            watch = Watch(estimator, state=stored, **settings)
-        except InputError as error:
-            Watch(estimator, **settings)  # which raises, unless the state is at fault
-            raise InputError(f"{state}: {error}") from None
-        seen = _run(
-            watch, stream, _digest(paths), (stored or {}).get("files", []), given, output, say
-        )
-        with atomic_write(state) as file:  # after the output, so that a run cut short can be redone
-            file.write(json.dumps(watch.state | {"files": seen}, allow_nan=False).encode())
-        say(_summary(watch), f"Saved the state to {state}.")
-    else:
+    if delay is not None:
         assert stream
         assert given
-        _replay(Watch(estimator, **settings), stream, given, delay, output, say)
+        _replay(watch, stream, given, delay, output, say)
         if state:
             say(f"A replay starts afresh, and leaves {state} as it is.")
+        return
+    assert state
+    seen, digest = _resume(watch, state), _digest(paths)
+    is_new = bool(paths) and digest not in seen
+    _run(watch, stream, is_new, given, output, say)
+    if is_new:
+        seen = [*seen, digest][-_FILES_REMEMBERED:]
+    with atomic_write(state) as file:  # after the output, so that a run cut short can be redone
+        file.write(json.dumps(watch.state | {"files": seen}, allow_nan=False).encode())
+    say(_summary(watch), f"Saved the state to {state}.")
 
 
 def _check_options(
@@ -108,16 +111,21 @@ def _check_options(
         raise InputError("Name the file for the fused rows with -o.")
 
 
-def _stored(path: Path) -> dict[str, Any] | None:
+def _resume(watch: Watch, path: Path) -> list[str]:
+    """Go on from a state file, if there is one. Gives the digests of the files that it has seen."""
     if not path.exists():
-        return None
+        return []
     try:
         stored = json.loads(path.read_bytes())
     except (ValueError, RecursionError):
         stored = None
     if not isinstance(stored, dict) or not isinstance(stored.get("files", []), list):
         raise InputError(f"{path} is not the state of a watch, and is left alone. Name another.")
-    return stored
+    try:
+        watch._resume(stored)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return stored.get("files", [])
 
 
 def _digest(paths: Sequence[Path]) -> str:
@@ -132,44 +140,41 @@ def _digest(paths: Sequence[Path]) -> str:
 def _run(
     watch: Watch,
     stream: Stream | None,
-    digest: str,
-    seen: list[str],
-    labels: tuple[Any, Any] | None,
+    is_new: bool,
+    labels: LabelFile | None,
     output: Path | None,
     say: Say,
-) -> list[str]:
-    """Labels of earlier rows, then the rows, then their labels. Gives the digests now seen."""
-    ids, y = labels or (None, np.empty(0))
-    y, is_earlier = np.asarray(y), np.zeros(len(y), bool)
-    if ids is not None:
+) -> None:
+    """Labels of earlier rows, then the rows, then their labels."""
+    if labels is not None:
         assert watch._learner
-        ids = np.asarray(ids)
+        ids, y = _named(labels, watch, stream)
         is_earlier = np.array([name in watch._learner.waiting.rows for name in ids.tolist()], bool)
         watch.learn(y[is_earlier], ids=ids[is_earlier])
-    n_rows, first, is_new = 0, watch._n_rows, digest not in seen
     if stream is not None:
         assert output
         if not is_new:
             say("These files have been given before. They are answered, but not learned again.")
-        answering = watch if is_new else copy.deepcopy(watch)
-        if labels and ids is None:
-            n_rows = sum(len(scores) for _, scores in stream)
-            _check_one_label_a_row(stream, len(y), n_rows)
-        n_rows = write_parts(_tables(answering, stream), output)
+        n_rows = write_parts(_tables(watch if is_new else copy.deepcopy(watch), stream), output)
         say(f"Wrote {counted(n_rows, 'row')} to {output}.")
-        seen = [*seen, digest][-_FILES_REMEMBERED:] if is_new else seen
-    if ids is not None:
+        if not is_new and not stream.schema.id_name:  # their labels have no rows to go to
+            return
+    if labels is not None:
         watch.learn(y[~is_earlier], ids=ids[~is_earlier])
-    elif labels:
-        _check_one_label_a_row(stream, len(y), n_rows)
-        if is_new:
-            watch.learn(y, ids=range(first, first + n_rows))
-    return seen
 
 
-def _check_one_label_a_row(stream: Stream | None, n_labels: int, n_rows: int) -> None:
-    if stream is None or stream.schema.id_name or n_labels != n_rows:
+def _named(labels: LabelFile, watch: Watch, stream: Stream | None) -> tuple[Labels, Labels]:
+    """The labels with the names of their rows, which are numbers where the scores have no ids."""
+    ids, y = labels
+    if stream is None:
+        rows_have_ids = watch._names.has_ids or not watch._n_rows
+    else:
+        rows_have_ids = bool(stream.schema.id_name)
+    if ids is not None and rows_have_ids:
+        return np.asarray(ids), np.asarray(y)
+    if stream is None or rows_have_ids or len(y) != sum(len(scores) for _, scores in stream):
         raise InputError("These labels name no rows. Give them and the scores a column of ids.")
+    return np.arange(watch._n_rows, watch._n_rows + len(y)).astype(str), np.asarray(y)
 
 
 def _tables(watch: Watch, stream: Stream) -> Iterator[pl.DataFrame]:
@@ -203,34 +208,22 @@ def _summary(watch: Watch) -> str:
 
 
 def _replay(
-    watch: Watch, stream: Stream, labels: tuple[Any, Any], delay: int, output: Path | None, say: Say
+    watch: Watch, stream: Stream, labels: LabelFile, delay: int, output: Path | None, say: Say
 ) -> None:
     from fusewise.serving._replay import replayed  # which loads Numba
 
-    parts = []
-    with progress("Fusing rows") as advance:
-        for ids, part in stream:
-            parts.append((ids, *watch._frozen(watch._fusion.arranged(part))))
-            advance(len(part))
-    all_ids, frozen, heard, news = zip(*parts, strict=True)
+    names, y = _named(labels, watch, stream)
+    all_ids, parts = zip(*stream, strict=True)
     ids = None if all_ids[0] is None else pl.concat(all_ids)
-    (label_ids, y), scores = labels, np.concatenate(heard)
-    places: Ints
-    if label_ids is None or ids is None:
-        _check_one_label_a_row(stream, len(y), len(scores))
-        places = np.arange(len(y))
-    else:
-        places = places_of(label_ids, ids)
-    by_place = dict(zip(places.tolist(), np.asarray(y).tolist(), strict=True))
+    places = np.arange(len(y)) if ids is None else places_of(pl.Series(names, dtype=pl.String), ids)
+    by_place = dict(zip(places.tolist(), y.tolist(), strict=True))
     by_place.pop(-1, None)  # labels of other rows
-    assert watch._learner
     with progress("Replaying the labels"):
-        found = replayed(watch._learner, scores, np.concatenate(frozen), by_place, delay)
+        found = replayed(watch, parts, by_place, delay)
     verdict = "made no clear difference"
     if found.low > 0 or found.high < 0:
         verdict = "helped" if found.low > 0 else "done harm"
     say(
-        *chain(*news),
         f"With labels {counted(delay, 'row')} late, learning would have {verdict}: it saves "
         f"{found.gain:.1%} of the loss (95% interval {found.low:.1%} to {found.high:.1%}) on "
         f"{counted(len(by_place), 'labelled row')}.",
@@ -238,4 +231,4 @@ def _replay(
     if output:
         form = ResultFormat.of(stream.schema, "probabilities")
         write_table(_table(watch._fusion, found.answers, ids, form), output)
-        say(f"Wrote {counted(len(scores), 'row')} to {output}.")
+        say(f"Wrote {counted(len(found.answers), 'row')} to {output}.")

@@ -195,7 +195,7 @@ def read_labels(given: Any, like: Schema, options: ReadOptions) -> tuple[pl.Seri
     if file.id:
         has_label, file = labelled_part(file, like)
         if not has_label.any():
-            raise InputError(f"{file.name} has no label in {quoted(file.labels)}. Fill some in.")
+            return pl.Series(dtype=pl.String), np.empty(0)
     rows = join([file], allow_absent=False)
     return rows.ids, read_truth(like, [file], rows)[0]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fusewise.core._document import PICKLE_FORMAT
 from fusewise.core._fields import plain
-from fusewise.core._fusion import Fusion
+from fusewise.core._fusion import Fusion, fusion_of
 from fusewise.data._alignment import aligned
 from fusewise.data._context import as_context, coded_context
 from fusewise.data.votes._gold import new_gold
@@ -219,12 +219,7 @@ class Cascade(Reported):
         return cascade
 
     def _checked_options(self) -> tuple[Fusion, Floats, float, float | None]:
-        if not isinstance(getattr(self.fusion, "_fusion", None), Fusion):
-            raise InputError(
-                f"A cascade needs a fitted combiner, and this {type(self.fusion).__name__} is "
-                "none. Fit it first; of a FusionClassifier, give its combiner_."
-            )
-        fusion = self.fusion._as_fusion()
+        fusion = fusion_of(self.fusion, "A cascade")
         require_feature(fusion.task, "cascade", "A cascade")
         costs = checked_costs(self.cost, fusion.layout)
         tolerance = checked_tolerance("tolerance", self.tolerance)
