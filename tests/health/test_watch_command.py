@@ -99,7 +99,7 @@ def test_a_replay_says_whether_learning_would_have_helped(watch, rows):
     assert "would have helped" in watch("drifted.csv --delay 50 --no-faults -o out.csv")[1]
     answers = pl.read_csv("out.csv")["target"].to_numpy()
     frozen = fusewise.load("m.json").predict_proba(rows["a", "b", "c"])[:, 1]
-    assert np.flatnonzero(~np.isclose(answers, frozen))[0] == 50
+    assert np.flatnonzero(~np.isclose(answers, frozen))[0] == 50 + 20  # the shortest run
     assert "no clear difference" in watch("steady.csv --delay 50")[1]
     assert "shorter --delay" in watch("steady.csv --delay 1150")[1]
 

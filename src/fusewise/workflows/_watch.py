@@ -15,7 +15,6 @@ from fusewise.core._fusion import Fusion, fusion_of
 from fusewise.files._results import ResultFormat, result_table
 from fusewise.files.model._saving import load
 from fusewise.files.sources._join import places_of
-from fusewise.files.sources._late_labels import files_with_labels
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._reading import Stream, read_labels
 from fusewise.files.sources._schema import Schema
@@ -66,7 +65,7 @@ def watch_files(
     stream = Stream(paths, like, options, any_scale=settings["faults"]) if paths else None
     if stream is not None:
         say(*stream.lines)
-        holders = files_with_labels(stream.schema)
+        holders = [file for file in stream.schema.files if file.labels]
         if labels is None and delay is not None:
             labels = paths[holders[0].number if holders else 0]
         elif labels is None and holders and settings["learn"]:
