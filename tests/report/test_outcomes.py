@@ -144,6 +144,8 @@ def test_a_challenger_may_name_the_labels_in_another_order():
     theirs = fusewise.MultiLabelFusion().fit(
         named, pl.DataFrame(y[:, ::-1], schema=["z", "y", "x"])
     )
+    scores, y = labels(600, 1)
+    named = Predictions(scores, classes=["x", "y", "z"])
     assert outcomes(ours, named, y, compare=theirs).challenger.gain.estimate == pytest.approx(
         0, abs=1e-3
     )
@@ -246,3 +248,41 @@ def test_a_scorecard_can_be_worked_out_from_its_page():
     total = float(re.search(r"starts at (\S+),", text)[1]) + sum(float(a or b) for a, b in firsts)
     case = {name: curve.scores[:1] for name, curve in card.curves_.items()}
     assert total == pytest.approx(logit(card.predict_proba(case)[0, 1]), abs=0.004)
+
+
+def test_a_series_labels_the_rows_that_it_names(fusion):
+    scores, y = two_classes(400, 1)
+    index = pd.Index(np.arange(400) + 1000)
+    frame, some = pd.DataFrame(scores, index), pd.Series(y, index).iloc[::-2]
+    gapped = np.where(np.arange(400) % 2, y, np.nan)
+    assert outcomes(fusion, frame, some).score == outcomes(fusion, scores, gapped).score
+    assert fusion.check(frame, some).result == fusion.check(scores, gapped).result
+
+
+def test_a_challenger_is_not_judged_on_its_training_rows(fusion):
+    scores, y = two_classes(400, 1)
+    refitted = fusewise.StackedFusion().fit(scores, y)
+    with pytest.raises(InputError, match="challenger was fitted on these rows"):
+        outcomes(fusion, scores, y, compare=refitted)
+    with pytest.raises(InputError, match="model was fitted on these rows"):
+        outcomes(refitted, scores, y, compare=fusion)
+
+
+def test_sound_grades_are_not_off_at_the_ends_of_their_scale():
+    fusion = fusewise.OrdinalFusion().fit(*grades(4000, 0, shift=1))
+    assert not any(each.is_off for each in outcomes(fusion, *grades(6000, 1, shift=1)).deciles)
+
+
+@pytest.mark.parametrize(("trained", "now"), [(0.05, 0.4), (0.5, 0.05)])
+def test_a_check_expects_the_base_rate_that_was_set(trained, now):
+    def draw(share, seed, skill=1.5):
+        rng = np.random.default_rng(seed)
+        y = (rng.random(3000) < share).astype(int)
+        return expit(skill * (y[:, None] - 0.5) + rng.normal(size=(3000, 3))), y
+
+    fusion = fusewise.StackedFusion().fit(*draw(trained, 0))
+    assert fusion.check(*draw(now, 1)).failed
+    fusion.set_prior({1: now})
+    assert fusion.check(*draw(now, 1)).headline == "No source is faulty"
+    assert fusion.check(*draw(trained, 1)).result.cause == "miscalibrated"
+    assert fusion.check(*draw(now, 1, skill=0.3)).result.cause == "worse"

@@ -495,3 +495,9 @@ def test_a_damaged_cascade_is_refused(cascade, tmp_path, damage):
     path.write_text(json.dumps(content))
     with pytest.raises(InputError, match="damaged"):
         fusewise.load(path)
+
+
+def test_labels_of_some_rows_give_the_accuracy_of_those():
+    scores, y = draw(1000, 1)
+    cascade = Cascade(StackedFusion().fit(*draw(500)), cost=COST)
+    assert cascade.fit(scores, [None] * 500 + list(y[500:])).to_dict()["accuracy"] > 0.9

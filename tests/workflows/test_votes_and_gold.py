@@ -1,5 +1,7 @@
 """Gold goes by id wherever votes are judged, in frames and in files."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,6 +41,19 @@ def test_apply_follows_the_cutoff_and_check_says_why_it_cannot(tmp_path, monkeyp
     assert written.confidence.min() < 0.5
     assert main(["check", "model.json", "votes.csv"]) == 2
     assert "fuses votes" in capsys.readouterr().err
+
+
+def test_gold_for_some_votes_gives_their_outcomes(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    fusion, gold = fusewise.ConsensusFusion().fit(VOTES), pd.Series(GOLD, name="label")[:100]
+    fusewise.save(fusion, "model.json")
+    TABLE.to_csv("votes.csv")
+    gold.to_csv("gold.csv")
+    found = fusewise.outcomes(fusion, TABLE, gold.to_dict(), compare=fusion)
+    assert found.overall.error == pytest.approx(1 - fusion.score(VOTES, gold))
+    words = "check model.json votes.csv --labels gold.csv --compare model.json --json"
+    assert main(words.split()) == 0
+    assert json.loads(capsys.readouterr().out) == found.to_dict()
 
 
 def test_a_frame_gives_its_ids_and_its_gold_as_a_file_does():

@@ -41,15 +41,14 @@ def check(
     from fusewise.report._terminal import show
     from fusewise.runtime._atomic import is_stream
     from fusewise.workflows._check import check_files
-    from fusewise.workflows._outputs import teller
+    from fusewise.workflows._outputs import teller, write_report
 
     log = sys.stderr if json or (report and is_stream(report)) else sys.stdout
     say = teller(log)
     options = replace((reading or Reading()).options(), by=by)
-    found = check_files(model, files, labels, report, options, say, compare)
+    found, has_failed = check_files(model, files, labels, report, options, say, compare)
     show(found._document(), log)
-    if report:
-        say(f"Wrote the report to {report}.")
+    write_report(found, report, say)
     if json:
         print(found.to_json())
-    return int(found.failed)
+    return int(has_failed)

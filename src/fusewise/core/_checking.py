@@ -2,17 +2,21 @@
 
 import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fusewise.core._answer import Answer
 from fusewise.core._fusion import Fusion
 from fusewise.core._model import Takes
+from fusewise.data._alignment import aligned
 from fusewise.data._predictions import Predictions
 from fusewise.data._scales import mapped
+from fusewise.data._unlabelled import labelled_rows, spread_by_index
+from fusewise.data.votes._gold import new_gold
+from fusewise.data.votes._votes import Votes
 from fusewise.health._check import check
-from fusewise.health._counted import Rows
+from fusewise.health._counted import NewRate, Rows
 from fusewise.health._draw import Draw
 from fusewise.health._health import Health
 from fusewise.health._partial import are_picked_from, with_some_labels
@@ -66,7 +70,7 @@ class Checker:
 
     def health(self, truth: np.ndarray | None = None, are_picked: bool = False) -> Health:
         fusion, (places, given, _) = self.fusion, self._draw.drawn()
-        answer = self._answer(fusion)
+        answer, prior = self._answer(fusion), fusion.new_prior
         rows = Rows(
             self._draw.n_rows,
             places,
@@ -77,6 +81,7 @@ class Checker:
             None if truth is None else fusion.task.truth_for_health(truth[places]),
             are_amounts=given.shape[2] == 1,
             are_picked=are_picked,
+            new_rate=prior and NewRate(fusion.prior, prior.shares, prior.factors),
         )
         (classes, _, positive), layout = health_layout(fusion), fusion.layout
         return check(fusion.summary, rows, layout.sources, classes, positive, layout.coarse)
@@ -90,6 +95,19 @@ class Checker:
         drawn, (_, given, context) = copy.copy(self._form), self._draw.drawn()
         drawn.scores, drawn.ids = fusion.blanked(given, fusion.out_of_bounds(given)), None
         return Answer(fusion, fusion.scores(drawn), context)
+
+
+def known_truth(fusion: Fusion, scores: Any, y: Any, n_rows: int) -> tuple[Bools, np.ndarray]:
+    """Which of a user's rows have a label yet, and the truth of those."""
+    votes = fusion.votes_in(scores)
+    if votes is None and isinstance(scores, Votes):
+        votes = scores._arranged(fusion.layout.sources, fusion.layout.classes)
+    if votes is not None:
+        gold = new_gold(votes, y)
+        return np.isin(np.arange(n_rows), gold.rows), gold.y
+    (y,) = aligned(scores=scores, y=spread_by_index(y, scores))
+    labelled, y = labelled_rows(y, n_rows)
+    return labelled, fusion.task.encode(y, int(labelled.sum()))
 
 
 def health_with_labels(

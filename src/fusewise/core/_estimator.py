@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from fusewise.core._aiming import aimed, check_truth, is_searched
 from fusewise.core._answer import Answer
 from fusewise.core._calibration import fit_maps, map_lines, on_own_scale
-from fusewise.core._checking import Checker, health_with_labels, with_summary
+from fusewise.core._checking import Checker, health_with_labels, known_truth, with_summary
 from fusewise.core._document import PICKLE_FORMAT, from_document, to_document
 from fusewise.core._explanation import Explanation
 from fusewise.core._fusion import Fusion, usable
@@ -28,7 +28,6 @@ from fusewise.data._alignment import aligned
 from fusewise.data._layout import Layout
 from fusewise.data._names import directions
 from fusewise.data._scales import mapped
-from fusewise.data._unlabelled import labelled_rows
 from fusewise.health._health import Health
 from fusewise.health._trust import Trust
 from fusewise.migrations._pickles import current_state
@@ -98,10 +97,7 @@ class FusionEstimator(BaseEstimator):
             checker = Checker(fusion, thorough=True)
             checker.add(arranged)
             return checker.health()
-        (y,) = aligned(scores=scores, y=y)
-        labelled, y = labelled_rows(y, len(arranged))
-        truth = fusion.task.encode(y, int(labelled.sum()))
-        return health_with_labels(fusion, arranged, labelled, truth)
+        return health_with_labels(fusion, arranged, *known_truth(fusion, scores, y, len(arranged)))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fusion")

@@ -4,8 +4,21 @@ from typing import Any
 
 import numpy as np
 
+from fusewise.data._alignment import row_index
 from fusewise.runtime._arrays import Bools
 from fusewise.runtime._errors import InputError
+
+
+def spread_by_index(y: Any, scores: Any) -> Any:
+    """A pandas `y` that names only some rows of the scores, with gaps for the others."""
+    index = row_index(scores)
+    if index is None or not hasattr(y, "iloc") or len(y) >= len(index):
+        return y
+    # An index that only counts rows may be left from a reset.
+    is_named = y.index.name is not None or not np.array_equal(y.index, np.arange(len(y)))
+    if is_named and y.index.is_unique and y.index.isin(index).all():
+        return y.reindex(index)
+    return y
 
 
 def labelled_rows(y: Any, n_rows: int) -> tuple[Bools, Any]:

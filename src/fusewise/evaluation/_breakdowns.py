@@ -131,14 +131,17 @@ class Answered:
     @cached_property
     def outcomes(self) -> tuple[Any, Floats]:
         """What happened and what was predicted, as rows × labels or else as one column."""
-        values = self.answers.values
+        said = self.predictions(self.answers)
         if not self.task.has_rivals:
-            return self.truth, values
-        named = values.argmax(axis=1) if self.positive < 0 else self.positive
-        return (self.truth == named)[:, None], self.predictions(values)
+            return self.truth, said
+        named = self.answers.values.argmax(axis=1) if self.positive < 0 else self.positive
+        return (self.truth == named)[:, None], said
 
-    def predictions(self, values: Floats) -> Floats:
+    def predictions(self, answers: Answers) -> Floats:
         """Of classes, only the probability of the positive one, or else of the likeliest."""
+        values = answers.values
+        if answers.proba is not None:  # the expected grade, since a score may lie beyond them all
+            return self.task.values(answers.proba[:, None])[:, 0]
         if not self.task.has_rivals:
             return values
         return (

@@ -137,9 +137,8 @@ def answer_fold(combiner: FusionEstimator, sample: Sample, fold: Fold, metric: M
     scores = sample.scores.take(fold[1], 0)
     if fusion.layout.offered:
         scores = scores[:, fusion.layout.kept]
-    answer = Answer(fusion, mapped(scores, fusion.maps, sample.positive), sample.context[fold[1]])
-    proba = None if answer.proba is answer.values else answer.proba
-    return Answers(answer.values, answer.decided, proba)
+    scores = mapped(scores, fusion.maps, sample.positive)
+    return Answers.of(Answer(fusion, scores, sample.context[fold[1]]))
 
 
 def _try_fold(*arguments: Any) -> Answers | str:

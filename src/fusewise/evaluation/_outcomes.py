@@ -1,21 +1,21 @@
 """`outcomes`: how a fitted fusion did on new rows, once some of their labels have come."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from fusewise.core._answer import Answer
-from fusewise.core._fusion import Fusion
+from fusewise.core._checking import known_truth
+from fusewise.core._fusion import Fusion, fusion_of
 from fusewise.data._alignment import aligned
 from fusewise.data._layout import as_predictions
-from fusewise.data._predictions import Predictions
-from fusewise.data._unlabelled import labelled_rows
+from fusewise.data.votes._votes import Votes
 from fusewise.evaluation._breakdowns import Answered, Subgroup, Subgroups, figures_of, subgroups
 from fusewise.evaluation._results import Gain, Interval
 from fusewise.evaluation._study import Answers
-from fusewise.evaluation._subgroups import Parting, by_absence, by_columns
+from fusewise.evaluation._subgroups import by_absence, by_columns
 from fusewise.health._cells import levels_of
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._blocks import Document
@@ -106,9 +106,9 @@ def outcomes(
     Parameters
     ----------
     fusion : fitted estimator
-    scores : Predictions, dict, array or data frame
+    scores : Predictions, Votes, dict, array or data frame
     y : array of rows
-        None or NaN where the label has not come.
+        None or NaN where the label has not come; or a Series of some rows, or gold for votes.
     by : column, dict of columns or data frame, optional
         Months or other subgroups.
     compare : fitted estimator, optional
@@ -122,64 +122,62 @@ def outcomes(
     -------
     Outcomes
     """
-    y, by, weight, groups = aligned(
-        scores=scores, y=y, by=by, sample_weight=sample_weight, groups=groups
-    )
-    given, fitted = as_predictions(scores), _fitted(fusion, "fusion")
-    labelled, y = labelled_rows(y, len(given))
-    truth = fitted.task.encode(y, int(labelled.sum()))
+    fitted = fusion_of(fusion, "outcomes")
+    by, weight, groups = aligned(scores=scores, by=by, sample_weight=sample_weight, groups=groups)
+    ours, challenger = scores, None
+    if compare is not None:
+        rival = fusion_of(compare, "compare")
+        ours, theirs = (_sources_for(each, scores) for each in (fitted, rival))
+        challenger = rival.answer(theirs)
+    answer = fitted.answer(ours)
+    labelled, truth = known_truth(fitted, scores, y, len(answer.scores))
+    if compare is not None:
+        refuse_seen_rows([(fusion, ours), (compare, theirs)], labelled, truth)
     labels = LateLabels(labelled=labelled, truth=truth, by=by, weight=weight, groups=groups)
     metric = fitted.task.metric(getattr(fusion, "metric", None) if metric is None else metric)
-    if compare is None:
-        return outcomes_of(fitted, fitted.arranged(given), labels, metric)
-    rival = _fitted(compare, "compare")
-    challenger = rival.answer(_sources_for(rival, given))
-    arranged = fitted.arranged(_sources_for(fitted, given))
-    return outcomes_of(fitted, arranged, labels, metric, challenger)
+    return outcomes_of(answer, labels, metric, challenger)
 
 
-def _fitted(estimator: Any, option: str) -> Fusion:
-    if not hasattr(estimator, "_as_fusion"):
-        raise InputError(
-            f"{option} is a {type(estimator).__name__}. Give a fitted fusion, such as "
-            'AutoFusion().fit(scores, y) or fusewise.load("model.json").'
-        )
-    return estimator._as_fusion()
-
-
-def _sources_for(fusion: Fusion, given: Predictions) -> Predictions:
-    wanted = fusion.layout.sources
+def _sources_for(fusion: Fusion, scores: Any) -> Any:
+    if (votes := fusion.votes_in(scores)) is not None:
+        return votes
+    given, wanted = as_predictions(scores), fusion.layout.sources
     return given.select(wanted) if set(wanted) < set(given.sources) else given
 
 
+def refuse_seen_rows(pair: Sequence[tuple[Any, Any]], labelled: Bools, truth: np.ndarray) -> None:
+    """`pair` is the model and the challenger, each with its scores."""
+    for title, (estimator, given) in zip(("model", "challenger"), pair, strict=True):
+        if estimator.trust is True or not estimator._learns_from_truth():
+            continue
+        if estimator._was_fitted_on(given.take(np.flatnonzero(labelled)), truth):
+            raise InputError(
+                f"The {title} was fitted on these rows, which would favour it. Compare the two on "
+                "rows that neither has seen."
+            )
+
+
 def outcomes_of(
-    fusion: Fusion,
-    arranged: Predictions,
-    labels: LateLabels,
-    metric: Metric,
-    challenger: Answer | None = None,
+    answer: Answer, labels: LateLabels, metric: Metric, challenger: Answer | None = None
 ) -> Outcomes:
-    task, n_rows = fusion.task, len(arranged)
+    fusion, task, n_rows = answer.fusion, answer.fusion.task, len(answer.scores)
     weight = check_weights(labels.weight, n_rows)
     counted = labels.labelled & (weight > 0)
     if not counted.any():
         raise InputError("No row has both a label and a weight. Give some that do.")
-    clusterings = []
+    answers, truth = Answers.of(answer), labels.truth[counted[labels.labelled]]
+    rows = Answered(task, metric, truth, answers.take(counted), weight[counted])
     if labels.groups is not None:
-        groups = check_column("groups", labels.groups, n_rows).astype(str)
-        clusterings.append(np.unique(groups[counted], return_inverse=True)[1])
-    scores = fusion.scores(arranged)
-    values = fusion.values(scores, fusion.context(arranged))
-    answers = Answers(values, fusion.decided_for_judging(values))
-    truth = labels.truth[counted[labels.labelled]]
-    rows = Answered(task, metric, truth, answers.take(counted), weight[counted], clusterings)
-    rows = replace(rows, groups=clusterings[0]) if clusterings else rows
-    sources = list(_sources(fusion, scores[counted], rows))
+        names = check_column("groups", labels.groups, n_rows).astype(str)
+        groups = np.unique(names[counted], return_inverse=True)[1]
+        rows = replace(rows, clusterings=[groups], groups=groups)
+    partings, sources = by_columns(labels.by, n_rows), []
+    if not isinstance(answer.scores, Votes):  # a vote is no prediction of a rate
+        sources = list(_sources(fusion, answer.scores[counted], rows))
+        if (absent := np.isnan(answer.scores[:, :, 0])).any():
+            partings.append(by_absence(absent, task.layout.sources))
     if challenger is not None:
         rows = replace(rows, challenger=_in_order(challenger, task).take(counted))
-    partings: list[Parting] = by_columns(labels.by, n_rows)
-    if (absent := np.isnan(scores[:, :, 0])).any():
-        partings.append(by_absence(absent, task.layout.sources))
     kept = weight > 0
     partings = [each._replace(codes=each.codes[kept]) for each in partings]
     return Outcomes(
@@ -191,7 +189,7 @@ def outcomes_of(
         has_cutoff=fusion.cut.threshold is not None,
         sources=sources,
         challenger=_challenger(rows),
-        predicted_unlabelled=_mean_prediction(rows, values, weight * ~labels.labelled),
+        predicted_unlabelled=_mean_prediction(rows, answers, weight * ~labels.labelled),
     )
 
 
@@ -199,10 +197,10 @@ def _score(rows: Answered) -> Interval | None:
     return rows.score(rows.metric) if rows.has_score(rows.metric) else None
 
 
-def _mean_prediction(rows: Answered, values: Floats, weight: Floats) -> float | None:
+def _mean_prediction(rows: Answered, answers: Answers, weight: Floats) -> float | None:
     if not weight.any():
         return None
-    return float(np.average(rows.predictions(values).mean(axis=1), weights=weight))
+    return float(np.average(rows.predictions(answers).mean(axis=1), weights=weight))
 
 
 def _in_order(answer: Answer, task: Task) -> Answers:
@@ -215,11 +213,11 @@ def _in_order(answer: Answer, task: Task) -> Answers:
             f"The challenger predicts {kinds[0]}, and the model {kinds[1]}. Compare models of "
             "the same target."
         )
-    decided = rival.decided_for_judging(answer.values)
     if ours == theirs:
-        return Answers(answer.values, decided)
+        return Answers.of(answer)
     if not task.has_chances:
         raise InputError("The two models order the grades differently. Fit both with one order.")
+    decided = rival.decided_for_judging(answer.values)
     order = np.array([theirs.index(name) for name in ours])
     decided = np.argsort(order)[decided] if task.has_rivals else decided[:, order]
     return Answers(answer.values[:, order], decided)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fusewise.core._answer import Answer
 from fusewise.core._sample import Sample
 from fusewise.data._layout import Layout
 from fusewise.evaluation._intervals import Scored, paired_gain, scored
@@ -27,6 +28,11 @@ class Answers:
     proba: Floats | None = None  # where the values are not the probabilities
 
     @classmethod
+    def of(cls, answer: Answer) -> "Answers":
+        proba = None if answer.proba is answer.values else answer.proba
+        return cls(answer.values, answer.fusion.decided_for_judging(answer.values), proba)
+
+    @classmethod
     def joined(cls, folds: Sequence["Answers"]) -> "Answers":
         probas = [fold.proba for fold in folds if fold.proba is not None]
         return cls(
@@ -40,7 +46,8 @@ class Answers:
         return cls(proba, proba.argmax(axis=1))
 
     def take(self, rows: Ints | Bools) -> "Answers":
-        return Answers(self.values[rows], self.decided[rows])
+        proba = None if self.proba is None else self.proba[rows]
+        return Answers(self.values[rows], self.decided[rows], proba)
 
     def judged_by(self, metric: Metric) -> np.ndarray:
         return self.decided if metric.on_labels else self.values

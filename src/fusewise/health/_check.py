@@ -182,7 +182,8 @@ def _failed_result(now: Counted, result: SourceHealth, cause: str) -> SourceHeal
     assert result.now
     is_rmse = result.now.rmse is not None
     before, after = (
-        getattr(when, "rmse" if is_rmse else "log_loss") for when in (result.then, result.now)
+        getattr(when, "rmse" if is_rmse else "log_loss")
+        for when in (result.then, now.in_old_mix.now(-1))
     )
     sign = SIGNS[cause].format(
         loss=after / max(before, 1e-12),
@@ -219,6 +220,10 @@ def _notes(now: Counted, health: Health) -> list[str]:
         notes.append(f"With fewer than {_ROWS_TO_BE_SURE} rows, a fault may go unseen.")
     if len(now) < now.rows.n_rows:
         notes.append(f"The figures are of {len(now):,} rows, drawn evenly from them all.")
+    if now.rows.y is not None and now.rows.new_rate:
+        notes.append(
+            "Loss depends on the base rate, so the result's was judged at that of training."
+        )
     if now.rows.y is not None and now.summary.loss is None:
         notes.append("The model was fitted without labels, so it has no loss to compare with.")
     return notes

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +18,18 @@ from fusewise.health._cells import (
 from fusewise.health._health import Figures
 from fusewise.health._outcomes import Outcomes, is_miscalibrated, is_worse, outcomes
 from fusewise.health._shift import has_moved_far, stability
-from fusewise.health._summary import FEWEST_ROWS, Summary, with_result
+from fusewise.health._summary import FEWEST_ROWS, Summary, drawn_by_weight, rows_worth, with_result
 from fusewise.runtime._arrays import Bools, Floats, Ints
 
 _SKILL_LEFT = 0.4
+
+
+class NewRate(NamedTuple):
+    """By class: its share in training, the one set since, and the factor on its probability."""
+
+    old: Floats
+    new: Floats
+    factors: Floats
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,7 @@ class Rows:
     y: Ints | None
     are_amounts: bool = False
     are_picked: bool = False  # by their scores, which keeps their calibration but not their loss
+    new_rate: NewRate | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +80,8 @@ class Counted:
     @cached_property
     def has_result_moved(self) -> bool:
         """Whether the result has shifted, and by enough to change decisions."""
+        if (rate := self.rows.new_rate) is not None:  # which is a shift that was foreseen
+            return stability(rate.new * len(self), self.rows.proba.sum(axis=0))[1]
         then, (counts, sums, _) = self.reference, self._tallies
         before, after = then.counts[-1], counts[-1]
         if not self.stability(-1)[1]:
@@ -79,6 +91,21 @@ class Counted:
             if stability(*favoured)[1]:
                 return True
         return has_moved_far(before, then.centres[-1], after, sums[-1] / np.maximum(after, 1))
+
+    @cached_property
+    def in_old_mix(self) -> "Counted":
+        """The rows whose loss compares with training's, since loss depends on the base rate.
+
+        Under a new one they are drawn in the old mix of classes, with the answers of before.
+        """
+        rows, rate, y = self.rows, self.rows.new_rate, self.rows.y
+        if rate is None or y is None:
+            return self
+        weight = rate.old[y] / np.bincount(y)[y] + 1e-12
+        drawn = drawn_by_weight(weight, rows_worth(weight))
+        support = rows.proba[drawn] / rate.factors
+        proba = support / support.sum(axis=1, keepdims=True)
+        return replace(self, rows=replace(rows, scores=rows.scores[drawn], proba=proba, y=y[drawn]))
 
     def result_failure(self) -> str | None:
         """What the labels hold against the result, however training is counted."""
@@ -122,12 +149,18 @@ class Counted:
         now = with_absent(self._tallies[0][k], len(self))
         return stability(with_absent(then.counts[k], then.rows), now)
 
-    def _failure(self, then: Summary) -> str | None:
-        now, proba, y = self._tallies[2], self.rows.proba, self.rows.y
+    def _is_worse(self, then: Summary) -> bool:
+        now, y = self._tallies[2], self.rows.y
         if now is None or y is None or then.loss is None or then.skill is None:
-            return None
+            return False
         before = Outcomes(then.hits, then.loss, then.skill)
-        if not self.rows.are_picked and is_worse(before, now, proba, y, then.rows):
+        return not self.rows.are_picked and is_worse(before, now, self.rows.proba, y, then.rows)
+
+    def _failure(self, then: Summary) -> str | None:
+        proba, y = self.rows.proba, self.rows.y
+        if y is None:
+            return None
+        if self.in_old_mix._is_worse(then):
             return "worse"
         if then.hits is None or self._n_classes > 2:
             return None

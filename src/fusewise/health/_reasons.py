@@ -47,7 +47,8 @@ LIKELY = {
     "constant": "It may be stuck.",
     "slow": "One long hard scene looks the same. Check more rows.",
     "worse": "Unless a source has failed or the labels are wrong, fit again on recent rows.",
-    "miscalibrated": "Unless the labelled rows were picked, the base rate has changed.",
+    "miscalibrated": "Unless the labelled rows were picked, the base rate has changed: set it with "
+    "--prior or set_prior.",
 }
 NO_SUMMARY = (
     "This model holds no summary of its training rows: it is of version 1, or was fitted on Votes "

@@ -162,13 +162,22 @@ def _halves(n_rows: int, groups: Ints | None) -> list[tuple[Ints, Ints]]:
     return [(rows[is_odd], rows[~is_odd]), (rows[~is_odd], rows[is_odd])]
 
 
+def drawn_by_weight(weight: Floats, count: int) -> Ints:
+    """The places of so many rows, drawn evenly in proportion to their weights."""
+    return np.searchsorted((weight / weight.sum()).cumsum(), (np.arange(count) + 0.5) / count)
+
+
+def rows_worth(weight: Floats) -> int:
+    """The number of equal rows that would tell as much."""
+    shares = weight / weight.sum()
+    return max(round(1 / (shares @ shares)), 1)
+
+
 def _weighted(
     columns: Floats, cells: Cells, y: Ints | None, weight: Floats, positive: int
 ) -> Weighted:
-    """From the rows drawn again, evenly, in proportion to their weights."""
-    shares, n_cells = weight / weight.sum(), count_cells(columns.shape[2])
-    drawn = np.searchsorted(shares.cumsum(), (np.arange(len(shares)) + 0.5) / len(shares))
-    cells, worth = cells.take(drawn), max(round(1 / (shares @ shares)), 1)
+    drawn, n_cells = drawn_by_weight(weight, len(weight)), count_cells(columns.shape[2])
+    cells, worth = cells.take(drawn), rows_worth(weight)
     counts, scale = tally(cells, n_cells), worth / len(drawn)
     centres = tally(cells, n_cells, cells.lead) / np.maximum(counts, 1)
     if y is None:

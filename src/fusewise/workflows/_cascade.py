@@ -1,7 +1,7 @@
 """`cascade`: fitting one to a saved model and files of its sources."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TextIO, cast
+from typing import Any, TextIO
 
 from fusewise.core._fusion import Fusion
 from fusewise.files.model import _saving
@@ -11,12 +11,11 @@ from fusewise.files.sources._schema import Schema
 from fusewise.files.tables._frames import inputs
 from fusewise.files.tables._paths import PathLike
 from fusewise.files.tables._writing import check_outputs
-from fusewise.files.votes._votes import read_gold, read_new_votes, reads_votes
+from fusewise.files.votes._votes import read_new_votes, reads_votes
 from fusewise.report._terminal import show
-from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.serving.cascade._cascade import Cascade
-from fusewise.workflows._outputs import teller
+from fusewise.workflows._outputs import teller, write_report
 
 
 def cascade_files(
@@ -48,11 +47,7 @@ def cascade_files(
     if save:
         _saving.save(cascade, save)
         say(f"Saved the cascade to {save}.")
-    if report:
-        page = cascade.to_html()
-        with atomic_write(report) as file:
-            file.write(page.encode())
-        say(f"Wrote the report to {report}.")
+    write_report(cascade, report, say)
     return cascade
 
 
@@ -80,7 +75,5 @@ def _read(
         return rows.predictions, rows.labels, rows.extras.get("group"), rows.lines
     if options != ReadOptions():
         raise InputError("This model fuses votes, and takes no option for reading files.")
-    votes, gold, id_name, account = read_new_votes(fusion, paths)
-    if labels is not None:
-        gold = read_gold(labels, id_name, cast(Any, fusion.model).reading.question)
+    votes, gold, _, account = read_new_votes(fusion, paths, labels)
     return votes, gold, None, [account]

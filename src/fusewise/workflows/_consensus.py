@@ -16,9 +16,8 @@ from fusewise.files.tables._writing import check_outputs, check_table_name, writ
 from fusewise.files.votes._tools import tool_for
 from fusewise.files.votes._votes import consensus_table, read_gold, read_votes
 from fusewise.report._terminal import show
-from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._progress import progress
-from fusewise.workflows._outputs import teller
+from fusewise.workflows._outputs import teller, write_report
 
 if TYPE_CHECKING:
     from fusewise.methods.consensus._estimator import ConsensusFusion
@@ -138,11 +137,7 @@ def consensus(
     model: Any = fusion._fusion.model
     summary = summarise_consensus(model, votes, proba, known, seed, trust)
     summary = replace(summary, sentence=sentence(summary))
-    if report:
-        page = summary.to_html()
-        with atomic_write(report) as file:
-            file.write(page.encode())
-        say(f"Wrote the report to {report}.")
+    write_report(summary, report, say)
     say("")
     show(consensus_document(summary), log)
     return ConsensusResult(fusion, votes, table, summary)

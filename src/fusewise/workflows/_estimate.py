@@ -12,7 +12,6 @@ from fusewise.evaluation.estimate._results import Estimate
 from fusewise.evaluation.estimate._systems import draw_to_label, estimate_systems
 from fusewise.files.tables._paths import PathLike, at_home
 from fusewise.files.tables._writing import (
-    atomic_write,
     check_outputs,
     check_table_name,
     write_table,
@@ -24,7 +23,7 @@ from fusewise.report._terminal import show
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._progress import progress
 from fusewise.scoring._means import check_confidence
-from fusewise.workflows._outputs import teller
+from fusewise.workflows._outputs import teller, write_report
 
 
 def estimate(
@@ -120,11 +119,7 @@ def estimate(
     if output:
         write_table(found.means, output)
         say(f"Wrote the estimates to {output}.")
-    if report:
-        page = found.to_html()
-        with atomic_write(report) as file:
-            file.write(page.encode())
-        say(f"Wrote the report to {report}.")
+    write_report(found, report, say)
     if log is not None:
         say("")
         show(estimate_document(found), log)

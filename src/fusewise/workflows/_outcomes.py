@@ -1,5 +1,7 @@
 """From files with labels to the outcomes of a fusion, for `check` and for `blend`'s holdout."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,26 +11,57 @@ from fusewise.core._answer import Answer
 from fusewise.core._checking import health_with_labels
 from fusewise.core._fusion import Fusion
 from fusewise.data._predictions import Predictions
-from fusewise.evaluation._outcomes import LateLabels, Outcomes, outcomes_of
+from fusewise.evaluation._outcomes import (
+    LateLabels,
+    Outcomes,
+    outcomes,
+    outcomes_of,
+    refuse_seen_rows,
+)
 from fusewise.files.sources._join import places_of
-from fusewise.files.sources._reading import FileSet
+from fusewise.files.sources._options import ReadOptions
+from fusewise.files.sources._reading import FileSet, read_outcome_input
+from fusewise.files.sources._schema import Schema
+from fusewise.files.votes._votes import read_new_votes, reads_votes
 from fusewise.health._health import Health
 from fusewise.runtime._errors import InputError
+from fusewise.runtime._progress import progress
 
 
 def health_and_outcomes(
-    fusion: Fusion, rows: FileSet, metric: Any, challenger: tuple[Fusion, FileSet] | None
+    model: Any, rival: Any, paths: Any, labels: Any, options: ReadOptions, say: Callable[..., None]
 ) -> tuple[Health, Outcomes]:
-    labels = _labels(fusion, rows)
-    health = health_with_labels(
-        fusion, fusion.arranged(rows.predictions), labels.labelled, labels.truth
-    )
-    answer = None
-    if challenger is not None:
-        rival, scores = challenger[0], _in_order(challenger[1].predictions, rows.predictions)
-        arranged = _usable(rival, scores)
-        answer = Answer(rival, rival.scores(arranged), rival.context(arranged))
-    return health, outcomes_in(fusion, rows, metric, answer)
+    """`model` and any `rival` are estimators of scores."""
+    fusion: Fusion = model._fusion
+    fusions = [fusion] if rival is None else [fusion, rival._fusion]
+    rows, *rival_rows = read_outcome_input(paths, labels, options, _schemas(fusions))
+    say(*rows.lines, "")
+    late, ours, challenger = _labels(fusion, rows), rows.predictions, None
+    with progress("Judging the outcomes"):
+        if rival is not None:
+            theirs = _in_order(rival_rows[0].predictions, ours)
+            refuse_seen_rows([(model, ours), (rival, theirs)], late.labelled, late.truth)
+            challenger = _answer(rival._fusion, theirs)
+        elif model._learns_from_truth() and were_trained_on(model, rows):
+            say("The model was fitted on these rows, so its figures may be flattered.")
+        health = health_with_labels(fusion, fusion.arranged(ours), late.labelled, late.truth)
+        return health, outcomes_in(fusion, rows, getattr(model, "metric", None), challenger)
+
+
+def outcomes_of_votes(
+    model: Any, rival: Any, paths: Any, labels: Any, options: ReadOptions, say: Callable[..., None]
+) -> Outcomes:
+    """`model` fuses votes, and so must any `rival`."""
+    if options != ReadOptions() or (rival is not None and not reads_votes(rival._fusion)):
+        raise InputError(
+            "This model fuses votes, and takes only --labels, and --compare with another of votes. "
+            "For subgroups, call fusewise.outcomes with by=."
+        )
+    votes, gold, _, account = read_new_votes(model._fusion, paths, labels)
+    if gold is None:
+        raise InputError("This model fuses votes, which only gold can check. Give it as --labels.")
+    say(account, "")
+    return outcomes(model, votes, gold, compare=rival)
 
 
 def outcomes_in(
@@ -40,7 +73,7 @@ def outcomes_in(
         metric.check_groups(labels.groups)
     except InputError:  # a metric that was registered elsewhere, or needs groups that are not here
         metric = task.metric(None)
-    return outcomes_of(fusion, _usable(fusion, rows.predictions), labels, metric, challenger)
+    return outcomes_of(_answer(fusion, rows.predictions), labels, metric, challenger)
 
 
 def were_trained_on(fitted: Any, rows: FileSet) -> bool:
@@ -50,11 +83,22 @@ def were_trained_on(fitted: Any, rows: FileSet) -> bool:
     )
 
 
-def _usable(fusion: Fusion, scores: Predictions) -> Predictions:
+def _schemas(fusions: list[Fusion]) -> list[Schema]:
+    """Each model passes over the sources that only the other has."""
+    names = dict.fromkeys(name for fusion in fusions for name in fusion.layout.sources)
+    schemas = []
+    for like in map(Schema.of, fusions):
+        known = {*like.unkept, *(source.name for source in like.sources)}
+        others = [name for name in names if name not in known]
+        schemas.append(replace(like, unkept=(*like.unkept, *others)))
+    return schemas
+
+
+def _answer(fusion: Fusion, scores: Predictions) -> Answer:
     """Scores that have left their scale count as absent. The check names their source."""
     arranged = fusion.arranged(scores).take(slice(None))
     arranged.scores = fusion.blanked(arranged.scores, fusion.out_of_bounds(arranged.scores))
-    return arranged
+    return Answer(fusion, fusion.scores(arranged), fusion.context(arranged))
 
 
 def _labels(fusion: Fusion, rows: FileSet) -> LateLabels:

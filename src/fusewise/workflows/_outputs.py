@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterable
 from typing import Any, TextIO
 
 from fusewise.core._fusion import Fusion
+from fusewise.files.tables._paths import PathLike
+from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._errors import quoted
 from fusewise.runtime._printable import printable
+from fusewise.runtime._reported import Reported
 
 
 def beyond_range_lines(fusion: Fusion, counts: Iterable[int]) -> list[str]:
@@ -25,6 +28,15 @@ def teller(log: TextIO | None) -> Callable[..., None]:
             print(*map(printable, lines), sep="\n", file=log, flush=True)
 
     return say
+
+
+def write_report(result: Reported, path: PathLike | None, say: Callable[..., None]) -> None:
+    """The result's page, if --report asks for one."""
+    if path:
+        page = result.to_html()
+        with atomic_write(path) as file:
+            file.write(page.encode())
+        say(f"Wrote the report to {path}.")
 
 
 def under_prior(fusion: Fusion, prior: Any, say: Callable[..., None]) -> Fusion:

@@ -58,8 +58,8 @@ def reads_votes(fusion: Fusion) -> bool:
     return isinstance(fusion.model, ConsensusModel) and fusion.model.reading is not None
 
 
-def read_new_votes(fusion: Fusion, paths: Sequence[Any]) -> VoteFile:
-    """For a model that `reads_votes`: read as in training, and arranged."""
+def read_new_votes(fusion: Fusion, paths: Sequence[Any], gold: Any = None) -> VoteFile:
+    """For a model that `reads_votes`: read as in training, and arranged; with any `gold` file."""
     if len(paths) > 1:
         raise InputError("This model fuses votes. Give them all in one file, as in training.")
     reading = cast(Any, fusion.model).reading
@@ -67,6 +67,8 @@ def read_new_votes(fusion: Fusion, paths: Sequence[Any]) -> VoteFile:
     table = table.as_votes() if isinstance(table, Export) else table
     classes, columns = fusion.layout.classes.tolist(), reading.columns_in(table.columns)
     found = _votes_in(table, reading.abstain or None, classes, columns)
+    if gold is not None:
+        found = found._replace(gold=read_gold(gold, found.id_name, reading.question))
     return found._replace(votes=arranged_votes(fusion.layout, found.votes))
 
 

@@ -8,13 +8,14 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from fusewise.core._checking import known_truth
 from fusewise.core._document import PICKLE_FORMAT
 from fusewise.core._fields import plain
 from fusewise.core._fusion import Fusion, fusion_of
 from fusewise.data._alignment import aligned
 from fusewise.data._context import as_context, coded_context
-from fusewise.data.votes._gold import new_gold
-from fusewise.runtime._arrays import Floats, Ints, Labels
+from fusewise.data._layout import as_predictions
+from fusewise.runtime._arrays import Floats, Labels
 from fusewise.runtime._blocks import Document
 from fusewise.runtime._errors import InputError, quoted, say
 from fusewise.runtime._public import public
@@ -23,7 +24,6 @@ from fusewise.scoring._weights import codes_of
 from fusewise.serving.cascade._fit import fit_plan
 from fusewise.serving.cascade._input import (
     Asker,
-    Recorded,
     checked_costs,
     checked_tolerance,
     recorded,
@@ -92,8 +92,8 @@ class Cascade(Reported):
     def fit(self, scores: Any, y: Any = None, *, groups: Any = None) -> Self:
         """Learn from every source's scores or votes on rows like those to come; 1,000 do well.
 
-        Labels `y` change nothing but the report, which then has accuracies. Rows of one of the
-        `groups` count as one.
+        Labels `y`, of some rows or all, change nothing but the report, which then has accuracies.
+        Rows of one of the `groups` count as one.
         """
         self._fit(scores, y, groups)
         fusion, plan = self._fitted()
@@ -235,13 +235,16 @@ class Cascade(Reported):
             raise InputError("There are no scores to learn from. Give rows that every source saw.")
         (groups,) = aligned(scores=scores, groups=groups)
         groups = None if groups is None else codes_of("groups", groups, len(rows.scores))
-        truth = _truth(fusion, scores, rows, y)
+        truth = np.full(len(rows.scores), -1)
+        if y is not None:
+            labelled, known = known_truth(fusion, scores, y, len(truth))
+            truth[labelled] = known
         plan = fit_plan(fusion, rows, costs, tolerance, by_class, truth, groups)
         if rows.votes is not None:
             plan = replace(plan, hears_votes=True, abstain=rows.votes._abstain)
         if plan.accuracy is not None:
-            labelled = scores if rows.votes is None else rows.votes.take(truth >= 0)
-            seen = self.fusion._was_fitted_on(labelled, truth[truth >= 0])
+            given = as_predictions(scores) if rows.votes is None else rows.votes
+            seen = self.fusion._was_fitted_on(given.take(np.flatnonzero(labelled)), known)
             plan = replace(plan, accuracy=replace(plan.accuracy, seen_in_fit=bool(seen)))
         elif y is not None:
             say("The labels are too few to measure accuracy, so the report leaves it out.")
@@ -280,16 +283,3 @@ class Cascade(Reported):
 
 class _NotFittedError(InputError, AttributeError):
     """As in scikit-learn, so that `hasattr` of a fitted attribute is False before a fit."""
-
-
-def _truth(fusion: Fusion, scores: Any, rows: Recorded, y: Any) -> Ints:
-    """Each row's class, or -1. Votes may have gold for only some of their items."""
-    truth = np.full(len(rows.scores), -1)
-    if y is None:
-        return truth
-    if rows.votes is None:
-        (y,) = aligned(scores=scores, y=y)
-        return fusion.task.encode(y, len(truth))
-    gold = new_gold(rows.votes, y)
-    truth[gold.rows] = gold.y
-    return truth
