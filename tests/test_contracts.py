@@ -91,7 +91,7 @@ def test_scikit_learns_checks(estimator):
 @pytest.mark.parametrize(
     "estimator",
     [MultiLabelFusion(), fusewise.ConsensusFusion(), fusewise.RuleFusion(np.mean)],
-    ids=repr,
+    ids=lambda estimator: type(estimator).__name__,
 )
 @pytest.mark.parametrize(
     "check",
