@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, logit
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_digits, make_classification
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
+from sklearn.naive_bayes import GaussianNB
 
 import fusewise
 from fusewise import (
@@ -290,3 +293,54 @@ def test_no_bank_is_repaired_or_refused(shared):
             step = -(-len(bank["y_oof"]) // 3000)
             PoolFusion().fit(bank["oof"][::step], bank["y_oof"][::step])
         assert [str(each.message) for each in said] == [], path
+
+
+def held_out_and_own_scores(X, y, models):
+    held_out = [cross_val_predict(model, X, y, cv=3, method="predict_proba") for model in models]
+    return np.stack(held_out, axis=1), models[0].fit(X, y).predict_proba(X)
+
+
+def test_an_in_sample_forest_is_refused_on_an_easy_task_too():
+    X, y = make_classification(800, 6, class_sep=2.5, flip_y=0.03, random_state=0)
+    forest = RandomForestClassifier(31, random_state=0)
+    models = [forest, LogisticRegression(), GaussianNB(), LinearDiscriminantAnalysis()]
+    scores, in_sample = held_out_and_own_scores(X, y, models)
+    PoolFusion().fit(scores, y)
+    scores[:, 0] = in_sample
+    with pytest.raises(InputError, match=r'"source 1" are right in every row'):
+        PoolFusion().fit(scores, y)
+
+
+def test_an_honest_forest_may_be_far_ahead_and_modest():
+    X, digit = load_digits(return_X_y=True)
+    X, y = X[::2] / 16, digit[::2] % 2
+    models = [RandomForestClassifier(25, random_state=0), LogisticRegression(), GaussianNB()]
+    scores, _ = held_out_and_own_scores(X, y, models)
+    assert StackedFusion().fit(scores, y).score(scores, y) > 0.93
+
+
+def test_an_all_but_perfect_source_that_errs_as_it_claims_is_honest():
+    rng = np.random.default_rng(0)
+    y, strength = rng.integers(2, size=3000), np.array([5.5, 2, 2])
+    scores = expit(strength * (strength * (y[:, None] - 0.5) + rng.normal(size=(3000, 3))))
+    assert StackedFusion().fit(scores, y).score(scores, y) > 0.99
+
+
+def test_the_lowest_of_a_few_counts_are_no_codes():
+    counts = np.minimum(np.random.default_rng(0).poisson(np.where(Y, 2.0, 0.3)), 6)
+    for values in (counts, 6 - counts):
+        fitted_saying("no probability", EvidenceFusion(), np.column_stack([values, LONE]), Y)
+
+
+def test_without_labels_a_stuck_source_counts_for_nothing():
+    given = spoiled(LONE, lambda p: 0 * p)
+    fusion = fitted_saying('"source 2" gives the same answer', PoolFusion(), given)
+    assert_allclose(fusion.predict_proba(given)[:, 1], np.delete(LONE, 1, axis=1).mean(axis=1))
+
+
+def test_a_rate_on_training_rows_is_refused_only_where_they_are_learned_by_heart():
+    assert StackedFusion().fit(LONE, Y).set_cutoff(LONE, rate=0.2).predict(LONE).mean() == 0.2
+    forest = fusewise.RuleFusion(RandomForestClassifier(5, random_state=0))
+    for fusion in (forest, MonotoneFusion(fit_mode="exact")):
+        with pytest.raises(InputError, match="rows that fit saw"):
+            fusion.fit(LONE, Y).set_cutoff(LONE, rate=0.2)

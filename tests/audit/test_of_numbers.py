@@ -210,3 +210,18 @@ def test_no_bank_is_repaired_or_refused(shared):
             family = OrdinalFusion if "essays" in path.name else RegressionFusion
             if bank["oof"].ndim == 2:
                 assert family(rule="mean").fit(bank["oof"], bank["y_oof"]).sources_
+
+
+@pytest.mark.parametrize("n_sources", [2, 3])
+@pytest.mark.parametrize("change", [np.log, lambda x: x / 1000, lambda x: 100 * x])
+def test_without_the_truth_a_mean_of_other_units_is_refused(change, n_sources):
+    given = with_last(X[:, :n_sources], change(X[:, n_sources - 1]))
+    with pytest.raises(InputError, match="on another scale"):
+        RegressionFusion(rule="mean").fit(given)
+
+
+def test_without_the_truth_a_constant_source_counts_for_nothing():
+    given = with_last(X, 0.0)
+    with pytest.warns(FusewiseWarning, match='"source 3" is 0 in 100%'):
+        fusion = RegressionFusion(rule="mean").fit(given)
+    assert_allclose(fusion.predict(given), X[:, :2].mean(axis=1))

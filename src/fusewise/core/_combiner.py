@@ -126,7 +126,9 @@ class Combiner(ClassifierMixin, FusionEstimator):
         layout, weight = self._fusion.layout, check_weights(sample_weight, len(proba))
         codes = None if y is None else layout.encode(y, len(proba))
         harm = "the cut-off would miss its aim on new rows"
-        is_seen = codes is not None and self._check_held_out(scores, codes, harm)
+        # A rate needs no labels, and suffers only from a fit that can learn single rows by heart.
+        may_suffer = codes is not None or self._runs_code or not self._keeps_its_scale()
+        is_seen = may_suffer and self._check_held_out(scores, codes, harm)
         rows = RatedRows(
             proba[:, layout.positive],
             None if codes is None else codes == layout.positive,

@@ -322,7 +322,7 @@ class FusionEstimator(BaseEstimator):
                     "Model or a function from there."
                 )
 
-    def _check_held_out(self, scores: Any, truth: np.ndarray, harm: str) -> bool:
+    def _check_held_out(self, scores: Any, truth: np.ndarray | None, harm: str) -> bool:
         """Refuse the training rows, unless that does no `harm`. Returns whether these are they."""
         is_seen = self._was_fitted_on(scores, truth)
         if is_seen and self.trust is not True and self._learns_from_truth():
@@ -335,13 +335,13 @@ class FusionEstimator(BaseEstimator):
     def _learns_from_truth(self) -> bool:
         return not self._fusion.takes.unlabelled
 
-    def _was_fitted_on(self, scores: Any, truth: np.ndarray) -> bool:
+    def _was_fitted_on(self, scores: Any, truth: np.ndarray | None) -> bool:
         """Whether these are the training rows, or many of them are among those."""
         fusion = self._fusion
         given = fusion.arranged(scores).scores
         if fusion.seen is not None and fusion.seen.holds_many(_hashes(given)):
             return True
-        return _fingerprint(given, truth) == fusion.trained_on
+        return truth is not None and _fingerprint(given, truth) == fusion.trained_on
 
     def _title(self) -> str:
         return " ".join(repr(self).split())

@@ -40,6 +40,7 @@ _WEAKER = 0.6  # and one that keeps less than this is worth a word
 _ERRORS = 3.0  # standard errors, beyond which a difference is not chance
 _LEAST_AGREEMENT = 0.02  # in nats a row; refitting a model can undo less
 _FILLED = 0.15  # the share of rows from which one value may stand for missing ones
+_FILLED_EXTREME = 0.02  # likewise, for a value as far out as -1 or 9999 among prices
 _SEGMENT = 0.8  # rows chosen by a score reach at most this share of what as many others would
 _DRIFT = 0.5  # of a source's spread, by which its mean may move as it is refitted
 _MORE_TIES = 4.0  # a refitted model has one value where its folds had several
@@ -78,7 +79,7 @@ def find_faults(
 
 def _culprits(batch: "_Batch", views: dict[int, "_View"]) -> list[int]:
     """The source whose failure best explains the disagreement, and any that do as well."""
-    accused = [k for k, view in views.items() if len(views) > 1 and (view.lost or view.moved)]
+    accused = [k for k, view in views.items() if len(views) > 1 and view.is_at_odds]
     if not accused or len(views) == 2:
         return list(views) if accused else []
     first = max(accused, key=lambda k: views[k].surprise)
@@ -86,7 +87,7 @@ def _culprits(batch: "_Batch", views: dict[int, "_View"]) -> list[int]:
     for rival in accused:
         if rival != first and views[rival].surprise > views[first].surprise - _CLEAR_LEAD:
             alone = batch.views([k for k in views if k != rival])[first]
-            if not (alone.lost or alone.moved):
+            if not alone.is_at_odds:
                 culprits.append(rival)
     return culprits
 
@@ -178,6 +179,10 @@ class _View:
         return "weaker" if self.weaker else None
 
     @property
+    def is_at_odds(self) -> bool:
+        return self.lost or self.moved or self._swaps_a_few()
+
+    @property
     def lost(self) -> bool:
         return self._keeps_under(_LEFT)
 
@@ -246,12 +251,15 @@ class _View:
 
     def _filled(self) -> bool:
         """Whether one value is far commoner than any was, in rows that otherwise differ."""
-        if not self.others or np.bincount(self._cell).max() < _FILLED * len(self._cell):
+        if not self.others:
             return False
         value, copies = commonest(self._lead)
+        low, high = self.batch.summary.edges[self.source, [0, -1]]
+        is_extreme = self.batch.scores.shape[2] == 2 and not low <= value <= high
+        share = _FILLED_EXTREME if is_extreme else _FILLED
         alike = self._expected * np.sqrt(self.batch.summary.ties[self.source])
         expected = alike.reshape(count_groups(self.batch.scores.shape[2]), -1).sum(axis=0).max()
-        if copies < max(_FILLED * len(self._cell), _MORE_TIES * expected, FEWEST_ROWS / 2):
+        if copies < max(share * len(self._cell), _MORE_TIES * expected, FEWEST_ROWS / 2):
             return False
         # A value that the others see coming, such as a tree's large leaf, is a real answer.
         same = self._lead == value
@@ -274,16 +282,33 @@ class _View:
 
     def _mended(self) -> bool:
         """Whether another order of its classes brings the agreement back."""
-        batch, rows = self.batch, self.batch.cells.present[:, self.source]
-        scores = batch.scores[rows, self.source]
-        order = np.array([1, 0])
-        if scores.shape[1] > 2:
-            others = np.nansum(batch.scores[rows], axis=1) - scores
-            order = ((others - others.mean(axis=0)).T @ scores).argmax(axis=1)
-        edges = batch.summary.edges[self.source, None]
-        cell = to_cells(scores[:, None, order], edges, batch.positive).cell[:, 0]
-        mended = agreement(self._foretold, cell)
+        mended = self._reordered
         return mended.found > max(_WEAKER * self._promised, self._agreement.found, mended.error)
+
+    def _swaps_a_few(self) -> bool:
+        """Two of many classes may trade places, and leave most of the agreement standing."""
+        order, places = self._best_order, np.arange(self.batch.scores.shape[2])
+        if len(order) == 2 or (order == places).all() or (np.sort(order) != places).any():
+            return False
+        regained = self._reordered.found - self._agreement.found
+        return regained > _ERRORS * self._agreement.error and self._mended()
+
+    @cached_property
+    def _best_order(self) -> Ints:
+        """For each class, the column that goes best with the others' scores of it."""
+        if self.batch.scores.shape[2] == 2:
+            return np.array([1, 0])
+        rows = self.batch.scores[self.batch.cells.present[:, self.source]]
+        others = np.nansum(rows[:, self.others], axis=1)
+        return ((others - others.mean(axis=0)).T @ rows[:, self.source]).argmax(axis=1)
+
+    @cached_property
+    def _reordered(self) -> Agreement:
+        batch = self.batch
+        scores = batch.scores[batch.cells.present[:, self.source], self.source]
+        edges = batch.summary.edges[self.source, None]
+        cells = to_cells(scores[:, None, self._best_order], edges, batch.positive)
+        return agreement(self._foretold, cells.cell[:, 0])
 
     def _keeps_its_order(self) -> bool:
         """Whether it agrees again once its scores, in their order, are spread as foretold."""

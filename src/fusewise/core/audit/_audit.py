@@ -97,7 +97,7 @@ def _findings(
     """With the limits beyond which a number has diverged."""
     task, rows = part.task, _rows(part, terms, names)
     if "grades" in task.features:
-        return audit_grades(rows, task)
+        return audit_grades(rows, task, terms.learns_units)
     if not task.has_chances:
         return audit_numbers(rows, task.noun, on_its_scale=True, rescales=terms.learns_units)
     layout, scales = task.layout, np.array(task.layout.scales)

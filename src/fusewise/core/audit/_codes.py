@@ -73,7 +73,8 @@ def _ends(distinct: Floats, counts: np.ndarray) -> Iterator[tuple[int, int]]:
         for high in range(last - _MOST_CODES, last + 1):
             if high - low + 1 < _FEWEST_SCORES:
                 continue
-            gap = _GAP * (distinct[high] - distinct[low])
+            # Counts have few values, each a large step from the next.
+            gap = (distinct[high] - distinct[low]) * max(_GAP, 1.5 / (high - low))
             is_parted = [
                 low == 0 or _are_apart(counts[:low], distinct[low] - distinct[low - 1], gap),
                 high == last

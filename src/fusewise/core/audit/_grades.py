@@ -15,10 +15,10 @@ from fusewise.tasks._task import Task
 _ERRORS = 3.0  # standard errors, beyond which a difference is not chance
 
 
-def audit_grades(rows: Rows, task: Task) -> tuple[list[Finding], Floats | None]:
+def audit_grades(rows: Rows, task: Task, rescales: bool) -> tuple[list[Finding], Floats | None]:
     """Sources that give each grade a probability are judged by the grade that they expect."""
     numbers, n_outputs = replace(rows, scores=task.values(rows.scores)), rows.scores.shape[2]
-    findings, limits = audit_numbers(numbers, task.noun, on_its_scale=False, rescales=True)
+    findings, limits = audit_numbers(numbers, task.noun, on_its_scale=False, rescales=rescales)
     if n_outputs > 1:
         findings = [_for_columns(finding, n_outputs) for finding in findings]
     if rows.truth is not None:

@@ -31,7 +31,7 @@ def audit_numbers(
     method `rescales` if it learns a factor and an offset for each source.
     """
     if rows.truth is None:
-        return _without_truth(rows)
+        return _without_truth(rows, noun, rescales)
     if np.ptp(rows.truth) == 0:
         return [], None
     findings = find_codes(rows, 0, np.ones(len(rows.sources), bool), are_amounts=True)
@@ -47,22 +47,27 @@ def audit_numbers(
     findings += turned
     findings += _leaks(rows, noun)
     if on_its_scale:
-        findings += _logged(rows) or _other_units(rows, rescales)
+        findings += _logged(rows) or _other_units(rows, noun, rescales)
     return findings, limits if rows.takes_absent else None
 
 
-def _without_truth(rows: Rows) -> tuple[list[Finding], Floats | None]:
-    """The median of three or more sources stands in for the truth, to tell what has diverged."""
+def _without_truth(rows: Rows, noun: str, rescales: bool) -> tuple[list[Finding], Floats | None]:
+    """The median of the sources stands in for the truth. Of two, it cannot say which diverged."""
     rows, limits = replace(rows, scores=rows.scores[~np.isnan(rows.scores).all(axis=(1, 2))]), None
     if len(rows.scores) < _FEWEST_ROWS:
         return [], None
-    if len(rows.sources) > 2 and np.ptp(middle := np.nanmedian(rows.scores, axis=1)):
-        limits = _limits(replace(rows, truth=middle), learns_unit=False)
+    middle = np.nanmedian(rows.scores, axis=1)
+    rows, findings = replace(rows, truth=middle), []
+    if np.ptp(middle) and rows.takes_absent:
+        rows = rows.after(findings := _useless(rows, noun))
+    if np.ptp(middle) and len(rows.sources) > 2:
+        limits = _limits(rows, learns_unit=False)
         rows = _tamed(rows, limits)
     present = np.maximum((~np.isnan(rows.scores)).sum(axis=0), 1)
     centred = np.nan_to_num(rows.scores - np.nansum(rows.scores, axis=0) / present)
     fault = f"fall where those of the other sources rise. {UNLABELLED} check their sign."
-    return rows.refusing(opposed(centred.clip(-1e100, 1e100)), fault), limits
+    findings += rows.refusing(opposed(centred.clip(-1e100, 1e100)), fault)
+    return findings + ([] if rescales else _other_units(rows, noun, rescales)), limits
 
 
 def _columns(rows: Rows) -> list[tuple[Floats, Floats]]:
@@ -263,12 +268,12 @@ def _is_off_level(x: Floats, y: Floats) -> bool:
     return bool(is_clear and gap > max(abs(x.mean()), abs(y.mean())) / 2 and not _beats_mean(x, y))
 
 
-def _other_units(rows: Rows, rescales: bool) -> list[Finding]:
+def _other_units(rows: Rows, noun: str, rescales: bool) -> list[Finding]:
     suspects = np.array([_is_in_other_units(x, y) for x, y in _columns(rows)])
-    found = "follow the amounts, but on another scale, as if in other units or logged."
+    found = f"follow the {noun}s, but on another scale, as if in other units or logged."
     if rescales:
         return rows.noting(suspects, f"{found} The fit corrects a factor and an offset.")
-    remedy = 'This method takes them as they are: convert them, or use "auto".'
+    remedy = 'This method takes them as they are: convert them, or fit "auto" to the truth.'
     return rows.refusing(suspects, f"{found} {remedy}")
 
 

@@ -17,8 +17,16 @@ from fusewise.runtime._printable import listed
 
 _MOST_OUTPUTS = 20
 _FEWEST_ROWS = 10  # a smaller class fits some column by chance
+_ROWS_TO_BE_STUCK = 100
 _PERFECT, _EXTREME = 0.9995, 0.98
+_OUTCLASSED = 10  # times as many pairs of rows in the wrong order
 _RIVALS, _BEYOND = 3, 0.15
+_AS_CLAIMED = 3  # the factor within which an honest source errs as often as it expects to
+_SHARED = 0.25  # of the best rival's errors, which all rivals make where the labels are noisy
+_LEAKED = (
+    "as in-sample or leaked scores do. A fusion would trust them too much, and do worse on new "
+    "rows. Use out-of-fold scores, and check that no feature gives the label away."
+)
 _BACKWARDS = 0.25  # a ROC AUC below any that a specialist has far from its own rows
 
 
@@ -50,7 +58,7 @@ class _Signs(NamedTuple):
 
 def audit_probabilities(rows: Rows, outputs: Outputs) -> list[Finding]:
     if rows.truth is None:
-        return _disagreements(rows, outputs)
+        return _stuck(rows) + _disagreements(rows, outputs)
     findings = []
     if outputs.positive is not None:
         findings += find_codes(rows, outputs.positive, outputs.on_own_scale, are_amounts=False)
@@ -60,8 +68,9 @@ def audit_probabilities(rows: Rows, outputs: Outputs) -> list[Finding]:
     signs = _signs(rows, outputs)
     turned = _reversed(rows, outputs, signs)
     if any(finding.repair for finding in turned):
-        signs = _signs(rows.after(turned), outputs)
-    return findings + turned + _leaks(rows, outputs, signs)
+        rows = rows.after(turned)
+        signs = _signs(rows, outputs)
+    return findings + turned + (_leaks(rows, outputs, signs) or _faultless(rows, outputs, signs))
 
 
 def _signs(rows: Rows, outputs: Outputs) -> _Signs:
@@ -227,6 +236,17 @@ def fitting_columns(scores: Floats, truth: Floats) -> _Match | None:
     return _Match(columns, is_doubtful.sum() <= 1)  # one output gets the column that is left
 
 
+def _stuck(rows: Rows) -> list[Finding]:
+    """Without labels, no fit learns to do without a source such as a sample submission."""
+    varies = (np.fmax.reduce(rows.scores) > np.fmin.reduce(rows.scores)).any(axis=1)
+    is_heard = (~np.isnan(rows.scores[:, :, 0])).sum(axis=0) >= _ROWS_TO_BE_STUCK
+    if not (rows.takes_absent and varies.any()):
+        return []
+    line = "gives the same answer in every row, so it counts for nothing."
+    stuck = rows.doubted(is_heard & ~varies)
+    return [rows.repairing(Repair(source=source, ignored=True), line) for source in stuck]
+
+
 def _disagreements(rows: Rows, outputs: Outputs) -> list[Finding]:
     """Without labels, the sources can only show that one of two sides is wrong."""
     is_judged = outputs.known.all(axis=1)
@@ -277,10 +297,13 @@ def _leaks(rows: Rows, outputs: Outputs, signs: _Signs) -> list[Finding]:
         if not _look_in_sample(count, area[ranked], is_righter[ranked] & beats_chance[ranked]):
             continue
         leaders, rest = ranked[:count], ranked[count:]
+        if not is_righter[leaders].any() and _err_as_claimed(rows, leaders):
+            continue
         is_perfect = area[leaders].min() >= _PERFECT
-        # Honest sources may be strong and modest too. Only a few that are all but perfect are
-        # suspect without the further sign of having seen the truth.
-        stands_out = area[leaders].min() >= _EXTREME and len(leaders) <= len(rest)
+        # Honest sources may be strong and modest too, as forests are. Only a few that are in a
+        # class of their own are suspect without the further sign of having seen the truth.
+        left = (1 - area[rest].max(initial=0.5)) / _OUTCLASSED
+        stands_out = area[leaders].min() >= max(_EXTREME, 1 - left) and len(leaders) <= len(rest)
         if len(rest) and not (is_perfect or stands_out or _overshot(rows, leaders, rest[:_RIVALS])):
             continue
         sign = "separate the classes almost perfectly"
@@ -289,13 +312,37 @@ def _leaks(rows: Rows, outputs: Outputs, signs: _Signs) -> list[Finding]:
                 f"are far ahead of the rest (ROC AUC {area[leaders].min():.3f} against "
                 f"{area[rest].max():.3f}) and righter than their own probabilities claim"
             )
-        return rows.refusing(
-            np.isin(np.arange(len(area)), leaders),
-            f"{sign}, as in-sample or leaked scores do. A fusion would trust them too much, and do "
-            "worse on new rows. Use out-of-fold scores, and check that no feature gives the label "
-            "away.",
-        )
+        return rows.refusing(np.isin(np.arange(len(area)), leaders), f"{sign}, {_LEAKED}")
     return []
+
+
+def _mistakes(rows: Rows) -> Bools:
+    """Rows × sources × outputs: scores on the wrong side of a half."""
+    assert rows.truth is not None
+    return np.abs(rows.scores - rows.truth[:, None]) > 0.5
+
+
+def _err_as_claimed(rows: Rows, leaders: Ints) -> bool:
+    scores = rows.scores[:, leaders]
+    expected = np.nansum(np.minimum(scores, 1 - scores), axis=(0, 2))
+    made = _mistakes(rows)[:, leaders].sum(axis=(0, 2))
+    return bool(((made * _AS_CLAIMED > expected) & (made < _AS_CLAIMED * expected)).all())
+
+
+def _faultless(rows: Rows, outputs: Outputs, signs: _Signs) -> list[Finding]:
+    """On an easy task no source leads by far. But rows that fool all others should fool it too."""
+    is_judged = outputs.calibrated & outputs.rises & (signs.area > 0.5 + signs.noise)
+    is_judged &= ~np.isnan(rows.scores[:, :, 0]).any(axis=0) & outputs.known.all(axis=1)
+    is_wrong = _mistakes(rows).any(axis=2)
+    is_faultless = is_judged & ~is_wrong.any(axis=0)
+    by_rival = is_wrong[:, is_judged & ~is_faultless]
+    if by_rival.shape[1] < _RIVALS:
+        return []
+    fewest, shared = by_rival.sum(axis=0).min(), by_rival.all(axis=1).sum()
+    if fewest < _FEWEST_ROWS or shared < _SHARED * fewest:
+        return []
+    sign = f"are right in every row, even the {shared:,} in which all other sources err"
+    return rows.refusing(is_faultless, f"{sign}, {_LEAKED}")
 
 
 def _overshot(rows: Rows, leaders: Ints, rivals: Ints) -> bool:

@@ -25,8 +25,8 @@ class VoteCounter(Combiner):
 
     trust: Any = False
 
-    def _was_fitted_on(self, scores: Any, codes: Ints) -> bool:
-        if not isinstance(scores, Votes):
+    def _was_fitted_on(self, scores: Any, codes: Ints | None) -> bool:
+        if codes is None or not isinstance(scores, Votes):
             return super()._was_fitted_on(scores, codes)
         gold = Gold(np.arange(len(codes)), codes, self.classes_)
         return _fingerprint(scores, gold) == self._fusion.trained_on
