@@ -9,7 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, logit
 from sklearn.datasets import load_digits, make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.naive_bayes import GaussianNB
@@ -301,8 +305,8 @@ def held_out_and_own_scores(X, y, models):
 
 
 def test_an_in_sample_forest_is_refused_on_an_easy_task_too():
-    X, y = make_classification(800, 6, class_sep=2.5, flip_y=0.03, random_state=0)
-    forest = RandomForestClassifier(31, random_state=0)
+    X, y = make_classification(1500, 6, class_sep=2.5, flip_y=0.03, random_state=0)
+    forest = ExtraTreesClassifier(15, random_state=0)
     models = [forest, LogisticRegression(), GaussianNB(), LinearDiscriminantAnalysis()]
     scores, in_sample = held_out_and_own_scores(X, y, models)
     PoolFusion().fit(scores, y)

@@ -163,8 +163,8 @@ def test_sources_that_only_ever_gave_labels(fault):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("fault", ["absent", "stuck"])
 def test_a_source_that_did_not_work_in_training_is_not_judged(fault):
-    oof, _, test, _ = split()
-    fusion = PoolFusion().fit(broken(oof, 0, fault))
+    oof, y, test, _ = split()
+    fusion = PoolFusion().fit(broken(oof, 0, fault), y)
     assert [each.status for each in fusion.check(test).sources.values()][:2] == ["unjudged", "well"]
     fusewise.Watch(fusion).update(test[:200])
 

@@ -139,7 +139,7 @@ def test_a_higher_score_never_lowers_the_result():
     scores, y = sources(400, n_classes=2, absent=0.2)
     scores = scores[:, :, 1]
     scores[:, 0] = 1 - scores[:, 0]  # even from a source that is mostly wrong
-    fusion = EvidenceFusion().fit(scores, y)
+    fusion = EvidenceFusion(trust=True).fit(scores, y)
     for source in np.eye(4):
         raised = fusion.predict_proba(scores + source * (1 - scores) / 2)
         assert (raised[:, 1] >= fusion.predict_proba(scores)[:, 1] - 1e-12).all()

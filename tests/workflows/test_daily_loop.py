@@ -68,9 +68,10 @@ def test_the_gain_over_a_saved_model_is_paired_in_the_same_folds(capsys):
     assert "this blend is better" in " ".join(printed.err.split())
 
 
-def test_a_model_gains_nothing_over_itself_and_may_be_saved_over():
-    write("amounts")
-    options = {"train": "oof_*.csv", "task": "regression", "save": "model.json", "max_sources": 2}
+@pytest.mark.parametrize("kind", TASKS)
+def test_a_model_gains_nothing_over_itself_and_may_be_saved_over(kind):
+    write(kind, 300)
+    options = {"train": "oof_*.csv", "save": "model.json", "max_sources": 2, **TASKS[kind]}
     fusewise.blend(**options, no_verdict=True)
     gain = fusewise.blend(**options, compare=Path("model.json")).comparison.gains_over_saved
     assert gain["model.json"].low <= 0 <= gain["model.json"].high

@@ -27,6 +27,7 @@ def test_gold_goes_by_id(kind):
     recall = np.average(flagged[passes], weights=weight[50:][passes])
     assert fusion.cutoff_.recall.estimate == pytest.approx(recall)
     assert not fusion.cutoff_.seen_in_fit
+    fusion.trust = True
     assert fusion.set_cutoff(VOTES, GOLD[:50], recall=0.95).cutoff_.seen_in_fit
 
 

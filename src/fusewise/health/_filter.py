@@ -32,7 +32,7 @@ _MOST_ODDS, _REPEAT_ODDS = 3.0, 10.0
 _LEAVE_OUT, _TAKE_BACK = 0.99, 0.1
 _LONG_RUN = 50  # of rows, before a doubt about all sources is worth a word
 _FADE = 0.99  # the pace of the rows is that of about the last hundred
-_HEAD_START = 4.0  # steps, so that the first few rows do not look slow by chance
+_HEAD_START = 1.5  # steps, so that the first few rows do not look slow by chance
 # By state, the nats that a slow scene must show before it counts. A hard scene often makes a sound
 # source look unrelated or shrunk, and seldom contrary.
 _SCENE_ALLOWANCE = np.array([0, 0, 0, 0, 2, 0.5, 2])

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import clone
 
 from fusewise.core._abilities import Evidential
@@ -176,5 +177,6 @@ def _unfitted(model: FusionEstimator) -> FusionEstimator:
     """With its options, for just the sources that it kept."""
     again, layout = clone(model), model._fusion.layout
     if layout.offered and hasattr(again, "increasing"):
-        again.increasing = model._rises(layout).tolist()
+        falling = np.array(layout.sources)[~model._rises(layout)].tolist()
+        again.increasing = dict.fromkeys(falling, False) or True
     return again
