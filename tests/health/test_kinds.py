@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from fusewise.health._draw import Draw
-from fusewise.health._hedge import hedged
 from fusewise.health._kinds import agreement
 from fusewise.health._shift import stability
+from fusewise.serving._guard import hedged
 
 
 def test_agreement_is_the_log_chance_less_that_of_every_other_pairing():

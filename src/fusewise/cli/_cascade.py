@@ -1,6 +1,5 @@
 """`fusewise cascade`: a saved model's decisions, from only the sources that each row needs."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -50,10 +49,9 @@ def cascade(
     json
         Print the outcome as one JSON object, and all else to standard error.
     """
-    from fusewise.runtime._atomic import is_stream
     from fusewise.workflows._cascade import cascade_files
+    from fusewise.workflows._outputs import log_beside
 
-    is_busy = json or any(path and is_stream(path) for path in (save, report))
     fitted = cascade_files(
         model,
         files,
@@ -64,7 +62,7 @@ def cascade(
         report=report,
         labels=labels,
         options=replace((reading or Reading()).options(), group=group),
-        log=sys.stderr if is_busy else sys.stdout,
+        log=log_beside(save, report, json=json),
     )
     if json:
         print(fitted.to_json())

@@ -1,6 +1,5 @@
 """`fusewise check`: whether a saved model's sources still work."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,11 +38,10 @@ def check(
         Where to write an HTML page that plots training against now.
     """
     from fusewise.report._terminal import show
-    from fusewise.runtime._atomic import is_stream
     from fusewise.workflows._check import check_files
-    from fusewise.workflows._outputs import teller, write_report
+    from fusewise.workflows._outputs import log_beside, teller, write_report
 
-    log = sys.stderr if json or (report and is_stream(report)) else sys.stdout
+    log = log_beside(report, json=json)
     say = teller(log)
     options = replace((reading or Reading()).options(), by=by)
     found, has_failed = check_files(model, files, labels, report, options, say, compare)

@@ -1,6 +1,5 @@
 """`fusewise consensus`: from votes to labels, confidences and a verdict."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -61,11 +60,10 @@ def consensus(
     json
         Print the outcome as one JSON object, and all else to standard error.
     """
-    from fusewise.runtime._atomic import is_stream
     from fusewise.workflows._consensus import consensus as run
+    from fusewise.workflows._outputs import log_beside
 
-    is_taken = json or any(path and is_stream(path) for path in (output, save, report))
-    log = sys.stderr if is_taken else sys.stdout
+    log = log_beside(output, save, report, json=json)
     result = run(
         votes,
         gold=gold,

@@ -1,6 +1,5 @@
 """`fusewise estimate`: each system's true score, from judges and a little gold."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -71,10 +70,9 @@ def estimate(
     json
         Print the outcome as one JSON object, and all else to standard error.
     """
-    from fusewise.files.tables._writing import is_stream
     from fusewise.workflows._estimate import estimate as run
+    from fusewise.workflows._outputs import log_beside
 
-    is_taken = json or any(path and is_stream(path) for path in (output, report, to_label))
     found = run(
         table,
         gold=gold,
@@ -93,7 +91,7 @@ def estimate(
         to_label=to_label,
         draw=draw,
         seed=seed,
-        log=sys.stderr if is_taken else sys.stdout,
+        log=log_beside(output, report, to_label, json=json),
     )
     if json:
         print(found.to_json())

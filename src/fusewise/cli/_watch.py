@@ -1,6 +1,5 @@
 """`fusewise watch`: rows in time order, a run at a time."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -49,11 +48,10 @@ def watch(
     no_learn
         Only follow faults, and keep no ids in the state.
     """
-    from fusewise.runtime._atomic import is_stream
-    from fusewise.workflows._outputs import teller
+    from fusewise.workflows._outputs import log_beside, teller
     from fusewise.workflows._watch import watch_files
 
-    say = teller(sys.stderr if output and is_stream(output) else sys.stdout)
+    say = teller(log_beside(output))
     settings = {
         "faults": not no_faults,
         "learn": not no_learn,

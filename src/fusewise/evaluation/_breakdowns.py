@@ -9,7 +9,7 @@ import numpy as np
 
 from fusewise.evaluation._intervals import Scored, interval_of, paired_gain, scored
 from fusewise.evaluation._results import Gain, Interval
-from fusewise.evaluation._study import Answers
+from fusewise.evaluation._study import Answers, positive_of
 from fusewise.evaluation._subgroups import Parting
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.scoring._cutoffs import RatedRows
@@ -124,9 +124,7 @@ class Answered:
 
     @property
     def positive(self) -> int:
-        """As the metrics take it: -1 unless there are just two classes."""
-        has_two = self.task.has_rivals and len(self.task.names) == 2
-        return self.task.layout.positive if has_two else -1
+        return positive_of(self.task)
 
     @cached_property
     def outcomes(self) -> tuple[Any, Floats]:

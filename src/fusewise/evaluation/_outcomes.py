@@ -251,10 +251,10 @@ def _sources(fusion: Fusion, scores: Floats, rows: Answered) -> Iterator[Subgrou
             continue
         found = figures_of(name, replace(part, answers=Answers(values, part.answers.decided)))
         gini, margin = replace(part, answers=Answers(ranks, part.answers.decided)).gini()
+        means = found.observed, found.predicted
         yield Subgroup(
-            name, found.rows, found.observed, found.predicted, False,
-            gini=gini, gini_margin=margin, loss=found.loss,
-        )  # fmt: skip
+            name, found.rows, *means, is_off=False, gini=gini, gini_margin=margin, loss=found.loss
+        )
 
 
 def _on_its_scale(fusion: Fusion, source: int, scores: Floats) -> tuple[Any, Floats]:

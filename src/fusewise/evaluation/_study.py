@@ -19,6 +19,11 @@ from fusewise.scoring._rows import judged_classes
 from fusewise.tasks._task import Task
 
 
+def positive_of(task: Task) -> int:
+    """The positive class as the metrics take it: -1 unless there are just two classes."""
+    return task.layout.positive if task.has_rivals and len(task.layout.classes) == 2 else -1
+
+
 @dataclass(frozen=True)
 class Answers:
     """The values and the decisions for some rows, as in an `Answer`."""
@@ -88,8 +93,7 @@ class Study:
 
     @property
     def positive(self) -> int:
-        """As the metrics take it: -1 unless there are just two classes."""
-        return self.sample.positive if self.task.has_rivals and self.sample.n_classes == 2 else -1
+        return positive_of(self.task)
 
     @property
     def judged_classes(self) -> Ints:
@@ -112,7 +116,7 @@ class Study:
         Without classes, the rows are all those outside the largest stratum.
         """
         copies, y = self.sample.copies, self.sample.strata[self.tested]
-        y = y if copies is None else y[np.unique(copies[self.tested], True)[1]]
+        y = y if copies is None else y[np.unique(copies[self.tested], return_index=True)[1]]
         counts = np.bincount(y, minlength=2)
         code = int(np.argsort(counts, kind="stable")[-2])
         return code, int(counts[code] if self.task.has_rivals else len(y) - counts.max())

@@ -16,7 +16,7 @@ from fusewise.health._cells import (
     to_cells,
 )
 from fusewise.health._health import Figures
-from fusewise.health._outcomes import Outcomes, is_miscalibrated, is_worse, outcomes
+from fusewise.health._performance import Performance, is_miscalibrated, is_worse, performance
 from fusewise.health._shift import has_moved_far, stability
 from fusewise.health._summary import FEWEST_ROWS, Summary, drawn_by_weight, rows_worth, with_result
 from fusewise.runtime._arrays import Bools, Floats, Ints
@@ -135,11 +135,11 @@ class Counted:
         return self.rows.scores.shape[2]
 
     @cached_property
-    def _tallies(self) -> tuple[Floats, Floats, Outcomes | None]:
+    def _tallies(self) -> tuple[Floats, Floats, Performance | None]:
         columns, y = with_result(self.rows.scores, self.rows.proba), self.rows.y
         edges = self.summary.edges if self.summary else fit_edges(columns, self.positive)
         cells, n_cells = to_cells(columns, edges, self.positive), count_cells(self._n_classes)
-        labelled = None if y is None else outcomes(columns, cells, y, n_cells, self.positive)
+        labelled = None if y is None else performance(columns, cells, y, n_cells, self.positive)
         return tally(cells, n_cells), tally(cells, n_cells, cells.lead), labelled
 
     def _stability(self, then: Summary, k: int) -> tuple[float, bool]:
@@ -153,7 +153,7 @@ class Counted:
         now, y = self._tallies[2], self.rows.y
         if now is None or y is None or then.loss is None or then.skill is None:
             return False
-        before = Outcomes(then.hits, then.loss, then.skill)
+        before = Performance(then.hits, then.loss, then.skill)
         return not self.rows.are_picked and is_worse(before, now, self.rows.proba, y, then.rows)
 
     def _failure(self, then: Summary) -> str | None:
@@ -169,7 +169,7 @@ class Counted:
         return "miscalibrated" if is_off else None
 
     def _figures(
-        self, k: int, n_rows: int, counts: Floats, sums: Floats, found: Outcomes | Summary | None
+        self, k: int, n_rows: int, counts: Floats, sums: Floats, found: Performance | Summary | None
     ) -> Figures:
         absent = round(max(1 - float(counts.sum()) / n_rows, 0.0), 12)
         figures = Figures(absent, tuple((in_bars(counts, self._n_classes) / n_rows).tolist()))

@@ -47,7 +47,7 @@ class Novelty:
         whole = _oddness(_summed(logs), count, cls.power)
         oddness.append(whole[count >= min(most, count.max())])
         places = np.linspace(0, 1, _KNOTS)
-        table = [np.sort(own)[(places * (len(own) - 1)).round().astype(int)] for own in oddness]
+        table = [np.sort(each)[(places * (len(each) - 1)).round().astype(int)] for each in oddness]
         return cls(np.array([*sizes, most]), np.array(table))
 
     def of(self, scores: Floats, known: Bools) -> Floats:
@@ -58,10 +58,10 @@ class Novelty:
         share = np.zeros(len(scores))
         for place, knots in enumerate(self.quantiles):
             rows = np.flatnonzero((nearest == place) & (oddness > knots[0]) & (count > 0))
-            own = np.minimum(oddness[rows], knots[-1])
-            above = np.maximum(np.searchsorted(knots, own), 1)
-            short = (knots[above] - own) / np.maximum(knots[above] - knots[above - 1], 1e-300)
-            share[rows] = np.where(own < oddness[rows], 1, (above - short) / (len(knots) - 1))
+            capped = np.minimum(oddness[rows], knots[-1])
+            above = np.maximum(np.searchsorted(knots, capped), 1)
+            short = (knots[above] - capped) / np.maximum(knots[above] - knots[above - 1], 1e-300)
+            share[rows] = np.where(capped < oddness[rows], 1, (above - short) / (len(knots) - 1))
         return share
 
 

@@ -17,7 +17,7 @@ from fusewise.health._cells import (
 )
 from fusewise.health._kinds import blurred, first_kinds, fit_counts, optimism
 from fusewise.health._novelty import Novelty
-from fusewise.health._outcomes import outcomes
+from fusewise.health._performance import performance
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
 
 FEWEST_ROWS = 30  # to summarise, or to judge
@@ -130,7 +130,7 @@ def summarise(
         optimism(fit_counts(sources.take(seen), first[seen], n_cells, n_kinds), sources.take(rest))
         for seen, rest in _halves(len(scores), groups)
     ]
-    found = None if y is None else outcomes(columns, cells, y, n_cells, positive)
+    found = None if y is None else performance(columns, cells, y, n_cells, positive)
     hits, loss, skill = found or (None, None, None)
     weighted = None
     if weight is not None and np.ptp(weight) > 0:
@@ -182,7 +182,7 @@ def _weighted(
     centres = tally(cells, n_cells, cells.lead) / np.maximum(counts, 1)
     if y is None:
         return Weighted(worth, scale * counts, centres)
-    hits, loss, skill = outcomes(columns[drawn], cells, y[drawn], n_cells, positive)
+    hits, loss, skill = performance(columns[drawn], cells, y[drawn], n_cells, positive)
     hits = None if hits is None else scale * hits
     return Weighted(worth, scale * counts, centres, hits, loss, skill)
 

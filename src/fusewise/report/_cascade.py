@@ -1,6 +1,7 @@
 """A cascade, and the audit of its promise, as documents."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,13 +9,14 @@ import numpy as np
 
 from fusewise.core._fusion import Fusion
 from fusewise.data._layout import Layout
+from fusewise.evaluation._results import Gain
 from fusewise.report._style import BLUE, GREEN, GREY, ORANGE, Axes, axes, label, percent_axis
+from fusewise.report._words import gain_cell, in_points, share_cell
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._blocks import (
     Axis,
     Bar,
     Block,
-    Cell,
     Document,
     Figure,
     Gallery,
@@ -49,7 +51,7 @@ def cascade_figures(plan: Plan, layout: Layout) -> dict[str, Any]:
     figures = {
         "order": order,
         "reach": dict(zip(order, plan.reach.tolist(), strict=True)),
-        "cost": stages.share_of(plan.mean_cost),
+        "cost": plan.cost_share,
         "tolerance": plan.tolerance,
         "class_tolerance": plan.class_tolerance,
         "promise": promise(plan, layout.classes),
@@ -86,7 +88,7 @@ def cascade_document(plan: Plan, fusion: Fusion) -> Document:
 
 def _headline(plan: Plan, layout: Layout) -> Headline:
     lines = [promise(plan, layout.classes), *_swollen(plan, layout), *_buys(plan, layout)]
-    share = plan.stages.share_of(plan.mean_cost)
+    share = plan.cost_share
     if share > 1 - 1e-9:
         reason = "no earlier stop could be certified that costs less."
         return Headline("The cascade saves nothing", "unsure", reason, lines)
@@ -162,16 +164,13 @@ def _accuracies(plan: Plan, accuracy: Accuracy, fusion: Fusion) -> Iterator[Bloc
     layout, ours = fusion.layout, accuracy.by_price[plan.chosen]
     rows = [
         Row(
-            ["The cascade", percent(plan.stages.share_of(plan.mean_cost)), f"{ours:.1%}", ""],
+            ["The cascade", percent(plan.cost_share), f"{ours:.1%}", ""],
             "judged",
         ),
         Row(["The fusion", "100%", f"{accuracy.by_price[0]:.1%}", ""]),
     ]
     for title, rival in _rivals(plan):
-        lead = Cell(
-            f"{100 * (rival.accuracy - ours):+.1f}",
-            f"({100 * rival.lead_low:+.1f} to {100 * rival.lead_high:+.1f})",
-        )
+        lead = gain_cell(in_points(Gain(_lead(plan, rival), rival.lead_low, rival.lead_high)), 1)
         rows.append(Row([title, percent(_share(plan, rival)), f"{rival.accuracy:.1%}", lead]))
     yield Table(["", "Cost", "Accuracy", "Points ahead of the cascade"], rows)
     note = (
@@ -209,7 +208,7 @@ def _lead(plan: Plan, rival: Rival) -> float:
 
 def _is_better_buy(plan: Plan, rival: Rival) -> bool:
     """Whether it is no worse in cost or accuracy, and better in one."""
-    saving = round(plan.stages.share_of(plan.mean_cost) - _share(plan, rival), 9)
+    saving = round(plan.cost_share - _share(plan, rival), 9)
     lead = round(_lead(plan, rival), 9)
     return min(saving, lead) >= 0 and max(saving, lead) > 0
 
@@ -249,7 +248,7 @@ def _limit(ax: Axes, tolerance: float | None, highest: float) -> None:
         ax.axhline(tolerance, color=GREY, linestyle="--", linewidth=1, label="tolerance")
         ax.set_ylim(top=min(max(highest, tolerance), 4 * tolerance) * 1.1)
     ax.set_ylim(bottom=0)
-    ax.legend(frameon=False, fontsize="small", loc="upper right")
+    ax.legend(fontsize="small", loc="upper right", edgecolor="none", framealpha=1)
 
 
 def _plot_changes(plan: Plan, ax: Axes) -> None:
@@ -285,9 +284,8 @@ def audit_document(audit: CascadeAudit) -> Document:
     for place, (n_rows, changed) in enumerate(counts.tolist()):
         limit = audit.class_tolerance if place else audit.tolerance
         if n_rows and limit is not None and (broken[place] or place <= _MOST_CLASSES):
-            low, high = wilson(changed / n_rows, n_rows)
-            tone: Any = "bad" if broken[place] else "plain"
-            share = Cell(f"{changed / n_rows:.1%}", f"{low:.1%} to {high:.1%}", tone=tone)
+            share = share_cell(changed / n_rows, *wilson(changed / n_rows, n_rows))
+            share = replace(share, tone="bad" if broken[place] else "plain")
             rows.append(Row([names[place], f"{n_rows:,}", share, percent(limit)]))
     table = Table(["The fusion's class", "Audited rows", "Changed", "Tolerance"], rows)
     return Document(_audit_headline(audit), [table] if rows else [])

@@ -1,7 +1,6 @@
 """A comparison as a document."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +21,7 @@ from fusewise.report._words import (
     gain_cells,
     metric_title,
     verdict_headline,
+    with_rest_folded,
 )
 from fusewise.runtime._blocks import (
     Block,
@@ -158,13 +158,10 @@ def _sources(comparison: Comparison, analysis: SourceAnalysis) -> Section:
             cells.append(Cell(f"{value.defects_resolved_share:.0%}", pairs))
         return Row(cells)
 
-    rows = list(map(row, analysis.sources))
-    table = Table(header, rows[: _text.SOURCES_SHOWN], style="stacked", page_only=True)
-    blocks: list[Block] = [Paragraph(" ".join(_text.advice(analysis))), table]
-    if rest := rows[_text.SOURCES_SHOWN :]:
-        title = f"The other {counted(len(rest), 'source')}"
-        blocks.append(Section(title, [replace(table, rows=rest)], folded=True))
-    return Section("Which sources matter", [*blocks, aside(method)])
+    table = Table(header, list(map(row, analysis.sources)), style="stacked", page_only=True)
+    advice = Paragraph(" ".join(_text.advice(analysis)))
+    tables = with_rest_folded(table, _text.SOURCES_SHOWN, "source")
+    return Section("Which sources matter", [advice, *tables, aside(method)])
 
 
 def _regions(comparison: Comparison) -> Section:

@@ -1,12 +1,16 @@
 """A consensus's summary as a document."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from fusewise.evaluation._results import Gain
 from fusewise.evaluation.consensus._results import ConsensusSummary, Voter
 from fusewise.evaluation.consensus._verdict import FEWEST_TO_JUDGE
-from fusewise.report._words import HEADLINES, gain_cells, verdict_headline
+from fusewise.report._words import (
+    HEADLINES,
+    gain_cells,
+    in_points,
+    verdict_headline,
+    with_rest_folded,
+)
 from fusewise.runtime._blocks import (
     Block,
     Cell,
@@ -17,7 +21,6 @@ from fusewise.runtime._blocks import (
     Row,
     Section,
     Table,
-    warning,
 )
 from fusewise.runtime._printable import counted, listed, printable
 
@@ -57,10 +60,8 @@ def sentence(summary: ConsensusSummary) -> str:
 
 
 def consensus_document(summary: ConsensusSummary) -> Document:
-    blocks: list[Block] = [*map(warning, summary.warnings), _classes(summary)]
-    if summary.scores:
-        blocks.insert(-1, _scores(summary))
-    blocks += [_sources(summary), *_confusions(summary), _near_copies(summary)]
+    blocks: list[Block] = [_scores(summary)] if summary.scores else []
+    blocks += [_classes(summary), _sources(summary), *_confusions(summary), _near_copies(summary)]
     if summary.label_next:
         blocks.append(_label_next(summary))
     return Document(
@@ -82,8 +83,7 @@ def _scores(summary: ConsensusSummary) -> Section:
     fused, *others = summary.scores
     rows = [Row([fused.name, f"{fused.accuracy:.1%}", "", ""], "judged")]
     for each in others:
-        points = Gain(100 * each.gain.estimate, 100 * each.gain.low, 100 * each.gain.high)
-        rows.append(Row([each.name, f"{each.accuracy:.1%}", *gain_cells(points, 1)]))
+        rows.append(Row([each.name, f"{each.accuracy:.1%}", *gain_cells(in_points(each.gain), 1)]))
     lead = (
         "Each gold label was predicted from the votes and the other gold. The best source was "
         "chosen the same way; where it did not vote, the next best stands in. A tie counts as a "
@@ -135,19 +135,14 @@ def _sources(summary: ConsensusSummary) -> Section:
         accuracy = ["Right on the gold", "Accuracy, estimated"]
     rows = list(map(row, summary.sources[:_MOST_SOURCES]))
     header = ["Source", "Coverage", *accuracy, "Commonest mistake"]
-    table = Table(header, rows[:_SOURCES_SHOWN], style="stacked")
+    table = Table(header, rows, style="stacked")
     lead = Paragraph(
         "Estimated accuracy is how far the consensus believes a source's votes. It rewards "
         "agreeing with the others, so it is not verified: where most sources share a mistake, it "
         "can rank them backwards."
     )
-    blocks: list[Block] = [lead, table]
-    if rest := rows[_SOURCES_SHOWN:]:
-        title = counted(len(rest), "more source")
-        if len(rows) < len(summary.sources):
-            title += "; the JSON has all"
-        blocks.append(Section(title, [replace(table, rows=rest)], folded=True))
-    return Section("Sources", blocks, page_only=True)
+    tables = with_rest_folded(table, _SOURCES_SHOWN, "source", len(summary.sources))
+    return Section("Sources", [lead, *tables], page_only=True)
 
 
 def _commonest_mistake(source: Voter) -> Cell:

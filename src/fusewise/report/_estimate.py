@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from fusewise.evaluation.estimate._results import Estimate
-from fusewise.report._words import shown, signed
+from fusewise.report._words import shown, signed, with_rest_folded
 from fusewise.runtime._blocks import (
     Axis,
     Bar,
@@ -196,7 +195,6 @@ def _differences(found: Estimate, numbers: _Numbers) -> Section:
         rows.append(Row(cells))
     difference = "Points" if numbers.is_share else "Difference"
     header = ["Pair", difference, f"{numbers.level} interval", "Gold alone", "Labels to settle"]
-    table = Table(header, rows[:n_neighbours])
     note = (
         "The labels to settle a difference are for both systems together, if it stays as it is "
         "now. It is too close where labelling all their answers would not do."
@@ -206,14 +204,9 @@ def _differences(found: Estimate, numbers: _Numbers) -> Section:
             f"Each interval is for its own pair. A difference is clear only if it holds after "
             f"allowing for all {len(pairs):,} pairs. {note}"
         )
-    blocks: list[Block] = [table, aside(note)]
-    if rest := rows[n_neighbours:]:
-        blocks[:0] = _clear_leads(found, order)
-        title = counted(len(rest), "more pair") + (
-            "; the JSON has all" if len(rows) < len(pairs) else ""
-        )
-        blocks.append(Section(title, [replace(table, rows=rest)], folded=True, page_only=True))
-    return Section("Differences", blocks)
+    leads = _clear_leads(found, order) if len(rows) > n_neighbours else ()
+    tables = with_rest_folded(Table(header, rows), n_neighbours, "pair", len(pairs))
+    return Section("Differences", [*leads, *tables, aside(note)])
 
 
 def _clear_leads(found: Estimate, order: list[str]) -> Iterator[Table]:
@@ -249,14 +242,10 @@ def _judges(found: Estimate, numbers: _Numbers) -> Section:
         for judge in found.judges.head(_MOST_ROWS).to_dicts()
     ]
     header = ["Judge", "Coverage", "Gold", "Correlation", "Agreement", "Bias"]
-    table = Table(header, rows[:_ROWS_SHOWN])
     note = (
         "Bias is the judge's mean less that of the gold, on the same answers; the estimates are "
         "free of it. A score agrees if it is within an eighth of the scale. Neither is given for a "
         "judge on another scale."
     )
-    blocks: list[Block] = [table, aside(note)]
-    if rest := rows[_ROWS_SHOWN:]:
-        title = counted(len(rest), "more judge")
-        blocks.append(Section(title, [replace(table, rows=rest)], folded=True, page_only=True))
-    return Section("Judges against the gold", blocks)
+    tables = with_rest_folded(Table(header, rows), _ROWS_SHOWN, "judge", len(found.judges))
+    return Section("Judges against the gold", [*tables, aside(note)])

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from fusewise.health._health import Health, SourceHealth
-from fusewise.report._style import BLUE, GREY, Axes, axes, label, legend_above, percent_axis
+from fusewise.report._style import BLUE, GREY, Axes, axes, legend_above, name_ticks, percent_axis
 from fusewise.report._words import shown
 from fusewise.runtime._blocks import (
     Block,
@@ -79,8 +79,9 @@ def _table(health: Health) -> Table:
     rows = []
     for each in every:
         changes = [_change(each, name) for name in measures]
-        cells = [each.name, Cell(each.status, tone=_TONES[each.status]), shown(each.psi, ".2f")]
-        rows.append(Row([*cells, *changes], "judged" if each is health.result else "plain"))  # type: ignore[list-item]
+        status, psi = Cell(each.status, tone=_TONES[each.status]), shown(each.psi, ".2f")
+        is_result = each is health.result
+        rows.append(Row([each.name, status, psi, *changes], "judged" if is_result else "plain"))
     return Table(["Source", "Status", "PSI", *(_MEASURES[name][0] for name in measures)], rows)
 
 
@@ -114,8 +115,7 @@ def _shares(source: SourceHealth, n_classes: int, ax: Axes) -> None:
         axes(ax).bar(places + offset, heights[used], 0.4, color=colour)
         for offset, heights, colour in zip((-0.2, 0.2), shares, (GREY, BLUE), strict=True)
     ]
-    ax.set_xticks(places, [label(names[k], 14) for k in used], rotation=45, ha="right")
-    ax.tick_params(axis="x", labelsize="small")
+    name_ticks(ax, [names[k] for k in used])
     percent_axis(ax)
     ax.set(xlabel="Score, up to" if n_classes == 2 else "Favoured class", ylabel="Share of rows")
     legend_above(ax, [bar[0] for bar in bars], ["Training", "Now"])

@@ -16,6 +16,7 @@ Part = TypeVar("Part")
 
 BLUE, ORANGE, GREEN, RED, GREY = "#1f62b4", "#d9822b", "#1b7f4b", "#b8352b", "#737b85"
 SIGN_COLOURS = {1: GREEN, 0: GREY, -1: RED}
+_LETTERS_ACROSS = 45
 
 
 def axes(ax: Axes | None, height: float = 3.8) -> Axes:
@@ -45,6 +46,16 @@ def legend_above(ax: Axes, handles: Sequence[Any], names: Sequence[str]) -> None
         handlelength=1.2,
         columnspacing=1,
     )
+
+
+def name_ticks(ax: Axes, names: Sequence[str]) -> None:
+    """Along the x axis, and slanted unless they all fit side by side."""
+    labels = [label(name, 14) for name in names]
+    if len(labels) * (max(map(len, labels), default=0) + 1) > _LETTERS_ACROSS:
+        ax.set_xticks(range(len(labels)), labels, rotation=45, ha="right", rotation_mode="anchor")
+    else:
+        ax.set_xticks(range(len(labels)), labels)
+    ax.tick_params(axis="x", labelsize="small")
 
 
 def percent_axis(ax: Axes) -> None:

@@ -9,7 +9,17 @@ import numpy as np
 from fusewise.evaluation._breakdowns import Breakdown, Subgroup, Subgroups
 from fusewise.evaluation._results import Interval
 from fusewise.evaluation._subgroups import NONE_ABSENT, OTHERS
-from fusewise.report._style import BLUE, GREY, RED, Axes, axes, label, legend_above, percent_axis
+from fusewise.report._style import (
+    BLUE,
+    GREY,
+    RED,
+    Axes,
+    axes,
+    label,
+    legend_above,
+    name_ticks,
+    percent_axis,
+)
 from fusewise.report._words import gain_cell, metric_title, places_for, shown
 from fusewise.runtime._blocks import (
     Axis,
@@ -221,7 +231,10 @@ def _axis(found: Subgroups, rows: list[Row], after: int) -> Axis:
     low, high = 0 if found.is_share else min(ends), max(ends)
     margin = 0.04 * (high - low)
     return Axis(
-        "— observed · ◆ predicted", low - (0 if found.is_share else margin), high + margin, after
+        "—\N{NBSP}observed ◆\N{NBSP}predicted",
+        low - (0 if found.is_share else margin),
+        high + margin,
+        after,
     )
 
 
@@ -274,13 +287,6 @@ def _plot_losses(found: Subgroups, parts: list[Subgroup], ax: Axes) -> None:
 def _plot_intervals(ax: Axes, parts: list[Subgroup], intervals: list[Interval]) -> object:
     places = range(len(parts))
     ax.vlines(places, [each.low for each in intervals], [each.high for each in intervals], GREY)
-    ax.set_xticks(
-        places,
-        [label(each.name, 14) for each in parts],
-        rotation=45,
-        ha="right",
-        rotation_mode="anchor",
-    )
-    ax.tick_params(axis="x", labelsize="small")
+    name_ticks(ax, [each.name for each in parts])
     ax.set_xlim(-0.5, len(parts) - 0.5)
     return ax.plot(places, [each.estimate for each in intervals], "o", color=GREY, ms=4)[0]

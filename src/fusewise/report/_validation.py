@@ -13,6 +13,7 @@ from fusewise.report._subgroups import (
     subgroup_section,
     unequal_errors,
 )
+from fusewise.report._words import share_cell
 from fusewise.runtime._blocks import (
     Block,
     Cell,
@@ -26,7 +27,6 @@ from fusewise.runtime._blocks import (
     aside,
 )
 from fusewise.runtime._printable import listed
-from fusewise.scoring._cutoffs import Proportion
 
 
 def validation_sections(comparison: Comparison) -> Iterator[Section]:
@@ -41,10 +41,6 @@ def validation_sections(comparison: Comparison) -> Iterator[Section]:
         yield _cutoffs(comparison, found)
     if found.curves:
         yield _curves(comparison, found)
-
-
-def _share(share: Proportion) -> Cell:
-    return Cell(f"{share.estimate:.1%}", f"({100 * share.low:.1f} to {100 * share.high:.1f})")
 
 
 def _cutoffs(comparison: Comparison, found: Validation) -> Section:
@@ -64,8 +60,8 @@ def _cutoffs(comparison: Comparison, found: Validation) -> Section:
         is_chosen = each == comparison.cutoff
         threshold = Cell(f"{each.threshold:.6g}", tag="chosen" if is_chosen else "")
         shares = (each.rate, each.recall, each.false_positive_rate, each.precision)
-        cells = [threshold, *(_share(share) if share else Cell("–") for share in shares)]
-        rows.append(Row(cells, "judged" if is_chosen else "plain"))
+        cells = [share_cell(s.estimate, s.low, s.high) if s else Cell("–") for s in shares]
+        rows.append(Row([threshold, *cells], "judged" if is_chosen else "plain"))
     flag = f"Flag as {listed([found.positive or ''])} above"
     header = [flag, "Rows flagged", "Recall", "False-positive rate", "Precision"]
     terms = aside(

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fusewise.evaluation._results import Gain, Interval
-from fusewise.runtime._blocks import TONES, Axis, Bar, Cell, Headline, Tone
-from fusewise.runtime._printable import printable
+from fusewise.runtime._blocks import TONES, Axis, Bar, Block, Cell, Headline, Section, Table, Tone
+from fusewise.runtime._printable import counted, printable
 from fusewise.scoring._metrics import METRICS
 from fusewise.tasks._table import TASKS
 
@@ -83,6 +84,15 @@ def gain_cell(gain: Gain, places: int = 4) -> Cell:
     return Cell(signed(gain.estimate, places), interval(gain, places), tone=TONES[gain.sign])
 
 
+def in_points(gain: Gain) -> Gain:
+    return Gain(100 * gain.estimate, 100 * gain.low, 100 * gain.high)
+
+
+def share_cell(share: float, low: float, high: float) -> Cell:
+    """A percentage with its interval."""
+    return Cell(f"{share:.1%}", f"({100 * low:.1f} to {100 * high:.1f})")
+
+
 def gain_cells(gain: Gain, places: int = 4) -> list[str | Cell]:
     """A gain, and its interval in a column of its own."""
     cell = gain_cell(gain, places)
@@ -104,3 +114,14 @@ def gain_axis(gains: Sequence[Gain], judged: Gain | None = None) -> Axis:
     low = min(low, max(lowest, -1.5 * (high - low))) if high > low else min(lowest, 0.0)
     margin = 0.05 * (high - low) or 0.001
     return Axis("← worse · better →", low - margin, high + margin)
+
+
+def with_rest_folded(table: Table, n_shown: int, noun: str, n_rows: int = 0) -> list[Block]:
+    """The table's first rows, and the others behind a click. `n_rows` counts any that it lacks."""
+    first, rest = replace(table, rows=table.rows[:n_shown]), table.rows[n_shown:]
+    if not rest:
+        return [first]
+    title = counted(len(rest), f"more {noun}")
+    if n_rows > len(table.rows):
+        title += "; the JSON has all"
+    return [first, Section(title, [replace(table, rows=rest)], folded=True)]

@@ -1,6 +1,6 @@
 """`Guard`: fuses rows in time order without the sources that have failed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -9,10 +9,12 @@ from fusewise.core._checking import for_health, health_layout
 from fusewise.core._fusion import Fusion
 from fusewise.data._predictions import Predictions
 from fusewise.health._filter import Filter
-from fusewise.health._hedge import hedged
 from fusewise.health._reasons import change_message
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._errors import quoted
+
+_NOTABLE = 0.02  # a smaller chance of a fault changes nothing
+_MOST_DOUBTED = 2
 
 
 def values_of(answer: Answer) -> Floats:
@@ -65,3 +67,26 @@ class Guard:
         is_far = (amounts < 2 * low - high) | (amounts > 2 * high - low)
         is_usual = (amounts >= low) & (amounts <= high)
         return is_far & (is_far.sum(axis=1) <= is_usual.sum(axis=1))[:, None]
+
+
+def hedged(fuse: Callable[[Ints, Bools], Floats], chances: Floats, n_classes: int) -> Floats:
+    """The mean of `fuse(rows, left_out)` over who is left out, by rows × sources of chances."""
+    n_rows, every = len(chances), np.arange(len(chances))
+    unsure = np.where((chances >= _NOTABLE) & (chances < 1), chances, 0)
+    patterns, weights = (chances == 1)[None], np.ones((1, n_rows))
+    for source in np.argsort(-unsure, axis=1, kind="stable").T[:_MOST_DOUBTED]:
+        chance, more = unsure[every, source], patterns.copy()
+        more[:, every, source] = True
+        patterns = np.concatenate([patterns, more])
+        weights = np.concatenate([weights * (1 - chance), weights * chance])
+    options, rows = np.nonzero(weights)
+    chosen = patterns[options, rows]
+    keys = np.packbits(chosen, axis=1)
+    _, first, which = np.unique(
+        keys.view(f"V{keys.shape[1]}")[:, 0], return_index=True, return_inverse=True
+    )
+    terms = np.zeros((len(weights), n_rows, n_classes))
+    for number, left_out in enumerate(chosen[first]):
+        option, row = options[which == number], rows[which == number]
+        terms[option, row] = weights[option, row, None] * fuse(row, left_out)
+    return sum(terms[1:], terms[0])

@@ -122,7 +122,7 @@ def consensus(
     from fusewise.evaluation.consensus._summary import summarise_consensus
     from fusewise.files.model._saving import save as save_model
     from fusewise.methods.consensus._estimator import ConsensusFusion
-    from fusewise.report._consensus import consensus_document, sentence
+    from fusewise.report._consensus import sentence
 
     fusion = ConsensusFusion(rules=_expanded(rules, votes.sources), trust=trust)
     with progress("Fitting the consensus"):
@@ -139,7 +139,7 @@ def consensus(
     summary = replace(summary, sentence=sentence(summary))
     write_report(summary, report, say)
     say("")
-    show(consensus_document(summary), log)
+    show(summary._document(), log)
     return ConsensusResult(fusion, votes, table, summary)
 
 

@@ -18,7 +18,6 @@ from fusewise.files.tables._writing import (
 )
 from fusewise.files.votes._judged import read_judged
 from fusewise.files.votes._roles import Naming
-from fusewise.report._estimate import estimate_document
 from fusewise.report._terminal import show
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._progress import progress
@@ -92,7 +91,10 @@ def estimate(
     check_confidence(confidence_level)
     if not isinstance(draw, Integral) or draw < 1:
         raise InputError(f"draw is {draw!r}. Give the number of answers to label for each system.")
-    golds = [] if gold is None else list(gold) if isinstance(gold, list | tuple) else [gold]
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"seed is {seed!r}. Give a whole number, 0 or more.")
+    golds = list(gold) if isinstance(gold, list | tuple) else [gold]
+    golds = [each for each in golds if each is not None]
     names = [each for each in golds if isinstance(each, str) and not _is_file(each)]
     files = [each for each in golds if not isinstance(each, str) or _is_file(each)]
     output, report, to_label = (path and at_home(path) for path in (output, report, to_label))
@@ -120,9 +122,8 @@ def estimate(
         write_table(found.means, output)
         say(f"Wrote the estimates to {output}.")
     write_report(found, report, say)
-    if log is not None:
-        say("")
-        show(estimate_document(found), log)
+    say("")
+    show(found._document(), log)
     return found
 
 

@@ -80,9 +80,8 @@ def remedy_for(checker: Checker, on_fault: OnFault, sound: Collection[str]) -> R
     if suspect and not checker.is_same(_without(fusion, health, suspect)):
         stop("There is no clear culprit")
     n_rescaled = sum(cause in _CHANGES_OF_SCALE for cause in causes)
-    if (
-        n_rescaled and len(fusion.layout.classes) == 1
-    ):  # the other amounts may be just under the bar
+    is_one_number = len(fusion.layout.classes) == 1
+    if n_rescaled and is_one_number:  # the other sources may be just under the bar
         n_rescaled += len(health.shifted)
     is_off_scale = n_rescaled > len(health.sources) / 2 or set(causes) & set(_SLIPS_OF_SCALE)
     if on_fault == "auto" and is_off_scale:

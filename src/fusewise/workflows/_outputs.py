@@ -1,11 +1,13 @@
 """What every command does about its options and outputs before any work."""
 
+import sys
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, TextIO
 
 from fusewise.core._fusion import Fusion
 from fusewise.files.tables._paths import PathLike
-from fusewise.runtime._atomic import atomic_write
+from fusewise.runtime._atomic import atomic_write, is_stream
 from fusewise.runtime._errors import quoted
 from fusewise.runtime._printable import printable
 from fusewise.runtime._reported import Reported
@@ -18,6 +20,12 @@ def beyond_range_lines(fusion: Fusion, counts: Iterable[int]) -> list[str]:
         for name, count in zip(fusion.layout.sources, counts, strict=True)
         if count
     ]
+
+
+def log_beside(*outputs: Path | None, json: bool = False) -> TextIO:
+    """Where a command talks: on standard error, if a result may go to standard output."""
+    is_taken = json or any(path and is_stream(path) for path in outputs)
+    return sys.stderr if is_taken else sys.stdout
 
 
 def teller(log: TextIO | None) -> Callable[..., None]:

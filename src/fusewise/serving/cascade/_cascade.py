@@ -168,8 +168,7 @@ class Cascade(Reported):
 
     @property
     def cost_(self) -> float:
-        plan = self._fitted()[1]
-        return plan.stages.share_of(plan.mean_cost)
+        return self._fitted()[1].cost_share
 
     @property
     def promise_(self) -> str:

@@ -71,6 +71,11 @@ class Plan:
         return float(self.curve.mean_cost(self.stages.spent)[self.chosen])
 
     @property
+    def cost_share(self) -> float:
+        """The mean cost as a share of asking every source."""
+        return self.stages.share_of(self.mean_cost)
+
+    @property
     def reach(self) -> Floats:
         """The share of rows that are put to each source of the order."""
         stopped = self.curve.stopped[self.chosen]

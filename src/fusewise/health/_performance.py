@@ -14,14 +14,16 @@ _OFF = 0.25  # or when its count of the rarer class is off by this share
 _ERRORS = 3.5  # standard errors, beyond which neither is chance
 
 
-class Outcomes(NamedTuple):
+class Performance(NamedTuple):
     # Columns × cells: rows of the positive class or, of more classes, the favoured.
     hits: Floats | None  # None where the truth is numbers
     loss: Floats  # log loss, or for numbers the root of the mean squared error
     skill: Floats  # the correlation of the scores with the labels
 
 
-def outcomes(columns: Floats, cells: Cells, y: np.ndarray, n_cells: int, positive: int) -> Outcomes:
+def performance(
+    columns: Floats, cells: Cells, y: np.ndarray, n_cells: int, positive: int
+) -> Performance:
     """`y` is class codes, or rows × numbers that the last of each source's scores foretell."""
     n_rows, _, n_classes = columns.shape
     count = np.maximum(cells.present.sum(axis=0), 1)
@@ -38,20 +40,22 @@ def outcomes(columns: Floats, cells: Cells, y: np.ndarray, n_cells: int, positiv
     covariance = of_truth.sum(axis=0) / count - (mean * share).sum(axis=1)
     variance = np.einsum("nkc,nkc->k", scores, scores) / count - (mean**2).sum(axis=1)
     spread = np.sqrt(np.maximum(variance * (1 - (share**2).sum(axis=1)), 1e-12))
-    return Outcomes(tally(cells, n_cells, hit), loss, covariance / spread)
+    return Performance(tally(cells, n_cells, hit), loss, covariance / spread)
 
 
-def _of_numbers(said: Floats, truth: Floats, share: Floats) -> Outcomes:
+def _of_numbers(said: Floats, truth: Floats, share: Floats) -> Performance:
     def mean(values: Floats) -> Floats:
         return (share[:, :, None] * values).sum(axis=0)
 
     error = np.sqrt(mean((said - truth) ** 2).mean(axis=1))
     said, truth = said - mean(said), truth - mean(truth)
     spread = np.sqrt(mean(said**2).sum(axis=1) * mean(truth**2).sum(axis=1))
-    return Outcomes(None, error, mean(said * truth).sum(axis=1) / np.maximum(spread, 1e-300))
+    return Performance(None, error, mean(said * truth).sum(axis=1) / np.maximum(spread, 1e-300))
 
 
-def is_worse(then: Outcomes, now: Outcomes, answers: Floats, y: np.ndarray, n_then: float) -> bool:
+def is_worse(
+    then: Performance, now: Performance, answers: Floats, y: np.ndarray, n_then: float
+) -> bool:
     """Whether the result's loss, in the last column, has risen much and beyond chance."""
     # The result's loss in training is of rows that it was fitted to, and may be far too low. The
     # sources' are out of fold, and a real change shows in one of them too.
