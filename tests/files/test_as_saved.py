@@ -42,6 +42,7 @@ def mean(**options):
         ('v,w | "$1,173.16",1 | -$5.00,1 | ($7.50),1', [1173.16, -5, -7.5]),
         ('v,w | "$1,173",1 | $987,1', [1173, 987]),
         ("v;w | 1.173,16 €;1 | 987,00 €;1", [1173.16, 987]),
+        ('v,w | "₹12,34,567.50",1 | "₹1,173",1', [1234567.5, 1173]),
         ("v;w | CHF 1'173.16;1 | CHF 987;1", [1173.16, 987]),
     ],
 )
@@ -79,7 +80,9 @@ def test_a_source_with_another_unit_is_not_left_out_in_silence(write, form):
         read_predictions(write("a.csv", rows), task="regression")
 
 
-@pytest.mark.parametrize("ending", [["Total"], ["GRAND TOTAL:"], ["Sum", "Average"], ["```"]])
+@pytest.mark.parametrize(
+    "ending", [["Total général"], ["GRAND TOTAL:"], ["Sum", "Average"], ["```"]]
+)
 @pytest.mark.parametrize("saver", ["write_csv", "write_excel", "write_parquet"])
 def test_totals_are_left_out_and_said(write, blend, ending, saver):
     frame = pl.DataFrame({"id": IDS, "target": PRICE, **GUESS})
@@ -103,6 +106,8 @@ def test_total_is_data_anywhere_but_at_the_end(write, monkeypatch):
     ids = [*"abcd", "total", *"efg"]
     pl.DataFrame({"id": ids, "p": 0.5}).write_parquet("a.parquet")
     assert [cell for part in stream_table("a.parquet") for cell in part.text("id")] == ids
+    pl.DataFrame({"id": [*"abcde", "Total"], "p": 0.5}).write_parquet("a.parquet")
+    assert sum(map(len, stream_table("a.parquet"))) == 5  # where it is a part of its own
     assert len(read_table(write("b.csv", "label,p | good,.1 | bad,.2 | good,.3 | average,.4"))) == 4
 
 

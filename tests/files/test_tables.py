@@ -132,7 +132,9 @@ REFUSED = {
     "one JSON object of columns": lambda: b'{"id": {"0": "a"}, "p": {"0": 0.5}}',
     "line 2: the row has 3 cells": lambda: b'"id","score"\n"a",0,5\n"b",0,25\n',
     "line 1, has far more columns": lambda: b"1 " * 1_500_000,
-    "line 3, has far more columns": lambda: b"id,p\na,0.5\n" + b"1," * 1_499_999 + b"1\nb,0.1\n",
+    "line 3: the row has 1500000 cells": lambda: (
+        b"id,p\na,0.5\n" + b"1," * 1_499_999 + b"1\nb,0.1\n"
+    ),
     "limit is 10,000": lambda: b",".join(b"c%d" % n for n in range(10_001)) + b"\n",
     "limit of 100,000 bytes": lambda: b"id,score\n" + b"x" * 100_001 + b",0.5\n",
     "reaches to XFD1048576": far_cell,
@@ -150,6 +152,19 @@ def test_a_broken_file_is_refused_with_its_cause(write, cause):
 def test_separators_of_thousands_are_read_where_they_are_plain(write, cells):
     path = write("a.csv", "id;w | a;" + cells.replace("| ", "| b;"))
     assert read_table(path).numbers("w").tolist() == [1234.5, 2000]
+
+
+@pytest.mark.parametrize("ending", ["", "\n"])
+def test_loose_quotes_are_read_as_spreadsheets_read_them(write, ending):
+    text = 'id,p\n "a, b",.1\n5" nail,.2,,\n"two\nlines" ,.3\n"say ""c""",.4\nsix 6",.5' + ending
+    table = read_table(write("a.csv", text.encode()))
+    assert table.text("id").to_list() == ["a, b", '5" nail', "two\nlines", 'say "c"', 'six 6"']
+    assert table.positions.tolist() == [2, 3, 4, 6, 7]
+
+
+def test_an_open_quote_swallows_no_rows(write):
+    with pytest.raises(InputError, match="line 3: a quote is opened"):
+        read_table(write("a.csv", 'id,p | a,.1 | 5" b,"open | c,.3 | d,.4'))
 
 
 def test_a_comma_that_may_mean_thousands_is_not_guessed(write):

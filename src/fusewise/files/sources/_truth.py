@@ -23,6 +23,7 @@ from fusewise.files.sources._schema import Schema
 from fusewise.files.tables._cells import Table, is_printed_array
 from fusewise.files.tables._limits import check_class_count
 from fusewise.files.tables._numbers import NO_NUMBER
+from fusewise.files.tables._totals import refuse_total
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.tasks._grades import MOST_GRADES
 
@@ -256,14 +257,7 @@ def amounts_in(table: Table, column: str) -> pl.Series:
             f"{table.place(row, column)}: the amount is {table.text(column)[row] or 'empty'}, not "
             "a finite number. Correct it, or leave the row out."
         )
-    for row in (0, len(amounts) - 1):
-        others = np.delete(amounts, row)
-        is_sum = np.isclose(amounts[row], others.sum(), rtol=1e-4)
-        if is_sum and abs(amounts[row]) > 2 * np.abs(others).max(initial=0) > 0:
-            raise InputError(
-                f"{table.place(row, column)}: the amount is the sum of all the others, as in a "
-                "row of totals. Remove the row."
-            )
+    refuse_total(table, column)
     return pl.Series(amounts)
 
 

@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
 from typing import cast
 
 import numpy as np
@@ -20,7 +19,6 @@ from fusewise.runtime._errors import InputError, quoted
 INDEX = "(index)"
 
 _ITEM = re.compile(r"[+-]?(\d*\.?\d*(e[+-]?\d+)?|nan|inf)|\.\.\.|true|false|'.*|.*'", re.IGNORECASE)
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt\w*|(?P<mean>mean|average|avg)):?|```")
 _UUID = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$"
 
 
@@ -243,25 +241,6 @@ def _tidy_cells(table: Table, column: str) -> pl.Series:
             f"of {MAX_CELL_LENGTH:,} bytes. Look for a quote that is never closed."
         )
     return cells.replace("", None) if lengths.min() == 0 else cells
-
-
-def rows_of_data(table: Table) -> int:
-    """How many rows come before any such as "Total", or a code fence, that end the table."""
-    count = len(table)
-    while count > 3 and _is_total(table, count - 1):
-        count -= 1
-    return count
-
-
-def _is_total(table: Table, row: int) -> bool:
-    columns = map(table.cells, table.frame.columns)
-    filled = (cells for cells in columns if cells.dtype == pl.String and cells[row])
-    for cells in islice(filled, 2):  # an index may come before the word
-        if word := _TOTAL.fullmatch(cells[row].casefold()):
-            # "Average" may well be a label, unless it stands among ids.
-            rivals = cells.drop_nulls() if word["mean"] else cells.filter(cells == cells[row])
-            return rivals.is_unique().all()
-    return False
 
 
 def joined(parts: Sequence[Table]) -> Table:

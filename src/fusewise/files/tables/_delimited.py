@@ -4,29 +4,34 @@ import codecs
 import csv
 import io
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from fusewise.files.tables._bytes import MEGABYTE, utf8_chunks
+from fusewise.files.tables._bytes import MEGABYTE, not_text, utf8_chunks
 from fusewise.files.tables._cells import Table
 from fusewise.files.tables._header import (
     NO_SEPARATOR,
+    SAMPLE_ROWS,
     find_header,
     find_separator,
     has_row_names,
     split_rows,
 )
-from fusewise.files.tables._limits import MAX_CELL_LENGTH, MAX_LINE_BYTES
+from fusewise.files.tables._limits import MAX_CELL_LENGTH, MAX_COLUMNS, MAX_LINE_BYTES
 from fusewise.files.tables._numbers import shown_marks
+from fusewise.files.tables._quotes import last_row_end, row_starts, strictly_quoted
 from fusewise.files.tables._records import JSON_START, record_parts
 from fusewise.runtime._arrays import Ints
 from fusewise.runtime._errors import InputError
 
 _COLUMNS_TO_TELL = 100
+_MOST_MARKS = MAX_CELL_LENGTH + MAX_COLUMNS  # separators in a line, some of them inside a cell
 _NOTES = {
     ";": "separated by semicolons",
     "|": "separated by bars",
@@ -46,12 +51,15 @@ def delimited_parts(
     chunks, encoding = utf8_chunks(path, part_bytes)
     blocks = _blocks(name, chunks)
     first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
+    if b"\0" in first[:4096]:
+        raise not_text(path)
     if JSON_START.match(first):
         blocks = chain([first], blocks)
         held = blocks if part_bytes else iter([b"".join(blocks)])
         yield from record_parts(path, held, (_NOTES[encoding],) if encoding in _NOTES else ())
         return
     sample = first[: first.find(b"\n", MEGABYTE) + 1 or None].decode(errors="replace")
+    _check_width(name, sample)
     separator = find_separator(sample)
     rows, starts = split_rows(sample, separator)
     if not rows and first.strip():
@@ -81,6 +89,16 @@ def delimited_parts(
         )
 
 
+def _check_width(name: str, sample: str) -> None:
+    """Before the search for the header, which would spend seconds on such a line."""
+    for number, line in enumerate(sample.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS], 1):
+        if max(*map(line.count, ",;\t|"), len(line.split(None, _MOST_MARKS))) > _MOST_MARKS:
+            raise InputError(
+                f"{name}, line {number}, has far more columns than the limit of {MAX_COLUMNS:,}. "
+                "Save it with one row per case and only the columns that are needed."
+            )
+
+
 def _blocks(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Runs of whole rows, with one kind of line end."""
     rest = b""
@@ -96,7 +114,7 @@ def _blocks(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
             # A final \r waits for the \n that may follow it.
             body = data.rstrip(b"\r")
             data = body.replace(b"\r\n", b"\n").replace(b"\r", b"\n") + data[len(body) :]
-        end = _last_row_end(data)
+        end = last_row_end(data)
         rest = data[end:]
         if len(rest) > MAX_LINE_BYTES:
             raise InputError(
@@ -111,16 +129,6 @@ def _blocks(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield rest.replace(b"\r", b"\n")
 
 
-def _last_row_end(data: bytes) -> int:
-    """The position after the last line end that is not inside quotes."""
-    last = end = data.rfind(b"\n") + 1
-    inside = b'"' in data and data.count(b'"', 0, end) % 2
-    while inside and end > max(0, last - MAX_CELL_LENGTH):
-        start = data.rfind(b"\n", 0, end - 1) + 1
-        inside, end = (inside + data.count(b'"', start, end)) % 2, start
-    return last if inside else end
-
-
 @dataclass(frozen=True)
 class _Parser:
     name: str
@@ -130,66 +138,59 @@ class _Parser:
 
     def parse(self, block: bytes, line: int) -> tuple[pl.DataFrame, Ints, int]:
         """The block's rows, the line of each, and the line after them."""
-        frame = self._quickly(block, self.numeric) if self.numeric else None
-        frame = self._quickly(block, ()) if frame is None else frame
-        if frame is None:
-            return self._carefully(block, line)
-        return frame, np.arange(line, line + frame.height), line + frame.height
+        may_be_cut = not block.endswith(b"\n")
+        block = strictly_quoted(block + b"\n" if may_be_cut else block, self.separator)
+        starts = None
+        if b'"' in block:
+            starts = line + row_starts(block)
+            if starts[-1] < line + block.count(b"\n"):
+                raise InputError(
+                    f"{self.name}, line {starts[-1]}: a quote is opened and never closed. "
+                    "Close it, or export the file again if it was cut short."
+                )
+        frame = self._frame(block, line)
+        if starts is None:
+            starts = np.arange(line, line + frame.height + 1)
+        if may_be_cut:
+            self._check_last_row(block.split(b"\n", starts[-2] - line)[-1], starts[-2])
+        return frame, starts[:-1], int(starts[-1])
 
-    def _quickly(self, block: bytes, numeric: Collection[str]) -> pl.DataFrame | None:
-        """Parse regular rows of one line each; None if there are others."""
-        quotes = b'"' in block
-        if not block.endswith(b"\n"):
-            return None
-        if self.separator == " " and (block[0] == 32 or b"  " in block or b"\n " in block):
-            return None
-        if quotes and (f'{self.separator} "'.encode() in block or b'\n "' in block):
-            return None
-        try:
-            frame = pl.read_csv(
-                block,
-                has_header=False,
-                separator=self.separator,
-                quote_char='"' if quotes else None,
-                schema={c: pl.Float64 if c in numeric else pl.String for c in self.columns},
-            )
-        except pl.exceptions.PolarsError:
-            return None
-        return None if quotes and frame.height != block.count(b"\n") else frame
-
-    def _carefully(self, block: bytes, line: int) -> tuple[pl.DataFrame, Ints, int]:
-        """Parse row by row, which copes with loose quoting and can say where a fault is."""
-        reader = csv.reader(
-            io.StringIO(block.decode()), delimiter=self.separator, skipinitialspace=True
+    def _frame(self, block: bytes, line: int) -> pl.DataFrame:
+        # Polars takes the width from the first row, so one of the right width leads.
+        leading_row = self.separator.join("0" * len(self.columns)) + "\n"
+        read = partial(
+            pl.read_csv,
+            leading_row.encode() + block,
+            has_header=False,
+            separator=self.separator,
+            quote_char='"' if b'"' in block else None,
         )
-        width, rows, lines, at = len(self.columns), [], [], line
+        as_text = dict.fromkeys(self.columns, pl.String)
+        for schema in (as_text | dict.fromkeys(self.numeric, pl.Float64), as_text):
+            with suppress(pl.exceptions.PolarsError):
+                return read(schema=schema)[1:]
+        for at, row in self._rows(block, line):
+            if any(cell.strip() for cell in row[len(self.columns) :]):
+                raise InputError(f"{self.name}, line {at}: {self._too_wide(len(row))}")
+        return read(schema=as_text, truncate_ragged_lines=True)[1:]
+
+    def _rows(self, block: bytes, line: int) -> Iterator[tuple[int, list[str]]]:
+        """Each row after its line, since Polars does not say where a fault is."""
+        reader, at = csv.reader(io.StringIO(block.decode()), delimiter=self.separator), line
         try:
             for row in reader:
-                if any(cell.strip() for cell in row[width:]):
-                    raise InputError(f"{self.name}, line {at}: {self._too_wide(len(row))}")
-                rows.append([*row[:width], *[""] * (width - len(row))])
-                lines.append(at)
+                yield at, row
                 at = line + reader.line_num
         except csv.Error:
             raise _endless(f"{self.name}, line {at}") from None
-        if rows:
-            self._check_ending(block, row, lines[-1], line)
-        frame = pl.DataFrame(rows, dict.fromkeys(self.columns, pl.String), orient="row")
-        return frame, np.array(lines, dtype=np.int64), at
 
-    def _check_ending(self, block: bytes, row: list[str], at: int, first_line: int) -> None:
-        last = block.split(b"\n", at - first_line)[-1]
-        opened = row and last.count(b'"') % 2 and last.endswith(row[-1][-1:].encode())
-        if opened and ("\n" in row[-1] or last.endswith(b'"' + row[-1].encode())):
-            raise InputError(
-                f"{self.name}, line {at}: a quote is opened and never closed. "
-                "Close it, or export the file again if it was cut short."
-            )
-        if not block.endswith(b"\n") and any(map(str.strip, row)) and len(row) < len(self.columns):
-            raise InputError(
-                f"{self.name} stops in the middle of line {at}, after {len(row)} of "
-                f"{len(self.columns)} cells. It seems to be cut short; export or copy it again."
-            )
+    def _check_last_row(self, text: bytes, line: int) -> None:
+        for _, row in self._rows(text, line):
+            if any(map(str.strip, row)) and len(row) < len(self.columns):
+                raise InputError(
+                    f"{self.name} stops in the middle of line {line}, after {len(row)} of "
+                    f"{len(self.columns)} cells. It seems to be cut short; export or copy it again."
+                )
 
     def _too_wide(self, cells: int) -> str:
         problem = f"the row has {cells} cells, but the header has {len(self.columns)}."

@@ -17,8 +17,10 @@ def plain(cells: pl.Series) -> pl.Series:
     cells = cells.str.normalize("NFKC").str.replace("−", "-").str.replace(r"\s*%$", "e-2")
     if cells.str.extract(f"({_CURRENCY})").drop_nulls().n_unique() == 1:
         # Where these signs lead, a comma is never a decimal mark.
-        cells = cells.str.replace(r"([$£¥]\s*-?[1-9]\d{0,2}),(\d{3})(\)?)$", "${1}${2}${3}")
+        cells = cells.str.replace(r"([$£¥₹]\s*-?[1-9]\d{0,2}),(\d{3})(\)?)$", "${1}${2}${3}")
         cells = cells.str.replace(rf"\s*{_CURRENCY}\s*", "")
+    is_in_lakhs = cells.str.contains(r"^-?[1-9]\d?(,\d\d)+,\d{3}(\.\d+)?$").fill_null(False)
+    cells = cells.str.replace_all(",", "").zip_with(is_in_lakhs, cells)
     cells = cells.str.replace(r"^\((\d[\d,]*\.\d+|\d+)\)$", "-${1}")  # a loss, in accounts
     is_spaced = cells.str.contains(rf"{_LEAD}([ '’]\d{{3}})+([.,]\d+)?$").fill_null(False)
     return cells.str.replace_all("[ '’]", "").zip_with(is_spaced, cells)

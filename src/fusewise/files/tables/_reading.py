@@ -5,16 +5,16 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import fastexcel
 import polars as pl
 
-from fusewise.files.tables._cells import INDEX, Table, joined, rows_of_data, tidy
+from fusewise.files.tables._cells import INDEX, Table, joined, tidy
 from fusewise.files.tables._delimited import delimited_parts
 from fusewise.files.tables._frames import Input, one_input
+from fusewise.files.tables._totals import without_totals
 from fusewise.files.tables._typed import excel_parts, is_npz, npz_parts, numpy_parts, parquet_parts
 from fusewise.runtime._errors import InputError
 
@@ -77,7 +77,7 @@ def _parts(given: Input, numeric: Collection[str], part_bytes: int | None) -> It
         }[kind]
     rows = 0
     with _naming_damage(name, kind):
-        for part in _without_totals(map(_tidied, parts)):
+        for part in without_totals(map(_tidied, parts)):
             rows += len(part)
             yield part
     if not rows and kind == "text" and (promised := _SUFFIXES.get(Path(name).suffix.lower())):
@@ -90,21 +90,6 @@ def _tidied(part: Table) -> Table:
     if older_indexes := {column for column in part.columns if column.startswith(INDEX)}:
         part = part.select(set(part.frame.columns) - older_indexes)
     return tidy(part) if part.frame.width else part.slice(0, 0)
-
-
-def _without_totals(parts: Iterator[Table]) -> Iterator[Table]:
-    """A part that ends in a row such as "Total" waits, as only the file's last row is one."""
-    held: list[Table] = []
-    for part in filter(len, parts):
-        part, held = joined([*held, part]), []
-        if rows_of_data(part) < len(part):
-            held = [part]
-        else:
-            yield part
-    for part in held:
-        count = rows_of_data(part)
-        note = f"left out the totals or remarks from {part.unit} {part.positions[count]} on"
-        yield replace(part.slice(0, count), notes=(*part.notes, note))
 
 
 @contextmanager
