@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from fusewise import PoolFusion, Predictions, Votes
 from fusewise.data._keys import Lookup, label_key, usual_spellings
 from fusewise.data._times import parse_times
 
@@ -54,3 +55,17 @@ def test_the_commonest_spelling_names_a_class():
 )
 def test_times(text, moment):
     assert str(parse_times([text])[0]) == str(np.datetime64(moment, "us"))
+
+
+@pytest.mark.parametrize(
+    ("classes", "y"), [(["cat", "dog"], ["Cat", "Dog"]), ([0, 1], [False, True])]
+)
+def test_labels_find_their_classes_in_python_as_in_files(classes, y):
+    proba = np.array([[0.75, 0.25], [0.125, 0.875]] * 5)
+    scores = Predictions({"a": proba[:, ::-1]}, classes=classes[::-1])
+    assert PoolFusion(rule="mean").fit(scores, y * 5).predict(scores).tolist() == y * 5
+
+
+def test_votes_in_python_keep_their_spelling():
+    votes = Votes({"id": ["1", "1,000"], "a": ["true", "false"]})
+    assert (votes.classes.tolist(), len(votes)) == (["false", "true"], 2)

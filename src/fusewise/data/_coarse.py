@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fusewise.data._names import class_key, class_keys
+from fusewise.data._keys import label_text, label_texts
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted
 
@@ -23,8 +23,9 @@ def checked_sets(coarse: Any) -> Sets:
     sets = {}
     for name, members in coarse.items():
         is_list = np.iterable(members) and not isinstance(members, str)
-        sets[class_key(name)] = own = tuple(dict.fromkeys(class_keys(members) if is_list else []))
-        if len(own) < 2 or set(own) & set(class_keys(coarse)):
+        classes = tuple(dict.fromkeys(label_texts(members) if is_list else []))
+        sets[label_text(name)] = classes
+        if len(classes) < 2 or set(classes) & set(label_texts(coarse)):
             raise InputError(
                 f"The coarse class {quoted([name])} must list two or more classes that are not "
                 f"coarse themselves, {example}."
@@ -37,7 +38,7 @@ def spread_sets(
 ) -> tuple[Floats, Bools, list[Any], dict[str, Sets]]:
     """Scores, knowledge and classes without the coarse columns, and each source's sets."""
     given = [] if classes is None else classes.tolist()
-    keys = class_keys(given)
+    keys = label_texts(given)
     if missing := [name for name in sets if name not in keys]:
         raise InputError(
             f"No source has a column for the coarse class {quoted(missing)}; the columns are "
@@ -45,7 +46,7 @@ def spread_sets(
         )
     kept = [place for place, key in enumerate(keys) if key not in sets]
     fine = [keys[place] for place in kept]
-    added = list(dict.fromkeys(key for own in sets.values() for key in own if key not in fine))
+    added = list(dict.fromkeys(key for held in sets.values() for key in held if key not in fine))
     fine += added
     spread = np.pad(scores[:, :, kept], [(0, 0), (0, 0), (0, len(added))])
     spread[np.isnan(scores[:, :, 0])] = np.nan
@@ -88,12 +89,12 @@ def blocks_of(coarse: Mapping[str, Sets], sources: tuple[str, ...], classes: Lab
     """From each source's sets; None if no source is coarse."""
     if not any(coarse.get(source) for source in sources):
         return None
-    keys = class_keys(classes)
+    keys = label_texts(classes)
     blocks = np.tile(np.arange(len(keys)), (len(sources), 1))
-    for own, source in zip(blocks, sources, strict=True):
+    for block, source in zip(blocks, sources, strict=True):
         for members in coarse.get(source, {}).values():
             places = [keys.index(key) for key in members]
-            own[places] = min(places)
+            block[places] = min(places)
     return blocks
 
 

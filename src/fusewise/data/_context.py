@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fusewise.data._keys import Lookup, spellings_by_key
-from fusewise.data._names import check_distinct, class_key, class_keys
+from fusewise.data._keys import Lookup, label_text, label_texts, spellings_by_key
+from fusewise.data._names import check_distinct
 from fusewise.runtime._arrays import Bools, Floats, Labels
 from fusewise.runtime._errors import InputError, quoted, say
 
@@ -69,11 +69,11 @@ def as_context(given: Any, n_rows: int) -> Context | None:
     elif hasattr(given, "columns"):
         columns = [(name, given[name]) for name in given.columns]
     elif (table := np.asarray(given, None if hasattr(given, "dtype") else object)).ndim == 2:
-        columns = [(f"context {place + 1}", own) for place, own in enumerate(table.T)]
+        columns = [(f"context {place + 1}", cells) for place, cells in enumerate(table.T)]
     else:
         columns = [(getattr(given, "name", None) or "context", given)]
     check_distinct("context column", [str(name) for name, _ in columns])
-    return {str(name): _column(str(name), own, n_rows) for name, own in columns} or None
+    return {str(name): _column(str(name), cells, n_rows) for name, cells in columns} or None
 
 
 def learn_columns(context: Context) -> tuple[tuple[ContextColumn, ...], list[str]]:
@@ -158,7 +158,7 @@ def _unknown(column: ContextColumn, values: Labels, lacks: Bools) -> str | None:
     name, is_telling = quoted([column.name]), len(values) >= _FEWEST_TO_TELL
     if column.categories == ():  # the fit found no use for it, and so kept none of its values
         return None
-    if not (seen := column.categories or class_keys(column.codes)):
+    if not (seen := column.categories or label_texts(column.codes)):
         return f"The context {name} is empty in every row." if is_telling and lacks.all() else None
     known = f"that the fit knows, such as {quoted(seen, 3)}"
     if lacks.any() and lacks.all():
@@ -206,7 +206,7 @@ def _texts(values: Labels) -> Labels:
 
 
 def _text(value: Any) -> str:
-    return "" if str(value) in _MISSING else class_key(value)
+    return "" if str(value) in _MISSING else label_text(value)
 
 
 def _common(texts: Labels) -> tuple[str, ...]:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusewise.data._alignment import aligned
-from fusewise.data._names import as_labels, check_distinct, class_key, class_keys
+from fusewise.data._keys import label_text, label_texts
+from fusewise.data._names import as_labels, check_distinct
 from fusewise.data._scales import Scale
 from fusewise.runtime._arrays import Bools, Floats, Labels
 from fusewise.runtime._errors import InputError, quoted
@@ -117,7 +118,7 @@ def _numbers_name_classes(
 ) -> bool:
     """Whether columns 0, 1, 2, … must be names, since the sources score different classes."""
     counting = [name for name, value in sources.items() if _is_frame(value) and not columns[name]]
-    named = {key for names in columns.values() for key in class_keys(names or ())}
+    named = {key for names in columns.values() for key in label_texts(names or ())}
     if not counting or not all(key.isdigit() for key in named):
         return False
     widths = {block.shape[1] for block in blocks.values()}
@@ -125,16 +126,16 @@ def _numbers_name_classes(
         return True
     # pandas gives unnamed columns a RangeIndex, so any other index was written out.
     are_written = all(type(sources[name].columns).__name__ != "RangeIndex" for name in counting)
-    return are_written and not named <= set(class_keys(range(max(widths))))
+    return are_written and not named <= set(label_texts(range(max(widths))))
 
 
 def _places(
     source: str, count: int, names: list[Any] | None, classes: Labels | None, width: int
 ) -> list[int]:
     if names is not None and classes is not None:
-        check_distinct(f'class of "{source}"', class_keys(names))
-        keys = class_keys(classes)
-        return [keys.index(key) for key in class_keys(names)]
+        check_distinct(f'class of "{source}"', label_texts(names))
+        keys = label_texts(classes)
+        return [keys.index(key) for key in label_texts(names)]
     if count != width:
         raise InputError(
             f'"{source}" scores {count} classes where others score {width}, and does not say '
@@ -144,7 +145,7 @@ def _places(
 
 
 def _all_classes(named: list[list[Any]]) -> Labels | None:
-    by_key = {class_key(name): name for names in named for name in names}
+    by_key = {label_text(name): name for names in named for name in names}
     return np.sort(as_labels(list(by_key.values()))) if by_key else None
 
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
 
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]0*)?(?:[eE]\+?0+)?")
 _SCIENTIFIC = re.compile(r"-?\d\.\d+[eE]\+0\d")  # as numpy.savetxt writes whole numbers
@@ -19,6 +20,15 @@ def label_text(label: object) -> str:
     if _SCIENTIFIC.fullmatch(text) and float(text).is_integer():
         return str(int(float(text)))
     return text.title() if text.lower() in ("true", "false") else text
+
+
+def label_texts(labels: Iterable[object]) -> list[str]:
+    return [label_text(label) for label in labels]
+
+
+def id_texts(ids: Iterable[object]) -> list[str]:
+    """Ids match as text: 7 is also 7.0 and "7", but not "007"."""
+    return [str(name).removesuffix(".0") for name in ids]
 
 
 def label_key(label: object) -> str:
@@ -40,12 +50,17 @@ class Lookup:
     """Finds a label among `names`: as it is spelled, or else by a key that one name alone has."""
 
     def __init__(self, names: Iterable[object]) -> None:
-        listed = list(enumerate(names))
-        self._exact = {spell(n): place for spell in (label_text, str) for place, n in listed[::-1]}
-        self._keyed: dict[str, int] = {}
-        for place, name in listed:
-            key = label_key(name)
-            self._keyed[key] = -1 if key in self._keyed else place
+        self._names = list(names)
+        backwards = list(enumerate(self._names))[::-1]  # so that the first of equal names wins
+        self._exact = {label_text(name): place for place, name in backwards}
+        self._exact |= {str(name): place for place, name in backwards}
+
+    @cached_property
+    def _keyed(self) -> dict[str, int]:
+        places: dict[str, int] = {}
+        for place, key in enumerate(map(label_key, self._names)):
+            places[key] = -1 if key in places else place
+        return places
 
     def place(self, label: object) -> int:
         """Its place among the names, or -1."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from fusewise.data._coarse import Sets, all_sets, blocks_of, check_blocks
 from fusewise.data._context import ContextColumn
-from fusewise.data._names import as_labels, class_key, class_keys, encode_labels
+from fusewise.data._keys import Lookup, label_key, label_texts
+from fusewise.data._names import as_labels, encode_labels
 from fusewise.data._predictions import Predictions
 from fusewise.data._scales import SourceScale, is_within, outside
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
@@ -52,7 +53,7 @@ class Layout:
         """The same scores with this layout's sources and classes, in its order."""
         given = self.with_sources(predictions)
         if self.coarse and given.classes is not None:
-            sets, columns = all_sets(self.coarse), class_keys(given.classes)
+            sets, columns = all_sets(self.coarse), label_texts(given.classes)
             given = Predictions(given, coarse={key: sets[key] for key in columns if key in sets})
         if self.insists and given._lone.any():
             given = _lone_as(given, self.classes[self.positive])
@@ -119,7 +120,7 @@ class Layout:
                 f"{len(self.sources)}: {quoted(self.sources)}. Give the same sources."
             )
         # Unnamed sources go by their number, in case the other side is a frame that shuffles it.
-        numbers = class_keys(range(len(self.sources)))
+        numbers = label_texts(range(len(self.sources)))
         wanted = self.sources if self.named else numbers
         names = given.sources if given._named else numbers
         if (given._named or given._counted) and wanted != names and set(wanted) == set(names):
@@ -161,7 +162,7 @@ def resolve(scores: Any, y: Any, pos_label: Any = None) -> tuple[Predictions, In
 def _only_counted(given: Predictions, classes: Labels) -> bool:
     """Whether frames have the columns 0, 1, 2, …, although the classes have other names."""
     are_numbered = given.classes is None and given._numbered is not None and given._numbered.any()
-    return bool(are_numbered) and class_keys(classes) != class_keys(range(len(classes)))
+    return bool(are_numbered) and list(map(label_key, classes)) != label_texts(range(len(classes)))
 
 
 def _are_numbers(classes: Labels | None) -> bool:
@@ -175,8 +176,8 @@ def _renumbered(given: Predictions, classes: Labels) -> Predictions | None:
     """With column i of numbered frames as the class "i", if that is not where it stands."""
     if given._numbered is None or not given._numbered.any():
         return None
-    keys = class_keys(classes if given.classes is None else given.classes)
-    numbers = class_keys(range(given.shape[2]))
+    keys = label_texts(classes if given.classes is None else given.classes)
+    numbers = label_texts(range(given.shape[2]))
     if keys == numbers or sorted(keys) != sorted(numbers):
         return None
     moved, places = given.take(slice(None)), list(map(int, keys))
@@ -186,12 +187,12 @@ def _renumbered(given: Predictions, classes: Labels) -> Predictions | None:
 
 
 def _scales(given: Predictions) -> tuple[SourceScale, ...]:
-    own = np.zeros(len(given.sources), bool)
+    is_beyond = np.zeros(len(given.sources), bool)
     if not is_within(given.scores):
-        own[:] = outside(given.scores).any(axis=(0, 2))
+        is_beyond = outside(given.scores).any(axis=(0, 2))
     return tuple(
-        "own" if is_own else given.scale.get(name, "probabilities")
-        for name, is_own in zip(given.sources, own, strict=True)
+        "own" if is_beyond[place] else given.scale.get(name, "probabilities")
+        for place, name in enumerate(given.sources)
     )
 
 
@@ -215,15 +216,12 @@ def _classes(given: Predictions, labels: Labels | None) -> Labels:
             f"The scores have {given.shape[2]} classes, but the labels have {len(labels)}: "
             f"{quoted(labels)}. Name the columns with Predictions(scores, classes=...)."
         )
-    _places(labels, given.classes, "The labels hold")
-    seen = set(class_keys(labels))
-    unseen = [name for name in given.classes.tolist() if class_key(name) not in seen]
+    unseen = np.delete(given.classes, _places(labels, given.classes, "The labels hold")).tolist()
     if not unseen:
         return labels
     try:
-        extra = np.array(class_keys(unseen)).astype(
-            str if labels.dtype.kind in "US" else labels.dtype
-        )
+        kind = str if labels.dtype.kind in "US" else labels.dtype
+        extra = np.array(label_texts(unseen)).astype(kind)
     except ValueError:
         raise InputError(
             f"The scores have the class {quoted(unseen)}, which is unlike the labels "
@@ -242,7 +240,7 @@ def _positive(given: Predictions, classes: Labels, pos_label: Any) -> int:
 
 def _lone_as(given: Predictions, label: Any) -> Predictions:
     """Let the lone columns score `label`, even where the named classes put it first."""
-    if given.classes is None or class_key(given.classes[1]) == class_key(label):
+    if given.classes is None or Lookup(given.classes).place(label) == 1:
         return given
     turned = given.take(slice(None))
     turned.scores = np.where(given._lone[:, None], given.scores[:, :, ::-1], given.scores)
@@ -272,17 +270,17 @@ def _by_class(given: Predictions, classes: Labels, positive: int) -> tuple[Float
 
 
 def _places(labels: Any, classes: Labels, subject: str) -> Ints:
-    place = {key: index for index, key in enumerate(class_keys(classes))}
-    keys = class_keys(labels)
-    strangers = [key for key in keys if key not in place]
+    lookup = Lookup(classes)
+    places = [lookup.place(label) for label in labels]
+    strangers = [label for label, place in zip(labels, places, strict=True) if place < 0]
     if strangers:
         raise InputError(
             f"{subject} {quoted(strangers)}, but the classes are {quoted(classes)}. "
             "Spell each class the same way everywhere."
         )
-    if len(set(keys)) < len(keys):
+    if len(set(places)) < len(places):
         raise InputError(f"{subject} one class in two spellings: {quoted(labels)}. Use one.")
-    return np.array([place[key] for key in keys], dtype=np.intp)
+    return np.array(places, dtype=np.intp)
 
 
 def _check_lone_columns(given: Predictions) -> None:

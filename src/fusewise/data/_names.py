@@ -1,6 +1,5 @@
-"""Class names: how two spellings of one label are recognised, and how labels are checked."""
+"""Checking labels, and the options that give a value for each source."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -9,21 +8,6 @@ import numpy as np
 
 from fusewise.runtime._arrays import Bools, Floats, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted
-
-_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))\.0*")
-
-
-def class_key(label: object) -> str:
-    """The text by which classes are matched, so that 1, 1.0, "1.0" and True are one class."""
-    if isinstance(label, bool | np.bool_):
-        return str(int(label))
-    text = str(label)
-    whole = _WHOLE_NUMBER.fullmatch(text)
-    return whole[1] if whole else text
-
-
-def class_keys(labels: Iterable[object]) -> list[str]:
-    return [class_key(label) for label in labels]
 
 
 def check_distinct(what: str, names: Iterable[str]) -> None:

@@ -11,7 +11,8 @@ from fusewise.data._alignment import aligned, row_index
 from fusewise.data._coarse import Sets, all_sets, checked_sets, spread_sets
 from fusewise.data._context import Context, as_context
 from fusewise.data._forms import Stacked, stack
-from fusewise.data._names import as_labels, check_distinct, class_keys
+from fusewise.data._keys import Lookup, label_texts
+from fusewise.data._names import as_labels, check_distinct
 from fusewise.data._scales import SCALES, Scale, SourceScale, from_logits, from_ranks, is_within
 from fusewise.data.votes._votes import Votes
 from fusewise.runtime._arrays import Bools, Floats, Labels
@@ -126,8 +127,8 @@ class Predictions:
             self._convert(scale)
         self._settle_gaps()
         if isinstance(scores, Predictions) and scores._coarse:
-            own = [scores._coarse.get(name, {}) for name in scores.sources]
-            self._coarse = dict(zip(self.sources, own, strict=True))
+            sets = [scores._coarse.get(name, {}) for name in scores.sources]
+            self._coarse = dict(zip(self.sources, sets, strict=True))
         if coarse is not None:
             self._spread(checked_sets(coarse))
 
@@ -137,7 +138,9 @@ class Predictions:
     @property
     def scale(self) -> dict[str, Scale]:
         """The scale that each source was declared on."""
-        return {name: own for name, own in zip(self.sources, self._scales, strict=False) if own}
+        return {
+            name: scale for name, scale in zip(self.sources, self._scales, strict=False) if scale
+        }
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -188,15 +191,16 @@ class Predictions:
     def _knowledge(self, known: Any) -> Bools:
         table = np.ones(self.shape[1:], bool)
         if isinstance(known, Mapping):
-            keys = class_keys(range(self.shape[2]) if self.classes is None else self.classes)
-            for name, classes in known.items():
-                own = class_keys(classes)
-                if str(name) not in self.sources or not set(own) <= set(keys):
+            names = range(self.shape[2]) if self.classes is None else self.classes
+            lookup = Lookup(names)
+            for source, classes in known.items():
+                places = [lookup.place(name) for name in classes]
+                if str(source) not in self.sources or -1 in places:
                     raise InputError(
-                        f'known gives "{name}" the classes {quoted(own)}. Use the sources '
-                        f"{quoted(self.sources)} and the classes {quoted(keys)}."
+                        f'known gives "{source}" the classes {quoted(classes)}. Use the sources '
+                        f"{quoted(self.sources)} and the classes {quoted(names)}."
                     )
-                table[self.sources.index(str(name))] = np.isin(keys, own)
+                table[self.sources.index(str(source))] = np.isin(range(len(names)), places)
         elif known is not None:
             if not _is_mask(known, table.shape):
                 raise InputError(
@@ -213,17 +217,17 @@ class Predictions:
         """Turn the declared scales into probabilities."""
         by_name = scale if isinstance(scale, Mapping) else dict.fromkeys(self.sources, scale)
         declared, self.scores = self.scale, self.scores.copy()
-        for name, own in by_name.items():
-            check_choice("scale", own, SCALES)
+        for name, said in by_name.items():
+            check_choice("scale", said, SCALES)
             check_choice("source in scale,", str(name), self.sources)
             source = self.sources.index(str(name))
-            if str(name) in declared and own not in ("probabilities", declared[str(name)]):
+            if str(name) in declared and said not in ("probabilities", declared[str(name)]):
                 raise InputError(
-                    f'"{name}" was given as {declared[str(name)]}, not {own}. Leave scale out.'
+                    f'"{name}" was given as {declared[str(name)]}, not {said}. Leave scale out.'
                 )
             if str(name) not in declared:
-                self._convert_source(source, own)
-                declared[str(name)] = own
+                self._convert_source(source, said)
+                declared[str(name)] = said
         self._scales = tuple(map(declared.get, self.sources))
 
     def _as_trained(self, scales: Sequence[SourceScale], are_rivals: bool) -> Self:
@@ -264,9 +268,9 @@ class Predictions:
             )
 
     def _convert_source(self, source: int, scale: Scale) -> None:
-        own, is_lone = self.scores[:, source], self._lone[source]
+        scores, is_lone = self.scores[:, source], self._lone[source]
         columns = [1] if is_lone else self.known[source]
-        values: Any = own[:, columns]
+        values: Any = scores[:, columns]
         if scale != "probabilities":
             values = from_logits(values) if scale == "logits" else from_ranks(values)
         if values is None or not is_within(values):
@@ -275,9 +279,9 @@ class Predictions:
                 f'The scores of "{self.sources[source]}" are not {what}. Leave its scale out: '
                 "with labels of two classes, fit learns any scale."
             )
-        own[:, columns] = values
+        scores[:, columns] = values
         if is_lone:
-            own[:, 0] = 1 - own[:, 1]
+            scores[:, 0] = 1 - scores[:, 1]
 
     def _spread(self, sets: Sets) -> None:
         """Share each coarse column among its classes."""
@@ -329,19 +333,19 @@ def _is_mask(known: Any, shape: tuple[int, ...]) -> bool:
     return values.shape == shape and all(value in (0, 1) for value in values.ravel())
 
 
-def _names(what: str, given: Any, own: Any, count: int) -> list[Any] | None:
+def _names(what: str, given: Any, present: Any, count: int) -> list[Any] | None:
     if given is None:
-        return None if own is None else list(own)
+        return None if present is None else list(present)
     names = list(given)
     if len(names) != count:
         raise InputError(
             f"{len(names)} {what} names were given, but the scores have {count}. Name each once."
         )
-    keys = class_keys if what == "class" else lambda values: list(map(str, values))
+    keys = label_texts if what == "class" else lambda values: list(map(str, values))
     check_distinct(what, keys(names))
-    if own is not None and keys(own) != keys(names):
+    if present is not None and keys(present) != keys(names):
         raise InputError(
-            f"The scores already have the {what} names {quoted(own)}, not {quoted(names)}. "
+            f"The scores already have the {what} names {quoted(present)}, not {quoted(names)}. "
             "Leave the argument out, or rename them in the scores."
         )
     return names

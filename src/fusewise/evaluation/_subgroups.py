@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusewise.data._context import as_context
-from fusewise.data._keys import spellings_by_key
-from fusewise.data._names import class_key
+from fusewise.data._keys import label_text, spellings_by_key
 from fusewise.data._times import parse_times
 from fusewise.evaluation._splits import moments_of
 from fusewise.runtime._arrays import Bools, Ints, Labels
@@ -58,7 +57,7 @@ def by_period(times: Any, n_rows: int, rows: Ints) -> Parting:
         moments_of(times, n_rows)[rows], return_index=True, return_inverse=True
     )
     shown = _dates_as_text(np.asarray(times)[rows[first]]).tolist()
-    names = [each.strip() if isinstance(each, str) else class_key(each) for each in shown]
+    names = [each.strip() if isinstance(each, str) else label_text(each) for each in shown]
     return Parting("period", "period", *_in_order(codes, names))
 
 
@@ -98,7 +97,7 @@ def _parted(values: Labels) -> tuple[Ints, list[str]]:
         distinct = [spellings[0] for spellings in alike]
         places = {text: place for place, spellings in enumerate(alike) for text in spellings}
     inner: Ints = np.fromiter(map(places.get, values[present].tolist()), np.intp)
-    names = distinct if is_text else list(map(class_key, distinct))
+    names = distinct if is_text else list(map(label_text, distinct))
     if is_text and (moments := _moments(names)) is not None:
         order = np.argsort(moments, kind="stable")
         inner, names = np.argsort(order)[inner], [names[place] for place in order]

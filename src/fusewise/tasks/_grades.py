@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from fusewise.data._keys import label_texts
 from fusewise.data._layout import as_predictions
-from fusewise.data._names import check_distinct, class_keys
+from fusewise.data._names import check_distinct
 from fusewise.data._predictions import Predictions
 from fusewise.data._scales import outside
 from fusewise.runtime._arrays import Floats, Ints, Labels
@@ -99,13 +100,13 @@ class Grades(Task):
 
     def encode(self, y: Any, n_rows: int) -> Floats:
         labels, codes = np.unique(one_column(y, n_rows).astype(str), return_inverse=True)
-        worth = dict(zip(class_keys(self.grades), self.worth, strict=True))
-        if strangers := [key for key in class_keys(labels) if key not in worth]:
+        worth = dict(zip(label_texts(self.grades), self.worth, strict=True))
+        if strangers := [key for key in label_texts(labels) if key not in worth]:
             raise InputError(
                 f"{quoted(strangers)} is not among the grades {quoted(self.grades)}. Spell each "
                 "the same way everywhere, and name them all in --grades (grades=)."
             )
-        return np.array([worth[key] for key in class_keys(labels)])[codes, None]
+        return np.array([worth[key] for key in label_texts(labels)])[codes, None]
 
     def strata(self, truth: Floats) -> Ints:
         return np.unique(truth[:, 0], return_inverse=True)[1]
@@ -132,15 +133,16 @@ def _order_in(y: Any) -> Any:
 def grades_of(seen: Iterable[Any], said: Any) -> tuple[Any, ...]:
     """The grades from lowest to highest: numbers by their value, and words as `said`."""
     is_said = said is not None and len(said) > 0
-    keys = class_keys(said) if is_said else list(dict.fromkeys(class_keys(seen)))
+    keys = label_texts(said) if is_said else list(dict.fromkeys(label_texts(seen)))
     check_distinct("grade", keys)
-    grades: list[Any] = keys
+    words = list(map(str, said)) if is_said else keys
+    grades: list[Any] = words
     with suppress(ValueError):
         numbers = [float(key) for key in keys]
         if np.isfinite(numbers).all() and (not is_said or numbers == sorted(numbers)):
             is_whole = all(number.is_integer() for number in numbers)
             grades = sorted(map(int, numbers) if is_whole else numbers)
-    if grades is keys and not is_said:
+    if grades is words and not is_said:
         raise InputError(
             f"The grades {quoted(keys)} have no order of their own. Give them from lowest to "
             "highest with --grades (grades=), or remove the rows that hold no grade."

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from fusewise.data._keys import label_texts
 from fusewise.data._layout import as_predictions
-from fusewise.data._names import as_labels, check_distinct, class_keys
+from fusewise.data._names import as_labels, check_distinct
 from fusewise.data._predictions import Predictions
 from fusewise.data._scales import outside
 from fusewise.runtime._arrays import Floats, Ints
@@ -38,7 +39,7 @@ class LabelSets(Task):
             columns = list(getattr(table, "columns", ()))
             if len(columns) == len(names) and columns != list(range(len(columns))):
                 names = columns
-        check_distinct("label", class_keys(names))
+        check_distinct("label", label_texts(names))
         return cls(layout_of(given, as_labels(names)))._with_rows(given, y)
 
     def arrange(self, given: Predictions) -> Predictions:
@@ -66,8 +67,8 @@ class LabelSets(Task):
         return points, base
 
     def encode(self, y: Any, n_rows: int) -> Floats:
-        keys, marks = class_keys(self.names), _marks(y, len(self.names))
-        columns = class_keys(getattr(y, "columns", ()))
+        keys, marks = label_texts(self.names), _marks(y, len(self.names))
+        columns = label_texts(getattr(y, "columns", ()))
         if marks is not None and set(columns) == set(keys):
             marks = marks[:, list(map(columns.index, keys))]
         if marks is None:
@@ -81,7 +82,7 @@ class LabelSets(Task):
                 np.zeros((len(rows), len(keys))),
                 dict(zip(keys, range(len(keys)), strict=True)),
             )
-            for row, listed in enumerate(map(class_keys, rows)):
+            for row, listed in enumerate(map(label_texts, rows)):
                 if set(listed) >= {"0"} and len(set(listed)) < len(listed):
                     raise InputError(
                         f"Row {row + 1:,} of y holds {quoted(listed)}. Give a 0 or a 1 for each of "

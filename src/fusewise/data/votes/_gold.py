@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusewise.data._keys import label_key
-from fusewise.data._names import as_labels, class_key, class_keys
+from fusewise.data._keys import id_texts, label_key, label_text, label_texts
+from fusewise.data._names import as_labels
 from fusewise.data.votes._forms import GOLD_NAMES, Coded, coded, id_columns, named
 from fusewise.data.votes._labels import as_classes, gaps_among, misspelt, places_among
 from fusewise.data.votes._votes import Votes, commonest
@@ -32,7 +32,7 @@ def match_gold(votes: Votes, gold: Any, is_training: bool = True) -> Gold:
     if hasattr(gold, "iloc") and ids is not None:
         ids = _unless_counting(ids, votes)
     places = places_among(labels, votes.classes)
-    unknown = gaps_among(labels) | (np.array(class_keys(labels), str) == "-1")
+    unknown = gaps_among(labels) | (np.array(label_texts(labels), str) == "-1")
     has_label = np.append((places >= 0) | ~unknown, False)[codes]
     if ids is None and len(codes) != len(votes):
         raise InputError(
@@ -59,7 +59,7 @@ def _unless_counting(ids: Labels, votes: Votes) -> Labels | None:
     """pandas' default index, on a label for every item, need not be ids at all."""
     if ids.dtype.kind != "i" or not np.array_equal(ids, np.arange(len(votes))):
         return ids
-    shared = len(set(class_keys(ids)) & set(class_keys(votes.ids)))
+    shared = len(set(id_texts(ids)) & set(id_texts(votes.ids)))
     if 0 < shared < len(ids):
         raise InputError(
             f"The gold's index counts from 0, but the ids of the votes are {quoted(votes.ids, 3)}. "
@@ -93,9 +93,9 @@ def _columns(gold: Any) -> tuple[Labels | None, Coded]:
 
 
 def _rows(votes: Votes, ids: Labels, is_training: bool) -> Ints:
-    """Each id's item, or -1. The id 7 is also 7.0 and "7", but not "007"."""
-    place = {class_key(name): row for row, name in enumerate(votes.ids.tolist())}
-    rows = np.array([place.get(class_key(name), -1) for name in ids.tolist()], np.intp)
+    """Each id's item, or -1."""
+    place = {name: row for row, name in enumerate(id_texts(votes.ids.tolist()))}
+    rows = np.array([place.get(name, -1) for name in id_texts(ids.tolist())], np.intp)
     strangers = list(dict.fromkeys(ids[rows < 0].tolist()))
     if strangers and (rows < 0).all():
         raise InputError(
@@ -104,7 +104,7 @@ def _rows(votes: Votes, ids: Labels, is_training: bool) -> Ints:
             "columns are not swapped."
         )
     if strangers and is_training:  # later, gold for more than the items at hand is usual
-        _check_counted_alike(class_keys(strangers), list(place))
+        _check_counted_alike(id_texts(strangers), list(place))
         say(
             f"The gold labels of {len(strangers):,} id(s) that are not among the votes are left "
             f"out ({quoted(strangers, 3)}). Check that both write the ids alike."
@@ -134,8 +134,8 @@ def _with_unvoted(classes: Labels, labels: Labels, may_add: bool) -> Labels:
             "class the same way in both, or list them all in classes= (--classes in the command). "
             "For judges' scores on another scale than the gold, use `fusewise estimate`."
         )
-    if classes.dtype.kind in "iu" and all(class_key(name).isdecimal() for name in new):
-        new = [int(class_key(name)) for name in new]
+    if classes.dtype.kind in "iu" and all(label_text(name).isdecimal() for name in new):
+        new = [int(label_text(name)) for name in new]
     return as_classes([*classes.tolist(), *new])
 
 

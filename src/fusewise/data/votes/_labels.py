@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fusewise.data._keys import Lookup, label_key
-from fusewise.data._names import check_distinct, class_key, class_keys
+from fusewise.data._keys import Lookup, label_key, label_text, label_texts
+from fusewise.data._names import check_distinct
 from fusewise.data.votes._forms import Cells
 from fusewise.runtime._arrays import Bools, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted, say
@@ -42,7 +42,8 @@ def as_classes(names: list[Any]) -> Labels:
         classes = np.array(names)
         is_whole = classes.dtype.kind == "f" and np.isfinite(classes).all() and not any(classes % 1)
         return np.sort(classes.astype(int) if is_whole else classes)
-    return np.sort(np.array([" ".join(class_key(name).split()) for name in names]))
+    texts = [name if isinstance(name, str) else label_text(name) for name in names]
+    return np.sort(np.array([" ".join(text.split()) for text in texts]))
 
 
 def settle_classes(
@@ -59,7 +60,7 @@ def settle_classes(
         names = _found_classes(labels[~silent], counts[~silent])
     else:
         names = as_classes(list(classes))
-        check_distinct("class", class_keys(names))
+        check_distinct("class", label_texts(names))
     places = np.where(silent, -1, places_among(labels, names))
     silent |= gaps_among(labels) | (_abstentions(labels, ("-1",)) & (abstain is None))
     if (strangers := (places < 0) & ~silent).any():
@@ -169,7 +170,7 @@ def _found_classes(labels: Labels, counts: Ints) -> Labels:
             f"The votes hold scores such as {quoted(fractions, 3)}, not class labels. Give labels, "
             'or fuse the scores with PoolFusion(rule="median") (fusewise blend --method median).'
         )
-    if mixed := [alike for alike in spellings.values() if len(set(class_keys(alike))) > 1]:
+    if mixed := [alike for alike in spellings.values() if len(set(label_texts(alike))) > 1]:
         say(
             f"{quoted(mixed[0])} are read as one class, as are all labels that differ only in "
             f"case, spaces or a full stop. To keep them apart, list them in {_OPTIONS}."

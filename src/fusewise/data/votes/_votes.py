@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from fusewise.data._keys import label_key
-from fusewise.data._names import check_distinct, class_key
+from fusewise.data._keys import id_texts, label_key
+from fusewise.data._names import check_distinct
 from fusewise.data.votes._forms import Cells, Coded, cells_of, coded
 from fusewise.data.votes._labels import (
     abstain_marks,
@@ -299,5 +299,5 @@ def _renamed(what: str, found: Labels, given: Any) -> Labels:
         raise InputError(
             f"{names.size:,} {what}s were given, but the votes have {len(found):,}. Name each once."
         )
-    check_distinct(what, map(class_key, names.tolist()))
+    check_distinct(what, id_texts(names.tolist()))
     return names

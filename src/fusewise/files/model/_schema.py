@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from fusewise.data._names import class_keys
+from fusewise.data._keys import label_texts
 from fusewise.data._scales import SourceScale
 from fusewise.files.sources._options import Columns, Kind
 from fusewise.files.tables._limits import MAX_CLASSES, MAX_COLUMNS
@@ -78,7 +78,7 @@ class ModelFile(_Part):
         checks = {
             "sources repeat": len(set(self.sources)) == n_sources,
             "offered lacks a source": set(self.sources) <= set(self.offered or self.sources),
-            "classes repeat": len(set(class_keys(self.classes))) == n_classes,
+            "classes repeat": len(set(label_texts(self.classes))) == n_classes,
             "positive is not a class": 0 <= self.positive < n_classes,
             "known is not sources × classes": len(self.known) == n_sources
             and all(len(row) == n_classes and any(row) for row in self.known),
@@ -87,7 +87,7 @@ class ModelFile(_Part):
             "scales do not fit the sources": len(self.scales) == n_sources,
             "coarse does not fit the sources and classes": set(self.coarse) <= set(self.sources)
             and {name for sets in self.coarse.values() for each in sets.values() for name in each}
-            <= set(class_keys(self.classes)),
+            <= set(label_texts(self.classes)),
             "reading does not fit the sources and classes": self.reading is None
             or (
                 len(self.reading.sources) == n_sources

@@ -85,7 +85,7 @@ def npz_parts(path: Path) -> Iterator[Table]:
                 arrays[key] = array
     axes = {key: arrays.pop(key).astype(str).tolist() for key in _AXES if key in arrays}
     if len({len(array) for array in arrays.values()}) > 1:
-        shapes = ", ".join(f"{quoted([key])} {own.shape}" for key, own in list(arrays.items())[:8])
+        shapes = ", ".join(f"{quoted([key])} {arrays[key].shape}" for key in list(arrays)[:8])
         raise InputError(
             f"{name} holds arrays that differ in rows: {shapes}. "
             "Save the training rows and the test rows in files of their own."
@@ -153,7 +153,7 @@ def _arrays_table(
             blocks, axis = dict(zip(outers, array.swapaxes(0, 1), strict=True)), classes
         for outer, block in blocks.items():
             nested[outer] = keys = tuple(names(axis, width, range(width)))
-            columns |= {inner_column(outer, k): own for k, own in zip(keys, block.T, strict=True)}
+            columns |= {inner_column(outer, name): block[:, n] for n, name in enumerate(keys)}
     check_shape(name, 0, len(columns))
     frame = pl.DataFrame({key: _native(column) for key, column in columns.items()})
     return Table(name, frame, np.arange(frame.height) + start + 1, nested=nested)
