@@ -73,7 +73,7 @@ def test_money_serves_as_source_and_as_truth(write):
     assert (list(GUESS.values()) == found.scores[:, :, -1].T).all()
 
 
-@pytest.mark.parametrize("form", ["{:.2f} kg", "kr {:.2f}"])
+@pytest.mark.parametrize("form", ["{:.2f} kg", "kr {:.2f}", "${:.1f}k", "{:.2f} dollars"])
 def test_a_source_with_another_unit_is_not_left_out_in_silence(write, form):
     rows = {"id": IDS, "target": PRICE, **GUESS, "svm": list(map(form.format, GUESS["svm"]))}
     with pytest.raises(InputError, match=r'column "svm".*is not a number'):
@@ -98,6 +98,23 @@ def test_totals_by_another_name_are_refused(write):
     write("a.csv", {"id": [*IDS, "合計"]} | {k: [*v, v.sum()] for k, v in rows.items()})
     with pytest.raises(InputError, match=r"line 122.*row of totals"):
         read_predictions("a.csv", task="regression")
+
+
+def test_a_first_row_of_totals_is_no_grade(write):
+    grades = np.arange(N) % 4
+    write("a.csv", {"id": ["All", *IDS], "target": [grades.sum(), *grades], "p": 1.5})
+    with pytest.raises(InputError, match=r"line 2.*row of totals"):
+        read_predictions("a.csv", task="ordinal")
+
+
+def test_apply_says_that_it_left_out_the_totals_of_a_long_file(write, monkeypatch):
+    monkeypatch.setattr(_reading, "_PART_BYTES", 800)
+    monkeypatch.setattr(_reading, "_SMALLEST_PART", 800)
+    fusion = mean(train=write("oof.csv", {"target": Y, **P})).fusion
+    frame = pl.DataFrame({"id": IDS, **P})
+    pl.concat([frame, frame.sum().with_columns(id=pl.lit("Total"))]).write_parquet("a.parquet")
+    with pytest.warns(fusewise.FusewiseWarning, match="left out the totals.* from row 121"):
+        assert fusewise.apply(fusion, "a.parquet", output="b.csv") == N
 
 
 def test_total_is_data_anywhere_but_at_the_end(write, monkeypatch):
@@ -193,6 +210,12 @@ def test_true_amounts_may_differ_by_rounding_and_no_more(write, rounded):
     write("b.csv", {"id": IDS, "target": rounded + 2 * (np.arange(N) == 7), "p": GUESS["svm"]})
     with pytest.raises(InputError, match=r'id "r7".* in 1 row'):
         read_predictions("*.csv", task="regression")
+
+
+def test_late_amounts_may_differ_by_rounding_too(write, blend):
+    write("a.csv", {"id": IDS, "target": PRICE, "p": GUESS["xgb"]})
+    write("b.csv", {"id": IDS, "target": PRICE.round(), "p": GUESS["svm"]})
+    assert (blend(["*.csv"], ["*.csv"], task="regression")[1].late.labels == PRICE).all()
 
 
 def test_labels_that_can_only_be_amounts_settle_the_task(write, blend):

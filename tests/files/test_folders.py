@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 import fusewise
 from fusewise import InputError, read_predictions
 from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._reading import Stream
+from fusewise.files.sources._stream import Stream
 from fusewise.files.sources._submission import Submission
 from fusewise.files.tables import _reading
 from fusewise.files.tables._reading import read_table, stream_table

@@ -5,7 +5,7 @@ import pytest
 
 from fusewise import InputError, read_predictions
 from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._reading import Stream
+from fusewise.files.sources._stream import Stream
 
 pytestmark = pytest.mark.filterwarnings("error::fusewise.FusewiseWarning")
 

@@ -5,7 +5,7 @@ import pytest
 
 from fusewise import InputError
 from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._reading import Stream
+from fusewise.files.sources._stream import Stream
 
 BOOK = "id,target,bureau,pd | a,0,850,.1 | b,1,638,.6 | c,0,793,.2 | d,0,711,.3 | e,1,310,.9"
 

@@ -10,7 +10,7 @@ import pytest
 
 import fusewise
 from fusewise.cli._app import main
-from fusewise.files.sources._reading import Stream
+from fusewise.files.sources._stream import Stream
 from tests.health.faults import broken, split
 
 NAMES = ["a", "b", "c", "d"]

@@ -189,7 +189,7 @@ def _renumbered(given: Predictions, classes: Labels) -> Predictions | None:
 def _scales(given: Predictions) -> tuple[SourceScale, ...]:
     is_beyond = np.zeros(len(given.sources), bool)
     if not is_within(given.scores):
-        is_beyond = outside(given.scores).any(axis=(0, 2))
+        is_beyond[:] = outside(given.scores).any(axis=(0, 2))
     return tuple(
         "own" if is_beyond[place] else given.scale.get(name, "probabilities")
         for place, name in enumerate(given.sources)

@@ -10,9 +10,17 @@ import numpy as np
 import polars as pl
 
 from fusewise.data._keys import usual_spellings
-from fusewise.files.sources._columns import ID_NAMES, LABEL_NAMES, Column, repeating_ids, settles
-from fusewise.files.sources._truth import amounts_in, label_names, marks_in, parted_lists
+from fusewise.data._roles import ID_FORMS, TARGET_NAMES
+from fusewise.files.sources._columns import Column, repeating_ids, settles
+from fusewise.files.sources._truth import (
+    amounts_in,
+    label_names,
+    marks_in,
+    parted_lists,
+    respellings,
+)
 from fusewise.files.tables._cells import Table, name_key
+from fusewise.files.tables._ids import ids_in
 from fusewise.files.tables._limits import check_class_count
 from fusewise.files.tables._paths import PathLike
 from fusewise.files.tables._reading import read_table
@@ -133,10 +141,10 @@ def read_features(path: PathLike, like: Dataset) -> tuple[pl.DataFrame, pl.Serie
 def _target_column(table: Table, name: str | None) -> str:
     if name is not None:
         return table.require(name, "--target")
-    usual = [column for column in map(table.find, LABEL_NAMES) if column is not None]
+    usual = [column for column in map(table.find, TARGET_NAMES) if column is not None]
     if len(usual) > 1:
         raise InputError(f"{table.name} has the columns {quoted(usual)}. Choose one with --target.")
-    return usual[0] if usual else table.require(LABEL_NAMES[0], "--target")
+    return usual[0] if usual else table.require(TARGET_NAMES[0], "--target")
 
 
 def _task_of(table: Table, targets: list[str]) -> type[Task]:
@@ -162,10 +170,7 @@ def _marks(table: Table, targets: list[str]) -> pl.DataFrame:
     if len(targets) > 1:
         names, marks = label_names(targets), marks_in(table, targets)
     else:
-        cells = table.cells(targets[0])
-        is_nested = isinstance(cells.dtype, pl.List | pl.Array)
-        cells = cells.cast(pl.List(pl.String)).list.join("|") + "|" if is_nested else cells
-        codes, lists = parted_lists(cells if is_nested else table.text(targets[0]))
+        codes, lists = parted_lists(table, targets)
         names = sorted(set().union(*lists))
         check_class_count(f"{table.name}, column {quoted(targets)},", len(names), "labels")
         marks = np.array([np.isin(names, row) for row in lists])[codes]
@@ -183,8 +188,8 @@ def _labels(table: Table, target: str) -> tuple[pl.Series, list[str]]:
     usual = usual_spellings(dict(cells.rename("cell").value_counts().rows()))
     y = cells.replace_strict(usual)
     _check_classes(table, target, y)
-    merged = [f"{quoted([a])} is read as {quoted([b])}" for a, b in usual.items() if a != b]
-    return y, [f"Among the labels, {', '.join(merged[:3])}."] if merged else []
+    note = respellings(usual)
+    return y, [f"Among the labels, {note}."] if note else []
 
 
 def _groups(table: Table, column: str) -> Labels:
@@ -230,7 +235,7 @@ def _id_column(table: Table, name: str | None, taken: Collection[str | None]) ->
     if name is not None:
         return table.require(name, "--id")
     free = [column for column in table.columns if column not in taken]
-    for column in (c for pattern in ID_NAMES for c in free if re.fullmatch(pattern, c)):
+    for column in (c for pattern in ID_FORMS for c in free if re.fullmatch(pattern, c)):
         # A column such as store_id, with too few values to be groups, is a feature.
         is_key = table.text(column).is_unique().all() and not Column(column, table).fraction_share
         if is_key or name_key(column) == "id":
@@ -239,7 +244,7 @@ def _id_column(table: Table, name: str | None, taken: Collection[str | None]) ->
 
 
 def _ids(table: Table, column: str) -> pl.Series:
-    ids = table.filled(column, "id")
+    ids = ids_in(table, column)
     if not (first := ids.is_first_distinct()).all():
         row = int((~first).arg_true()[0])
         raise InputError(

@@ -195,7 +195,7 @@ def _most_probable(
 ) -> pl.Series:
     """What is `decided`, under any threshold, comes first."""
     places = np.lexsort((-proba, decided == 0)).T[:count]
-    return _listed([pl.lit(pl.Series(names).gather(own)) for own in places], names)
+    return _listed([pl.lit(pl.Series(names).gather(codes)) for codes in places], names)
 
 
 def _listed(items: Sequence[pl.Expr], names: Sequence[str]) -> pl.Series:

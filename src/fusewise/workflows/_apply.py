@@ -18,8 +18,8 @@ from fusewise.files._results import (
 )
 from fusewise.files.model._opening import open_any
 from fusewise.files.sources._options import Reading, ReadOptions
-from fusewise.files.sources._reading import Batch, Stream, ahead
 from fusewise.files.sources._schema import Schema
+from fusewise.files.sources._stream import Batch, Stream, ahead
 from fusewise.files.tables._frames import inputs
 from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import check_outputs, check_table_name, write_parts, write_table

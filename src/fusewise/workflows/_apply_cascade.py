@@ -11,8 +11,8 @@ from fusewise.core._fusion import Fusion
 from fusewise.data._predictions import Predictions
 from fusewise.files._results import cascade_table
 from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._reading import Stream, ahead
 from fusewise.files.sources._schema import Schema
+from fusewise.files.sources._stream import Stream, ahead
 from fusewise.files.tables._paths import PathLike
 from fusewise.files.tables._writing import write_parts
 from fusewise.files.votes._votes import read_new_votes, reads_votes

@@ -9,8 +9,8 @@ from fusewise.core._fusion import Fusion, fusion_of
 from fusewise.data._predictions import Predictions
 from fusewise.files.model._opening import open_model
 from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._reading import Stream
 from fusewise.files.sources._schema import Schema
+from fusewise.files.sources._stream import Stream
 from fusewise.files.tables._frames import inputs
 from fusewise.files.tables._paths import PathLike
 from fusewise.files.tables._writing import check_outputs

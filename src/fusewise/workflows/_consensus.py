@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import polars as pl
 
-from fusewise.data.votes._forms import GOLD_NAMES, long_columns, named
+from fusewise.data._roles import GOLD_NAMES, named
+from fusewise.data.votes._forms import long_columns
 from fusewise.data.votes._votes import Votes
 from fusewise.evaluation.consensus._results import ConsensusSummary
 from fusewise.files.tables._paths import PathLike, at_home, one_file
@@ -116,7 +117,7 @@ def consensus(
         gold = beside if gold is None else gold
         votes = Votes(votes, **reading)
     if gold_path or _is_export(gold):
-        gold = read_gold(gold, id_name, question)
+        gold = read_gold(gold, votes, id_name, question)
 
     # scikit-learn loads only now, so that a bad file is refused at once.
     from fusewise.evaluation.consensus._summary import summarise_consensus

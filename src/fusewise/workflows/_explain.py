@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from fusewise.files.model._opening import open_model
 from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._reading import Stream
 from fusewise.files.sources._schema import Schema
+from fusewise.files.sources._stream import Stream
 from fusewise.files.tables._paths import PathLike, expand
 from fusewise.files.votes._votes import read_new_votes, reads_votes
 from fusewise.runtime._errors import InputError, quoted

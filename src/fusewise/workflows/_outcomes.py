@@ -18,10 +18,10 @@ from fusewise.evaluation._outcomes import (
     outcomes_of,
     refuse_seen_rows,
 )
-from fusewise.files.sources._join import places_of
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._reading import FileSet, read_outcome_input
 from fusewise.files.sources._schema import Schema
+from fusewise.files.tables._ids import places_of
 from fusewise.files.votes._votes import read_new_votes, reads_votes
 from fusewise.health._health import Health
 from fusewise.runtime._errors import InputError

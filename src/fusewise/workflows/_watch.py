@@ -14,10 +14,11 @@ from fusewise.core._answer import Answer
 from fusewise.core._fusion import Fusion, fusion_of
 from fusewise.files._results import ResultFormat, result_table
 from fusewise.files.model._saving import load
-from fusewise.files.sources._join import places_of
 from fusewise.files.sources._options import ReadOptions
-from fusewise.files.sources._reading import Stream, read_labels
+from fusewise.files.sources._reading import read_labels
 from fusewise.files.sources._schema import Schema
+from fusewise.files.sources._stream import Stream
+from fusewise.files.tables._ids import places_of
 from fusewise.files.tables._paths import at_home, expand
 from fusewise.files.tables._writing import check_outputs, check_table_name, write_parts, write_table
 from fusewise.runtime._arrays import Floats, Labels

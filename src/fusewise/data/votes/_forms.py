@@ -1,22 +1,22 @@
 """The forms in which users hold votes, each brought to three coded columns."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fusewise.data._names import as_labels, check_distinct
+from fusewise.data._roles import (
+    ASPECT_NAMES,
+    GOLD_NAMES,
+    SOURCE_NAMES,
+    SYSTEM_NAMES,
+    VOTE_NAMES,
+    id_columns,
+    named,
+)
 from fusewise.runtime._arrays import Ints, Labels
 from fusewise.runtime._errors import InputError, quoted
-
-ID_NAMES = r"id|(task|item|example|sample|question|row)_?(id)?"
-SOURCE_NAMES = r"(source|worker|annotator|judge|rater|model|rule)_?(id|name)?"
-LABEL_NAMES = r"label|vote|answer|verdict|rating"
-GOLD_NAMES = r"(gold|true)(_?label)?|(ground_?)?truth|target|y_true|label"
-SYSTEM_NAMES = r"(system|model|provider|candidate|variant|generator)_?(id|name)?|(system|model)_a"
-OPPONENT_NAMES = r"opponent|(system|model)_b"
-ASPECT_NAMES = r"criterion|criteria|aspect|dimension|metric|rubric"
 
 _FORMS = (
     "Give a table with the columns id, source and label, a table or array with a column of labels "
@@ -68,18 +68,6 @@ def cells_of(table: Any, columns: Sequence[str] | None) -> Cells:
     return _from_wide(given)
 
 
-def named(pattern: str, names: Iterable[str]) -> list[str]:
-    """The names that fit a pattern, in any letter case and with any word separator."""
-    return [n for n in names if re.fullmatch(pattern, re.sub(r"[\s.-]+", "_", n.strip().lower()))]
-
-
-def id_columns(names: Iterable[str]) -> list[str]:
-    """Those with the usual names of ids or, failing that, the only other one such as prompt_id."""
-    others = [name for name in names if not named(SOURCE_NAMES, [name])]
-    ending = named(r".+_id", others)
-    return named(ID_NAMES, others) or (ending if len(ending) == 1 else [])
-
-
 def long_columns(table: Mapping[str, Any], columns: Sequence[str] | None = None) -> list[str]:
     """The names of the id, source and label columns of a table with one vote a row, or none."""
     if columns is not None:
@@ -90,7 +78,7 @@ def long_columns(table: Mapping[str, Any], columns: Sequence[str] | None = None)
             )
         return list(columns)
     found = {"id": id_columns(table), "source": named(SOURCE_NAMES, table)}
-    found["label"] = named(LABEL_NAMES, table)
+    found["label"] = named(VOTE_NAMES, table)
     missing = [role for role, names in found.items() if not names]
     if len(missing) == 1 and len(table) == 3:
         found[missing[0]] = [name for name in table if [name] not in found.values()]

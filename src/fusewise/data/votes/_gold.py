@@ -6,7 +6,8 @@ import numpy as np
 
 from fusewise.data._keys import id_texts, label_key, label_text, label_texts
 from fusewise.data._names import as_labels
-from fusewise.data.votes._forms import GOLD_NAMES, Coded, coded, id_columns, named
+from fusewise.data._roles import GOLD_NAMES, id_columns, named
+from fusewise.data.votes._forms import Coded, coded
 from fusewise.data.votes._labels import as_classes, gaps_among, misspelt, places_among
 from fusewise.data.votes._votes import Votes, commonest
 from fusewise.runtime._arrays import Ints, Labels

@@ -50,7 +50,7 @@ class ClassFinder:
         sides = sorted(self.classes, key=lambda name: name == positive)
         words = (_NEGATIVE, _POSITIVE) if positive else ({"0"}, {"1"})
         synonyms = {w: side for side, alike in zip(sides, words, strict=True) for w in alike}
-        synonyms = {w: side for w, side in synonyms.items() if w[1:] or w.isdigit()}
+        synonyms = {w: side for w, side in synonyms.items() if len(w) > 1 or w.isdigit()}
         unknown = {word: side for word, side in synonyms.items() if not self.find(word)}
         return ClassFinder(self.classes, self.aliases | unknown)
 
@@ -77,8 +77,8 @@ class ClassFinder:
         bare = column.rstrip(")]")
         cuts = [cut.span() for cut in re.finditer(r"[\s_.:=/(\[-]+|(?<=[A-Za-z])(?=\d)", bare)]
         for start, end in cuts:
-            signed = end - start > 1 and bare[end - 1] == "-"
-            if name := self.find(bare[end - signed :]):
+            has_minus = end - start > 1 and bare[end - 1] == "-"  # as in prob_-1
+            if name := self.find(bare[end - 1 :] if has_minus else bare[end:]):
                 return bare[:start], name
         for start, end in reversed(cuts):
             if name := self.find(bare[:start]):

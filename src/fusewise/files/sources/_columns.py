@@ -9,18 +9,15 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from fusewise.data._roles import FOLD_NAMES, GROUP_NAMES, ID_FORMS, TARGET_NAMES, is_named, named
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.tables._cells import INDEX, Table, name_key
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
 
 ROWS_TO_TELL = 20
-LABEL_NAMES = ("target", "label")
-ID_NAMES = (r"(?i)id", r"(?i).+[\s_.-]id", r".*[a-z](Id|ID)|(?i:id[\s_].+|ids)")
 ONES, ZEROS = ("1", "1.0", "1,0", "true"), ("0", "0.0", "0,0", "false")
 
-_GROUP = re.compile(r"(groups?|patient|subject|participant|user|customer)(_?id)?")
-_FOLD = re.compile(r"(k_?|cv_)?fold(_?id)?")
 _PREDICTED = re.compile(r"(y_?)?(pred(icted|iction)?|hat)(_?(label|class))?|label|class")
 _ROW_COUNTERS = ("index", "level_0")  # what pandas' reset_index leaves
 _SAMPLE_CELLS = 2_000_000
@@ -107,6 +104,12 @@ class File:
         """The first rows × `columns`."""
         return np.column_stack([self.facts[column].head.numbers(column) for column in columns])
 
+    def filter(self, kept: Bools) -> "File":
+        return replace(self, table=self.table.filter(kept))
+
+    def emptied(self) -> "File":
+        return replace(self, table=replace(self.table, frame=self.table.frame.clear()), facts={})
+
     def marked(self, columns: Sequence[str]) -> list[str]:
         return [column for column in columns if self.facts[column].is_marks]
 
@@ -181,7 +184,7 @@ def _common_roles(number: int, table: Table, options: ReadOptions) -> File:
     ignored = [c for c in map(table.find, options.ignore) if c and c not in carried]
     target = table.find(options.target) if options.target else None
     free = [c for c in table.columns if c not in (*carried, *ignored)]
-    folds = [column for column in free if _FOLD.fullmatch(name_key(column))]
+    folds = named(FOLD_NAMES, free)
     id_column = _id_column(facts, [c for c in free if c not in (*folds, target)], options.id)
     if id_column is None:  # the groups or the times may be the ids as well
         id_column = next((column for column in carried if name_key(column) == "id"), None)
@@ -196,8 +199,8 @@ def _is_no_score(column: Column) -> bool:
     name = column.name
     if name.startswith("(column "):
         return column.head.frame[name].null_count() == len(column.head)
-    is_id = any(re.fullmatch(pattern, name) for pattern in ID_NAMES[:2])
-    is_id |= name.endswith(("Id", "ID")) and bool(_GROUP.fullmatch(name.lower()))
+    is_id = any(re.fullmatch(pattern, name) for pattern in ID_FORMS[:2])
+    is_id |= name.endswith(("Id", "ID")) and is_named(GROUP_NAMES, name)
     return (is_id or name in _ROW_COUNTERS) and not column.fraction_share
 
 
@@ -207,7 +210,7 @@ def _id_column(facts: dict[str, Column], free: list[str], wanted: str | None) ->
     table = next(iter(facts.values())).head
     if wanted and (column := table.find(wanted)):
         return column
-    for pattern in ID_NAMES:
+    for pattern in ID_FORMS:
         found = [column for column in free if re.fullmatch(pattern, column)]
         if len(found) > 1:
             found = [column for column in found if _could_be_ids(facts[column])] or found
@@ -243,7 +246,7 @@ def _confident(file: File, options: ReadOptions, has_truth: bool) -> tuple[str, 
 def _label_column(file: File, free: list[str], options: ReadOptions) -> list[str]:
     if options.target and (column := file.table.find(options.target)) in free:
         return [column]
-    found = [column for column in free if name_key(column) in LABEL_NAMES]
+    found = [column for column in free if name_key(column) in TARGET_NAMES]
     if options.kind.has_chances:  # then "target" may also be the name of a score, or of a class
         found = [column for column in found if file.facts[column].fraction_share <= 0.5]
     if len(found) > 1:
@@ -271,7 +274,7 @@ def repeating_ids(table: Table, taken: Collection[str | None], truth: str | None
     taken = {*(table.find(name) for name in taken if name), truth, INDEX}
     found = [c for c in table.columns if c not in taken and _ties_rows(table, c, truth)]
     widest = [c for c in found if all(settles(table, other, c) for other in found)]
-    people = [column for column in found if _GROUP.fullmatch(name_key(column))]
+    people = named(GROUP_NAMES, found)
     if found and not widest and len(people) != 1:
         raise InputError(
             f"{table.name}: the ids in {quoted(found)} all repeat. Name the one that ties rows "
@@ -281,16 +284,16 @@ def repeating_ids(table: Table, taken: Collection[str | None], truth: str | None
 
 
 def _ties_rows(table: Table, name: str, truth: str | None) -> bool:
-    is_group = _GROUP.fullmatch(name_key(name))
-    is_id = any(re.fullmatch(pattern, name) for pattern in ID_NAMES[1:])
-    if not (is_group or is_id) or _FOLD.fullmatch(name_key(name)):
+    is_group = is_named(GROUP_NAMES, name)
+    is_id = any(re.fullmatch(pattern, name) for pattern in ID_FORMS[1:])
+    if not (is_group or is_id) or is_named(FOLD_NAMES, name):
         return False
     if table.frame[name].dtype.is_nested() or (column := Column(name, table)).fraction_share:
         return False
     if truth and settles(table, name, truth) and settles(table, truth, name):
         return False  # the class under another name
     # If it is a table's only id and seldom repeats, those rows are more likely duplicates.
-    n_ids = sum(any(re.fullmatch(p, other) for p in ID_NAMES) for other in table.columns)
+    n_ids = sum(any(re.fullmatch(p, other) for p in ID_FORMS) for other in table.columns)
     most = len(column.text) - 1 if is_group or n_ids > 1 else 0.9 * len(column.text)
     return _FEWEST_GROUPS <= column.n_distinct <= most
 

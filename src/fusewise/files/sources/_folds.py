@@ -9,9 +9,10 @@ from itertools import product
 import polars as pl
 
 from fusewise.files.sources._columns import File, FoldFiles
-from fusewise.files.sources._join import ids_of, loosely, refuse_duplicates
-from fusewise.files.sources._schema import Source
+from fusewise.files.sources._join import ids_of, refuse_duplicates
+from fusewise.files.sources._schema import Schema, Source
 from fusewise.files.tables._cells import name_key
+from fusewise.files.tables._ids import loosely
 from fusewise.runtime._errors import InputError, quoted
 
 _NUMBER = r"(\d{1,3})(?:[ _-]?of[ _-]?\d+)?(?!\.?\d)"
@@ -50,6 +51,12 @@ def with_stacks(
         if may_be and (among is None or group.files in among) and _disjoint(members, allow_absent):
             stacks |= dict.fromkeys(group.files, group)
     return [replace(file, stack=stacks.get(file.number)) for file in files]
+
+
+def stacked(schema: Schema, files: Sequence[File]) -> list[File]:
+    """A source's files are put end to end if they hold different rows, and else averaged."""
+    folded = {tuple(part.file for part in source.parts) for source in schema.sources}
+    return with_stacks(files, schema.options.allow_absent, among=folded)
 
 
 def _disjoint(files: Sequence[File], allow_absent: bool) -> bool:

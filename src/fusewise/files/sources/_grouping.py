@@ -9,7 +9,7 @@ import numpy as np
 from fusewise.files.sources._classes import ClassFinder, by_number, without_score_word
 from fusewise.files.sources._columns import ROWS_TO_TELL, File, describe
 from fusewise.files.sources._options import Columns, ReadOptions
-from fusewise.files.sources._schema import LONE, Source
+from fusewise.files.sources._schema import Source
 from fusewise.files.tables._cells import inner_column, is_printed_array, name_key
 from fusewise.files.tables._limits import check_class_count
 from fusewise.files.tables._numbers import NO_NUMBER
@@ -20,7 +20,8 @@ from fusewise.tasks._grades import grades_of, worth_of
 TRUTH_WORDS = "(?:y_true|true|truth|target|label|actual|gt|y)"
 
 _ROWS_TO_REPEAT = 200  # among which a score in whole points has some value twice
-_WITH_UNIT = r"^(\D{1,4}[\d,]+\.\d+|[\d.,]+ ?[^\d.,]{1,4}|\D{1,4} [\d.,]+)$"
+# Such as kr 401, $1.2k or 3.5 tonnes; not a date or 12.jpg.
+_WITH_UNIT = r"^(\D{0,4}(\d[\d,]*\.\d+|\d[\d.]*,\d+)[^\d.]*|\d+ ?[^\d.,]{1,4}|\D{1,4} \d+)$"
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,7 @@ class Grouper:
         replace(self, any_scale=True)._refuse_counters(file, numeric)
         if self.options.kind.has_chances:
             return _of_several_labels(file, numeric, self.finder)
+        _refuse_units(file, [column for column in file.scores if column not in numeric])
         found = _complete(file, numeric, ClassFinder(grades)) if grades else []
         found = [source for source in found if _are_shares(file.values(source.columns))]
         rest = _others(numeric, found)
@@ -138,12 +140,12 @@ class Grouper:
                 f"{file.name} has probabilities in {quoted(numeric, 12)}, but the grades are "
                 f"{quoted(grades)}. Name a column after each, and give them all to --grades."
             )
-        if outputs != LONE and not found:
+        if outputs and not found:
             raise InputError(
                 f"{file.name} has the columns {quoted(numeric, 12)}. Give a probability for each "
                 f"of the grades {quoted(outputs, 12)}, as in training."
             )
-        if outputs != LONE:
+        if outputs:
             return [replace(source, classes=outputs) for source in found]
         worth = tuple(worth_of(grades_of((), grades))) if found else ()
         found = [replace(s, kind="lone", classes=(), scale="own", worth=worth) for s in found]
@@ -161,9 +163,7 @@ def _by_content(file: File, finder: ClassFinder | None) -> tuple[list[str], list
         cells = column.text.head(200)
         is_distinct = column.n_distinct == len(column.text) > 2
         named = sum(bool(finder and finder.find(cell)) for cell in cells)
-        is_varied = 2 * cells.n_unique() > max(len(cells), ROWS_TO_TELL)
-        is_measure = is_varied and cells.str.contains(_WITH_UNIT).all() and file.id is not None
-        if len(cells) and not named and (is_measure or all(map(is_printed_array, cells[:20]))):
+        if len(cells) and not named and all(map(is_printed_array, cells[:20])):
             file.table.numbers(name)  # names the cause
         if named > (len(cells) / 2 if column.numeric_share else 0):
             worded.append(name)
@@ -182,6 +182,18 @@ def _by_content(file: File, finder: ClassFinder | None) -> tuple[list[str], list
             finder.require(last.text[0], f"{file.table.place(0, last.name)} holds")
         file.table.numbers(last.name)
     return numeric, worded
+
+
+def _refuse_units(file: File, texts: Sequence[str]) -> None:
+    """Amounts that are written with a unit must not be left out as text."""
+    for column in texts:
+        cells = file.facts[column].text.head(200)
+        is_varied = 2 * cells.n_unique() > max(len(cells), ROWS_TO_TELL)
+        if is_varied and cells.str.contains(_WITH_UNIT).all():
+            raise InputError(
+                f"{file.name}, column {quoted([column])}: {quoted(cells[:1])} is not a number. "
+                "Save the amounts without their unit, or leave the column out with --ignore."
+            )
 
 
 def by_stem(file: File, columns: Sequence[str], finder: ClassFinder) -> list[Source]:

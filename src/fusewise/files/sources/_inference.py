@@ -6,7 +6,9 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from fusewise.data._keys import label_text, usual_spellings
-from fusewise.files.sources import _doubts
+from fusewise.data._roles import TARGET_NAMES
+from fusewise.files.sources import _ambiguities
+from fusewise.files.sources._carried import holds_text
 from fusewise.files.sources._classes import (
     ClassFinder,
     in_order,
@@ -14,7 +16,6 @@ from fusewise.files.sources._classes import (
     without_shared_start,
 )
 from fusewise.files.sources._columns import (
-    LABEL_NAMES,
     File,
     label_file,
     prediction_file,
@@ -26,19 +27,19 @@ from fusewise.files.sources._grouping import Grouper, are_rivals
 from fusewise.files.sources._join import with_index_as_ids
 from fusewise.files.sources._options import Columns, ReadOptions
 from fusewise.files.sources._pairing import name_sources, paired
-from fusewise.files.sources._schema import LONE, Schema, Source
+from fusewise.files.sources._positive import class_as_trained, find_positive, with_opposite_classes
+from fusewise.files.sources._schema import Schema, Source
 from fusewise.files.sources._scores import with_own_scales, with_scales
-from fusewise.files.sources._sides import find_positive, side_as_trained, with_opposite_sides
 from fusewise.files.sources._truth import (
     class_cells,
     find_classes,
     find_labels,
     grade_text,
     holds_amounts,
-    holds_text,
 )
 from fusewise.files.tables._cells import Table, name_key
 from fusewise.files.tables._limits import check_class_count
+from fusewise.files.tables._totals import refuse_total
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.tasks._amounts import Amounts
 from fusewise.tasks._grades import grades_of
@@ -73,21 +74,21 @@ def infer(
         said, options, reasons = options, _inherited(options, like), list[str]()
         if truth != "unused":
             options, reasons = _with_trained_group(tables, options, said, like)
-        schema = _following(_files(tables, options, False), options, like, any_scale)
+        schema = _paired_schema(_files(tables, options, False), options, like, any_scale)
     else:
         for table in tables.scores:
-            _doubts.refuse_long_votes(table, options)
+            _ambiguities.refuse_long_votes(table, options)
         options, reasons = _with_group(tables, options) if truth == "needed" else (options, [])
         files = _files(tables, options, truth == "needed")
         if truth != "unused" and options.task is None:
             files, options = _with_task(files, tables, options, truth)
-        schema = _alone(with_stacks(files, options.allow_absent), options, truth, any_scale)
+        schema = _first_schema(with_stacks(files, options.allow_absent), options, truth, any_scale)
     schema = replace(schema, reasons=(*schema.reasons, *reasons))
     if schema.options.columns != "sources":
         if schema.options.kind.has_rivals:
-            _doubts.refuse_confidences(schema, like is None and truth != "unused")
+            _ambiguities.refuse_confidences(schema, like is None and truth != "unused")
         if like is None:
-            _doubts.refuse_strays(schema, declared)
+            _ambiguities.refuse_strays(schema, declared)
     for name in options.carried:
         if not any(file.table.find(name) for file in schema.files):
             raise InputError(
@@ -116,9 +117,11 @@ def _inherited(options: ReadOptions, like: Schema) -> ReadOptions:
 
 def _with_group(tables: Tables, options: ReadOptions) -> tuple[ReadOptions, list[str]]:
     """A verdict that takes one patient's rows for strangers is too sure."""
+    if options.group:
+        return options, []
     taken = [options.id, *options.ignore, *options.carried]
-    for table in () if options.group else tables.all:
-        names = [options.target] if options.target else LABEL_NAMES
+    names = [options.target] if options.target else TARGET_NAMES
+    for table in tables.all:
         truth = next(filter(None, map(table.find, names)), None)
         if found := repeating_ids(table, taken, truth):
             group, *others = found
@@ -179,7 +182,7 @@ def _target_name(file: File) -> str | None:
     return file.labels[0] if len(file.labels) == 1 and file.table.has_header else None
 
 
-def _alone(files: list[File], options: ReadOptions, truth: Truth, any_scale: bool) -> Schema:
+def _first_schema(files: list[File], options: ReadOptions, truth: Truth, any_scale: bool) -> Schema:
     """The schema of files that follow no others."""
     holder = next((file for file in reversed(files) if file.labels), files[0])
     if truth == "needed" and not holder.labels:
@@ -194,7 +197,7 @@ def _alone(files: list[File], options: ReadOptions, truth: Truth, any_scale: boo
     is_labelled = truth != "unused" and bool(holder.labels)
     options = replace(options, target=_target_name(holder))
     if options.kind.has_rivals:
-        _doubts.refuse_several_labels(files, holder)
+        _ambiguities.refuse_several_labels(files, holder)
         schema = _of_classes(files, options, is_labelled, any_scale)
     else:
         schema = _of_numbers(files, options, holder if is_labelled else None)
@@ -211,17 +214,19 @@ def _alone(files: list[File], options: ReadOptions, truth: Truth, any_scale: boo
             )
         schema = replace(schema, positive=schema.finder.classes[1])
     if is_labelled and options.kind.has_rivals:
-        _doubts.refuse_unscored_labels(schema)
+        _ambiguities.refuse_unscored_labels(schema)
     categories = frozenset(name for name in options.context if holds_text(name, files, True))
     return replace(schema, categories=categories)
 
 
 def _of_numbers(files: list[File], options: ReadOptions, holder: File | None) -> Schema:
     """Where the truth is numbers: marks of labels, grades or amounts."""
-    outputs = find_labels(files, holder) if options.kind.has_chances else LONE
+    outputs = find_labels(files, holder) if options.kind.has_chances else ()
     if "grades" in options.kind.features and not (holder or options.grades):
         raise InputError("Without labels the grades are unknown. Give them with --grades.")
     if "grades" in options.kind.features and holder:
+        if len(holder.labels) == 1 and holder.table.is_numeric(holder.labels[0]):
+            refuse_total(holder.table, holder.labels[0])
         seen = {grade_text(cell) for f in files if f.labels for cell in class_cells(f).unique()}
         try:
             grades = grades_of(sorted(seen), options.grades)
@@ -247,12 +252,14 @@ def _of_classes(
         finder = ClassFinder(finder.classes, finder.aliases, sets)
     grouper, sources = Grouper(finder, options, any_scale), []
     for file in (file for file in files if file.scores):
-        _doubts.refuse_abstentions(file, finder, options)
-        sources += grouper.sources(file, None if finder or options.columns else _twins(file, files))
+        _ambiguities.refuse_abstentions(file, finder, options)
+        sources += grouper.sources(
+            file, None if finder or options.columns else _shown_by_others(file, files)
+        )
     if finder:
         classes = {*finder.classes, *(name for source in sources for name in source.classes)}
     else:
-        sources = with_opposite_sides(sources, files, options)
+        sources = with_opposite_classes(sources, files, options)
         sources, classes = _classes_of_columns(sources, files, options)
     plain = ClassFinder(in_order(classes - set(sets)))
     coarse = {
@@ -271,7 +278,7 @@ def _of_classes(
     )
 
 
-def _twins(file: File, files: Sequence[File]) -> Columns | None:
+def _shown_by_others(file: File, files: Sequence[File]) -> Columns | None:
     """Without labels, columns are classes if other files predict them, or they compete in any."""
 
     def fractions(other: File) -> list[str]:
@@ -351,7 +358,9 @@ def _hard_classes(source: Source, files: Sequence[File]) -> set[str]:
     return set(usual_spellings(dict(counts.rows())).values())
 
 
-def _following(files: list[File], options: ReadOptions, like: Schema, any_scale: bool) -> Schema:
+def _paired_schema(
+    files: list[File], options: ReadOptions, like: Schema, any_scale: bool
+) -> Schema:
     """The schema of files that hold the sources of `like`, under its names."""
     scales = {source.scale for source in like.sources}
     grouping = replace(options, scale="ranks") if "ranks" in scales else options
@@ -402,11 +411,11 @@ def _as_trained(source: Source, trained: Source, files: Sequence[File], like: Sc
         for name in part.classes:
             like.finder.require(name, f"{file.name} scores the class")
         # A few scores may all be 0 or 1 by chance, which does not make them labels.
-        by_chance = part.kind == "labels" != trained.kind and like.positive is not None
+        by_chance = like.positive is not None and part.kind == "labels" and trained.kind != "labels"
         if by_chance and file.facts[column].numeric_share == 1:
             is_score = trained.kind == "lone" or trained.scale == "own"
             part = replace(part, kind="lone") if is_score or file.facts[column].is_marks else part
         parts.append(part)
     if like.positive and len({part.columns for part in parts}) == 1:  # not numbered by fold
-        parts = [side_as_trained(part, trained, files, like) for part in parts]
+        parts = [class_as_trained(part, trained, files, like) for part in parts]
     return replace(parts[0], folds=tuple(parts[1:])) if parts else source

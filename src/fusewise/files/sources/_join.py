@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fusewise.data._times import parse_times
 from fusewise.files.sources._columns import File
 from fusewise.files.tables._cells import INDEX, Table
+from fusewise.files.tables._ids import gathered, ids_in, places_of, refuse_lookalikes
 from fusewise.runtime._arrays import Ints
 from fusewise.runtime._errors import InputError, quoted
 
@@ -20,6 +20,11 @@ class Join:
     n_rows: int
     ids: pl.Series | None
     places: list[Ints | None]
+
+    def rows_of(self, file: File) -> Ints:
+        """The joined row of each of its rows."""
+        places = self.places[file.number]
+        return np.arange(len(file.table)) if places is None else places
 
     def spread(self, file: int, values: np.ndarray, missing: float) -> np.ndarray:
         """A file's values in the joined order."""
@@ -33,11 +38,7 @@ class Join:
 
 def ids_of(file: File) -> pl.Series:
     assert file.id is not None
-    ids, cells = file.table.filled(file.id, "id"), file.table.cells(file.id)
-    # Excel and pandas keep a date as its midnight.
-    if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone is None:
-        return cells.dt.date().cast(pl.String) if (cells == cells.dt.truncate("1d")).all() else ids
-    return ids
+    return ids_in(file.table, file.id)
 
 
 def join(files: Sequence[File], allow_absent: bool, before: int = 0) -> Join:
@@ -90,13 +91,15 @@ def _side_by_side(files: Sequence[File], allow_absent: bool, before: int) -> Joi
         if theirs is None or theirs.equals(first_ids):
             places.append(None)
             continue
-        theirs, found = _respelled(theirs, ids)
+        found = places_of(theirs, ids)
+        theirs = gathered(ids, found).fill_null(theirs)  # with accents and dates as in the first
         refuse_duplicates(file, theirs)
         new = theirs.filter(found < 0)
+        if len(new):
+            refuse_lookalikes(file.name, new, first.name, ids.filter(~ids.is_in(theirs.implode())))
         if not allow_absent and (len(new) or len(theirs) < len(ids)):
             _refuse_missing(file, theirs, first, ids, before)
-            _refuse_missing(first, ids, file, theirs, before)
-        if first.is_sample and len(new):
+        if len(new) and (first.is_sample or not allow_absent):
             _refuse_missing(first, ids, file, theirs, before)
         is_in_step = np.array_equal(found, np.arange(len(first_ids)))
         if not is_in_step and (unkeyed := [other.name for other in files if other.id is None]):
@@ -104,8 +107,6 @@ def _side_by_side(files: Sequence[File], allow_absent: bool, before: int) -> Joi
                 f"{unkeyed[0]} has no ids, and {first.name} and {file.name} list theirs in "
                 "different orders, so its rows fit neither for certain. Add the ids to it."
             )
-        if len(new):
-            _refuse_lookalikes(file, new, ids.filter(~ids.is_in(theirs.implode())))
         found[found < 0] = len(ids) + np.arange(len(new))
         ids = pl.concat([ids, new])
         places.append(found)
@@ -115,43 +116,6 @@ def _side_by_side(files: Sequence[File], allow_absent: bool, before: int) -> Joi
             _refuse_strangers(files, filled)
         places = [*filled]
     return Join(len(ids), ids, places)
-
-
-def _respelled(theirs: pl.Series, ids: pl.Series) -> tuple[pl.Series, Ints]:
-    """`theirs` with accents and dates written as in `ids`, and the place of each there, or -1."""
-    found = _places(theirs, ids)
-    if (found < 0).any() and (keys := _keys(ids)).is_unique().all():
-        found = _places(_keys(theirs), keys)
-        theirs = ids.gather(pl.Series(found).replace(-1, None)).fill_null(theirs)
-    return theirs, found
-
-
-def places_of(ids: pl.Series, among: pl.Series) -> Ints:
-    """The place of each id among others that are distinct, or -1."""
-    return _respelled(ids, among)[1]
-
-
-def _keys(ids: pl.Series) -> pl.Series:
-    if not ids.str.contains(r"^\d{4}[-/.]\d\d?[-/.]\d").all():
-        return ids.str.normalize()
-    return pl.Series(parse_times(ids)).cast(pl.String).fill_null(ids)
-
-
-def _places(theirs: pl.Series, ids: pl.Series) -> Ints:
-    rows = ids.to_frame("id").with_row_index("row")
-    found = theirs.to_frame("id").join(rows, on="id", how="left", maintain_order="left")
-    return found["row"].cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
-
-
-def _refuse_lookalikes(file: File, new: pl.Series, unmatched: pl.Series) -> None:
-    """With absent sources allowed, 007 and 7 would quietly become two rows."""
-    alike = new.filter(loosely(new).is_in(loosely(unmatched).implode()))[:1]
-    if len(alike):
-        twin = unmatched.filter(loosely(unmatched) == loosely(alike)[0])
-        raise InputError(
-            f"{file.name} has the id {quoted(alike)} where another file has {quoted(twin[:1])}. "
-            "Ids are text, so spell them alike in every file."
-        )
 
 
 def _refuse_strangers(files: Sequence[File], places: list[Ints]) -> None:
@@ -186,10 +150,7 @@ def _refuse_missing(
         return
     row, count = int(lacking.arg_max() or 0), int(lacking.sum())
     remedy = "Export it again for the same rows, or pass --allow-absent to do without them."
-    respelled = theirs.filter(loosely(theirs) == loosely(wanted[row : row + 1])[0])
-    if len(respelled):
-        remedy = f"It has {quoted(respelled[:1])}; ids are text, so spell them alike in every file."
-    elif count == len(wanted) and not before:
+    if count == len(wanted) and not before:
         remedy = f"Its ids begin with {quoted(theirs[:1])}. Give files for the same rows."
     elif file.is_sample:
         remedy = "Give predictions for the rows of the sample submission, and no others."
@@ -198,15 +159,6 @@ def _refuse_missing(
     raise InputError(
         f"{file.name} is missing {count:,} of the ids in {other.name} (first: "
         f"{quoted([wanted[row]])}, on {other.table.unit} {other.table.positions[row]}). {remedy}"
-    )
-
-
-def loosely(ids: pl.Series) -> pl.Series:
-    return (
-        ids.str.normalize("NFKC")
-        .str.to_lowercase()
-        .str.replace(r"[.,]0+$", "")
-        .str.strip_chars_start("0")
     )
 
 

@@ -6,20 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from fusewise.files.sources._carried import files_with, read_columns, read_extras
 from fusewise.files.sources._classes import ClassFinder
 from fusewise.files.sources._columns import File, label_file
 from fusewise.files.sources._join import (
     Join,
     check_positions,
-    join,
-    loosely,
-    places_of,
+    ids_of,
+    refuse_duplicates,
     with_index_as_ids,
 )
 from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._schema import Schema
-from fusewise.files.sources._truth import label_names, read_columns, read_extras, read_truth
+from fusewise.files.sources._truth import label_names, read_truth
 from fusewise.files.tables._cells import Table
+from fusewise.files.tables._ids import gathered, places_of, refuse_lookalikes
 from fusewise.files.tables._numbers import NO_NUMBER
 from fusewise.runtime._arrays import Bools, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted
@@ -44,8 +45,8 @@ def files_with_labels(schema: Schema) -> list[File]:
     """The score files that also hold the truth, in one column or in one for each class."""
     found, classes = [], set(schema.finder.classes)
     for file in (file for file in schema.files if not file.is_sample):
-        used = {name for part in schema.parts if part.file == file.number for name in part.columns}
-        marks = file.marked([name for name in file.table.columns if name not in (*used, file.id)])
+        used = {file.id, *schema.columns_in(file)}
+        marks = file.marked([name for name in file.table.columns if name not in used])
         marks = [name for name in marks if label_names([name])[0] in classes]
         if not file.labels and len(marks) == len(classes) > 1:
             found.append(replace(file, labels=tuple(marks)))
@@ -54,67 +55,47 @@ def files_with_labels(schema: Schema) -> list[File]:
     return found
 
 
-def labelled_part(file: File, schema: Schema) -> tuple[Bools, File]:
-    """Which of its rows have a label, and the file of those alone."""
-    table, task = file.table, schema.options.kind
-    is_listed = task.has_chances and not task.has_rivals and not file.marked(file.labels)
-    if is_listed:  # an empty list is a label
-        return np.ones(len(table), bool), file
+def has_label(file: File, schema: Schema) -> Bools:
+    if schema.options.has_several_labels and not file.marked(file.labels):
+        return np.ones(len(file.table), bool)  # an empty list is a label
     names = ClassFinder((*schema.finder.classes, *schema.options.grades))
     blanks = [mark for mark in NO_NUMBER if not names.find(mark)]  # R writes NA
-    cells = table.text(file.labels[0]).str.to_lowercase()
-    has_label = (~cells.is_in(blanks)).fill_null(False).to_numpy()
-    kept = replace(table, frame=table.frame.filter(has_label), positions=table.positions[has_label])
-    return has_label, replace(file, table=kept)
+    cells = file.table.text(file.labels[0]).str.to_lowercase()
+    return (~cells.is_in(blanks)).fill_null(False).to_numpy()
 
 
 def read_late(schema: Schema, rows: Join, labels: Table | None, wanted: ReadOptions) -> LateRows:
     """From a table of `labels`, or else from the score files. `wanted` names further columns."""
-    files, lines, holders, apart = schema.files, [], [], None
-    if labels is None:
-        for file in files_with_labels(schema):
-            holders.append((file, rows.spread(file.number, np.arange(len(file.table)), -1)))
-    else:
-        file = file_of_labels(labels, replace(schema.options, by=wanted.by))
-        apart = file, _places(file, files, rows)
-        holders.append(apart)
-        if strangers := len(labels) - np.count_nonzero(apart[1] >= 0):
-            lines.append(f"  left out {strangers:,} id(s) of {file.name} that have no scores")
-    labelled, truth = _truth(schema, holders, rows)
-    file = holders[-1][0]
-    count = f"{labelled.sum():,} of the {rows.n_rows:,} rows"
-    lines.insert(0, f"  labels from {file.name}, column {quoted(file.labels)}: {count}")
-    by = [_column(name, schema, rows, apart) for name in dict.fromkeys(wanted.by)]
+    files, holders, lines = list(schema.files), files_with_labels(schema), []
     roles = {role: getattr(wanted, role) for role in ("group", "weight")}
-    present = {role: name for role, name in roles.items() if name and _has(files, name)}
-    extras = read_extras(replace(schema, options=replace(schema.options, **present)), files, rows)
-    columns = [column for column in by if column is not None]
-    return LateRows(labelled, truth, lines, pl.DataFrame(columns) if columns else None, extras)
+    present = {role: name for role, name in roles.items() if name and files_with(name, files)}
+    extras = read_extras(ReadOptions(**present), files, rows)
+    schema = replace(schema, options=replace(schema.options, by=wanted.by))
+    if labels is not None:
+        file = replace(file_of_labels(labels, schema.options), number=len(files))
+        places = _joined_rows(file, files, rows)
+        if n_strangers := np.count_nonzero(places < 0):
+            lines.append(f"  left out {n_strangers:,} id(s) of {file.name} that have no scores")
+        holders = [file.filter(places >= 0)]
+        files, rows = files + holders, replace(rows, places=[*rows.places, places[places >= 0]])
+    labelled, truth = _truth(schema, holders, rows)
+    count, last = f"{labelled.sum():,} of the {rows.n_rows:,} rows", holders[-1]
+    lines.insert(0, f"  labels from {last.name}, column {quoted(last.labels)}: {count}")
+    by = read_columns([name for name in wanted.by if files_with(name, files)], schema, files, rows)
+    return LateRows(labelled, truth, lines, by, extras)
 
 
-def _has(files: Sequence[File], column: str) -> bool:
-    return any(file.table.find(column) for file in files if not file.is_sample)
-
-
-def _places(file: File, files: Sequence[File], rows: Join) -> Ints:
-    """For each joined row, its row in a file of labels, or -1."""
-    ids = join([file], allow_absent=False).ids
-    if ids is None or rows.ids is None:
+def _joined_rows(file: File, files: Sequence[File], rows: Join) -> Ints:
+    """For each row in a file of labels, its joined row, or -1."""
+    if file.id is None or rows.ids is None:
         check_positions([*files, file], 0)
         return np.arange(rows.n_rows)
-    places = places_of(rows.ids, ids)
-    unmatched = np.ones(len(ids), bool)
-    unmatched[places[places >= 0]] = False
-    strangers = ids.filter(unmatched)
-    alike = strangers.filter(
-        loosely(strangers).is_in(loosely(rows.ids.filter(places < 0)).implode())
-    )
-    if len(alike):
-        raise InputError(
-            f"{file.name} spells the id {quoted(alike[:1])} otherwise than {files[0].name}. Ids "
-            "are text, so spell them alike in every file."
-        )
-    if unmatched.all():
+    ids = ids_of(file)
+    places = places_of(ids, rows.ids)
+    refuse_duplicates(file, gathered(rows.ids, places).fill_null(ids))
+    unlabelled = rows.ids.filter(~np.isin(np.arange(rows.n_rows), places))
+    refuse_lookalikes(file.name, ids.filter(places < 0), files[0].name, unlabelled)
+    if (places < 0).all():
         raise InputError(
             f"{file.name} shares no id with {files[0].name}: they begin with {quoted(ids[:1])} and "
             f"{quoted(rows.ids[:1])}. Give labels of the rows that were scored."
@@ -122,51 +103,19 @@ def _places(file: File, files: Sequence[File], rows: Join) -> Ints:
     return places
 
 
-def _truth(
-    schema: Schema, holders: Sequence[tuple[File, Ints]], rows: Join
-) -> tuple[Bools, Labels]:
-    """Each holder comes with every joined row's place in it."""
-    parts = []
-    for file, places in holders:
-        has_label, part = labelled_part(file, schema)
-        is_used = np.isin(np.arange(len(has_label)), places) & has_label
-        if is_used.any():
-            joined = np.flatnonzero((places >= 0) & is_used[places])
-            parts.append((part, joined, (np.cumsum(has_label) - 1)[places[joined]]))
+def _truth(schema: Schema, holders: Sequence[File], rows: Join) -> tuple[Bools, Labels]:
+    """Which joined rows have a label, and those labels."""
+    labelled, parts, places = np.zeros(rows.n_rows, bool), list[File](), []
+    for file in holders:
+        if (kept := has_label(file, schema)).any():
+            parts.append(replace(file.filter(kept), number=len(parts)))
+            places.append(rows.rows_of(file)[kept])
+            labelled[places[-1]] = True
     if not parts:
-        file = holders[-1][0]
+        last = holders[-1]
         raise InputError(
-            f"{file.name} has no label in {quoted(file.labels)} for these rows. Fill some in."
+            f"{last.name} has no label in {quoted(last.labels)} for these rows. Fill some in."
         )
-    covered = np.concatenate([joined for _, joined, _ in parts])
-    truth = np.concatenate(
-        [
-            read_truth(schema, [replace(part, number=0)], Join(len(part.table), None, [None]))[0][
-                kept
-            ]
-            for part, _, kept in parts
-        ]
-    )
-    distinct, first, copy_of = np.unique(covered, return_index=True, return_inverse=True)
-    if (differs := truth != truth[first][copy_of]).any():
-        row = int(covered[np.argwhere(differs)[0, 0]])
-        place = f"row {row + 1:,}" if rows.ids is None else f"id {quoted([rows.ids[row]])}"
-        raise InputError(f"The files disagree on the label of {place}. Export them again alike.")
-    return np.isin(np.arange(rows.n_rows), distinct), truth[first]
-
-
-def _column(
-    name: str, schema: Schema, rows: Join, apart: tuple[File, Ints] | None
-) -> pl.Series | None:
-    """From the score files, or else from the file of labels, if either has it."""
-    schema = replace(schema, options=replace(schema.options, by=(name,)))
-    files, places = schema.files, None
-    if not _has(files, name):
-        if apart is None or not _has(apart[:1], name):
-            return None
-        files, places, rows = apart[:1], apart[1], Join(len(apart[0].table), None, [None])
-    frame = read_columns([name], schema, files, rows)
-    assert frame is not None
-    return (
-        frame[name] if places is None else frame[name].gather(pl.Series(places).replace(-1, None))
-    )
+    ids, ranks = None if rows.ids is None else rows.ids.filter(labelled), np.cumsum(labelled) - 1
+    labelled_rows = Join(int(labelled.sum()), ids, [ranks[each] for each in places])
+    return labelled, read_truth(schema, parts, labelled_rows)[0]

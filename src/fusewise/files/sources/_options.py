@@ -125,6 +125,10 @@ class ReadOptions(Reading):
         return find_task(self.task)
 
     @property
+    def has_several_labels(self) -> bool:
+        return self.kind.has_chances and not self.kind.has_rivals
+
+    @property
     def carried(self) -> list[str]:
         """The columns that go along with the rows, and are neither scores nor truth."""
         extras = [name for role in EXTRAS if (name := getattr(self, role))]
@@ -160,8 +164,9 @@ class ReadOptions(Reading):
             "--coarse": self.sets,
             f"--scale {self.scale}": self.scale not in (None, "probabilities") and not is_logits,
         }
-        for option in filter(for_classes.get, for_classes):
-            require_feature(self.kind, "positive", option)
+        for option, is_given in for_classes.items():
+            if is_given:
+                require_feature(self.kind, "positive", option)
 
 
 def _texts(name: str, given: Any) -> Any:

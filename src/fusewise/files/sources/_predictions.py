@@ -5,6 +5,7 @@ from typing import Any
 
 from fusewise.data._predictions import Predictions
 from fusewise.data._scales import Scale
+from fusewise.files.sources._inference import Truth
 from fusewise.files.sources._options import Columns, ReadOptions, TaskName
 from fusewise.files.sources._reading import FileSet, read_files
 from fusewise.files.sources._schema import Schema
@@ -85,7 +86,7 @@ def read_predictions(
     if sample_submission is not None and is_labelled:
         raise InputError("sample_submission= is for files without labels. Leave it out.")
     if like is None:
-        truth = "needed" if return_labels or not options.kind.has_rivals else "if given"
+        truth: Truth = "needed" if return_labels or not options.kind.has_rivals else "if given"
         found = read_files(paths, options, labels=labels, truth=truth, any_scale=True)
         if positive is None and not return_labels and _names_no_class(found):
             found.predictions.classes = None  # the labels given to fit will name them

@@ -19,8 +19,6 @@ from fusewise.runtime._arrays import Labels
 from fusewise.runtime._errors import quoted
 from fusewise.runtime._printable import printable
 
-LONE = ("rest", "score")  # the columns that hold an amount or a grade while it is read
-
 _SOURCES_LISTED = 30
 
 
@@ -68,7 +66,9 @@ class Schema:
     """
 
     sources: tuple[Source, ...]
-    finder: ClassFinder  # the classes, labels or grades, in the order of columns without names
+    # The classes, labels or grades, in the order of columns without names. For sources that give
+    # one amount or grade a row, there are none.
+    finder: ClassFinder
     positive: str | None
     options: ReadOptions
     files: tuple[File, ...] = ()
@@ -96,7 +96,7 @@ class Schema:
             Source(-1, form["kind"], tuple(filter(None, [form["column"]])), (), name, scale)
             for name, scale, form in zip(layout.sources, layout.scales, forms, strict=True)
         )
-        classes = tuple(map(label_text, layout.classes)) if len(layout.classes) > 1 else LONE
+        classes = tuple(map(label_text, layout.classes)) if len(layout.classes) > 1 else ()
         if trained.reading and task.has_rivals:
             classes = in_order(classes)
         finder = ClassFinder(classes, stored.pop("aliases", None), all_sets(layout.coarse))
@@ -144,6 +144,10 @@ class Schema:
         """Every source in each of its files."""
         return [part for source in self.sources for part in source.parts]
 
+    def columns_in(self, file: File) -> set[str]:
+        """Those that hold a source."""
+        return {name for part in self.parts if part.file == file.number for name in part.columns}
+
     @property
     def scored(self) -> tuple[str, ...]:
         """The columns of the scores as they are read: the positive class is the second."""
@@ -154,7 +158,8 @@ class Schema:
     def turned(self) -> list[str]:
         """The sources whose one column is named after the other class, as prob_no is."""
         lone = [s for s in self.sources if s.kind == "lone" and s.scale != "own" and s.column]
-        return [s.name for s in lone if {*self.finder.named_in(s.columns[0])} - {self.positive}]
+        as_written = ((), (self.positive,))
+        return [s.name for s in lone if self.finder.named_in(s.columns[0]) not in as_written]
 
     @property
     def id_name(self) -> str | None:
@@ -164,7 +169,11 @@ class Schema:
             return None
         return "id" if first.id == INDEX or not first.table.has_header else first.id
 
-    def account(self, title: str, n_rows: int | None = None) -> list[str]:
+    def without_cells(self) -> Self:
+        """A sample keeps its rows, which show what the results should be."""
+        return replace(self, files=tuple(f if f.is_sample else f.emptied() for f in self.files))
+
+    def account(self, title: str, n_rows: int | None = None, used: Sequence[str] = ()) -> list[str]:
         """A heading, then a line for each source and for whatever was unusual."""
         count = "" if n_rows is None else f"{n_rows:,} rows, "
         width = min(24, max(len(source.name) for source in self.sources))
@@ -177,7 +186,7 @@ class Schema:
             lines.append(f"the positive class is {quoted([self.positive])}")
         later_folds, said = {part.file for s in self.sources for part in s.folds}, []
         for file in self.files:
-            notes = self._notes(file)
+            notes = self._notes(file, used)
             if notes and not (file.number in later_folds and notes in said):
                 said.append(notes)
                 lines.append(f"{file.name}: {'; '.join(notes)}")
@@ -213,17 +222,19 @@ class Schema:
         where = "" if source.columns == source.classes else f" in columns {columns}"
         return f"{name}: {scale} of classes {quoted(source.classes, 4)}{where}"
 
-    def _notes(self, file: File) -> list[str]:
-        used = {c for part in self.parts if part.file == file.number for c in part.columns}
-        unused = [c for c in dict.fromkeys(file.ignored + file.scores) if c not in used]
-        unused = [column for column in unused if file.scores and not column.startswith("(column ")]
-        context = list(filter(None, map(file.table.find, self.options.context)))
-        is_placed = file.id is None and any(other.id for other in self.files)
-        notes = {
-            f"context from {quoted(context)}": context,
-            "gives the rows and the columns of the results": file.is_sample,
-            f"left out {quoted(unused)}": unused,
-            "no ids, so joined by position": is_placed,
-            "skipped empty rows": file.id is None and len(file.gaps),
-        }
-        return [*file.table.notes, *filter(notes.get, notes)]
+    def _notes(self, file: File, used: Sequence[str]) -> list[str]:
+        notes = list(file.table.notes)
+        if context := list(filter(None, map(file.table.find, self.options.context))):
+            notes.append(f"context from {quoted(context)}")
+        if file.is_sample:
+            notes.append("gives the rows and the columns of the results")
+        read = self.columns_in(file).union(filter(None, map(file.table.find, used)))
+        unused = [c for c in file.ignored + file.scores if not c.startswith("(column ")]
+        unused = [c for c in dict.fromkeys(unused) if c not in read]
+        if unused and file.scores:
+            notes.append(f"left out {quoted(unused)}")
+        if file.id is None and any(other.id for other in self.files):
+            notes.append("no ids, so joined by position")
+        if file.id is None and len(file.gaps):
+            notes.append("skipped empty rows")
+        return notes

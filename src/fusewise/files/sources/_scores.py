@@ -10,10 +10,10 @@ from fusewise.data._forms import Stacked
 from fusewise.data._keys import label_text
 from fusewise.data._predictions import Predictions
 from fusewise.data._scales import Scale, SourceScale, from_logits, from_ranks, is_within, outside
+from fusewise.files.sources._carried import read_columns
 from fusewise.files.sources._columns import File
 from fusewise.files.sources._join import Join
 from fusewise.files.sources._schema import Schema, Source
-from fusewise.files.sources._truth import read_columns
 from fusewise.files.tables._cells import Table
 from fusewise.files.tables._limits import check_scores
 from fusewise.files.tables._numbers import NO_NUMBER
@@ -90,8 +90,9 @@ def with_own_scales(schema: Schema, is_labelled: bool) -> Schema:
 def read_scores(schema: Schema, files: Sequence[File], join: Join) -> Predictions:
     """Without the ids. A source in several files is the mean of those that have the row."""
     classes, sources = schema.scored, schema.sources
-    check_scores(files[0].name, join.n_rows, len(sources), len(classes))
-    scores = np.empty((join.n_rows, len(sources), len(classes)))
+    width = len(classes) or 2  # `Predictions` hold one number as the second of two
+    check_scores(files[0].name, join.n_rows, len(sources), width)
+    scores = np.empty((join.n_rows, len(sources), width))
     known = np.ones(scores.shape[1:], bool)
     for number, source in enumerate(sources):
         slot = scores[:, number]
@@ -108,13 +109,12 @@ def read_scores(schema: Schema, files: Sequence[File], join: Join) -> Prediction
         if {part.kind for part in source.parts} == {"classes"}:
             known[number] = np.isin(classes, [c for part in source.parts for c in part.classes])
     # As with lone columns, a combiner then takes the last class for the positive one.
-    task = schema.options.kind
-    is_lone = len(classes) == 2 and (task.has_rivals or not task.has_chances)
+    is_lone = width == 2 and not schema.options.has_several_labels
     scales = tuple(_declared(source, schema) for source in sources)
     found = Predictions(
         Stacked(scores, np.full(len(sources), is_lone), scales=scales),
         sources=[source.name for source in sources],
-        classes=classes,
+        classes=classes or None,
         known=known,
         context=read_columns(schema.options.context, schema, files, join),
         coarse=schema.finder.coarse or None,
@@ -205,16 +205,16 @@ def _check_gaps(table: Table, source: Source, values: Floats, allow_absent: bool
 
 
 def _converted(table: Table, source: Source, values: Floats, schema: Schema) -> Floats:
-    is_apart = schema.options.kind.has_chances and not schema.options.kind.has_rivals
+    is_multilabel = schema.options.has_several_labels
     if source.scale == "logits":
-        return logistic(values) if is_apart else _from_logits(table, source, values)
+        return logistic(values) if is_multilabel else _from_logits(table, source, values)
     if np.isinf(values).any():
         raise _fault(table, source, np.isinf(values), "which is not finite. Correct it.")
     if source.scale == "ranks":
         return _from_ranks(table, source, values)
     if source.scale != "own" and is_within(values):
         return np.clip(values, 0, 1)
-    if is_apart:
+    if is_multilabel:
         raise _fault(
             table, source, outside(values), "outside [0, 1]. For logits pass --scale logits."
         )

@@ -1,14 +1,14 @@
-"""The truth of every kind, and the columns that go along with it: groups, times and the like."""
+"""The truth of every kind: classes, several labels, grades and amounts."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from fusewise.data._keys import label_text, usual_spellings
-from fusewise.data._times import HOW_TO_WRITE, parse_times
+from fusewise.files.sources._carried import agreed
 from fusewise.files.sources._classes import (
     ClassFinder,
     in_order,
@@ -18,7 +18,6 @@ from fusewise.files.sources._classes import (
 from fusewise.files.sources._columns import ONES, ZEROS, File, ones_in
 from fusewise.files.sources._grouping import TRUTH_WORDS
 from fusewise.files.sources._join import Join
-from fusewise.files.sources._options import EXTRAS
 from fusewise.files.sources._schema import Schema
 from fusewise.files.tables._cells import Table, is_printed_array
 from fusewise.files.tables._limits import check_class_count
@@ -63,9 +62,15 @@ def find_classes(files: Sequence[File], coarse: Sequence[str]) -> tuple[ClassFin
             f"{where} hold the coarse class {quoted(wrong)}. "
             "Give each row one of its classes, or leave those rows out."
         )
-    merged = [f"{quoted([a])} is read as {quoted([b])}" for a, b in usual.items() if a != b]
-    lines = [f"among the labels, {', '.join(merged[:3])}"] if merged else []
-    return ClassFinder(classes, _aliases(holders[-1])), lines
+    note = respellings(usual)
+    return ClassFinder(classes, _aliases(holders[-1])), [
+        f"among the labels, {note}"
+    ] if note else []
+
+
+def respellings(usual: dict[str, str]) -> str:
+    changed = [label for label in usual if usual[label] != label]
+    return ", ".join(f"{quoted([old])} is read as {quoted([usual[old]])}" for old in changed[:3])
 
 
 def _check_class_labels(file: File, cells: pl.Series) -> None:
@@ -158,18 +163,11 @@ def label_names(columns: Sequence[str]) -> list[str]:
 
 def _lists(file: File, scored: Sequence[str]) -> tuple[np.ndarray, list[list[str]]]:
     """The distinct lists of labels in a file, and which of them each row has."""
-    table, cells = file.table, file.table.cells(file.labels[0])
     if file.marked(file.labels):
-        kinds, codes = np.unique(marks_in(table, file.labels), axis=0, return_inverse=True)
+        kinds, codes = np.unique(marks_in(file.table, file.labels), axis=0, return_inverse=True)
         names = np.array(label_names(file.labels))
         return codes.ravel(), [names[kind].tolist() for kind in kinds]
-    if len(file.labels) > 1:
-        cells = pl.select(pl.concat_list([table.text(c) for c in file.labels])).to_series()
-    if isinstance(cells.dtype, pl.List | pl.Array):
-        cells = cells.cast(pl.List(pl.String)).list.join("|") + "|"
-    else:
-        cells = table.text(file.labels[0])
-    codes, lists = parted_lists(cells)
+    codes, lists = parted_lists(file.table, file.labels)
     width = len(lists[0])
     if set().union(*lists) == {"0", "1"} and width > 1 and {*map(len, lists)} == {width}:
         names = np.array(scored if len(scored) == width else list(map(str, range(width))))
@@ -187,8 +185,15 @@ def marks_in(table: Table, columns: Sequence[str]) -> np.ndarray:
     return ones_in(table, columns)
 
 
-def parted_lists(cells: pl.Series) -> tuple[np.ndarray, list[list[str]]]:
+def parted_lists(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, list[list[str]]]:
     """Lists such as ['a b', 'c'], a|b or a;b are parted by their marks, and others by spaces."""
+    cells = table.cells(columns[0])
+    if len(columns) > 1:  # JSON Lines gives each place in a list a column
+        cells = pl.select(pl.concat_list(list(map(table.text, columns)))).to_series()
+    if isinstance(cells.dtype, pl.List | pl.Array):
+        cells = cells.cast(pl.List(pl.String)).list.join("|") + "|"
+    else:
+        cells = table.text(columns[0])
     texts, codes = np.unique(cells.fill_null("").to_numpy(), return_inverse=True)
     gap = r"[,;|]" if any(re.search(r"[,;|'\"]", text) for text in texts) else r"\s"
     gap += r"""|['"]\s+['"]"""
@@ -200,11 +205,14 @@ def parted_lists(cells: pl.Series) -> tuple[np.ndarray, list[list[str]]]:
 def read_truth(schema: Schema, files: Sequence[File], join: Join) -> tuple[np.ndarray, str]:
     """The truth of each joined row, which all files must agree on, and a few words on it."""
     task, holders = schema.options.kind, [file for file in files if file.labels]
-    if task.has_chances and not task.has_rivals:
+    if schema.options.has_several_labels:
         marks = _read_marks(schema.finder, holders, join)
         return marks, f"{marks.shape[1]:,} labels, {marks.sum() / len(marks):.3g} a row"
     if not task.has_rivals and not schema.options.grades:
-        y = agreed("label", holders, _amounts, join, may_round=True).to_numpy()
+        amounts = agreed(
+            "label", holders, lambda f: amounts_in(f.table, f.labels[0]), join, may_round=True
+        )
+        y = amounts.to_numpy()
         return y, f"amounts from {y.min():.6g} to {y.max():.6g}"
     finder = schema.finder if task.has_rivals else ClassFinder(schema.options.grades)
 
@@ -245,10 +253,6 @@ def _read_marks(finder: ClassFinder, holders: Sequence[File], join: Join) -> np.
     return marks
 
 
-def _amounts(file: File) -> pl.Series:
-    return amounts_in(file.table, file.labels[0])
-
-
 def amounts_in(table: Table, column: str) -> pl.Series:
     amounts = table.numbers(column)
     if not (is_finite := np.isfinite(amounts)).all():
@@ -259,159 +263,3 @@ def amounts_in(table: Table, column: str) -> pl.Series:
         )
     refuse_total(table, column)
     return pl.Series(amounts)
-
-
-def agreed(
-    what: str,
-    files: Sequence[File],
-    read: Callable[[File], pl.Series],
-    join: Join,
-    may_round: bool = False,
-    may_lack: bool = False,
-) -> pl.Series:
-    """One value for each joined row, from whichever files have that row."""
-    merged, origin = None, np.zeros(join.n_rows, int)
-    for place, file in enumerate(files):
-        cells = read(file)
-        if merged is not None and join.places[file.number] is None and cells.equals(merged):
-            continue
-        rows = join.spread(file.number, np.arange(len(cells)), -1)
-        values = cells.gather(pl.Series(rows).replace(-1, None))
-        if merged is None:
-            merged = values.clear(len(values))
-        differ = (merged != values).fill_null(False)
-        if may_round and differ.any():
-            differ &= pl.Series(_beyond_rounding(merged.to_numpy(), values.to_numpy()))
-        if (row := differ.index_of(True)) is not None:
-            of_id = "" if join.ids is None else f" of id {quoted([join.ids[row]])}"
-            raise InputError(
-                f"{file.table.place(rows[row])}: the {what}{of_id} is {quoted([values[row]])}, "
-                f"but {quoted([merged[row]])} in {files[origin[row]].name}. The {what}s disagree "
-                f"in {differ.sum():,} row(s); export the files again with the same {what}s."
-            )
-        origin[merged.is_null().to_numpy()] = place
-        merged = merged.fill_null(values)
-    assert merged is not None
-    if merged.has_nulls() and join.ids is not None and not may_lack:
-        raise InputError(
-            f"{files[0].name} has no {what} for {merged.null_count():,} id(s) "
-            f"(first: {quoted(join.ids.filter(merged.is_null())[:1])}). Give one for every row."
-        )
-    return merged
-
-
-def _beyond_rounding(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Rounding is what float32 does through log1p and back, or what saving fewer decimals does."""
-    slack = 1e-5 * np.abs(one) + 1e-7 * np.nanmean(np.abs(one))
-    fewer, more = sorted(map(_usual_decimals, (one, other)))
-    if fewer < more:
-        slack += 0.5 * 10.0**-fewer
-    return np.abs(one - other) > slack
-
-
-def _usual_decimals(values: np.ndarray) -> int:
-    values = values[~np.isnan(values)][:1000]
-    fitting = (n for n in range(9) if np.isclose(values.round(n), values, 2e-7, 0).mean() > 0.9)
-    return next(fitting, 9)
-
-
-def read_extras(schema: Schema, files: Sequence[File], join: Join) -> dict[str, np.ndarray]:
-    """Groups and folds as text, weights as numbers, and times as numbers or dates, where given."""
-    readers = {"group": _groups, "fold": _folds, "time": _times, "weight": _weights}
-    extras = {}
-    for role in EXTRAS:
-        if name := getattr(schema.options, role):
-            values = _carried(role, name, files, readers[role], join, may_round=role == "weight")
-            is_text = values.dtype == pl.String
-            extras[role] = values.to_numpy().astype(str) if is_text else values.to_numpy()
-    if "group" in extras:  # a row without a group is one of its own
-        is_alone, numbers = extras["group"] == "", np.arange(join.n_rows).astype(str)
-        extras["group"] = np.where(is_alone, np.char.add("row ", numbers), extras["group"])
-    return extras
-
-
-def read_columns(
-    names: Sequence[str], schema: Schema, files: Sequence[File], join: Join
-) -> pl.DataFrame | None:
-    """Context and the like: numbers where every cell is one, and else text."""
-    frame = {}
-    for name in names:
-        is_text = name in schema.categories or holds_text(name, files, name in schema.options.by)
-        read = _names if is_text else _numbers
-        frame[name] = _carried(name, name, files, read, join, may_round=not is_text, may_lack=True)
-    return pl.DataFrame(frame) if frame else None
-
-
-def holds_text(name: str, files: Sequence[File], flags_too: bool) -> bool:
-    """With `flags_too`, True and False are text, and otherwise 1 and 0."""
-    for table, column in ((file.table, file.table.find(name)) for file in files):
-        if column is None or table.cells(column).null_count() == len(table):
-            continue
-        if flags_too if _is_flags(table, column) else not table.is_numeric(column):
-            return True
-    return False
-
-
-def _carried(
-    what: str,
-    name: str,
-    files: Sequence[File],
-    read: Callable[[Table, str], pl.Series],
-    join: Join,
-    **lenient: bool,
-) -> pl.Series:
-    holders = [file for file in files if not file.is_sample and file.table.find(name)]
-    return agreed(
-        what, holders, lambda f: read(f.table, f.table.require(name, "")), join, **lenient
-    )
-
-
-def _is_flags(table: Table, column: str) -> bool:
-    is_number = table.cells(column).dtype.is_numeric()
-    return not is_number and table.text(column).str.contains("(?i)^(true|false)$").all()
-
-
-def _numbers(table: Table, column: str) -> pl.Series:
-    if _is_flags(table, column):
-        return (table.text(column).str.to_lowercase() == "true").cast(pl.Float64)
-    return pl.Series(table.numbers(column), nan_to_null=True)
-
-
-def _names(table: Table, column: str) -> pl.Series:
-    return table.text(column).str.replace(r"^(-?\d+)[.,]0$", "$1")
-
-
-def _groups(table: Table, column: str) -> pl.Series:
-    return _names(table, column).str.normalize().fill_null("")
-
-
-def _folds(table: Table, column: str) -> pl.Series:
-    table.filled(column, "fold")
-    return _names(table, column)
-
-
-def _weights(table: Table, column: str) -> pl.Series:
-    cells, weights = table.filled(column, "weight"), table.numbers(column)
-    if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
-        row = int(wrong.argmax())
-        raise InputError(
-            f"{table.place(row, column)}: the weight is {quoted([cells[row]])}. "
-            "Give each row a finite weight of 0 or more."
-        )
-    return pl.Series(weights)
-
-
-def _times(table: Table, column: str) -> pl.Series:
-    """Numbers as they are, and dates as moments in UTC."""
-    cells = table.filled(column, "time")
-    if table.numeric_share(column) > 0.5:
-        times = pl.Series(table.numbers(column), nan_to_null=True)
-    else:
-        spellings = cells.unique()
-        times = cells.replace_strict(spellings, pl.Series(parse_times(spellings)))
-    if (row := times.is_null().index_of(True)) is not None:
-        raise InputError(
-            f"{table.place(row, column)}: {quoted([cells[row]])} is not a time that can be put in "
-            f"order for certain. {HOW_TO_WRITE}"
-        )
-    return times

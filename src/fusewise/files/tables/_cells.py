@@ -13,7 +13,7 @@ import polars as pl
 
 from fusewise.files.tables._limits import MAX_CELL_LENGTH
 from fusewise.files.tables._numbers import NO_NUMBER, Mark, as_numbers, doubtful, plain, shown_marks
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
 
 INDEX = "(index)"
@@ -70,6 +70,9 @@ class Table:
         if start == 0 and stop >= len(self):
             return self
         return replace(self, frame=self.frame[start:stop], positions=self.positions[start:stop])
+
+    def filter(self, kept: Bools) -> "Table":
+        return replace(self, frame=self.frame.filter(kept), positions=self.positions[kept])
 
     def cells(self, column: str) -> pl.Series:
         """A column as it is stored. Polars would take a name such as ^a.*$ for a pattern."""
@@ -226,7 +229,7 @@ def tidy(table: Table) -> Table:
     if not all(column.has_nulls() for column in frame):
         return replace(table, frame=frame)
     filled = np.any([cells.alias("").is_not_null().to_numpy() for cells in frame], axis=0)
-    return replace(table, frame=frame.filter(filled), positions=table.positions[filled])
+    return replace(table, frame=frame).filter(filled)
 
 
 def _tidy_cells(table: Table, column: str) -> pl.Series:

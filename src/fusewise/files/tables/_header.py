@@ -113,7 +113,9 @@ def find_header(name: str, rows: Sequence[Row]) -> Header:
         at = next((n for n in filled if n == at or any(map(_is_fraction, rows[n]))), at)
         width = max(len(row) for row in rows[at:])
         return Header([str(n) for n in range(width)], at, False, sum(map(any, rows[:at])))
-    cells = [*rows[at], *[""] * (len(body[-1]) - len(rows[at])) * (not body[-1][-1])]
+    cells = list(rows[at])
+    if not body[-1][-1]:  # the rows end in separators, which the header may lack
+        cells += [""] * (len(body[-1]) - len(cells))
     return Header(column_names(name, cells), at + 1, skipped=len(above))
 
 
@@ -121,8 +123,8 @@ def column_names(name: str, cells: Row) -> list[str | None]:
     """Trimmed and distinct names, with `INDEX` for the index that pandas writes."""
     names: list[str | None] = [" ".join(cell.split()) or None for cell in cells]
     indexes = [n for n, cell in enumerate(names) if _PANDAS_INDEX.fullmatch(cell or "")]
-    indexes = [n for n in indexes if n == 0 or names[n]]
-    for number in indexes if len(names) > 1 else []:
+    indexes = [n for n in indexes if len(names) > 1 and (n == 0 or names[n])]
+    for number in indexes:
         # A file that was saved twice has two; the later is the original.
         names[number] = INDEX if number == indexes[-1] else f"{INDEX}{number}"
     repeated = [cell for cell, count in Counter(names).items() if cell and count > 1]

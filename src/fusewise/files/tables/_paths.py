@@ -54,8 +54,10 @@ def one_file(path: PathLike) -> Path:
 
 def _matches(given: PathLike) -> list[Path]:
     path = Path(given) if os.path.lexists(given) else at_home(given)
+    if os.path.lexists(path):
+        return [path]
     # Brackets are as likely to be part of a folder's name as of a pattern.
-    for pattern in () if os.path.lexists(path) else (str(path), str(path).replace("[", "[[]")):
+    for pattern in (str(path), str(path).replace("[", "[[]")):
         if matches := sorted(glob.glob(pattern)):  # noqa: PTH207
             return [Path(match) for match in matches]
     return [path]

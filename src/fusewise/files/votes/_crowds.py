@@ -58,8 +58,7 @@ def without_rejected(table: Table) -> Table:
     if not kept.any():
         raise InputError(f"All the work in {table.name} was rejected or not done. Give other work.")
     notes = () if kept.all() else (f"left out {(~kept).sum():,} rejected or undone",)
-    frame, positions = table.frame.filter(kept), table.positions[kept.to_numpy()]
-    return replace(table, frame=frame, positions=positions, notes=(*table.notes, *notes))
+    return replace(table.filter(kept.to_numpy()), notes=(*table.notes, *notes))
 
 
 def _with_prefix(table: Table, prefix: str) -> dict[str, pl.Series]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fusewise.data.votes._forms import GOLD_NAMES, OPPONENT_NAMES, SYSTEM_NAMES, id_columns, named
+from fusewise.data._roles import GOLD_NAMES, OPPONENT_NAMES, SYSTEM_NAMES, id_columns, named
 from fusewise.files.tables._cells import Table, name_key
 from fusewise.files.tables._limits import check_shape
 from fusewise.runtime._errors import InputError, quoted

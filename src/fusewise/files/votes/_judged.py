@@ -9,6 +9,7 @@ import polars as pl
 from fusewise.data._keys import label_key
 from fusewise.evaluation.estimate._judged import Judged
 from fusewise.files.tables._cells import INDEX, Table
+from fusewise.files.tables._ids import ids_in, spelled_as
 from fusewise.files.votes._export import Export
 from fusewise.files.votes._roles import (
     Naming,
@@ -49,6 +50,9 @@ def read_judged(
     table = _read(given, "", question)
     roles = find_roles(table, naming)
     keys = {name: table.filled(name, "name") for name in roles.keys}
+    if roles.item:
+        items = ids_in(table, roles.item)
+        keys[roles.item] = spelled_as(items, items)
     if INDEX in keys:
         keys["row"] = keys.pop(INDEX)
     if roles.item is None:
@@ -204,7 +208,8 @@ def _gold_of(
     rest = [name for name in table.columns if name not in keys.values()]
     if not (columns := rest if len(rest) == 1 else gold_columns(table, rest)):
         raise InputError(f'{table.name} has {quoted(rest, 12)}. Put the labels under "gold".')
-    theirs = pl.DataFrame({f"key {n}": table.text(c) for n, c in enumerate(keys.values())})
+    spelled = [spelled_as(table.text(column), known[name]) for name, column in keys.items()]
+    theirs = pl.DataFrame(dict(zip(ours.columns, spelled, strict=True)))
     matched = theirs.with_row_index("row").join(answers, on=ours.columns)
     if not len(matched):
         raise InputError(

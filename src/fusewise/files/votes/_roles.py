@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from fusewise.data._keys import label_key
-from fusewise.data.votes._forms import (
+from fusewise.data._roles import (
     ASPECT_NAMES,
-    ID_NAMES,
-    LABEL_NAMES,
+    ITEM_NAMES,
     OPPONENT_NAMES,
     SYSTEM_NAMES,
+    VOTE_NAMES,
     named,
 )
 from fusewise.files.tables._cells import INDEX, Table, name_key
@@ -23,9 +23,9 @@ _GOLD_NAMES = (
     r"|(ground_?)?truth|y_true"
 )
 _LAST_RESORTS = r"label|target|winner"  # gold, unless another column is
-_ITEM_NAMES = rf"{ID_NAMES}|(prompt|query|input|test|case|battle|doc)(_?(id|idx|index))?"
+_ITEM_NAMES = rf"{ITEM_NAMES}|(prompt|query|input|test|case|battle|doc)(_?(id|idx|index))?"
 _JUDGE_NAMES = r"(judge|source|worker|annotator|rater|grader|evaluator|rule)(_?(id|name|model))?"
-_VALUE_NAMES = rf"{LABEL_NAMES}|score|grade|value|prob(ability)?|result|winner|pass(ed)?"
+_VALUE_NAMES = rf"{VOTE_NAMES}|score|grade|value|prob(ability)?|result|winner|pass(ed)?"
 _REPEAT_NAMES = r"run|repeat|trial|seed|epoch|attempt|turn|fold|annotator|rater|reviewer"
 _MOST_UNNAMED_SYSTEMS = 200
 _FEWEST_SHARED = 0.2  # items for each row of the finest id; with fewer, a column is a category

@@ -9,17 +9,13 @@ import polars as pl
 
 from fusewise.core._fusion import Fusion
 from fusewise.data._keys import label_text
-from fusewise.data.votes._forms import (
-    GOLD_NAMES,
-    check_one_question,
-    id_columns,
-    long_columns,
-    named,
-)
+from fusewise.data._roles import FOLD_NAMES, GOLD_NAMES, STRAY_NAMES, id_columns, named
+from fusewise.data.votes._forms import check_one_question, long_columns
 from fusewise.data.votes._gold import Gold
 from fusewise.data.votes._matching import arranged_votes
 from fusewise.data.votes._votes import Votes
 from fusewise.files.tables._cells import INDEX, Table
+from fusewise.files.tables._ids import ids_in, spelled_as
 from fusewise.files.tables._limits import check_class_count
 from fusewise.files.votes._export import Export
 from fusewise.files.votes._roles import gold_columns
@@ -68,7 +64,7 @@ def read_new_votes(fusion: Fusion, paths: Sequence[Any], gold: Any = None) -> Vo
     classes, columns = fusion.layout.classes.tolist(), reading.columns_in(table.columns)
     found = _votes_in(table, reading.abstain or None, classes, columns)
     if gold is not None:
-        found = found._replace(gold=read_gold(gold, found.id_name, reading.question))
+        found = found._replace(gold=read_gold(gold, found.votes, found.id_name, reading.question))
     return found._replace(votes=arranged_votes(fusion.layout, found.votes))
 
 
@@ -80,7 +76,8 @@ def _votes_in(table: Table, abstain: Any, classes: Any, columns: Sequence[str] |
         roles = long_columns(cells, columns)
     gold_names = named(GOLD_NAMES, [name for name in cells if name not in roles])[:1]
     if roles:
-        id_name, ids = roles[0], table.filled(roles[0], "name")
+        id_name, ids = roles[0], ids_in(table, roles[0])
+        ids = spelled_as(ids, ids)
         given = {
             roles[0]: ids,
             roles[1]: table.filled(roles[1], "name"),
@@ -91,9 +88,15 @@ def _votes_in(table: Table, abstain: Any, classes: Any, columns: Sequence[str] |
         form = f"one vote a row in {quoted(roles)}"
     else:
         id_name, ids = _wide_ids(table)
-        sources = [name for name in cells if name not in (id_name, *gold_names)]
+        folds = named(FOLD_NAMES, cells)
+        sources = [name for name in cells if name not in (id_name, *gold_names, *folds)]
+        if strays := named(STRAY_NAMES, sources):
+            raise InputError(
+                f"{table.name}, column {quoted(strays[:1])}, is not named as a source of votes "
+                "is. Remove it, or rename it if it does vote."
+            )
         given = {"id": ids, **{name: _labels(cells[name]) for name in sources}}
-        form = "a column for each source"
+        form = "a column for each source" + (f"; left out {quoted(folds)}" if folds else "")
     with _naming(table):
         classes = None if classes is None else [label_text(name) for name in classes]
         votes = Votes(given, abstain=abstain, classes=classes, columns=roles or None)
@@ -111,7 +114,7 @@ def _votes_in(table: Table, abstain: Any, classes: Any, columns: Sequence[str] |
     return VoteFile(votes, gold, id_name, account)
 
 
-def read_gold(given: Any, id_name: str, question: str | None = None) -> pl.DataFrame:
+def read_gold(given: Any, votes: Votes, id_name: str, question: str | None = None) -> pl.DataFrame:
     """The columns id and label. A row with an empty label is an item not yet labelled."""
     table = read_any(given, "gold", question)
     if isinstance(table, Export):
@@ -134,9 +137,10 @@ def read_gold(given: Any, id_name: str, question: str | None = None) -> pl.DataF
             f'with the ids under "{id_name}" and the true labels under "label".'
         )
     labels = labels or people
+    voted = pl.Series(list(map(str, votes.ids.tolist())))
+    items = spelled_as(ids_in(table, ids[0]), voted)
     gold = pl.concat(
-        pl.DataFrame({"id": table.filled(ids[0], "name"), "label": _labels(table.text(name))})
-        for name in labels
+        pl.DataFrame({"id": items, "label": _labels(table.text(name))}) for name in labels
     )
     if gold["label"].is_null().all():
         raise InputError(f"{table.name} has no label under {quoted(labels)}. Fill some in.")
@@ -178,7 +182,7 @@ def consensus_table(
 def _wide_ids(table: Table) -> tuple[str, pl.Series]:
     found = id_columns(table.columns)
     if found or INDEX in table.frame.columns:
-        return (found or ["id"])[0], table.filled((found or [INDEX])[0], "name")
+        return (found or ["id"])[0], ids_in(table, (found or [INDEX])[0])
     return "id", pl.Series(np.arange(1, len(table) + 1)).cast(pl.String)
 
 

@@ -27,26 +27,32 @@ def find_positive(
             f"--positive is for two classes, but there are {len(classes)}: {quoted(classes)}. "
             "Leave it out."
         )
-    if len(classes) > 2 or said is not None:
-        return said and ClassFinder(classes).require(said, "--positive is")
+    if len(classes) > 2:
+        return None
+    if said is not None:
+        return ClassFinder(classes).require(said, "--positive is")
     named = {source.classes for source in sources if source.kind == "lone"}
     if usual_positive(classes) or () in named:
         return usual_positive(classes)
     return named.pop()[0] if len(named) == 1 else classes[1]
 
 
-def with_opposite_sides(
+def with_opposite_classes(
     sources: list[Source], files: Sequence[File], options: ReadOptions
 ) -> list[Source]:
     """Without labels, only their values tell prob_spam and prob_ham from prob_xgb and prob_svm."""
-    sides: dict[str, list[Source]] = {}
-    for source in sources:
-        (name,) = without_score_word(source.columns[:1])
-        if source.kind == "lone" and name != source.columns[0] and _may_be(name, source, files):
-            sides.setdefault(name_key(name), []).append(source)
     if options.columns == "sources":
         return sources
-    pair = [alike[0] for alike in sides.values()]
+    by_name: dict[str, list[Source]] = {}
+    for source in sources:
+        (name,) = without_score_word(source.columns[:1])
+        if (
+            source.kind == "lone"
+            and name != source.columns[0]
+            and _may_be_class(name, source, files)
+        ):
+            by_name.setdefault(name_key(name), []).append(source)
+    pair = [alike[0] for alike in by_name.values()]
     names = [without_score_word(source.columns)[0] for source in pair]
     if len(pair) == 2 and _are_opposed(pair, files, options):
         is_settled = usual_positive(names) or ClassFinder(names).find(options.positive or "")
@@ -60,11 +66,11 @@ def with_opposite_sides(
             f"{places} may score different classes, or another than is wanted. Name the class "
             "that you want with --positive, or pass --columns sources if all score that one."
         )
-    side = {s: name for name, alike in zip(names, sides.values(), strict=True) for s in alike}
-    return [replace(s, classes=(side[s],)) if s in side else s for s in sources]
+    scored = {s: name for name, alike in zip(names, by_name.values(), strict=True) for s in alike}
+    return [replace(s, classes=(scored[s],)) if s in scored else s for s in sources]
 
 
-def _may_be(name: str, source: Source, files: Sequence[File]) -> bool:
+def _may_be_class(name: str, source: Source, files: Sequence[File]) -> bool:
     """Whether `name`, from a file's only column, may be a class, and is not just the model's."""
     file = files[source.file]
     words = re.findall(r"\d+|[^\W\d_]+", Path(file.name).name.casefold())
@@ -84,51 +90,55 @@ def _are_opposed(pair: Sequence[Source], files: Sequence[File], options: ReadOpt
     return are_rivals(values, fewest_rows=3)
 
 
-def side_as_trained(source: Source, trained: Source, files: Sequence[File], like: Schema) -> Source:
+def class_as_trained(
+    source: Source, trained: Source, files: Sequence[File], like: Schema
+) -> Source:
     """Turn round prob_0 where training had prob_1, and refuse what may or may not need that."""
     finder, file, before = like.finder, files[source.file], trained.column or ""
     (negative,) = set(finder.classes) - {like.positive}
     # A number is no proof of a class, so prob_0 in training was taken as it stood.
     was_unsure = trained.kind == "lone" and finder.numbered_in(before) == (negative,)
-    side = _side(source, trained, files, like) if source.kind == "lone" else ()
-    if side is None or (was_unsure and source.kind == "classes"):
+    scored = _scored_class(source, trained, files, like) if source.kind == "lone" else ()
+    if scored is None or (was_unsure and source.kind == "classes"):
         raise InputError(
             f"{file.name} has {quoted(source.columns)} where training had "
             f"{quoted([before or trained.name])}, and they may score different classes. Export "
             "the same class's score for both, under one name."
         )
     if source.kind != "lone" or trained.scale != "own":
-        return replace(source, classes=side or source.classes)
+        return replace(source, classes=scored or source.classes)
     expected = finder.named_in(before or trained.name) or (like.positive,)
-    if side not in ((), expected):
+    if scored not in ((), expected):
         raise InputError(
-            f"{file.name}, column {quoted(source.columns)}, scores the class {quoted(side)} where "
-            f"training had {quoted(expected)}, and scores on a scale of their own cannot be "
-            "turned round. Export the same class's score for both."
+            f"{file.name}, column {quoted(source.columns)}, scores the class {quoted(scored)} "
+            f"where training had {quoted(expected)}, and scores on a scale of their own cannot "
+            "be turned round. Export the same class's score for both."
         )
     return replace(source, classes=())
 
 
-def _side(
+def _scored_class(
     source: Source, trained: Source, files: Sequence[File], like: Schema
 ) -> tuple[str, ...] | None:
-    """The class that a lone column scores: () for the same as in training, None if unclear."""
+    """The class of a lone column: () for the same as in training, None if unclear."""
     finder, file, column = like.finder.with_synonyms(), files[source.file], source.columns[0]
     stem, name = finder.split(column)
     stem_before, before = finder.split(trained.column or "")
-    is_of_class = bool(finder.numbered_in(column))
     if source.classes or not file.table.has_header or name in ("", before):
         return source.classes
-    if not is_of_class and len(file.scores) > 1:
-        return ()
-    is_twin = bool(before) and name_key(stem) == name_key(stem_before)
+    is_of_class = bool(finder.numbered_in(column))
+    is_one_of_many = len(file.scores) > 1 and not is_of_class
+    if is_one_of_many or (trained.kind is None and column == trained.name):
+        return ()  # the name of a model
+    has_same_stem = bool(before) and name_key(stem) == name_key(stem_before)
     was_of_class = bool(finder.numbered_in(trained.column or ""))
     if name == like.positive:
         was_turned = bool(like.finder.named_in(trained.column or ""))
-        return None if (is_twin or was_of_class) and not was_turned else ()
+        return None if (has_same_stem or was_of_class) and not was_turned else ()
     had_classes = was_of_class or trained.kind == "classes"
-    if stem and (is_twin or (had_classes and like.finder.numbered_in(column))):
+    if stem and (has_same_stem or (had_classes and like.finder.numbered_in(column))):
         return (name,)
-    is_hinted = is_twin or is_of_class or (stem and was_of_class)
-    is_model = len(file.scores) == 1 and not _may_be(name, source, files)
-    return None if is_hinted and not (is_model and not was_of_class) else ()
+    # The name may give the other class, but does not prove it.
+    is_hinted = has_same_stem or is_of_class or (stem and was_of_class)
+    is_model = len(file.scores) == 1 and not _may_be_class(name, source, files)
+    return None if is_hinted and (was_of_class or not is_model) else ()

@@ -1,13 +1,12 @@
 """Files that would read without a fault, but may well mean something else. Each is refused."""
 
-import re
 import shlex
 from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from fusewise.data._roles import SOURCE_NAMES, STRAY_NAMES, VOTE_NAMES, id_columns, is_named, named
 from fusewise.data._scales import outside
-from fusewise.data.votes._forms import LABEL_NAMES, SOURCE_NAMES, id_columns, named
 from fusewise.files.sources._classes import ClassFinder, in_order
 from fusewise.files.sources._columns import ROWS_TO_TELL, File
 from fusewise.files.sources._grouping import by_stem
@@ -17,21 +16,20 @@ from fusewise.files.sources._truth import class_cells, label_names
 from fusewise.files.tables._cells import Table, name_key
 from fusewise.runtime._errors import InputError, quoted
 
-_NO_PREDICTION = re.compile(r"(sample_|row_)?weights?|(random_)?seed|batch|epoch")
-
 
 def refuse_long_votes(table: Table, options: ReadOptions) -> None:
     taken = {table.find(name) for name in (options.id, *options.ignore, *options.carried) if name}
-    roles = [named(names, table.columns)[:1] for names in (SOURCE_NAMES, LABEL_NAMES)]
-    roles.insert(0, id_columns(table.columns)[:1])
-    if all(roles) and roles[1][0] not in taken and roles[0][0] not in taken:
-        ids = table.text(roles[0][0])
-        if ids.n_unique() < len(ids):
-            raise InputError(
-                f"{table.name} repeats its ids, with one vote a row in "
-                f"{quoted(role[0] for role in roles)}. Fuse such votes with `fusewise consensus "
-                f"{shlex.quote(table.name)}`; scores need one row an id and a column a source."
-            )
+    columns = table.columns
+    roles = [id_columns(columns), named(SOURCE_NAMES, columns), named(VOTE_NAMES, columns)]
+    if not all(roles):
+        return
+    item, source, vote = (found[0] for found in roles)
+    if not taken & {item, source} and table.text(item).is_duplicated().any():
+        raise InputError(
+            f"{table.name} repeats its ids, with one vote a row in {quoted([item, source, vote])}. "
+            f"Fuse such votes with `fusewise consensus {shlex.quote(table.name)}`; scores need one "
+            "row an id and a column a source."
+        )
 
 
 def refuse_abstentions(file: File, finder: ClassFinder | None, options: ReadOptions) -> None:
@@ -55,13 +53,15 @@ def refuse_several_labels(files: Sequence[File], holder: File) -> None:
     if len(holder.labels) != 1 or not holder.marked(holder.labels):
         return
     marked = holder.marked([*holder.labels, *holder.scores, *holder.ignored])
+    if len(marked) < 2:
+        return
     finder, count = ClassFinder(label_names(marked)), 0
-    for file in files if len(marked) > 1 else ():
+    for file in files:
         columns = file.scores if file is holder else (*file.scores, *file.labels)
         scores = [c for c in columns if not (c in marked and file.facts[c].is_marks)]
         groups = [source.classes for source in by_stem(file, scores, finder)]
         count += sum(finder.classes[0] in group and len(group) > 1 for group in groups)
-    if count > bool(holder.scores):
+    if count > (1 if holder.scores else 0):
         raise InputError(
             f"{holder.name} marks the labels {quoted(marked)}, and the predictions score each. To "
             "fuse them all, pass --task multilabel in place of --target; for one alone, leave "
@@ -113,11 +113,11 @@ def _labels_beside(file: File, score: str, has_truth: bool) -> list[str]:
     is_long = len(file.table) >= ROWS_TO_TELL
     others = [*file.scores, *(file.labels if is_long or not has_truth else ())]
     found = [column for column in others if file.facts[column].is_predicted_label]
-    stem = name_key(score).rpartition("_")[0]
-    for column in file.scores if is_long and not found else ():
-        is_near = len(file.scores) == 2 or (stem and name_key(column).startswith(stem))
-        if is_near and file.facts[column].n_distinct == 2:
-            found.append(column)
+    if is_long and not found:
+        stem = name_key(score).rpartition("_")[0]
+        alike = [column for column in file.scores if stem and name_key(column).startswith(stem)]
+        near = file.scores if len(file.scores) == 2 else alike
+        found = [column for column in near if file.facts[column].n_distinct == 2]
     return [column for column in found if column != score]
 
 
@@ -126,8 +126,8 @@ def refuse_strays(schema: Schema, declared: Collection[str]) -> None:
     for file in schema.files:
         beside = [s for s in schema.sources if s.file == file.number]
         has_chances = any(source.scale == "probabilities" for source in beside)
-        for source in beside if len(beside) > 1 else ():
-            if len(source.columns) > 1 or source.name in declared:
+        for source in beside:
+            if len(beside) == 1 or len(source.columns) > 1 or source.name in declared:
                 continue
             if source.scale == "own" and has_chances:
                 row = int(outside(file.table.numbers(source.columns[0])).argmax())
@@ -135,7 +135,7 @@ def refuse_strays(schema: Schema, declared: Collection[str]) -> None:
                     f"lies outside [0, 1] on {file.table.unit} {file.table.positions[row]}, unlike "
                     "the probabilities beside it"
                 )
-            elif _NO_PREDICTION.fullmatch(name_key(source.columns[0])):
+            elif is_named(STRAY_NAMES, source.columns[0]):
                 doubt = "is not named as a prediction is"
             else:
                 continue
