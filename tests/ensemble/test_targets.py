@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
@@ -17,6 +18,7 @@ from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fusewise import (
+    FusewiseWarning,
     FusionClassifier,
     FusionRegressor,
     InputError,
@@ -133,3 +135,80 @@ def test_a_frozen_regressor_stays_as_it_is():
 def test_a_target_that_does_not_suit_is_named(model, y, message):
     with pytest.raises(InputError, match=message):
         model.fit(X, y)
+
+
+@pytest.mark.parametrize("kind", ENSEMBLES)
+def test_score_follows_the_index_as_fit_does(kind):
+    model, y = ENSEMBLES[kind]
+    index = [f"row {n}" for n in range(300)]
+    frame, truth = pd.DataFrame(X[:300], index), pd.DataFrame(y[:300], index).squeeze()
+    with pytest.warns(FusewiseWarning, match="by their index"):
+        found = model.fit(frame, truth).score(frame, truth[::-1])
+    assert found == model.score(frame, truth)
+    assert model.importance_.sum() == pytest.approx(1)
+
+
+def test_a_member_that_is_not_kept_has_no_importance():
+    model = FusionRegressor(REGRESSORS).set_params(combiner__max_sources=1).fit(X, AMOUNTS)
+    assert model.importance_.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("name", ["auto", "mean"])
+def test_a_search_reaches_the_combiner_of_several_labels(name):
+    model = FusionClassifier(CLASSIFIERS, combiner=name).set_params(combiner__metric="macro_f1")
+    combiner = clone(model).fit(X[:200], MARKS[:200]).combiner_
+    assert combiner.get_params() == MultiLabelFusion(rule=name, metric="macro_f1").get_params()
+
+
+@pytest.mark.parametrize("form", ["ordered", "halves", "digits"])
+def test_grades_count_alike_however_they_are_given(form):
+    places = np.digitize(AMOUNTS[:300], [10, 14, 19])
+    y = {
+        "ordered": pd.Categorical(GRADES[:300], WORDS, ordered=True),
+        "halves": places / 2,
+        "digits": places.astype(str),
+    }[form]
+    model = FusionClassifier(CLASSIFIERS, combiner=OrdinalFusion(), cv=KFold(3))
+    by_place = model.fit(X[:300], places).score(X[:300], places)
+    assert model.fit(X[:300], y).score(X[:300], y) == by_place
+
+
+def test_a_frozen_member_may_know_a_grade_that_the_rows_lack():
+    frozen = FrozenEstimator(GaussianNB().fit(X[:400], GRADES[:400]))
+    rows = 400 + np.flatnonzero(GRADES[400:] != "top")
+    model = FusionClassifier([("old", frozen)], combiner=OrdinalFusion(grades=WORDS))
+    with pytest.warns(FusewiseWarning, match='No row has the grade "top"'):
+        assert model.fit(X[rows], GRADES[rows]).score(X[rows], GRADES[rows]) > 0.5
+
+
+def test_intervals_stay_above_zero_where_a_member_does_not():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(3000, 2))
+    prices = np.exp(features @ [1, 0.6] + rng.normal(0, 0.3, 3000))
+    model = FusionRegressor(REGRESSORS[:1]).fit(features[:1000], prices[:1000])
+    low, high = model.predict_interval(features[1000:]).T
+    assert model.predict(features).min() < 0 == low.min()
+    assert (high > low).all()
+    assert 0.87 < np.mean((low <= prices[1000:]) & (prices[1000:] <= high)) < 0.93
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "remedy"),
+    [
+        (FusionClassifier(CLASSIFIERS), AMOUNTS, "use FusionRegressor"),
+        (FusionClassifier(CLASSIFIERS), [["a"], ["a", "b"]] * 450, "MultiLabelBinarizer"),
+        (FusionRegressor(REGRESSORS), MARKS, "a model for each target"),
+        (FusionRegressor(REGRESSORS, combiner=GaussianNB()), AMOUNTS, "GaussianNB to amounts"),
+    ],
+)
+def test_another_kind_of_target_is_refused_with_the_remedy(model, y, remedy):
+    with pytest.raises(InputError, match=remedy):
+        model.fit(X, y)
+
+
+@pytest.mark.parametrize("call", ["set_prior", "set_cutoff", "predict_set"])
+@pytest.mark.parametrize("model", [FusionRegressor(REGRESSORS), OrdinalFusion()], ids=repr)
+def test_a_call_of_classes_is_refused_for_other_targets(model, call):
+    assert not hasattr(model, call)
+    with pytest.raises(InputError, match=f"{call} serves plain classes only"):
+        getattr(model, call)(X)

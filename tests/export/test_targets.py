@@ -93,6 +93,21 @@ def test_probabilities_of_grades(rule, labelled, tmp_path):
     assert_array_equal(fusion.classes_[decision.astype(int)], fusion.predict(scores))
 
 
+def shortfall(y, grades):
+    return np.mean(np.where(grades < y, 5, 1) * np.abs(grades - y))
+
+
+@pytest.mark.parametrize(("form", "metric"), [("grades", shortfall), ("by grade", "qwk")])
+def test_a_grade_follows_the_blended_score_that_its_points_add_up_to(form, metric, tmp_path):
+    scores, y = problem(form)
+    fusion = OrdinalFusion(metric=metric, grades=WORDS).fit(scores, y)
+    found = fusion.explain(scores)
+    assert_allclose(found.points.sum(axis=1) + found.base_points, found.blended)
+    assert_allclose(in_onnx(fusion, scores, tmp_path)[2], found.blended, atol=1e-9)
+    seen = np.delete(WORDS, 1)
+    assert_array_equal(seen[np.searchsorted(fusion.cuts_, found.blended)], found.prediction)
+
+
 @pytest.mark.parametrize("n_labels", [2, 3])
 @pytest.mark.parametrize("rule", RULES[:3])
 def test_labels(rule, n_labels, tmp_path):

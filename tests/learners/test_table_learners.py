@@ -22,7 +22,7 @@ from fusewise.learners import (
 )
 from fusewise.learners._pools import POOLS
 from fusewise.learners._svm import _folds
-from fusewise.runtime._errors import InputError
+from fusewise.runtime._errors import FusewiseWarning, InputError
 
 UNPRUNED = [
     C45Classifier(),
@@ -202,3 +202,10 @@ def test_bad_tables_are_named(learner):
         fitted.predict(X.with_columns(size=pl.date(2020, 1, 1)))
     with pytest.raises(ValueError, match="same order"):
         fitted.predict(X[X.columns[::-1]])
+
+
+def test_labels_follow_the_index_of_the_table():
+    table = pd.DataFrame({"x": range(40)}, [f"row {n}" for n in range(40)])
+    y = (table["x"] < 10)[::-1]
+    with pytest.warns(FusewiseWarning, match="by their index"):
+        assert C45Classifier().fit(table, y).score(table, y) == 1

@@ -420,3 +420,22 @@ def test_intervals_stay_even_where_errors_are():
     scores, y = problem("regression", 2000)
     widths = np.diff(RegressionFusion().fit(scores + 9, y + 9).predict_interval(scores + 9))
     assert np.ptp(widths) < 1e-9
+
+
+def test_amounts_far_from_zero_may_pass_it():
+    scores, y = problem("regression", 500)
+    far = 10 * y.std() - y.mean()
+    fusion = RegressionFusion().fit(scores + far, y + far)
+    assert fusion.predict_interval(scores - 2 * far).max() < 0
+
+
+def test_a_mean_without_labels_learns_its_intervals_from_conformalize():
+    rng = np.random.default_rng(0)
+    y = rng.lognormal(0, 1, 1000)
+    scores = y[:, None] * rng.lognormal(0, 0.5, (1000, 2))
+    fusion = RegressionFusion(rule="mean").fit(scores)
+    with pytest.raises(InputError, match="First call conformalize"):
+        fusion.predict_interval(scores)
+    small, large = fusion.conformalize(scores, y).predict_interval([[0.01, 0.01], [9, 9]])
+    assert small[0] >= 0
+    assert np.ptp(large) > 10 * np.ptp(small)

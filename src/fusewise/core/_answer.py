@@ -112,6 +112,9 @@ class Answer:
 
     def _reasons_of_scores(self, names: Labels) -> dict[str, Reason]:
         fusion, reasons = self.fusion, {"score": self._shown_scores()}
+        if fusion.model._able(Graded) is not None:
+            meaning = "the blended score, from which the grade follows"
+            reasons["blended"] = Reason(self.values[:, 0], meaning)
         if fusion.able(Additive) is not None:
             (points, base), total = self.points(), fusion.task.points_meaning
             by: Any = ("class",) if base.ndim == 2 else ()

@@ -28,6 +28,7 @@ from fusewise.scoring._sets import conformal_sets, utility_sets
 from fusewise.scoring._thresholds import tune_cut
 from fusewise.scoring._weights import check_column, check_weights, codes_of
 from fusewise.tasks._classes import Classes
+from fusewise.tasks._table import refused
 from fusewise.tasks._task import Task
 
 
@@ -61,6 +62,7 @@ class Combiner(ClassifierMixin, FusionEstimator):
 
     _task = Classes
     classes_: Labels
+    predict_interval = refused("intervals", "predict_interval")
     __metadata_request__predict_proba: ClassVar = {"scores": UNUSED}
 
     def __init__(self, *, pos_label: Any = None, trust: Trust = False) -> None:

@@ -45,6 +45,15 @@ def aligned(**named: Any) -> tuple[Any, ...]:
     return tuple(results)
 
 
+class ScoredByIndex:
+    """Goes before scikit-learn's mixin, whose `score` takes the rows of y by position."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict`, or for amounts its R²."""
+        y, sample_weight = aligned(X=X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)  # type: ignore[misc]
+
+
 def row_index(value: Any) -> Labels | None:
     """The pandas index of a table or a column, or of the first such source in a dict."""
     if isinstance(value, Mapping):

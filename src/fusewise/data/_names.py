@@ -51,8 +51,8 @@ def encode_labels(y: Any, n_rows: int) -> tuple[Labels, Ints]:
         raise InputError("y mixes text and numbers. Give every label the same type.") from None
     if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
         raise InputError(
-            f"y is continuous (it holds {quoted(classes, 3)}). Fusewise classifies: give class "
-            "labels, not scores or measurements."
+            f"y is continuous (it holds {quoted(classes, 3)}). Give class labels or, for amounts, "
+            'use RegressionFusion or task="regression".'
         )
     return classes, codes
 

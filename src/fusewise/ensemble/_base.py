@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fusewise.core._document import PICKLE_FORMAT
 from fusewise.core._explanation import Explanation
-from fusewise.core._rules import make_combiner
 from fusewise.core.audit._findings import DistrustError
 from fusewise.data._alignment import aligned
 from fusewise.data._context import Context, as_context
@@ -49,7 +48,6 @@ from fusewise.runtime._arrays import Floats, Ints, Labels
 from fusewise.runtime._errors import InputError, quoted, say
 from fusewise.scoring._folds import Fold
 from fusewise.scoring._weights import check_column, check_weights
-from fusewise.tasks._task import Task
 
 _MOST_REPEATS = 100_000
 
@@ -89,7 +87,7 @@ class FusionEnsemble(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         y, sample_weight, groups, *others = aligned(
             X=X, y=y, sample_weight=sample_weight, groups=groups, **by_row
         )
-        combiner = make_combiner(self.combiner, self._task(y), random_state=self.random_state)
+        combiner = self._unfitted_combiner(y)
         truth = self._truth(y, n_rows, combiner)
         validate_data(self, X, skip_check_array=True)
         data = self._training(
@@ -147,6 +145,15 @@ class FusionEnsemble(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         if not hasattr(self, "_out_of_fold"):
             raise AttributeError("A pickle holds oof_predictions_ only with keep_rows=True.")
         return self._out_of_fold
+
+    @property
+    def importance_(self) -> Floats | None:
+        """How much each member counts, as shares in the order of `estimators_`."""
+        check_is_fitted(self)
+        if self.combiner_.importance_ is None:
+            return None
+        shares = dict(zip(self.combiner_.sources_, self.combiner_.importance_, strict=True))
+        return np.array([shares.get(member.name, 0.0) for member in self._fitted])
 
     @property
     def named_estimators(self) -> Bunch:
@@ -219,15 +226,12 @@ class FusionEnsemble(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
             setattr(tags.input_tags, name, bool(inputs) and all(getattr(i, name) for i in inputs))
         return tags
 
-    def _task(self, y: Any = None) -> type[Task]:
-        """The kind of target, as far as the options and any `y` tell it."""
+    def _unfitted_combiner(self, y: Any = None) -> Any:
+        """For the kind of target, as far as the options and any `y` tell it."""
         raise NotImplementedError
 
     def _truth(self, y: Any, n_rows: int, combiner: Any) -> Truth:
         raise NotImplementedError
-
-    def _unfitted_combiner(self) -> Any:
-        return make_combiner(self.combiner, self._task(), random_state=self.random_state)
 
     def _attributes(self) -> dict[str, Any]:
         """Those that follow from the fitted members and combiner."""
@@ -304,9 +308,8 @@ class FusionEnsemble(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _fitted_combiner(self, combiner: Any, data: Training, held: Ints) -> Any:
         scores = self._out_of_fold
-        if silent := np.array(scores.sources)[
-            np.isnan(scores.scores[:, :, -1]).all(axis=0)
-        ].tolist():
+        is_silent = np.isnan(scores.scores[:, :, -1]).all(axis=0)
+        if silent := np.array(scores.sources)[is_silent].tolist():
             say(f"{quoted(silent)} gave NaN for every held-out row, and so counts as absent.")
         places, weight = _as_repeats(len(held), None if data.weight is None else data.weight[held])
         groups = None if data.groups is None else data.groups[held[places]]

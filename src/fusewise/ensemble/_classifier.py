@@ -3,17 +3,18 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, is_regressor
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets, is_multilabel
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.multiclass import is_multilabel
+from sklearn.utils.validation import check_is_fitted
 
-from fusewise.core._rules import chosen_task
-from fusewise.core._table import method_names
+from fusewise.core._rules import chosen_task, make_combiner
+from fusewise.core._table import METHODS, method_names
+from fusewise.data._alignment import aligned
 from fusewise.data._names import encode_labels
 from fusewise.ensemble._base import FusionEnsemble
 from fusewise.ensemble._members import Training, all_classes, is_frozen
-from fusewise.ensemble._outputs import Truth, settled_truth
+from fusewise.ensemble._outputs import AS_MARKS, Outputs, Truth, one_value_a_row, settled_truth
 from fusewise.health._trust import Trust
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
@@ -21,15 +22,15 @@ from fusewise.runtime._public import public
 from fusewise.scoring._cutoffs import Cutoff
 from fusewise.tasks._classes import Classes
 from fusewise.tasks._labels import LabelSets
-from fusewise.tasks._task import Task
 
 _SURELY_MET = 5  # expected rows of a class, of which a fair sample would hold at least one
 
 
 def _if_the_combiner_has(method: str) -> Any:
-    def has_it(self: "FusionClassifier") -> bool:
+    def has_it(self: "FusionClassifier") -> Any:
+        """The combiner's refusal becomes the cause of scikit-learn's error."""
         fitted = hasattr(self, "combiner_")
-        return hasattr(self.combiner_ if fitted else self._unfitted_combiner(), method)
+        return getattr(self.combiner_ if fitted else self._unfitted_combiner(), method)
 
     return available_if(has_it)
 
@@ -73,6 +74,8 @@ class FusionClassifier(ClassifierMixin, FusionEnsemble):
     cutoff_ : what `set_cutoff` chose, or None
     estimators_, named_estimators_ : list, Bunch
         The members, fitted on all rows.
+    importance_ : array
+        How much each of those counts, as shares.
     oof_predictions_ : Predictions
         What the combiner learned from; `ids` are the rows' positions. Give it to `compare`.
     """
@@ -104,6 +107,11 @@ class FusionClassifier(ClassifierMixin, FusionEnsemble):
         """The fused probabilities, as rows × classes, labels or grades."""
         scores = self.predict_members(X)
         return self.combiner_.predict_proba(scores)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict`; of several labels, the share of rows with all right."""
+        scores = self.predict_members(X)
+        return self.combiner_.score(scores, *aligned(X=X, y=y, sample_weight=sample_weight))
 
     @_if_the_combiner_has("decide")
     def decide(self, X: Any, costs: Any = None, reject_cost: float | None = None) -> Any:
@@ -163,20 +171,36 @@ class FusionClassifier(ClassifierMixin, FusionEnsemble):
         tags.classifier_tags.multi_label = is_for_labels or self.combiner in method_names(LabelSets)
         return tags
 
-    def _task(self, y: Any = None) -> type[Task]:
-        if (task := chosen_task(None, None, self.combiner)) is None:
-            return LabelSets if y is not None and is_multilabel(y) else Classes
-        if task is not LabelSets and "grades" not in task.features:
-            raise InputError(f"The combiner fuses {task.title}. Use it in a FusionRegressor.")
-        return task
+    def _unfitted_combiner(self, y: Any = None) -> Any:
+        rule, settings = self.combiner, {"random_state": self.random_state}
+        task = chosen_task(None, None, rule)
+        if task is None and y is not None and is_multilabel(y):
+            task = LabelSets
+            # set_params has made an estimator of a name, before any y told the target.
+            if (name := _name_for_labels(rule)) is not None:
+                settings = {key: v for key, v in rule.get_params().items() if key != "rule"}
+                rule = name
+        combiner = make_combiner(rule, task or Classes, **settings)
+        if is_regressor(combiner):
+            raise InputError("The combiner fuses amounts. Use it in a FusionRegressor.")
+        return combiner
 
     def _truth(self, y: Any, n_rows: int, combiner: Any) -> Truth:
-        task = combiner._task
-        if not task.has_rivals:
-            return settled_truth(task, y, n_rows, getattr(combiner, "grades", None))
-        y = column_or_1d(y, warn=True)
-        if y.dtype.kind == "f" and np.isfinite(y).all():
-            check_classification_targets(y)  # in the words that scikit-learn's users know
+        if combiner._task.has_rivals:
+            return self._truth_of_classes(one_value_a_row(y, AS_MARKS), n_rows)
+        truth = settled_truth(combiner._task, y, n_rows, getattr(combiner, "grades", None))
+        if truth.grading is None:
+            return truth
+        if combiner.grades is None:
+            combiner.grades = truth.grading.names
+        names = all_classes(self._members(), truth.outputs.names)
+        return truth._replace(outputs=Outputs.of_grades(truth.grading, names))
+
+    def _truth_of_classes(self, y: np.ndarray, n_rows: int) -> Truth:
+        if y.dtype.kind == "f" and np.isfinite(y).all() and (y % 1).any():
+            raise InputError(
+                "Unknown label type: continuous. Give classes, or for amounts use FusionRegressor."
+            )
         classes, codes = encode_labels(y, n_rows)
         if len(classes) < 2:
             raise InputError(f"y has one class only, {quoted(classes)}. Give at least two classes.")
@@ -209,3 +233,14 @@ class FusionClassifier(ClassifierMixin, FusionEnsemble):
 
     def _attributes(self) -> dict[str, Any]:
         return super()._attributes() | {"classes_": self.combiner_.classes_}
+
+
+def _name_for_labels(combiner: Any) -> str | None:
+    """The method that this estimator of classes is, if several labels have it too."""
+    for name in method_names(LabelSets):
+        recipe = METHODS[name].recipes.get(Classes)
+        if recipe is None or not recipe.is_of(type(combiner)):
+            continue
+        if recipe.options.items() <= combiner.get_params().items():
+            return name
+    return None

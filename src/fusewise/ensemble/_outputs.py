@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.multiclass import is_multilabel
+from sklearn.utils.validation import column_or_1d
 
 from fusewise.data._predictions import Predictions
 from fusewise.runtime._arrays import Floats, Ints, Labels
@@ -12,12 +13,18 @@ from fusewise.runtime._errors import InputError
 from fusewise.tasks._grades import expected
 from fusewise.tasks._task import Task
 
+AS_MARKS = "For several labels give y as rows × labels of 0 and 1, as MultiLabelBinarizer does."
+
 
 class Outputs(NamedTuple):
     """What members give probabilities for: classes, labels or grades. An amount has no `names`."""
 
     names: Labels
     worth: Floats | None = None  # of each grade, which is what a regressor learns
+
+    @classmethod
+    def of_grades(cls, task: Task, names: Labels) -> "Outputs":
+        return cls(names, task.encode(names, len(names))[:, 0])
 
     def predictions(
         self, scores: Sequence[Floats], sources: Sequence[str], columns: Sequence[Ints], **more: Any
@@ -38,10 +45,19 @@ class Truth(NamedTuple):
     y: np.ndarray
     outputs: Outputs
     strata: np.ndarray
+    grading: Task | None = None  # of grades, since `y` no longer tells their order
 
     @classmethod
     def of_classes(cls, y: Labels, classes: Labels | None = None) -> "Truth":
         return cls(y, Outputs(np.unique(y) if classes is None else classes), y)
+
+
+def one_value_a_row(y: Any, remedy: str) -> np.ndarray:
+    """In scikit-learn's words, which its checks and its users know."""
+    try:
+        return column_or_1d(y, warn=True)
+    except ValueError as error:
+        raise InputError(f"{error} {remedy}") from None
 
 
 def settled_truth(kind: type[Task], y: Any, n_rows: int, grades: Any = None) -> Truth:
@@ -51,13 +67,14 @@ def settled_truth(kind: type[Task], y: Any, n_rows: int, grades: Any = None) -> 
     shape = [n_rows, 1]
     if kind.has_chances:
         if not is_multilabel(y):
-            raise InputError("For several labels, give y as rows × labels of 0 and 1.")
+            raise InputError(f"y holds no table of labels. {AS_MARKS}")
         shape.append(np.shape(y)[1])
     task, _, truth = kind.settle(np.full(shape, 0.5), y, grades=grades)
     assert truth is not None
     strata = task.strata(truth)
-    if kind.has_chances or not task.names:
+    if "grades" not in kind.features:
         return Truth(task.spelled(truth), Outputs(np.array(task.names)), strata)
     y = np.ravel(y)
-    names = np.unique(y)
-    return Truth(y, Outputs(names, task.encode(names, len(names))[:, 0]), strata)
+    if y.dtype.kind == "f" and (y % 1).any():
+        y = y.astype(str)  # a classifier would take half grades for amounts
+    return Truth(y, Outputs.of_grades(task, np.unique(y)), strata, task)

@@ -3,19 +3,20 @@
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import column_or_1d
 
+from fusewise.core._rules import make_combiner
+from fusewise.data._alignment import ScoredByIndex
 from fusewise.ensemble._base import FusionEnsemble
-from fusewise.ensemble._outputs import Truth, settled_truth
+from fusewise.ensemble._outputs import Truth, one_value_a_row, settled_truth
 from fusewise.health._trust import Trust
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._public import public
 from fusewise.tasks._amounts import Amounts
-from fusewise.tasks._task import Task
+from fusewise.tasks._table import refused
 
 
 @public()
-class FusionRegressor(RegressorMixin, FusionEnsemble):
+class FusionRegressor(ScoredByIndex, RegressorMixin, FusionEnsemble):
     """Fit regressors, and fuse them by a combiner that learns from their out-of-fold predictions.
 
     It stands wherever `StackingRegressor` or `VotingRegressor` does, and gives intervals.
@@ -31,7 +32,7 @@ class FusionRegressor(RegressorMixin, FusionEnsemble):
 
     Attributes
     ----------
-    combiner_, estimators_, named_estimators_, oof_predictions_
+    combiner_, estimators_, importance_, named_estimators_, oof_predictions_
 
     Examples
     --------
@@ -43,6 +44,10 @@ class FusionRegressor(RegressorMixin, FusionEnsemble):
     >>> model.fit(X[3:], y[3:]).predict_interval(X[:3]).shape
     (3, 2)
     """
+
+    _task = Amounts
+    set_prior, set_cutoff = refused("prior", "set_prior"), refused("cutoff", "set_cutoff")
+    predict_set = refused("sets", "predict_set")
 
     def __init__(
         self,
@@ -77,8 +82,8 @@ class FusionRegressor(RegressorMixin, FusionEnsemble):
         self.combiner_.conformalize(scores, y)
         return self
 
-    def _task(self, y: Any = None) -> type[Task]:
-        return Amounts
+    def _unfitted_combiner(self, y: Any = None) -> Any:
+        return make_combiner(self.combiner, self._task, random_state=self.random_state)
 
     def _truth(self, y: Any, n_rows: int, combiner: Any) -> Truth:
-        return settled_truth(Amounts, column_or_1d(y, warn=True), n_rows)
+        return settled_truth(self._task, one_value_a_row(y, "Fit a model for each target."), n_rows)

@@ -47,7 +47,8 @@ class Traced:
     @property
     def names(self) -> list[object]:
         """What the probabilities are of, in the order of `predict_proba`."""
-        return [self._fusion.task.names[place] for place in self._order]
+        task = self._fusion.task
+        return [task.names[place] for place in task.order]
 
     def outputs(self) -> dict[str, Tensor]:
         """For ONNX."""
@@ -55,10 +56,10 @@ class Traced:
         if task.has_chances:
             outputs = {"probabilities": self._values, "decision": decision}
         elif decision is not None and (graded := self._fusion.able(Graded)) is not None:
-            is_decided = absolute(decision - self._order) < 0.5
+            is_decided = absolute(decision - task.order) < 0.5
             outputs = {
-                "probabilities": graded.traced_proba(*self._inputs)[self._order],
-                "decision": where(is_decided, np.arange(len(self._order)), 0).sum(),
+                "probabilities": graded.traced_proba(*self._inputs)[task.order],
+                "decision": where(is_decided, np.arange(len(task.order)), 0).sum(),
                 "blended": self._values[0],
             }
         else:
@@ -83,12 +84,6 @@ class Traced:
         if n_reasons:
             columns |= self._reasons(n_reasons)
         return {name: c._replace(value=self._checked(c.value)) for name, c in columns.items()}
-
-    @property
-    def _order(self) -> np.ndarray:
-        task = self._fusion.task
-        is_sorted = getattr(task, "sorts_grades", False)
-        return np.argsort(task.names) if is_sorted else np.arange(len(task.names))
 
     def _checked(self, value: Tensor) -> Tensor:
         return where(self._read.faults <= 0, value, np.nan)

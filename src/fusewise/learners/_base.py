@@ -9,13 +9,14 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_X_y
 
+from fusewise.data._alignment import ScoredByIndex, aligned
 from fusewise.learners._stored import Learner
 from fusewise.runtime._arrays import Floats, Ints, Labels
 from fusewise.runtime._errors import InputError
 from fusewise.scoring._weights import check_weights
 
 
-class TableClassifier(ClassifierMixin, Learner):
+class TableClassifier(ScoredByIndex, ClassifierMixin, Learner):
     """A classifier that takes text and missing values."""
 
     def predict(self, X: Any) -> Labels:
@@ -23,9 +24,12 @@ class TableClassifier(ClassifierMixin, Learner):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def _learn_classes(self, X: Floats, y: Any, sample_weight: Any) -> tuple[Ints, Floats]:
+    def _learn_classes(
+        self, X: Any, encoded: Floats, y: Any, sample_weight: Any
+    ) -> tuple[Ints, Floats]:
         """Set `classes_`, and return each row's class code and weight."""
-        y = check_X_y(X, y, ensure_all_finite=False, estimator=self)[1]
+        y, sample_weight = aligned(X=X, y=y, sample_weight=sample_weight)
+        y = check_X_y(encoded, y, ensure_all_finite=False, estimator=self)[1]
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         return codes, check_weights(sample_weight, len(y))

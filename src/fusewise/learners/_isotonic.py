@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from fusewise.data._alignment import aligned
+from fusewise.data._alignment import ScoredByIndex, aligned
 from fusewise.learners._monotone_input import new_points, training_data
 from fusewise.learners._stored import Learner
 from fusewise.order._isotonic import Envelope, corner_rows, isotonic_values, merge_equal
@@ -32,7 +32,7 @@ class Bounds(NamedTuple):
 
 
 @public()
-class IsotonicRegressor(RegressorMixin, Learner):
+class IsotonicRegressor(ScoredByIndex, RegressorMixin, Learner):
     """The monotone function nearest to the targets in weighted least squares, found exactly.
 
     For targets of 0 and 1 it also has the least log loss. A new row gets the midpoint of the

@@ -7,7 +7,7 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from fusewise.data._alignment import aligned
+from fusewise.data._alignment import ScoredByIndex, aligned
 from fusewise.learners._monotone_input import class_levels, new_points, training_data, weigh_classes
 from fusewise.learners._stored import Learner
 from fusewise.order._bound import error_bound
@@ -47,7 +47,7 @@ class Reasons(NamedTuple):
 
 
 @public()
-class MonotoneClassifier(ClassifierMixin, Learner):
+class MonotoneClassifier(ScoredByIndex, ClassifierMixin, Learner):
     """The monotone classifier with the fewest training errors (Guz 2011), found exactly.
 
     No rise in a feature ever lowers the class. Among equally good classifiers it takes the one

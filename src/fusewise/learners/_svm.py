@@ -35,7 +35,7 @@ class PlattSVM(TableClassifier):
         """Fit to a table. Rows of weight 0 are left out."""
         self.encoder_ = TableEncoder(nominal=self.nominal)
         values = self.encoder_.fit_transform(X)
-        codes, weight = self._learn_classes(values, y, sample_weight)
+        codes, weight = self._learn_classes(X, values, y, sample_weight)
         values, codes, weight = values[weight > 0], codes[weight > 0], weight[weight > 0]
         if len(np.unique(codes)) < 2:
             raise InputError("An SVM cannot learn from one class. Add rows of another class.")

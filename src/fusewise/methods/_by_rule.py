@@ -11,30 +11,21 @@ from fusewise.core._estimator import FusionEstimator
 from fusewise.core._fusion import Fusion
 from fusewise.core._model import Takes
 from fusewise.core._rule_fusion import weight_option
-from fusewise.core._rules import NotMonotoneError
+from fusewise.core._rules import NotMonotoneError, blaming, rule_name
 from fusewise.core._sample import Sample
 from fusewise.core._table import find_method
 from fusewise.core._users_rule import ruled
 from fusewise.core.audit._audit import Terms
-from fusewise.data._alignment import aligned
 from fusewise.data._names import source_shares
 from fusewise.methods.amounts._model import AmountModel
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._blocks import Block, Paragraph
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._printable import heaviest_first
+from fusewise.tasks._table import refused
 
 _MOST_BLENDED = 2000  # sources, since the time grows with their cube
 _MOST_FITTED = 20  # sources, to find the best one
-
-
-class ScoredByIndex:
-    """Goes before scikit-learn's mixin, whose `score` takes the rows of y by position."""
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict` on the scores `X`, or for amounts its R²."""
-        y, sample_weight = aligned(X=X, y=y, sample_weight=sample_weight)
-        return super().score(X, y, sample_weight)  # type: ignore[misc]
 
 
 class RuleEstimator(FusionEstimator):
@@ -43,6 +34,10 @@ class RuleEstimator(FusionEstimator):
     metric: Any
     rule: Any
     weights: Any
+
+    set_prior, set_cutoff = refused("prior", "set_prior"), refused("cutoff", "set_cutoff")
+    predict_set = refused("sets", "predict_set")
+    predict_interval = refused("intervals", "predict_interval")
 
     def takes(self) -> Takes:
         """Check the options, and say what input they allow."""
@@ -126,7 +121,8 @@ class RuleEstimator(FusionEstimator):
             rows = np.argsort(sample.position)  # as given, which its own splits may rely on
             options = {name: w[rows] for name, w in weight_option(rule, sample).items()}
             columns = zip(np.moveaxis(values[rows], 2, 0), sample.truth[rows].T, strict=True)
-            rule = [clone(rule).fit(scores, y, **options) for scores, y in columns]
+            with blaming(f"Fitting {rule_name(rule)} to {sample.task.title}"):
+                rule = [clone(rule).fit(scores, y, **options) for scores, y in columns]
         made = replace(sample.of_sources([0]), scores=ruled(rule, values)[:, None])
         return replace(super()._fused(made), task=sample.task, rule=rule)
 

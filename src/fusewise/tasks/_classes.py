@@ -22,6 +22,7 @@ class Classes(Task):
         "positive",
         "directions",
         "cutoff",
+        "sets",
         "prior",
         "cascade",
         "top",

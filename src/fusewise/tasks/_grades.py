@@ -56,6 +56,10 @@ class Grades(Task):
         return list(self.grades)
 
     @property
+    def order(self) -> Ints:
+        return np.argsort(self.grades) if self.sorts_grades else super().order
+
+    @property
     def worth(self) -> Floats:
         return worth_of(self.grades)
 

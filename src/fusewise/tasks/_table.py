@@ -31,8 +31,17 @@ def task_of_metric(metric: Any) -> type[Task] | None:
     return found[0] if found else None
 
 
+class NoSuchFeatureError(InputError, AttributeError):
+    """Also an AttributeError, so that `hasattr` tells which calls an estimator has."""
+
+
 def require_feature(task: Task | type[Task], feature: Feature, option: str) -> None:
     """`option` is what the user asked for, in the user's words."""
     if feature not in task.features:
         served = " and ".join(each.title for each in TASKS.values() if feature in each.features)
-        raise InputError(f"{option} serves {served} only, not {task.title}. Do without it.")
+        raise NoSuchFeatureError(f"{option} serves {served} only, not {task.title}. Do without it.")
+
+
+def refused(feature: Feature, call: str) -> Any:
+    """Stands for a `call` in an estimator whose `_task` does not have the feature."""
+    return property(lambda estimator: require_feature(estimator._task, feature, call))

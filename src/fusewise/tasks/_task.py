@@ -26,6 +26,7 @@ Feature = Literal[
     "positive",
     "directions",
     "cutoff",
+    "sets",
     "prior",
     "top",
     "intervals",
@@ -90,6 +91,11 @@ class Task:
     def names(self) -> list[Any]:
         """What has a probability: the classes, labels or grades."""
         return self.layout.classes.tolist()
+
+    @property
+    def order(self) -> Ints:
+        """The places among the `names` of the columns of `predict_proba`."""
+        return np.arange(len(self.names))
 
     def spelled(self, decided: np.ndarray) -> Labels:
         """Decisions as `predict` gives them."""

@@ -25,7 +25,7 @@ class TreeClassifier(TableClassifier):
         if self.max_depth is not None:
             check_count("max_depth", self.max_depth, 1)
         self.features_, values = learn_features(self, X, self.nominal)
-        codes, weight = self._learn_classes(values, y, sample_weight)
+        codes, weight = self._learn_classes(X, values, y, sample_weight)
         data = Encoded(self.features_, values, codes, len(self.classes_))
         self.tree_ = compact(self._build(data, Rows(np.flatnonzero(weight), weight[weight > 0])))
         self.n_leaves_ = sum(node.split is None for node in self.tree_)

@@ -8,9 +8,9 @@ from sklearn.base import RegressorMixin
 
 from fusewise.core._fusion import Fusion
 from fusewise.core._sample import Sample
-from fusewise.data._alignment import aligned
+from fusewise.data._alignment import ScoredByIndex, aligned
 from fusewise.health._trust import Trust
-from fusewise.methods._by_rule import RuleEstimator, ScoredByIndex, as_line
+from fusewise.methods._by_rule import RuleEstimator, as_line
 from fusewise.methods.amounts._fit import fit_blend, mean_blend
 from fusewise.methods.amounts._intervals import calibrated, with_intervals
 from fusewise.methods.amounts._model import AmountModel
@@ -86,10 +86,14 @@ class RegressionFusion(ScoredByIndex, RegressorMixin, RuleEstimator):
         """Calibrate `predict_interval` on rows that `fit` did not see, which makes it exact."""
         answer, fusion = self._answer(scores), self._fusion
         (y,) = aligned(scores=scores, y=y)
-        inputs = fusion.inputs(answer.scores)[:, :, 0]
+        inputs = fusion.inputs(answer.scores)
         truth = fusion.task.encode(y, len(inputs))
         self._check_held_out(scores, truth, "the intervals would cover less than they promise")
-        model = calibrated(cast(AmountModel, fusion.model), inputs, truth[:, 0])
+        model = cast(AmountModel, fusion.model)
+        if fusion.trained_on is None:  # these are the first true amounts that it sees
+            model = with_intervals(model, inputs, truth[:, 0], 0)
+        else:
+            model = calibrated(model, inputs, truth[:, 0])
         return self._adopt(replace(fusion, model=model))
 
     def learn(self, sample: Sample) -> AmountModel:
@@ -104,10 +108,9 @@ class RegressionFusion(ScoredByIndex, RegressorMixin, RuleEstimator):
             model = mean_blend(self._shares(sample), usual)
         else:
             model = mean_blend(self._shares(sample), sample.prior[0])
-        model = with_intervals(model, scores, y, freedom)
+        model = with_intervals(model, sample.scores, y, freedom)
         # Nothing says how far such a rule's errors in training understate those to come.
         return replace(model, errors=np.empty(0)) if self._runs_code else model
 
     def _attributes(self, fusion: Fusion) -> dict[str, Any]:
-        model = cast(AmountModel, fusion.model)
-        return as_line(fusion, model)
+        return as_line(fusion, cast(AmountModel, fusion.model))

@@ -11,30 +11,35 @@ _MOST_ERRORS = 999
 _MOST_ROWS = 20_000  # to choose a growth on
 _POWERS = (0.5, 0.75, 1.0)  # from that of counts to that of prices
 _FLOORS = (0.02, 0.1, 0.5, 2.0)  # in mean amounts; errors stop shrinking near this one
+_NEAR = 5  # standard deviations
 
 
 def with_intervals(model: AmountModel, scores: Floats, y: Floats, freedom: float) -> AmountModel:
     """From the training rows. `freedom` is the number of parameters fitted to them."""
-    answers = model.predict(scores[:, :, None])[:, 0]
-    errors = np.abs(y - answers) / model.widening(scores, answers)
-    growth = _growth(answers[:_MOST_ROWS], errors[:_MOST_ROWS])
-    if growth is not None:
-        errors /= growth.at(answers)
-    # A row's own error is smaller than a new row's, by about its leverage.
-    errors /= max(1 - freedom / len(y), 0.1)
     lowest, highest = _bounds(y)
-    return replace(model, errors=_ranked(errors), growth=growth, lowest=lowest, highest=highest)
+    model = replace(model, growth=None, lowest=lowest, highest=highest)
+    middles, errors = _errors(model, scores, y)
+    growth = _growth(middles[:_MOST_ROWS], errors[:_MOST_ROWS])
+    if growth is not None:
+        errors /= growth.at(middles)
+    # A training row's error is smaller than a new row's, by about its leverage.
+    errors /= max(1 - freedom / len(y), 0.1)
+    return replace(model, errors=_ranked(errors), growth=growth)
 
 
 def calibrated(model: AmountModel, scores: Floats, y: Floats) -> AmountModel:
     """With the errors of these new rows, and without a bound that one of them passes."""
-    answers = model.predict(scores[:, :, None])[:, 0]
-    errors = np.abs(y - answers) / model.widening(scores, answers)
     if model.lowest is not None and (y < model.lowest).any():
         model = replace(model, lowest=None)
     if model.highest is not None and (y > model.highest).any():
         model = replace(model, highest=None)
-    return replace(model, errors=_ranked(errors))
+    return replace(model, errors=_ranked(_errors(model, scores, y)[1]))
+
+
+def _errors(model: AmountModel, scores: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Each row's middle, and its error in units of what the row may expect."""
+    middles = model.middles(scores)
+    return middles, np.abs(y - middles) / model.widening(scores, middles)
 
 
 def _growth(answers: Floats, errors: Floats) -> Growth | None:
@@ -55,9 +60,11 @@ def _growth(answers: Floats, errors: Floats) -> Growth | None:
 
 def _bounds(y: Floats) -> tuple[float | None, float | None]:
     """Only the bounds that amounts have by nature: a sign, or those of a share."""
+    # Amounts that never come near 0, such as a summer's temperatures, do not show that it binds.
+    zero = 0.0 if abs(y.mean()) < _NEAR * y.std() else None
     if y.min() < 0:
-        return None, 0.0 if y.max() <= 0 else None
-    return 0.0, 1.0 if 0.9 < y.max() <= 1 else None
+        return None, zero if y.max() <= 0 else None
+    return zero, 1.0 if 0.9 < y.max() <= 1 else None
 
 
 def _ranked(errors: Floats) -> Floats:

@@ -93,30 +93,38 @@ class AmountModel(Additive, Bracketing, Deciding, Traceable):
         base = np.full((len(scores), 1), self.offset + self.centres @ self.weights)
         return (apart * slopes)[:, :, None], base
 
-    def widening(self, scores: Floats, answers: Floats) -> Floats:
+    def middles(self, scores: Floats) -> Floats:
+        """What intervals are built around: each answer, or the bound that it passes."""
+        return self._bounded(self.predict(scores)[:, 0])
+
+    def widening(self, scores: Floats, middles: Floats) -> Floats:
         """How many times the usual error each row may expect, for its size and what it lacks."""
-        absent = np.isnan(scores)
+        absent = np.isnan(scores[:, :, 0])
         added = np.minimum(np.hypot(1, _summed(1.0 * absent, self.gaps)), self.blind)
         added = np.where(absent.all(axis=1), self.blind, added)
-        return added if self.growth is None else added * self.growth.at(answers)
+        return added if self.growth is None else added * self.growth.at(middles)
 
     def interval(self, scores: Floats, coverage: Any) -> Floats:
         if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
             raise InputError(f"coverage is {coverage!r}. Give a share such as 0.9.")
         rank = int(np.ceil((len(self.errors) + 1) * float(coverage) - 1e-9))
+        if not len(self.errors):
+            raise InputError(
+                "A rule of your own, or a mean without labels, has no errors to make intervals "
+                "from. First call conformalize on held-out rows."
+            )
         if rank > len(self.errors):
             raise InputError(
                 f"{len(self.errors):,} calibration errors cannot promise a coverage of "
                 f"{coverage}. Ask for less, or conformalize on more rows."
             )
-        answers = self.predict(scores)
-        half = self.errors[max(rank, 1) - 1] * self.widening(scores[:, :, 0], answers[:, 0])
-        ends = answers + np.outer(half, [-1, 1])
+        middles = self.middles(scores)
+        half = self.errors[max(rank, 1) - 1] * self.widening(scores, middles)
+        return self._bounded(middles[:, None] + np.outer(half, [-1, 1]))
+
+    def _bounded(self, amounts: Floats) -> Floats:
         lowest = -np.inf if self.lowest is None else self.lowest
-        highest = np.inf if self.highest is None else self.highest
-        # Where all of an interval is out of bounds, the row is unlike those that set them.
-        reaches_in = (ends[:, 1:] >= lowest) & (ends[:, :1] <= highest)
-        return np.where(reaches_in, ends.clip(lowest, highest), ends)
+        return amounts.clip(lowest, np.inf if self.highest is None else self.highest)
 
 
 def _summed(columns: Floats, weights: Floats) -> Floats:

@@ -4,22 +4,25 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.metadata_routing import UNUSED
 
 from fusewise.core._fusion import Fusion
 from fusewise.core._sample import Sample
+from fusewise.data._alignment import aligned
+from fusewise.data._names import class_keys
 from fusewise.health._trust import Trust
-from fusewise.methods._by_rule import RuleEstimator, ScoredByIndex, as_line
+from fusewise.methods._by_rule import RuleEstimator, as_line
 from fusewise.methods.amounts._fit import fit_blend, mean_blend
 from fusewise.methods.grades._fit import fit_grades, with_cuts, with_pool
 from fusewise.methods.grades._model import GradeMean, GradeModel
-from fusewise.runtime._arrays import Floats, Ints
+from fusewise.runtime._arrays import Floats
 from fusewise.runtime._public import public
 from fusewise.tasks._grades import Grades
 
 
 @public()
-class OrdinalFusion(ScoredByIndex, ClassifierMixin, RuleEstimator):
+class OrdinalFusion(ClassifierMixin, RuleEstimator):
     """Fuse predictions of ordered grades: one blended score, parted at tuned cut points.
 
     Scores are rows × sources, or rows × sources × grades of probabilities.
@@ -73,7 +76,14 @@ class OrdinalFusion(ScoredByIndex, ClassifierMixin, RuleEstimator):
 
     def predict_proba(self, scores: Any) -> Floats:
         """Rows × grades, in the order of `classes_`."""
-        return self._answer(scores).proba[:, _columns(self._fusion)]
+        answer = self._answer(scores)
+        return answer.proba[:, answer.fusion.task.order]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict` on the scores `X`, however the grades are spelled."""
+        y, sample_weight = aligned(X=X, y=y, sample_weight=sample_weight)
+        predicted = class_keys(self.predict(X))
+        return accuracy_score(class_keys(np.ravel(y)), predicted, sample_weight=sample_weight)
 
     def learn(self, sample: Sample) -> GradeMean | GradeModel:
         task, scores = cast(Grades, sample.task), sample.scores
@@ -92,12 +102,7 @@ class OrdinalFusion(ScoredByIndex, ClassifierMixin, RuleEstimator):
         model, grades = cast(GradeModel, fusion.model), np.array(fusion.task.names)
         return {
             "grades_": grades,
-            "classes_": grades[_columns(fusion)],
+            "classes_": grades[fusion.task.order],
             **as_line(fusion, model.blend),
             "cuts_": model.cuts,
         }
-
-
-def _columns(fusion: Fusion) -> Ints:
-    task = cast(Grades, fusion.task)
-    return np.argsort(task.grades) if task.sorts_grades else np.arange(len(task.grades))

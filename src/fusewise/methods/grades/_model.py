@@ -6,11 +6,10 @@ from typing import Annotated
 import numpy as np
 
 from fusewise.core._abilities import Additive, Graded, Traceable
-from fusewise.core._explanation import Reason
 from fusewise.core._table import register
 from fusewise.methods.amounts._model import AmountModel
 from fusewise.runtime import _tensor
-from fusewise.runtime._arrays import Floats, Ints, Labels, Shaped
+from fusewise.runtime._arrays import Floats, Ints, Shaped
 from fusewise.runtime._numerics import logistic, softmax
 from fusewise.runtime._tensor import Tensor, interpolate, where
 from fusewise.tasks._grades import Grades, expected
@@ -62,10 +61,6 @@ class BlendedGrades(Additive, Graded, Traceable):
 
     def _traced_amounts(self, scores: Tensor) -> Tensor:
         return scores if scores.shape[1] == 1 else (scores @ self.worth)[:, None]
-
-    def _reasons(self, scores: Floats, classes: Labels) -> dict[str, Reason]:
-        score = blended(self.blend, scores, self.worth)[:, 0]
-        return {"blended": Reason(score, "the blended score, from which the grade follows")}
 
 
 @register("grades.mean")
@@ -130,6 +125,17 @@ class GradeModel(BlendedGrades):
         if self.pool is None:
             return super().predict(scores)
         return expected(self.proba(scores), self.worth)[:, None]
+
+    def points(self, scores: Floats) -> tuple[Floats, Floats]:
+        """The sources that are present share the pool's correction by their weights."""
+        points, base = super().points(scores)
+        if self.pool is None:
+            return points, base
+        correction = self.predict(scores) - super().predict(scores)
+        weights = ~np.isnan(scores[:, :, 0]) * np.abs(self.blend.weights)
+        total = np.cumsum(weights, axis=1)[:, -1:]
+        points[:, :, 0] += correction * weights / np.maximum(total, 1e-300)
+        return points, base + correction * (total == 0)
 
     def proba(self, scores: Floats) -> Floats:
         height = np.interp(blended(self.blend, scores, self.worth), self.knots, self.heights)

@@ -4,12 +4,14 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.metadata_routing import UNUSED
 
 from fusewise.core._fusion import Fusion
 from fusewise.core._sample import Sample
+from fusewise.data._alignment import aligned
 from fusewise.health._trust import Trust
-from fusewise.methods._by_rule import RuleEstimator, ScoredByIndex
+from fusewise.methods._by_rule import RuleEstimator
 from fusewise.methods.labels._fit import fit_labels, mean_labels, with_thresholds
 from fusewise.methods.labels._model import LabelModel
 from fusewise.runtime._arrays import Floats
@@ -18,7 +20,7 @@ from fusewise.tasks._labels import LabelSets
 
 
 @public()
-class MultiLabelFusion(ScoredByIndex, ClassifierMixin, RuleEstimator):
+class MultiLabelFusion(ClassifierMixin, RuleEstimator):
     """Fuse probabilities of several labels, with the sources' weights shared between labels.
 
     Scores are rows × sources × labels, or a dict of rows × labels. `y` is rows × labels of 0 and 1,
@@ -65,6 +67,13 @@ class MultiLabelFusion(ScoredByIndex, ClassifierMixin, RuleEstimator):
     def predict_proba(self, scores: Any) -> Floats:
         """Rows × labels, in the order of `labels_`."""
         return self._answer(scores).values
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows of the scores `X` in which `predict` gets every label right."""
+        y, sample_weight = aligned(X=X, y=y, sample_weight=sample_weight)
+        predicted = self.predict(X)
+        truth = self._fusion.task.encode(y, len(predicted))
+        return accuracy_score(truth, predicted, sample_weight=sample_weight)
 
     def learn(self, sample: Sample) -> LabelModel:
         rows = sample.scores, sample.truth, sample.weight
