@@ -162,7 +162,9 @@ class FusionEnsemble(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = super().get_params(deep)
-        for name, member in self._pairs() if deep else ():
+        if not deep:
+            return params
+        for name, member in self._pairs():
             params[name] = member
             if hasattr(member, "get_params") and not isinstance(member, type):
                 params |= {f"{name}__{key}": v for key, v in member.get_params(deep=True).items()}

@@ -57,9 +57,10 @@ class Unroller:
             return value.astype(object)
         if value not in self._arrays:
             array = self._arrays[value] = np.asarray(self._unrolled(value), object)
-            for scalar in array.flat if value.label else ():
-                if isinstance(scalar, Expression) and not scalar.label:
-                    scalar.label = value.label
+            if value.label:
+                for scalar in array.flat:
+                    if isinstance(scalar, Expression) and not scalar.label:
+                        scalar.label = value.label
         return self._arrays[value]
 
     def _unrolled(self, tensor: Tensor) -> Any:

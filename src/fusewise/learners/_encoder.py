@@ -4,10 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
-from sklearn.utils import Tags
 
+from fusewise.learners._base import TableLearner
 from fusewise.learners._features import Feature, Nominal, encode_features, learn_features
-from fusewise.learners._stored import Learner
 from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, check_choice
 from fusewise.runtime._public import public
@@ -16,7 +15,7 @@ _MAX_ONE_HOT = 64
 
 
 @public("fusewise.learners")
-class TableEncoder(TransformerMixin, Learner):
+class TableEncoder(TransformerMixin, TableLearner):
     """Scale numbers, fill their gaps with the median, and one-hot encode categories.
 
     `scale` is "range" for [0, 1], or "standard" for mean 0 and variance 1. A column with gaps in
@@ -57,11 +56,6 @@ class TableEncoder(TransformerMixin, Learner):
         return np.ascontiguousarray(
             np.hstack([scaled[:, numeric], *one_hot, gaps[:, self.has_gaps_]])
         )
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 def _one_hot(feature: Feature, codes: Floats) -> Floats:

@@ -7,8 +7,8 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from fusewise.data._alignment import ScoredByIndex, aligned
+from fusewise.learners._base import Learner
 from fusewise.learners._monotone_input import new_points, training_data
-from fusewise.learners._stored import Learner
 from fusewise.order._isotonic import Envelope, corner_rows, isotonic_values, merge_equal
 from fusewise.order._ranks import column_ranks
 from fusewise.runtime._arrays import Floats, Ints

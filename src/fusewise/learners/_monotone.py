@@ -8,8 +8,8 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from fusewise.data._alignment import ScoredByIndex, aligned
+from fusewise.learners._base import Learner
 from fusewise.learners._monotone_input import class_levels, new_points, training_data, weigh_classes
-from fusewise.learners._stored import Learner
 from fusewise.order._bound import error_bound
 from fusewise.order._boundary import Boundary, squash
 from fusewise.order._change import least_step

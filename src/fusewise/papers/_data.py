@@ -64,7 +64,7 @@ def load_sets(
 
 def _tables_in(folder: Path) -> dict[str, list[Path]]:
     files: dict[str, list[Path]] = {}
-    for path in sorted(folder.iterdir()) if folder.is_dir() else []:
+    for path in sorted(folder.glob("*")):
         if path.name.lower().endswith(_SUFFIXES):
             files.setdefault(dataset_name(path), []).append(path)
     if not files:

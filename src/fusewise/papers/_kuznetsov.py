@@ -13,7 +13,9 @@ from fusewise.files._datasets import Dataset
 from fusewise.learners._pools import make_pool
 from fusewise.methods._shares import shares, tally
 from fusewise.methods.auto._estimator import AutoFusion
+from fusewise.methods.evidence._discounted import pignistic
 from fusewise.methods.evidence._estimator import EvidenceFusion
+from fusewise.methods.evidence._search import DELTAS
 from fusewise.methods.votes._authority import AUTHORITIES
 from fusewise.methods.votes._estimator import VoteFusion
 from fusewise.methods.votes._model import ballots
@@ -32,7 +34,6 @@ from fusewise.runtime._jobs import JobOptions, run_tasks
 
 LEARNERS = [name for name, _ in make_pool("kuznetsov2017")]
 VOTES = ("plurality", "accuracy", "weighted-majority")
-DELTAS = np.linspace(0, 0.3, 100)
 
 # By the learners' initials, smaller subsets first.
 SUBSETS = {
@@ -144,8 +145,7 @@ def out_of_fold(train: LabelledScores, test: LabelledScores, seed: int) -> dict[
 
 
 def _pignistic(scores: Floats, reliability: Floats, rule: str = "dempster") -> Floats:
-    masses = combine_simple(scores, reliability, rule)
-    return masses[:, :2] + masses[:, 2:] / 2
+    return pignistic(combine_simple(scores, reliability, rule))
 
 
 def _auc(rows: LabelledScores, proba: Floats) -> float:

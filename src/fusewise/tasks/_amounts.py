@@ -12,12 +12,7 @@ from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.scoring._metric import Trial
 from fusewise.tasks._metrics import OF_AMOUNTS
-from fusewise.tasks._task import (
-    Task,
-    layout_of,
-    one_column,
-    trial_of_numbers,
-)
+from fusewise.tasks._task import Task, layout_of, one_column, trial_of_numbers
 
 _STRATA = np.linspace(0, 1, 6)[1:-1]
 _FEW_AMOUNTS = 10
@@ -72,7 +67,7 @@ class Amounts(Task):
 
     def notes(self, given: Predictions, truth: Floats) -> Iterable[str]:
         y = truth[:, 0]
-        if len(far := np.flatnonzero(outlier_discounts(given.scores[:, :, 0], truth[:, 0]) < 0.25)):
+        if len(far := np.flatnonzero(outlier_discounts(given.scores[:, :, 0], y) < 0.25)):
             row = far[0]
             first = f"row {row + 1:,}" if given.ids is None else f"id {quoted([given.ids[row]])}"
             yield (

@@ -72,28 +72,7 @@ class LabelSets(Task):
         if marks is not None and set(columns) == set(keys):
             marks = marks[:, list(map(columns.index, keys))]
         if marks is None:
-            rows = list(y.to_list() if hasattr(y, "to_list") else y)
-            if hasattr(y, "columns") or any(np.isscalar(row) or row is None for row in rows):
-                raise InputError(
-                    f"y must be {len(keys)} columns of 0 and 1, one for each label, or a list of "
-                    "labels for each row."
-                )
-            marks, place = (
-                np.zeros((len(rows), len(keys))),
-                dict(zip(keys, range(len(keys)), strict=True)),
-            )
-            for row, listed in enumerate(map(label_texts, rows)):
-                if set(listed) >= {"0"} and len(set(listed)) < len(listed):
-                    raise InputError(
-                        f"Row {row + 1:,} of y holds {quoted(listed)}. Give a 0 or a 1 for each of "
-                        f"the {len(keys)} labels, or list each label of a row once."
-                    )
-                if not place.keys() >= set(listed):
-                    raise InputError(
-                        f"Row {row + 1:,} of y holds {quoted(listed)}, but the scores are of "
-                        f"{quoted(keys)}. Name them with Predictions(scores, classes=...)."
-                    )
-                marks[row, [place[key] for key in listed]] = 1
+            marks = _marks_of_lists(y, keys)
         if len(marks) != n_rows:
             raise InputError(f"y has {len(marks):,} rows, but the scores have {n_rows:,}.")
         return marks
@@ -126,3 +105,26 @@ def _marks(y: Any, width: int) -> Floats | None:
         if marks.shape[1:] == (width,) and ((marks == 0) | (marks == 1)).all():
             return marks
     return None
+
+
+def _marks_of_lists(y: Any, keys: list[str]) -> Floats:
+    rows = list(y.to_list() if hasattr(y, "to_list") else y)
+    if hasattr(y, "columns") or any(np.isscalar(row) or row is None for row in rows):
+        raise InputError(
+            f"y must be {len(keys)} columns of 0 and 1, one for each label, or a list of labels "
+            "for each row."
+        )
+    marks, place = np.zeros((len(rows), len(keys))), {key: n for n, key in enumerate(keys)}
+    for row, listed in enumerate(map(label_texts, rows)):
+        if "0" in listed and len(set(listed)) < len(listed):
+            raise InputError(
+                f"Row {row + 1:,} of y holds {quoted(listed)}. Give a 0 or a 1 for each of the "
+                f"{len(keys)} labels, or list each label of a row once."
+            )
+        if not place.keys() >= set(listed):
+            raise InputError(
+                f"Row {row + 1:,} of y holds {quoted(listed)}, but the scores are of "
+                f"{quoted(keys)}. Name them with Predictions(scores, classes=...)."
+            )
+        marks[row, [place[key] for key in listed]] = 1
+    return marks

@@ -84,16 +84,17 @@ def export(
     """What `fusewise export` does."""
     if to == "onnx" and of_sql["reasons"]:
         raise InputError("--reasons is for SQL. Leave it out, or use --to sql.")
-    model = one_file(model)
-    check_outputs([output := output and at_home(output)], [model])
+    model, output = one_file(model), at_home(output) if output else None
+    check_outputs([output], [model])
     fusion = under_prior(_fusion_of(model), prior, teller(sys.stderr))
-    if to == "onnx" and output is None:
-        with ChosenFiles("export", [output := model.with_suffix(".onnx")], [model]).writing():
-            _write_onnx(fusion, output)
-    elif to == "onnx" and output is not None:
-        _write_onnx(fusion, output)
-    elif output is None:
+    if output is None and to == "sql":
         print(to_sql(fusion, **of_sql), file=out)
+    elif output is None:
+        output = model.with_suffix(".onnx")
+        with ChosenFiles("export", [output], [model]).writing():
+            _write_onnx(fusion, output)
+    elif to == "onnx":
+        _write_onnx(fusion, output)
     else:
         text = to_sql(fusion, **of_sql)
         with atomic_write(output) as file:
@@ -108,7 +109,7 @@ def _fusion_of(model: Any) -> Fusion:
     if hasattr(model, "fit") and not hasattr(model, "_as_fusion"):
         raise InputError(
             f"A {type(model).__name__} cannot be exported. Give a fitted combiner, such as the "
-            "combiner_ of a FusionClassifier."
+            "combiner_ of a FusionClassifier or FusionRegressor."
         )
     return model._as_fusion() if hasattr(model, "fit") else open_model(one_file(model))[0]
 

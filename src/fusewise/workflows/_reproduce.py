@@ -1,6 +1,7 @@
 """`reproduce`: a paper's experiment from its data to its tables and plots."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any, TextIO, Unpack
 
@@ -35,23 +36,19 @@ def reproduce(
     output = at_home(output)
     from fusewise.papers import _guz, _kuznetsov, _kuznetsov_tables  # they import Matplotlib
 
-    paper_sets, paper_splits, run, tabulate, kinds = {
-        "guz2011": (GUZ_SETS, 100, _guz.run, _guz.tables, ("curves", "defects")),
-        "kuznetsov2017": (
-            KUZNETSOV_SETS,
-            20,
-            _kuznetsov.run,
-            _kuznetsov_tables.tables,
-            ("searches",),
-        ),
-    }[paper]
+    if paper == "guz2011":
+        paper_sets, paper_splits, kinds = GUZ_SETS, 100, ["curves", "defects"]
+        run, tabulate = _guz.run, _guz.tables
+    else:
+        paper_sets, paper_splits, kinds = KUZNETSOV_SETS, 20, ["searches"]
+        run, tabulate = _kuznetsov.run, _kuznetsov_tables.tables
     settings = [Settings(n, folds, max_rows, seed) for n in splits or [paper_splits]]
     if len(settings) > 1 and len(settings) != len(set(datasets or ())):
         raise InputError(
             f"--splits has {len(settings)} numbers. Give one, or one for each set in --datasets."
         )
     sets = load_sets(datasets, paper_sets, at_home(data_dir) if data_dir else None)
-    runs = list(zip(sets, settings if settings[1:] else settings * len(sets), strict=True))
+    runs = list(zip(sets, cycle(settings)))
     for dataset, each in runs:  # refuse an unusable set before hours go into the others
         class_codes(dataset, each)
     names = [f"{paper}-{dataset.name}-{kind}.png" for dataset in sets for kind in kinds]

@@ -85,11 +85,9 @@ class AmountModel(Additive, Bracketing, Deciding, Traceable):
         """What stands in for an absent source counts for those that foretold it."""
         absent = np.isnan(scores[:, :, 0])
         apart = np.where(absent, 0, scores[:, :, 0] - self.centres)
-        heard = np.maximum(_summed(1.0 * ~absent, self.trust), 1e-300)
-        lent = _summed(1.0 * absent, self.weights * self.follows)
-        slopes = (
-            self.weights + lent[:, None] * (~absent * self.trust / heard[:, None]) / self.spreads
-        )
+        heard = np.maximum(_summed(1.0 * ~absent, self.trust), 1e-300)[:, None]
+        lent = _summed(1.0 * absent, self.weights * self.follows)[:, None]
+        slopes = self.weights + lent * (~absent * self.trust / heard) / self.spreads
         base = np.full((len(scores), 1), self.offset + self.centres @ self.weights)
         return (apart * slopes)[:, :, None], base
 

@@ -25,9 +25,7 @@ _PER_CORRELATION = 5  # dependence for each unit of correlation between the sour
 _HIDDEN = 2  # dependence times the number of judges: what few sources share, they cannot show
 _RULE_RELIABILITY = 0.9
 _RULE_DEPENDENCE = 0.3
-_RULE_PRIOR = (
-    0.1  # the power of the class shares: rules miss whole classes, so these only break ties
-)
+_RULE_PRIOR = 0.1  # a power of the class shares, which only break ties: rules miss whole classes
 
 _VOTES_PER_CELL = 40  # of the panel's table; with fewer, sources get one weight each
 _MOST_CELLS = 2_000_000

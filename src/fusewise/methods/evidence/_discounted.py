@@ -11,6 +11,7 @@ from fusewise.belief._intervals import Masses
 from fusewise.core._explanation import Reason
 from fusewise.methods.evidence._inputs import MAX_RELIABILITY
 from fusewise.methods.evidence._sets import SET_RULES, conjoined
+from fusewise.order._rising import rising_sum
 from fusewise.runtime._arrays import Floats, Ints, Shaped
 from fusewise.runtime._errors import check_choice
 
@@ -52,7 +53,8 @@ class Discounted:
             # Rounding would tie the classes, which Dempster's rule ranks in the same order.
             ranking = pignistic(simple_rules().fuse(scores[faint], self.reliability, "dempster"))
             proba[faint] = (1 - self.faint) / scores.shape[2] + self.faint * ranking
-        return proba if self.confusion is None else _corrected(proba, self.confusion)
+        # Not a matrix product, whose rounding would depend on the number of rows.
+        return proba if self.confusion is None else rising_sum(proba.T[:, :, None], self.confusion)
 
     def masses(self, scores: Floats, sets: Ints | None = None) -> Masses:
         if sets is not None:
@@ -95,11 +97,3 @@ def pignistic(fused: Floats) -> Floats:
     for c in range(2):  # NumPy is slow along an axis of two
         np.add(fused[:, c], half, out=proba[:, c])
     return proba
-
-
-def _corrected(proba: Floats, confusion: Floats) -> Floats:
-    # Not a matrix product, whose rounding would depend on the number of rows.
-    corrected = np.zeros_like(proba)
-    for said, chances in zip(proba.T, confusion, strict=True):
-        corrected += said[:, None] * chances
-    return corrected

@@ -59,10 +59,8 @@ class EvidenceFusion(Combiner):
     cv : int, splitter or iterable of folds, default=5
     random_state : int, RandomState or None, default=0
         The folds of the two searches.
-    pos_label : optional
-        The class that a lone column of scores refers to; by default the second.
-    trust : bool or names of sources, default=False
-        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
+    pos_label, trust
+        As for `Combiner`.
 
     Attributes
     ----------

@@ -60,4 +60,4 @@ def gathered(scores: Floats, blocks: Ints | None) -> Floats:
     """Spread scores with each set's whole score at its first class, and 0 at the others."""
     if blocks is None:
         return scores
-    return scores * np.array([np.bincount(own, minlength=len(own)) for own in blocks])
+    return scores * np.array([np.bincount(set_of, minlength=len(set_of)) for set_of in blocks])

@@ -73,9 +73,9 @@ class Evidence(Additive, Evidential, Traceable):
         contribution, dissent = np.zeros(present.shape), np.zeros(present.shape)
         for source, reliability in enumerate(self.rule.reliability):
             rest = without(prepared, np.arange(present.shape[1]) == source)
-            others, own = self._proba(rest), np.nan_to_num(prepared[:, source])
+            others, said = self._proba(rest), np.nan_to_num(prepared[:, source])
             contribution[:, source] = proba[rows, predicted] - others[rows, predicted]
-            clash = ((own.max(axis=1, keepdims=True) - own) * others).sum(axis=1)
+            clash = ((said.max(axis=1, keepdims=True) - said) * others).sum(axis=1)
             dissent[:, source] = reliability * clash * ~self._silent(rest)
         reasons = {
             "used": Reason(present, "whether the source took part in this row", ("source",)),

@@ -51,8 +51,8 @@ def fit_liu(sample: Sample, loss: str, accuracy: Floats) -> Discounted:
     identity = np.eye(n_classes)
     point = np.concatenate([np.log(1 - accuracy), identity.ravel()])
     bounds = [_LOG_DOUBT_BOUNDS] * n_sources + [(1e-6, 1.0)] * n_classes**2
-    own_weight = sample.weight / len(sample)
-    weight, best, best_accuracy = own_weight, Discounted("dempster", accuracy, identity), -1.0
+    row_share = sample.weight / len(sample)
+    weight, best, best_accuracy = row_share, Discounted("dempster", accuracy, identity), -1.0
     # Reweighting would spoil the calibration for which the log loss is chosen.
     for _ in range(_LIU_ROUNDS if loss == "jousselme" else 1):
         options = {"ftol": 1e-11, "gtol": 1e-8, "maxiter": 300}
@@ -65,11 +65,11 @@ def fit_liu(sample: Sample, loss: str, accuracy: Floats) -> Discounted:
         model = Discounted("dempster", _reliability(point[:n_sources]), confusion)
         proba = model.proba(sample.scores)
         wrong = proba.argmax(axis=1) != sample.y
-        if own_weight @ ~wrong <= best_accuracy:
+        if row_share @ ~wrong <= best_accuracy:
             break
-        best, best_accuracy = model, own_weight @ ~wrong
+        best, best_accuracy = model, row_share @ ~wrong
         distance = np.linalg.norm(proba - identity[sample.y], axis=1) / np.sqrt(2)
-        weight = weight + wrong * distance * own_weight
+        weight = weight + wrong * distance * row_share
         weight /= weight.sum()
     return best
 

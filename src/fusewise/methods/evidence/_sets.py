@@ -49,11 +49,11 @@ def conjoined(evidence: Floats, blocks: Ints, offset: Floats | None = None) -> C
     logs, heard = np.zeros((len(sets), len(evidence))), np.asarray(evidence.any(axis=2)).T
     whole = np.ones(logs.shape, bool)  # the sets that no source divides
     log_ignorance = np.zeros(len(evidence))
-    for own, weights, is_heard in zip(blocks, evidence.transpose(1, 2, 0), heard, strict=True):
-        inside = np.array([len(set(own[members])) == 1 for members in sets])
-        means = {first: _mean(weights[own == first]) for first in np.unique(own)}
+    for set_of, weights, is_heard in zip(blocks, evidence.transpose(1, 2, 0), heard, strict=True):
+        inside = np.array([len(set(set_of[members])) == 1 for members in sets])
+        means = {first: _mean(weights[set_of == first]) for first in np.unique(set_of)}
         for place in np.flatnonzero(inside).tolist():
-            logs[place] += means[own[sets[place].argmax()]]
+            logs[place] += means[set_of[sets[place].argmax()]]
         whole[~inside] &= ~is_heard
         log_ignorance -= np.log1p(sum(map(np.expm1, means.values())))
     if offset is not None:
@@ -78,8 +78,8 @@ def conjoined(evidence: Floats, blocks: Ints, offset: Floats | None = None) -> C
 def focal_sets(blocks: Ints) -> Bools:
     """Every intersection of the sources' sets, the largest first and single classes last."""
     found: set[frozenset[int]] = set()
-    for own in blocks:
-        new = {frozenset(np.flatnonzero(own == first).tolist()) for first in np.unique(own)}
+    for set_of in blocks:
+        new = {frozenset(np.flatnonzero(set_of == first).tolist()) for first in np.unique(set_of)}
         found = {a for a in found | new | {a & b for a in found for b in new} if len(a) > 1}
         if len(found) > _MOST_SETS:
             raise InputError(

@@ -35,13 +35,8 @@ class OrdinalFusion(ClassifierMixin, RuleEstimator):
         From lowest to highest. Words need it, and then count as 0, 1, 2, …
     monotone : bool, default=False
         Guarantee that no higher score, or expected grade, lowers the grade.
-    rule : {"auto", "mean", "recalibrated", "best-single"}, function or estimator, default="auto"
-    weights : dict or sequence, optional
-        For "mean", which needs no `y`: each source's weight, by name or in order.
-    max_sources : int, optional
-        Fuse only this many, those that blend best. `sources_` names them, and no others are needed.
-    trust : bool or names of sources, default=False
-        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
+    rule, weights, max_sources, trust
+        As for `RegressionFusion`.
 
     Attributes
     ----------

@@ -64,9 +64,7 @@ def _binned(score: Floats, weight: Floats, grades: Floats) -> tuple[Floats, Floa
     """For bins of equally many rows: the mean score, and the sum of each column of `grades`."""
     edges = np.unique(np.quantile(score, np.linspace(0, 1, _BINS + 1)[1:], method="lower"))
     bins = np.searchsorted(edges, score)
-    table = np.column_stack([np.bincount(bins, weight * column) for column in grades.T]).astype(
-        float
-    )
+    table: Floats = np.column_stack([np.bincount(bins, weight * column) for column in grades.T])
     return np.bincount(bins, weight * score) / np.bincount(bins, weight), table
 
 

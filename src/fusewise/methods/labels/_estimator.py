@@ -30,13 +30,8 @@ class MultiLabelFusion(ClassifierMixin, RuleEstimator):
     ----------
     metric : {"log_loss", "brier", "roc_auc", "macro_f1", "micro_f1"}, default="log_loss"
         For the last two the thresholds are tuned; otherwise they are 0.5.
-    rule : {"auto", "mean", "recalibrated", "best-single"}, function or estimator, default="auto"
-    weights : dict or sequence, optional
-        For "mean", which needs no `y`: each source's weight, by name or in order.
-    max_sources : int, optional
-        Fuse only this many, those that blend best. `sources_` names them, and no others are needed.
-    trust : bool or names of sources, default=False
-        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
+    rule, weights, max_sources, trust
+        As for `RegressionFusion`.
 
     Attributes
     ----------

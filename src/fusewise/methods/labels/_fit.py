@@ -35,10 +35,8 @@ def fit_labels(scores: Floats, y: Floats, weight: Floats) -> LabelModel:
     floors = _floors(scores, y)
     features = np.stack([each.T for each in label_features(scores, floors)], axis=1)
     heard = weight * ~np.isnan(scores[:, :, 0]).all(axis=1)
-    problem, prior = (
-        _Labels(features, np.ascontiguousarray(y.T), heard),
-        _Scatter(features.shape[1]),
-    )
+    problem = _Labels(features, np.ascontiguousarray(y.T), heard)
+    prior = _Scatter(features.shape[1])
     start = np.tile(prior.mean / 2, (len(features), 1))
     weights = problem.solve(start, prior, _STEPS)[0]
     rates = np.clip(weight @ y / weight.sum(), 0, 1)

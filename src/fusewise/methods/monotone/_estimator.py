@@ -60,12 +60,10 @@ class MonotoneFusion(Combiner):
         name comparable cases. Model files and pickles then hold them. A scorecard keeps none.
     random_state : int, default=0
         Seeds the folds and bags. "exact" uses neither this, `widen` nor `cv`.
-    pos_label : label, optional
-        The class that a lone column scores; by default the second.
     max_sources : int, optional
         Fuse only this many, those that blend best. `sources_` names them, and no others are needed.
-    trust : bool or names of sources, default=False
-        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
+    pos_label, trust
+        As for `Combiner`.
 
     Attributes
     ----------

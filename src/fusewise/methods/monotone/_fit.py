@@ -9,10 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from fusewise.core._sample import Sample
-from fusewise.methods.monotone._bags import (
-    choose_widening,
-    fit_bags,
-)
+from fusewise.methods.monotone._bags import choose_widening, fit_bags
 from fusewise.methods.monotone._blend import Blend
 from fusewise.methods.monotone._blend_fit import fit_blend, on_all_rows
 from fusewise.methods.monotone._model import Exact, Isotonic

@@ -30,9 +30,9 @@ class Cases:
         """The closest cases below and above each row, in the scores for its class in `about`."""
         found = np.full((2, len(scores)), -1)
         fused = proba(self.scores) if len(self.y) else np.empty((0, len(classes)))
-        complete = ~np.isnan(scores[:, :, 0]).any(axis=1)
-        for code in np.unique(about) if len(self.y) else ():
-            rows = np.flatnonzero(complete & (about == code))
+        is_comparable = ~np.isnan(scores[:, :, 0]).any(axis=1) & (len(self.y) > 0)
+        for code in np.unique(about[is_comparable]):
+            rows = np.flatnonzero(is_comparable & (about == code))
             envelope = Envelope(self.scores[:, :, code], fused[:, code])
             found[0, rows] = envelope.below(scores[rows, :, code])[1]
             found[1, rows] = envelope.above(scores[rows, :, code])[1]
@@ -94,5 +94,6 @@ def _favour(scores: Floats, rival: Ints, rises: Floats, bounded: bool) -> Floats
         others = scores * np.maximum(1 - rises / room, 0)[:, :, None]
         raised = np.maximum(np.minimum(score + rises, 1), score)
     else:
-        others, raised = scores - rises[:, :, None] * (scores.shape[2] == 2), score + rises
+        others = scores - rises[:, :, None] if scores.shape[2] == 2 else scores
+        raised = score + rises
     return np.where(is_rival, raised[:, :, None], others)

@@ -1,8 +1,7 @@
 """`PoolFusion`: the classical rules for pooling scores."""
 
-from collections.abc import Callable
 from numbers import Integral
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from fusewise.core._combiner import Combiner
 from fusewise.core._fusion import Fusion
@@ -12,10 +11,11 @@ from fusewise.data._names import source_shares
 from fusewise.health._trust import Trust
 from fusewise.methods.pools._fit import fit_best_source, fit_ranks, greedy_weights
 from fusewise.methods.pools._model import FIXED_POOLS, FixedPool, Mean, Pool
-from fusewise.runtime._arrays import Floats
 from fusewise.runtime._errors import InputError, check_choice
 from fusewise.runtime._public import public
-from fusewise.scoring._metrics import check_metric, get_metric
+from fusewise.scoring._metrics import check_metric
+
+_LEARNED = ("best-single", "greedy")
 
 
 @public()
@@ -37,10 +37,8 @@ class PoolFusion(Combiner):
         The most sources that "greedy" draws.
     weights : dict or sequence, optional
         For "mean" and "rank": each source's weight, by name or in order. Only ratios matter.
-    pos_label : label, optional
-        The class that a lone column scores; by default the second.
-    trust : bool or names of sources, default=False
-        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
+    pos_label, trust
+        As for `Combiner`.
 
     Attributes
     ----------
@@ -66,56 +64,30 @@ class PoolFusion(Combiner):
         self.trust = trust
 
     def takes(self) -> Takes:
-        check_choice("rule", self.rule, _RULES)
+        check_choice("rule", self.rule, ("mean", *FIXED_POOLS, "rank", *_LEARNED))
         check_metric(self.metric)
         if not isinstance(self.n_rounds, Integral) or self.n_rounds < 1:
             raise InputError(f"n_rounds is {self.n_rounds!r}. Give a whole number, at least 1.")
-        if self.weights is not None and not _RULES[self.rule].weighable:
+        if self.weights is not None and self.rule not in ("mean", "rank"):
             raise InputError(f'The rule "{self.rule}" takes no weights. Use "mean" or "rank".')
-        return _RULES[self.rule].takes
+        learns = self.rule in _LEARNED
+        return Takes(absent=True, any_scale=self.rule == "rank", unlabelled=not learns)
 
     def learn(self, sample: Sample) -> Pool:
-        return _RULES[self.rule].fit(self, sample)
+        if self.rule in _LEARNED:
+            metric = sample.task.metric(self.metric)
+            if self.rule == "best-single":
+                return fit_best_source(sample, metric)
+            return Mean(prior=sample.prior, weights=greedy_weights(sample, metric, self.n_rounds))
+        shares = source_shares(self.weights, self.sources_)
+        if self.rule == "rank":
+            return fit_ranks(sample, shares)
+        if self.rule == "mean":
+            return Mean(prior=sample.prior, weights=shares)
+        return FixedPool(prior=sample.prior, weights=shares, rule=self.rule)
 
     def _attributes(self, fusion: Fusion) -> dict[str, Any]:
         return {"weights_": cast(Pool, fusion.model).weights}
 
     def _uses_one_source(self) -> bool:
-        return _RULES[self.rule].one_source
-
-    def _shares(self) -> Floats:
-        return source_shares(self.weights, self.sources_)
-
-    def _mean(self, sample: Sample) -> Pool:
-        return Mean(prior=sample.prior, weights=self._shares())
-
-    def _fixed(self, sample: Sample) -> Pool:
-        return FixedPool(prior=sample.prior, weights=self._shares(), rule=self.rule)
-
-    def _rank(self, sample: Sample) -> Pool:
-        return fit_ranks(sample, self._shares())
-
-    def _best(self, sample: Sample) -> Pool:
-        return fit_best_source(sample, get_metric(self.metric, sample.n_classes))
-
-    def _greedy(self, sample: Sample) -> Pool:
-        weights = greedy_weights(sample, get_metric(self.metric, sample.n_classes), self.n_rounds)
-        return Mean(prior=sample.prior, weights=weights)
-
-
-class _Rule(NamedTuple):
-    fit: Callable[[PoolFusion, Sample], Pool]
-    takes: Takes = Takes(absent=True, unlabelled=True)
-    weighable: bool = False
-    one_source: bool = False
-
-
-_RULES = {
-    "mean": _Rule(PoolFusion._mean, weighable=True),
-    **dict.fromkeys(FIXED_POOLS, _Rule(PoolFusion._fixed)),
-    "rank": _Rule(
-        PoolFusion._rank, Takes(absent=True, any_scale=True, unlabelled=True), weighable=True
-    ),
-    "best-single": _Rule(PoolFusion._best, Takes(absent=True), one_source=True),
-    "greedy": _Rule(PoolFusion._greedy, Takes(absent=True)),
-}
+        return self.rule == "best-single"

@@ -38,10 +38,8 @@ class VoteFusion(VoteCounter):
     use_prior : bool, default=False
         For "weighted-majority": return softmax(ln prior + votes), the exact posterior for
         independent sources that spread their errors evenly.
-    pos_label : label, optional
-        The class that a lone column scores; by default the second.
-    trust : bool or names of sources, default=False
-        Take these sources, or all, as they are: the audit neither repairs nor refuses them.
+    pos_label, trust
+        As for `Combiner`.
 
     Attributes
     ----------

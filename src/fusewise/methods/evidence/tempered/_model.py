@@ -18,6 +18,7 @@ from fusewise.core._explanation import Reason
 from fusewise.methods.evidence._inputs import MAX_RELIABILITY
 from fusewise.methods.evidence._sets import conjoined
 from fusewise.runtime._arrays import Bools, Floats, Ints, Shaped
+from fusewise.runtime._numerics import softmax
 from fusewise.runtime._tensor import Tensor, log
 from fusewise.runtime._threads import row_runs
 
@@ -56,11 +57,7 @@ class Tempered:
         out = np.empty((len(scores), scores.shape[2]))
         for block in blocks(scores.shape):
             evidence, offset = self._evidence(scores[block])
-            total = evidence.sum(axis=0)
-            total += offset
-            total -= total.max(axis=0)
-            np.exp(total, out=total)
-            np.divide(total, _in_order(total), out=out[block].T)
+            out[block] = softmax(evidence.sum(axis=0) + offset, axis=0).T
         return out
 
     def traced_points(self, scores: Tensor, present: Tensor) -> Tensor:
@@ -95,8 +92,8 @@ class Tempered:
     def points(self, scores: Floats) -> Floats:
         """Each source's evidence less that of its usual scores, or what its absence adds."""
         absent = np.isnan(scores)
-        own, usual = (self._evidence(x)[0] for x in (scores, np.where(absent, np.nan, self.usual)))
-        return (own - usual).transpose(2, 0, 1) + absent * self.absent_offset
+        usual = self._evidence(np.where(absent, np.nan, self.usual))[0]
+        return (self._evidence(scores)[0] - usual).transpose(2, 0, 1) + absent * self.absent_offset
 
     def reasons(self, scores: Floats) -> dict[str, Reason]:
         evidence, offset = self._evidence(scores)

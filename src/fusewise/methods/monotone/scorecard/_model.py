@@ -37,9 +37,7 @@ class SourceCurve:
     """
 
     rises: bool
-    knots: Annotated[
-        Floats, Shaped("knots", -1e200, 1e200)
-    ]  # of the score, negated unless it rises
+    knots: Annotated[Floats, Shaped("knots", -1e200, 1e200)]  # negated unless it rises
     points: Annotated[Floats, Shaped("knots", -_LARGEST, _LARGEST)]
     places: Annotated[Floats, Shaped("knots", 0, _LARGEST)]
     absent_points: Annotated[float, Shaped("", -_LARGEST, _LARGEST)]
@@ -111,9 +109,9 @@ class Scorecard(Additive, Ranged, Traceable):
 
     def points(self, scores: Floats) -> tuple[Floats, Floats]:
         is_positive = np.arange(2) == self.positive
-        own = scores[:, :, self.positive]
-        base = self._with_silence(self._average_log_odds, own)
-        return self.source_points(own)[:, :, None] * is_positive, base[:, None] * is_positive
+        scores = scores[:, :, self.positive]
+        base = self._with_silence(self._average_log_odds, scores)
+        return self.source_points(scores)[:, :, None] * is_positive, base[:, None] * is_positive
 
     def beyond_range(self, scores: Floats) -> Bools:
         turned = scores[:, :, self.positive] * self._lookup.signs
