@@ -128,6 +128,24 @@ def test_onnx_agrees_with_python_on_many_classes(combiner, scale, tmp_path):
         assert_array_equal(decided, combiner.decide(given))
 
 
+@pytest.mark.parametrize("in_files", [False, True])
+def test_two_columns_on_a_scale_of_their_own_come_as_their_difference(in_files, tmp_path):
+    scores, y = make_scores(300, 2, 2)
+    logits = np.log(scores) + np.linspace(-3, 3, 300)[:, None, None]
+    if in_files:
+        for name, (no, yes) in zip("ab", logits.transpose(1, 2, 0), strict=True):
+            table = pl.DataFrame({"id": range(300), "logit_0": no, "logit_1": yes, "target": y})
+            table.write_csv(tmp_path / f"{name}.csv")
+        options = ["--method", "stacking", "--no-verdict", "--columns", "classes"]
+        main(["blend", "--train", f"{tmp_path}/*.csv", "--save", f"{tmp_path}/m.json", *options])
+        fitted = fusewise.load(tmp_path / "m.json")
+    else:
+        fitted = make_combiner("stacking").fit(logits, y)
+    with pytest.warns(fusewise.FusewiseWarning, match="column less the other"):
+        (found,) = in_onnx(fitted, np.diff(logits)[:, :, 0], tmp_path)
+    assert_allclose(found, fitted.predict_proba(logits), atol=1e-9)
+
+
 def test_onnx_names_its_sources_classes_and_nodes(tmp_path):
     onnx = pytest.importorskip("onnx")
     to_onnx(case("scorecard")[0], tmp_path / "card.onnx")

@@ -439,3 +439,12 @@ def test_a_mean_without_labels_learns_its_intervals_from_conformalize():
     small, large = fusion.conformalize(scores, y).predict_interval([[0.01, 0.01], [9, 9]])
     assert small[0] >= 0
     assert np.ptp(large) > 10 * np.ptp(small)
+
+
+@pytest.mark.parametrize("ends", [(1, 5), (0, 100)])
+def test_intervals_keep_to_the_ends_of_ratings_and_percentages(ends):
+    rng = np.random.default_rng(0)
+    y = rng.integers(1, 6, 500) if ends == (1, 5) else rng.uniform(*ends, 500)
+    scores = y[:, None] + rng.normal(0, y.std() / 2, (500, 2))
+    found = RegressionFusion().fit(scores, y).predict_interval(scores)
+    assert (found.min(), found.max()) == ends

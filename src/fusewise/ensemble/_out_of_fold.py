@@ -70,14 +70,12 @@ def predict_splits(
     `cv=None` skips the out-of-fold predictions. Plain classes follow `np.unique(y)`, and the labels
     of test rows are not otherwise read.
     """
-    y, outputs, strata = y if isinstance(y, Truth) else Truth.of_classes(np.asarray(y))
-    planned = [
-        OuterSplit(
-            train, test, [] if cv is None else make_folds(strata, train, cv, groups, random_state)
-        )
-        for train, test in splits
-    ]
-    data = Training(X, y, outputs, groups=groups)
+    truth = y if isinstance(y, Truth) else Truth.of_classes(np.asarray(y))
+    planned = []
+    for train, test in splits:
+        folds = [] if cv is None else make_folds(truth.strata, train, cv, groups, random_state)
+        planned.append(OuterSplit(train, test, folds))
+    data = Training(X, truth.y, truth.outputs, groups=groups)
     return run_splits(members, data, planned, in_sample=in_sample, description=description, **jobs)
 
 

@@ -1,6 +1,6 @@
 """A whole `Fusion` on tensors, and which of its answers SQL and ONNX give."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from fusewise.core._abilities import Additive, Deciding, Graded, Traceable, traced_values
 from fusewise.core._explanation import reason_names
 from fusewise.core._fusion import Fusion, lacking
-from fusewise.export._sources import input_of, read_sources
+from fusewise.export._sources import Forms, input_of, read_sources
 from fusewise.runtime._errors import InputError, say
 from fusewise.runtime._tensor import NotExportableError, Tensor, absolute, where
 
@@ -23,11 +23,11 @@ class Column(NamedTuple):
 class Traced:
     """One row's answers as tensors of `given`. They are NaN in a row that Python would refuse."""
 
-    def __init__(self, fusion: Fusion, other_class: Collection[str]) -> None:
+    def __init__(self, fusion: Fusion, forms: Forms) -> None:
         self._fusion = fusion
         try:
             self.given = input_of(fusion)
-            self._read = scores, present, _ = read_sources(fusion, self.given, other_class)
+            self._read = scores, present, _ = read_sources(fusion, self.given, forms)
             used = slice(None) if fusion.used is None else fusion.used
             self._inputs = scores[used], present[used]
             if fusion.rule is not None:

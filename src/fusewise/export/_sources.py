@@ -9,6 +9,7 @@ from fusewise.core._fusion import Fusion
 from fusewise.core.audit._repairs import Repair, Repairs
 from fusewise.data._checks import NOTABLE_GAP
 from fusewise.data._scales import ROUNDING, ScaleMap
+from fusewise.runtime._errors import quoted, say
 from fusewise.runtime._tensor import (
     NotExportableError,
     Tensor,
@@ -33,6 +34,13 @@ class Read(NamedTuple):
     faults: Tensor
 
 
+class Forms(NamedTuple):
+    """How sources of two classes came in training, by name."""
+
+    turned: Collection[str]  # as one column for the class that is not positive
+    paired: Collection[str]  # as a column for each class
+
+
 def input_of(fusion: Fusion) -> Tensor:
     """By source where each gives one number, and else sources × outputs."""
     layout = fusion.layout
@@ -46,13 +54,9 @@ def input_of(fusion: Fusion) -> Tensor:
     return Tensor("Input", (), layout.known.shape[: 1 if is_lone else 2])
 
 
-def read_sources(fusion: Fusion, given: Tensor, other_class: Collection[str]) -> Read:
-    """The sources in `other_class` score the class that is not positive, as in their files."""
+def read_sources(fusion: Fusion, given: Tensor, forms: Forms) -> Read:
     repairs = fusion.repairs or Repairs()
-    each = [
-        _source(fusion, repairs, source, given[source], name in other_class)
-        for source, name in enumerate(fusion.layout.sources)
-    ]
+    each = [_source(fusion, repairs, forms, source, row) for source, row in enumerate(given)]
     scores, present, faults = (stack(parts) for parts in zip(*each, strict=True))
     if repairs.limits is not None:
         numbers, (low, high) = scores[:, 0], repairs.limits.T
@@ -64,15 +68,13 @@ def read_sources(fusion: Fusion, given: Tensor, other_class: Collection[str]) ->
     return Read(scores, present, faults.sum().named("faults"))
 
 
-def _source(
-    fusion: Fusion, repairs: Repairs, source: int, given: Tensor, is_other_class: bool
-) -> Read:
-    layout, task = fusion.layout, fusion.task
+def _source(fusion: Fusion, repairs: Repairs, forms: Forms, source: int, given: Tensor) -> Read:
+    layout, task, name = fusion.layout, fusion.task, fusion.layout.sources[source]
     known, is_logit = layout.known[source], layout.scales[source] == "logits"
     values, present, faults = _numbers(given[np.flatnonzero(known)] if given.shape else given[None])
     if is_logit:
         values = softmax(values) if given.shape else sigmoid(values)
-    if is_other_class:
+    if name in forms.turned:
         values = 1 - values
     if given.shape and not task.has_chances:  # the probabilities of grades
         faults = faults + _count_outside(values)
@@ -95,6 +97,9 @@ def _source(
     else:
         values = where(absolute(values) < _TINY, 0, values)[0]  # which could underflow
     for scale in maps:
+        if len(scale.knots) and name in forms.paired:
+            say(f"The export takes {quoted([name])} as its positive class's column less the other.")
+            values = (values + 1) / 2  # which is `lone_score`
         values = _mapped(scale, values)
     if not given.shape:
         values = values.named("score")

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 from fusewise.core._fusion import Fusion
 from fusewise.export._fusion import Traced
+from fusewise.export._sources import Forms
 from fusewise.files._ledger import ChosenFiles
 from fusewise.files._results import check_further_columns
 from fusewise.files.model._opening import open_model
@@ -44,7 +45,7 @@ def to_sql(
 
     select, fusion = Select(table, dialect), _fusion_of(model)
     check_further_columns(fusion, evidence_columns=False, reasons=reasons)
-    graph = Traced(fusion, Schema.of(fusion).turned)
+    graph = _traced(fusion)
     return select.text(graph.given, fusion.layout.sources, graph.columns(reasons))
 
 
@@ -70,7 +71,7 @@ def _write_onnx(fusion: Fusion, path: PathLike) -> None:
     with _needing_the_extra():
         from fusewise.export._onnx import onnx_model
 
-    graph = Traced(fusion, Schema.of(fusion).turned)
+    graph = _traced(fusion)
     names = {"sources": fusion.layout.sources, "classes": graph.names}
     about = {key: json.dumps(value, default=str) for key, value in names.items()}
     data = onnx_model(graph.given, graph.outputs(), about).SerializeToString()
@@ -101,6 +102,16 @@ def export(
             file.write(f"{text}\n".encode())
     if output and not is_stream(output):
         teller(out)(f"Wrote the model to {output}.")
+
+
+def _traced(fusion: Fusion) -> Traced:
+    schema = Schema.of(fusion)
+    paired = [
+        source.name
+        for source in schema.sources
+        if source.kind == "classes" or (source.kind is None and fusion.layout.paired)
+    ]
+    return Traced(fusion, Forms(schema.turned, paired))
 
 
 def _fusion_of(model: Any) -> Fusion:

@@ -78,7 +78,7 @@ class RegressionFusion(ScoredByIndex, RegressorMixin, RuleEstimator):
         """Rows × (low, high), which hold the amount in the share `coverage` of rows, on average.
 
         They rest on the training errors, or on those of `conformalize`. They widen with the amount
-        if those errors do, and stay above 0, or within 0 and 1, if every true amount did.
+        if those errors do, and keep to the truth's bounds: a sign, a share's range, a scale's ends.
         """
         return self._answer(scores).interval(coverage)
 

@@ -12,6 +12,7 @@ _MOST_ROWS = 20_000  # to choose a growth on
 _POWERS = (0.5, 0.75, 1.0)  # from that of counts to that of prices
 _FLOORS = (0.02, 0.1, 0.5, 2.0)  # in mean amounts; errors stop shrinking near this one
 _NEAR = 5  # standard deviations
+_PILE = 10  # rows
 
 
 def with_intervals(model: AmountModel, scores: Floats, y: Floats, freedom: float) -> AmountModel:
@@ -59,12 +60,20 @@ def _growth(answers: Floats, errors: Floats) -> Growth | None:
 
 
 def _bounds(y: Floats) -> tuple[float | None, float | None]:
-    """Only the bounds that amounts have by nature: a sign, or those of a share."""
+    """Only the bounds that amounts have by nature: `_floor`s, or the top of a share."""
+    lowest, highest = _floor(y), _floor(-y)
+    if highest is not None:
+        return lowest, 0 - highest
+    tops = [top for top in (1.0, 100.0) if y.min() >= 0 and 0.9 * top < y.max() <= top]
+    return lowest, tops[0] if tops else None
+
+
+def _floor(y: Floats) -> float | None:
+    """A value at which the lowest amounts pile up, as ratings do, or else 0."""
+    if np.count_nonzero(y == y.min()) >= max(_PILE, len(y) / 100):
+        return float(y.min())
     # Amounts that never come near 0, such as a summer's temperatures, do not show that it binds.
-    zero = 0.0 if abs(y.mean()) < _NEAR * y.std() else None
-    if y.min() < 0:
-        return None, zero if y.max() <= 0 else None
-    return zero, 1.0 if 0.9 < y.max() <= 1 else None
+    return 0.0 if y.min() >= 0 and y.mean() < _NEAR * y.std() else None
 
 
 def _ranked(errors: Floats) -> Floats:

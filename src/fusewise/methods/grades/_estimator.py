@@ -10,7 +10,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from fusewise.core._fusion import Fusion
 from fusewise.core._sample import Sample
 from fusewise.data._alignment import aligned
-from fusewise.data._names import class_keys
+from fusewise.data._keys import label_texts
 from fusewise.health._trust import Trust
 from fusewise.methods._by_rule import RuleEstimator, as_line
 from fusewise.methods.amounts._fit import fit_blend, mean_blend
@@ -77,8 +77,8 @@ class OrdinalFusion(ClassifierMixin, RuleEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict` on the scores `X`, however the grades are spelled."""
         y, sample_weight = aligned(X=X, y=y, sample_weight=sample_weight)
-        predicted = class_keys(self.predict(X))
-        return accuracy_score(class_keys(np.ravel(y)), predicted, sample_weight=sample_weight)
+        predicted = label_texts(self.predict(X))
+        return accuracy_score(label_texts(np.ravel(y)), predicted, sample_weight=sample_weight)
 
     def learn(self, sample: Sample) -> GradeMean | GradeModel:
         task, scores = cast(Grades, sample.task), sample.scores
