@@ -1,6 +1,6 @@
 """The figures that the two papers print. They are shown beside ours and enter no computation."""
 
-GUZ_SETS = ("ionosphere", "musk2", "spambase", "adult")
+GUZ_SETS: tuple[str, ...] = ("ionosphere", "musk2", "spambase", "adult")
 
 # Mean training and test error, in the order of GUZ_SETS. The paper's "c45" is C5.0.
 _GUZ = {

@@ -18,7 +18,6 @@ from fusewise.files.tables._paths import at_home, one_file
 from fusewise.learners._pools import make_pool
 from fusewise.runtime._errors import quoted
 from fusewise.runtime._jobs import JobOptions
-from fusewise.tasks._grades import Grades
 from fusewise.workflows._outputs import teller
 
 
@@ -40,7 +39,7 @@ def predict_oof(
     **jobs: Unpack[JobOptions],
 ) -> None:
     table, test, output = one_file(table), one_file(test) if test else None, at_home(output)
-    options = ReadOptions(task=task or (Grades.name if grades else None), grades=tuple(grades))
+    options = ReadOptions(task=task or ("ordinal" if grades else None), grades=tuple(grades))
     data = read_dataset(
         table,
         target,
