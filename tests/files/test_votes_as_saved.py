@@ -56,6 +56,11 @@ def test_ids_folds_and_batches_do_not_vote(write):
         fusewise.consensus(write("votes.csv", votes | {"batch": votes["fold"]}))
 
 
+def test_any_name_serves_for_a_column_of_text(write):
+    path = write("judged.csv", {"prompt": NAMES, "^a.*$": "text", "gold": TRUTH, **VOTES})
+    assert fusewise.estimate(path).means["gold"].to_list() == [N]
+
+
 def test_a_long_export_may_be_on_one_line(write):
     def task(row):
         choices = ({"choices": [str(labels[row])]} for labels in VOTES.values())

@@ -8,8 +8,10 @@ import numpy as np
 from fusewise.data._names import as_labels, check_distinct
 from fusewise.data._roles import (
     ASPECT_NAMES,
+    FOLD_NAMES,
     GOLD_NAMES,
     SOURCE_NAMES,
+    STRAY_NAMES,
     SYSTEM_NAMES,
     VOTE_NAMES,
     id_columns,
@@ -203,6 +205,11 @@ def _from_wide(given: dict[str, Any]) -> Cells:
         raise InputError(
             f"The column {quoted(gold[:1])} would vote as a source. If it holds the true labels, "
             "take it out and give it as gold; if not, rename it."
+        )
+    if strays := named(f"{FOLD_NAMES}|{STRAY_NAMES}", given):
+        raise InputError(
+            f"The column {quoted(strays[:1])} would vote as a source. Remove it, or rename it if "
+            "it does hold votes."
         )
     lengths = [len(column.codes) for column in columns.values()]
     source = Coded(np.repeat(np.arange(len(columns)), lengths), np.array(list(columns)))

@@ -130,7 +130,10 @@ def refuse_strays(schema: Schema, declared: Collection[str]) -> None:
             if len(beside) == 1 or len(source.columns) > 1 or source.name in declared:
                 continue
             if source.scale == "own" and has_chances:
-                row = int(outside(file.table.numbers(source.columns[0])).argmax())
+                values = file.table.numbers(source.columns[0])
+                if np.isinf(values).any():
+                    continue  # reading names that cell
+                row = int(outside(values).argmax())
                 doubt = (
                     f"lies outside [0, 1] on {file.table.unit} {file.table.positions[row]}, unlike "
                     "the probabilities beside it"

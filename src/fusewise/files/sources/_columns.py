@@ -102,7 +102,7 @@ class File:
 
     def values(self, columns: Sequence[str]) -> Floats:
         """The first rows × `columns`."""
-        return np.column_stack([self.facts[column].head.numbers(column) for column in columns])
+        return self.facts[columns[0]].head.matrix(columns)
 
     def filter(self, kept: Bools) -> "File":
         return replace(self, table=self.table.filter(kept))

@@ -135,6 +135,14 @@ class ReadOptions(Reading):
         return [*extras, *self.context, *self.by]
 
     @property
+    def named_columns(self) -> dict[str, str]:
+        """Each column that an option names, with that option."""
+        one = {getattr(self, role): f"--{role}" for role in ("id", "target", *EXTRAS)}
+        lists = ("ignore", "confidence", "by")
+        several = {name: f"--{role}" for role in lists for name in getattr(self, role)}
+        return {name: option for name, option in (one | several).items() if name}
+
+    @property
     def sets(self) -> Sets:
         """What `coarse` says."""
         if isinstance(self.coarse, Mapping):

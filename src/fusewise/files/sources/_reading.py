@@ -82,14 +82,15 @@ def read_blend_input(
     if needless and not train:
         raise InputError(f"{needless[0]} goes with training files: --train oof_*.csv.")
     first = second = None
-    how: dict[str, Any] = {"any_scale": any_scale, "declared": declared}
     if train:
-        first = _read_training(train, labels, test, options, **how)
+        first = _read_training(train, labels, test, options, any_scale, declared)
     if test:
         new = _open(test, options, None)
         if not train:
             check_named_columns(new.all, options)
-        schema = infer(new, options, first.schema if first else None, **how)
+        schema = infer(
+            new, options, first.schema if first else None, any_scale=any_scale, declared=declared
+        )
         by = options.by if files_with_labels(schema) else ()
         second = _read(schema, "Test files", used=by)
         if first and files_with_labels(schema):
@@ -102,13 +103,17 @@ def _read_training(
     labels: Input | None,
     test: Sequence[Input],
     options: ReadOptions,
-    **how: Any,
+    any_scale: bool,
+    declared: Collection[str],
 ) -> FileSet:
     """Apart from the test files, so that memory never holds the cells of both."""
     known = _open(train, replace(options, sample_submission=None), labels)
-    if _lacking_columns(known.all, options):  # which may be those of the test files
+    try:
+        check_named_columns(known.all, options)
+    except InputError:  # the column may be one of the test files
         check_named_columns([*known.all, *_open(test, options, None).all], options)
-    return _read(infer(known, options, truth="needed", **how), "Training files", with_truth=True)
+    schema = infer(known, options, truth="needed", any_scale=any_scale, declared=declared)
+    return _read(schema, "Training files", with_truth=True)
 
 
 def read_outcome_input(
@@ -119,9 +124,6 @@ def read_outcome_input(
     apart = None if labels is None else read_table(labels, "labels")
     every = [*tables.all, *([] if apart is None else [apart])]
     check_named_columns(every, options)
-    for name in options.by:
-        if not any(table.find(name) for table in every):
-            every[0].require(name, "--by")
     found: list[FileSet] = []
     for like in likes:
         scores = {name_key(name) for s in like.sources for name in (s.name, s.column or s.name)}
@@ -211,18 +213,9 @@ def sample_apart(given: Sequence[Input], options: ReadOptions) -> tuple[Input | 
 
 def check_named_columns(tables: Sequence[Table], options: ReadOptions) -> None:
     """Refuse an option that names a column which no file has."""
-    for option, name in _lacking_columns(tables, options):
-        tables[0].require(name, f"--{option}")
-
-
-def _lacking_columns(tables: Sequence[Table], options: ReadOptions) -> list[tuple[str, str]]:
-    lacking = []
-    for option in ("id", "target", *EXTRAS, "ignore", "confidence"):
-        said = getattr(options, option)
-        for name in [said] if isinstance(said, str) else said or ():
-            if not any(table.find(name) for table in tables):
-                lacking.append((option, name))
-    return lacking
+    for name, option in options.named_columns.items():
+        if not any(table.find(name) for table in tables):
+            tables[0].require(name, option)
 
 
 def _read(

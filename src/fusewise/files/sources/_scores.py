@@ -25,12 +25,6 @@ from fusewise.tasks._grades import expected
 _ROWS_TO_TELL = 100
 
 
-def _cells(table: Table, source: Source) -> Floats:
-    if len(source.columns) == 1:
-        return table.numbers(source.columns[0])[:, None]
-    return np.column_stack([table.numbers(column) for column in source.columns])
-
-
 def with_scales(
     sources: Sequence[Source],
     files: Sequence[File],
@@ -46,7 +40,11 @@ def with_scales(
     if said == "probabilities" or (said is None and not {"logits", "ranks"} & {*trained}):
         return scaled
     cells = {
-        n: [_cells(files[part.file].table, part) for part in source.parts if not part.is_labels]
+        n: [
+            files[part.file].table.matrix(part.columns)
+            for part in source.parts
+            if not part.is_labels
+        ]
         for n, source in enumerate(scaled)
         if source.parts and not source.is_labels and source.scale != "own"
     }
@@ -71,7 +69,7 @@ def with_own_scales(schema: Schema, is_labelled: bool) -> Schema:
     sources = []
     for source in schema.sources:
         scored = [part for part in source.parts if not part.is_labels]
-        cells = (_cells(schema.files[part.file].table, part) for part in scored)
+        cells = (schema.files[part.file].table.matrix(part.columns) for part in scored)
         if source.scale != "probabilities" or all(map(is_within, cells)):
             sources.append(source)
         elif source.kind != "lone":
@@ -136,7 +134,7 @@ def _declared(source: Source, schema: Schema) -> Scale | None:
 def _fill(slot: Floats, source: Source, files: Sequence[File], join: Join, schema: Schema) -> None:
     """Write one file's scores to `slot`. A lone column that names no class scores the second."""
     table, classes = files[source.file].table, schema.scored
-    values = _one_hot(table, source, schema) if source.is_labels else _cells(table, source)
+    values = _one_hot(table, source, schema) if source.is_labels else table.matrix(source.columns)
     is_clean = values.min(initial=0) >= 0 and values.max(initial=1) <= 1  # NaN fails both
     if not (is_clean and source.scale == "probabilities"):
         _check_gaps(table, source, values, schema.options.allow_absent)
@@ -162,7 +160,7 @@ def _fill(slot: Floats, source: Source, files: Sequence[File], join: Join, schem
 def _with_confidence(table: Table, source: Source, votes: Floats, schema: Schema) -> Floats:
     """The predicted class gets the confidence, and the others share the rest."""
     score = replace(source, kind="lone", columns=source.columns[1:])
-    sure = _cells(table, score)
+    sure = table.matrix(score.columns)
     _check_gaps(table, score, sure, schema.options.allow_absent)
     if not is_within(sure):
         raise _fault(table, score, outside(sure), "but a confidence lies in [0, 1]. Correct it.")

@@ -153,6 +153,11 @@ class Table:
             raise InputError(f"{self.place(row, column)}: {_not_a_number(cell)}")
         return values.to_numpy()
 
+    def matrix(self, columns: Sequence[str]) -> Floats:
+        """Rows × `columns` of numbers. A single column is not copied."""
+        numbers = list(map(self.numbers, columns))
+        return numbers[0][:, None] if len(numbers) == 1 else np.column_stack(numbers)
+
     def numeric_share(self, column: str) -> float:
         """The share of numbers among the cells that are not empty; 0 for an empty column."""
         values, wrong = self._parsed(column)

@@ -73,14 +73,14 @@ def export_of(
     models: pl.DataFrame | None = None,
 ) -> Export:
     """The tasks keep the user's ids, if a field holds one for each, and the user's true labels."""
-    for name in id_columns(fields.columns)[:1]:
-        ids = fields.text(name)
+    if names := id_columns(fields.columns):
+        ids = fields.text(names[0])
         n_pairs = pl.DataFrame({"task": task, "id": ids}).n_unique()
         if not ids.has_nulls() and n_pairs == ids.n_unique() == task.n_unique():
             task = ids
     truth = answer.clear(len(answer)) if truth is None else truth
-    for name in named(_TRUTH, fields.columns)[:1]:
-        truth = truth.fill_null(fields.text(name))
+    if names := named(_TRUTH, fields.columns):
+        truth = truth.fill_null(fields.text(names[0]))
     models = pl.DataFrame() if models is None else models
     return Export(tool, fields, task, person, answer, truth, models, models)
 

@@ -84,7 +84,7 @@ def read_judged(
     opponent = None if codes[1] is None else codes[1][first]
     judged = Judged(systems, system, opponent, item, gold, judges, meaning.scale, meaning.positive)
     texts = [name for name in roles.others if name not in judges and _is_text(table, name)]
-    columns = keys | {name: table.frame[name] for name in roles.ids + ([] if roles.long else texts)}
+    columns = keys | {name: table.cells(name) for name in roles.ids + ([] if roles.long else texts)}
     shown = pl.DataFrame({name: cells.gather(first) for name, cells in columns.items()})
     unused = [name for name in roles.others if name not in judges]
     return JudgedFile(judged, shown, _account(table, roles, judged, unused))

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from fusewise.data._keys import label_key
-from fusewise.files.tables._cells import NO_NUMBER, Table
+from fusewise.files.tables._cells import Table
 from fusewise.files.tables._limits import MAX_CLASSES
+from fusewise.files.tables._numbers import NO_NUMBER
 from fusewise.files.votes._roles import Roles
 from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError, quoted

@@ -9,7 +9,7 @@ import polars as pl
 
 from fusewise.core._fusion import Fusion
 from fusewise.data._keys import label_text
-from fusewise.data._roles import FOLD_NAMES, GOLD_NAMES, STRAY_NAMES, id_columns, named
+from fusewise.data._roles import FOLD_NAMES, GOLD_NAMES, id_columns, named
 from fusewise.data.votes._forms import check_one_question, long_columns
 from fusewise.data.votes._gold import Gold
 from fusewise.data.votes._matching import arranged_votes
@@ -90,11 +90,6 @@ def _votes_in(table: Table, abstain: Any, classes: Any, columns: Sequence[str] |
         id_name, ids = _wide_ids(table)
         folds = named(FOLD_NAMES, cells)
         sources = [name for name in cells if name not in (id_name, *gold_names, *folds)]
-        if strays := named(STRAY_NAMES, sources):
-            raise InputError(
-                f"{table.name}, column {quoted(strays[:1])}, is not named as a source of votes "
-                "is. Remove it, or rename it if it does vote."
-            )
         given = {"id": ids, **{name: _labels(cells[name]) for name in sources}}
         form = "a column for each source" + (f"; left out {quoted(folds)}" if folds else "")
     with _naming(table):
