@@ -333,3 +333,20 @@ def test_names_stay_text_in_the_page():
     page = health.to_html()
     assert (page.count("<img"), "<script>" in page) == (8, False)
     assert "\x1b" not in page + str(health)
+
+
+def one_strong_source(n_rows, seed, share):
+    random = np.random.default_rng(seed)
+    y, skill = (random.random(n_rows) < share).astype(int), np.array([2, 1, 0.5])
+    seen = skill * (y[:, None] - 0.5) + random.normal(size=(n_rows, 3))
+    return 1 / (1 + (1 - share) / share * np.exp(-skill * seen)), y
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_reversed_source_is_named_though_its_witnesses_are_weak(seed):
+    for share, n_labels in ((0.3, 0), (0.5, 900), (0.5, 600)):
+        fusion = StackedFusion().fit(*one_strong_source(800, seed, share))
+        scores, y = one_strong_source(900, seed + 10, share)
+        scores[:, 0] = 1 - scores[:, 0]
+        y = np.where(np.arange(900) < n_labels, y, np.nan) if n_labels else None
+        assert "source 1" in fusion.check(scores, y).faulty

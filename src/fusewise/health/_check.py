@@ -14,7 +14,7 @@ from fusewise.health._pace import newness, pace_of_others, steps
 from fusewise.health._reasons import LIKELY, NO_SUMMARY, SIGNS
 from fusewise.health._summary import FEWEST_ROWS, Summary
 from fusewise.health._units import in_other_units, out_of_range
-from fusewise.runtime._arrays import Floats
+from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import quoted
 
 _OTHER_ROWS = 1.0  # a stability index at which rows are of another sort, such as one class
@@ -75,6 +75,10 @@ def _findings(now: Counted) -> tuple[dict[int, Finding], dict[int, slice]]:
     suspects = {k: now.kept_skill(k) for k, finding in found.items() if not finding.sure}
     if set(suspects.values()) == {True, False}:  # labels settle what the scores cannot
         found = {k: each._replace(sure=True) for k, each in found.items() if not suspects.get(k)}
+    if contrary := _contrary(now):
+        cleared = [k for k, each in found.items() if each.cause == "reversed" and now.kept_skill(k)]
+        found = {k: each for k, each in found.items() if each.sure and k not in cleared}
+        found = dict.fromkeys(contrary, Finding("contrary")) | found
     parts: dict[int, slice] = {}
     n_parts = min(len(scores) // _ROWS_A_PART, _PARTS)
     whole = {k for k, finding in found.items() if finding.cause not in (*_PARTIAL, "slow")}
@@ -92,6 +96,27 @@ def _findings(now: Counted) -> tuple[dict[int, Finding], dict[int, slice]]:
     return found, parts
 
 
+def _contrary(now: Counted) -> list[int]:
+    """The sources that the labels refute. If all are, the labels are the likelier to be wrong."""
+    sources = range(now.rows.scores.shape[1])
+    contrary = [k for k in sources if now.is_contrary(k)]
+    if not contrary or not any(map(now.kept_skill, sources)):
+        return []
+    are_few_scenes = _are_few_scenes(now, now.rows.scores)
+    return [k for k in contrary if not are_few_scenes[k]]
+
+
+def _are_few_scenes(now: Counted, scores: Floats) -> Bools:
+    """By source, whether these rows change too slowly to show what they seem to."""
+    assert now.summary
+    cells = to_cells(scores, now.summary.edges, now.positive)
+    usual = Kinds.from_counts(now.summary.by_kind).usual
+    travel = steps(cells, usual, scores.shape[2]).sum(axis=0)
+    witnesses = now.summary.judged & (np.fmax.reduce(scores) > np.fmin.reduce(scores)).any(axis=1)
+    are_slow = pace_of_others(travel, witnesses) < _SLOW
+    return are_slow & (len(scores) * newness(travel, witnesses) < _ROWS_TO_BE_SURE)
+
+
 def _faults_in(now: Counted, part: slice, plain: dict[int, Finding]) -> dict[int, Finding]:
     """What these rows show. Where they are too few scenes to show it, the cause is "slow"."""
     assert now.summary
@@ -99,17 +124,12 @@ def _faults_in(now: Counted, part: slice, plain: dict[int, Finding]) -> dict[int
     found = find_faults(now.summary, scores, now.positive, plain)
     if not found:
         return found
-    cells = to_cells(scores, now.summary.edges, now.positive)
-    usual = Kinds.from_counts(now.summary.by_kind).usual
-    travel = steps(cells, usual, scores.shape[2]).sum(axis=0)
-    witnesses = now.summary.judged & (np.fmax.reduce(scores) > np.fmin.reduce(scores)).any(axis=1)
-    are_slow = pace_of_others(travel, witnesses) < _SLOW
-    are_few = len(scores) * newness(travel, witnesses) < _ROWS_TO_BE_SURE
+    are_few_scenes = _are_few_scenes(now, scores)
     unproven = set()
     for k, (cause, sure) in found.items():
         never_moves = cause == "stuck" and part == _EVERY_ROW and len(scores) >= _ROWS_TO_BE_SURE
         may_be_a_scene = (cause in _OF_A_SCENE or not sure) and not never_moves
-        if are_slow[k] and are_few[k] and may_be_a_scene:
+        if are_few_scenes[k] and may_be_a_scene:
             unproven.add(k)
     suspects = {k for k, finding in found.items() if not finding.sure}
     if unproven & suspects:

@@ -115,10 +115,19 @@ class Counted:
 
     def kept_skill(self, k: int) -> bool | None:
         """Whether a source still goes with the labels; None where that cannot be told."""
+        share = self._share_of_skill(k)
+        return None if share is None else share > _SKILL_LEFT
+
+    def is_contrary(self, k: int) -> bool:
+        """Whether a source clearly goes against the labels."""
+        share = self._share_of_skill(k)
+        return share is not None and share < -_SKILL_LEFT and not self.rows.are_picked
+
+    def _share_of_skill(self, k: int) -> float | None:
         then, now = self.reference.skill, self._tallies[2]
-        if then is None or now is None or then[k] * np.sqrt(self._tallies[0][k].sum()) < 5:
+        if then is None or now is None or abs(then[k]) * np.sqrt(self._tallies[0][k].sum()) < 5:
             return None
-        return bool(now.skill[k] > _SKILL_LEFT * then[k])
+        return float(now.skill[k] / then[k])
 
     def then(self, k: int) -> Figures | None:
         if self.summary is None:

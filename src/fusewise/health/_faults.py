@@ -12,6 +12,7 @@ import numpy as np
 
 from fusewise.health._cells import commonest, count_groups, is_hard, spread, to_cells
 from fusewise.health._kinds import Agreement, Kinds, agreement, posterior, present_mix
+from fusewise.health._shift import stability
 from fusewise.health._summary import FEWEST_ROWS, Summary
 from fusewise.runtime._arrays import Floats, Ints
 
@@ -30,6 +31,7 @@ Cause = Literal[
     "moved",
     "reversed",
     "swapped",
+    "contrary",
     "unrelated",
     "weaker",
     "slow",
@@ -162,6 +164,8 @@ class _View:
             return "hard"
         if self._filled():
             return "filled"
+        if self._mirrored():
+            return "reversed"
         return "shrunk" if self._shrunk() and not self._is_a_segment else None
 
     def quarrel(self) -> Cause:
@@ -280,6 +284,21 @@ class _View:
         chance = (gaps > width / 2) @ self._foretold
         return too_few(0, chance[chance > 0.25].sum(), 1)
 
+    def _mirrored(self) -> bool:
+        """Whether its two scores are spread as in training, and agree, only once they are swapped.
+
+        That shows even against weak witnesses, which could not say who is at odds with whom.
+        """
+        found, error = self._agreement.found, self._agreement.error
+        if self.batch.scores.shape[2] > 2 or not self.others or found > -_ERRORS * error:
+            return False
+        then = self.batch.summary.counts[self.source]
+        as_given, swapped = (
+            stability(then, np.bincount(cell, minlength=len(then)))[1]
+            for cell in (self._cell, self._reordered_cell)
+        )
+        return as_given and not swapped and self._reordered.found > _ERRORS * error
+
     def _mended(self) -> bool:
         """Whether another order of its classes brings the agreement back."""
         mended = self._reordered
@@ -304,11 +323,14 @@ class _View:
 
     @cached_property
     def _reordered(self) -> Agreement:
+        return agreement(self._foretold, self._reordered_cell)
+
+    @cached_property
+    def _reordered_cell(self) -> Ints:
         batch = self.batch
         scores = batch.scores[batch.cells.present[:, self.source], self.source]
         edges = batch.summary.edges[self.source, None]
-        cells = to_cells(scores[:, None, self._best_order], edges, batch.positive)
-        return agreement(self._foretold, cells.cell[:, 0])
+        return to_cells(scores[:, None, self._best_order], edges, batch.positive).cell[:, 0]
 
     def _keeps_its_order(self) -> bool:
         """Whether it agrees again once its scores, in their order, are spread as foretold."""

@@ -16,19 +16,26 @@ def with_some_labels(
     sources = {
         name: _with_figures(each, labelled.sources[name]) for name, each in every.sources.items()
     }
+    for name, each in labelled.sources.items():
+        if each.cause == "contrary" and sources[name].status != "faulty":
+            sources[name] = _failed_as(sources[name], each)
     result, found, notes = _with_figures(every.result, labelled.result), labelled.result, []
     if labelled.rows < FEWEST_ROWS:
         notes.append(f"Too few labels to judge the result: give at least {FEWEST_ROWS}.")
     elif not labels_vary:
         notes.append("The labels so far are all the same, so they cannot judge the result.")
     elif found.status == "faulty":
-        result = replace(result, status="faulty", cause=found.cause, reason=found.reason)
+        result = _failed_as(result, found)
     if are_picked and labels_vary:
         notes.append(
             "The labelled rows are scored unlike the others, so their loss cannot be held against "
             "training's."
         )
     return replace(every, sources=sources, result=result, notes=(*every.notes, *notes))
+
+
+def _failed_as(column: SourceHealth, labelled: SourceHealth) -> SourceHealth:
+    return replace(column, status="faulty", cause=labelled.cause, reason=labelled.reason)
 
 
 def _with_figures(column: SourceHealth, labelled: SourceHealth) -> SourceHealth:

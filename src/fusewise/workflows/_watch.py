@@ -80,6 +80,8 @@ def watch_files(
             say(f"A replay starts afresh, and leaves {state} as it is.")
         return
     assert state
+    if not paths and not state.exists():
+        raise InputError(f"There is no {state}, so no row waits for these labels. Check its name.")
     seen, digest = _resume(watch, state), _digest(paths)
     is_new = bool(paths) and digest not in seen
     _run(watch, stream, is_new, given, output, say)
@@ -166,10 +168,7 @@ def _run(
 def _named(labels: LabelFile, watch: Watch, stream: Stream | None) -> tuple[Labels, Labels]:
     """The labels with the names of their rows, which are numbers where the scores have no ids."""
     ids, y = labels
-    if stream is None:
-        rows_have_ids = watch._names.has_ids or not watch._n_rows
-    else:
-        rows_have_ids = bool(stream.schema.id_name)
+    rows_have_ids = watch._names.has_ids if stream is None else bool(stream.schema.id_name)
     if ids is not None and rows_have_ids:
         return np.asarray(ids), np.asarray(y)
     if stream is None or rows_have_ids or len(y) != sum(len(scores) for _, scores in stream):
@@ -221,11 +220,13 @@ def _replay(
     with progress("Replaying the labels"):
         found = replayed(watch, parts, by_place, delay)
     verdict = "made no clear difference"
-    if found.low > 0 or found.high < 0:
-        verdict = "helped" if found.low > 0 else "done harm"
+    if round(found.low, 3) > 0:
+        verdict = "helped"
+    elif round(found.high, 3) < 0:
+        verdict = "done harm"
     say(
         f"With labels {counted(delay, 'row')} late, learning would have {verdict}: it saves "
-        f"{found.gain:.1%} of the loss (95% interval {found.low:.1%} to {found.high:.1%}) on "
+        f"{found.gain:z.1%} of the loss (95% interval {found.low:z.1%} to {found.high:z.1%}) on "
         f"{counted(len(by_place), 'labelled row')}.",
     )
     if output:
