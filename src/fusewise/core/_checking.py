@@ -81,7 +81,7 @@ class Checker:
             None if truth is None else fusion.task.truth_for_health(truth[places]),
             are_amounts=given.shape[2] == 1,
             are_picked=are_picked,
-            new_rate=prior and NewRate(fusion.prior, prior.shares, prior.factors),
+            new_rate=NewRate(fusion.prior, prior.shares, prior.factors) if prior else None,
         )
         (classes, _, positive), layout = health_layout(fusion), fusion.layout
         return check(fusion.summary, rows, layout.sources, classes, positive, layout.coarse)

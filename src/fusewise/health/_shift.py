@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from fusewise.runtime._arrays import Floats
+from fusewise.runtime._arrays import Floats, Ints
 
 _SHIFT = 0.1  # of the stability index, by convention
 _FAR = 0.3  # of the mean distance from the mean in training
 
 
-def stability(then: Floats, now: Floats) -> tuple[float, bool]:
+def stability(then: Floats, now: Floats | Ints) -> tuple[float, bool]:
     """The population stability index of two sets of counts, and whether it shows a shift."""
     used = then + now > 0
     before, after = ((counts[used] + 0.5) / (counts[used] + 0.5).sum() for counts in (then, now))

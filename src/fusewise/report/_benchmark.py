@@ -1,4 +1,4 @@
-"""A benchmark, and methods' ranks, as documents."""
+"""A benchmark, and methods' ranks, as documents and as the critical-difference plot."""
 
 from functools import partial
 from itertools import combinations
@@ -7,10 +7,12 @@ import numpy as np
 
 from fusewise.evaluation._benchmark import Benchmark
 from fusewise.evaluation._ranks import Ranking
-from fusewise.report._critical import plot_ranks, size_for
+from fusewise.report._style import Axes
 from fusewise.report._words import metric_title
 from fusewise.runtime._blocks import Block, Document, Figure, Gallery, Paragraph, Plot, Row, Table
 from fusewise.runtime._printable import counted, printable
+
+_BAR_GAP = 0.35
 
 
 def benchmark_document(benchmark: Benchmark) -> Document:
@@ -55,7 +57,7 @@ def ranking_document(ranking: Ranking) -> Document:
             f"{ranking.datasets_needed} data sets."
         )
         blocks.append(Paragraph(limit))
-    plot = Plot("Mean ranks", partial(plot_ranks, ranking), size_for(ranking))
+    plot = Plot("Mean ranks", partial(plot_ranks, ranking), _size_for(ranking))
     return Document(None, [*blocks, Gallery([Figure("", [plot])], width=50)])
 
 
@@ -63,3 +65,38 @@ def _spread(scores: np.ndarray) -> str:
     if np.isnan(scores).any():
         return "failed"
     return f"{scores.mean():.4f}" + (f" ± {scores.std(ddof=1):.4f}" if len(scores) > 1 else "")
+
+
+def _size_for(ranking: Ranking) -> tuple[float, float]:
+    return 8, 1.6 + 0.3 * (_BAR_GAP * len(ranking.cliques) + (len(ranking.methods) + 1) // 2)
+
+
+def plot_ranks(ranking: Ranking, ax: Axes | None = None) -> Axes:
+    """Mean ranks, best at the left. A bar joins methods that the tests cannot tell apart."""
+    count, cliques = len(ranking.methods), ranking.cliques
+    n_left, top = (count + 1) // 2, 0.9 + _BAR_GAP * len(cliques)
+    if ax is None:
+        from matplotlib.figure import Figure
+
+        ax = Figure(figsize=_size_for(ranking), layout="constrained").subplots()
+    margin = 0.03 * (count - 1)
+    for place, (name, rank) in enumerate(zip(ranking.methods, ranking.mean_ranks, strict=True)):
+        is_left = place < n_left
+        edge, depth = (
+            (1 - margin, top + place) if is_left else (count + margin, top + count - 1 - place)
+        )
+        ax.plot([rank, rank, edge], [0, depth, depth], color="#555555", linewidth=1, clip_on=False)
+        label = f"{name}  {rank:.2f} " if is_left else f" {rank:.2f}  {name}"
+        ax.text(
+            edge, depth, label, ha="right" if is_left else "left", va="center", parse_math=False
+        )
+    for number, (first, last) in enumerate(cliques):
+        ends = ranking.mean_ranks[[first, last]] + np.array([-margin, margin]) / 3
+        ax.plot(ends, [0.45 + _BAR_GAP * number] * 2, color="#0072b2", linewidth=4, clip_on=False)
+    ax.set(xlim=(1, count), ylim=(top + n_left - 0.5, 0), yticks=[])
+    ax.set_xticks(range(1, count + 1, 1 + count // 16))
+    ax.xaxis.tick_top()
+    ax.spines[["left", "right", "bottom"]].set_visible(False)
+    ax.set_title(f"Mean rank over {counted(ranking.n_datasets, 'data set')} (1 is best)")
+    ax.set_xlabel(f"Bars join methods that do not differ at the {ranking.alpha:.0%} level")
+    return ax

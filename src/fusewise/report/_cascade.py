@@ -284,7 +284,7 @@ def audit_document(audit: CascadeAudit) -> Document:
     for place, (n_rows, changed) in enumerate(counts.tolist()):
         limit = audit.class_tolerance if place else audit.tolerance
         if n_rows and limit is not None and (broken[place] or place <= _MOST_CLASSES):
-            share = share_cell(changed / n_rows, *wilson(changed / n_rows, n_rows))
+            share = share_cell(changed / n_rows, *map(float, wilson(changed / n_rows, n_rows)))
             share = replace(share, tone="bad" if broken[place] else "plain")
             rows.append(Row([names[place], f"{n_rows:,}", share, percent(limit)]))
     table = Table(["The fusion's class", "Audited rows", "Changed", "Tolerance"], rows)

@@ -13,8 +13,7 @@ from fusewise.files._ledger import ChosenFiles
 from fusewise.files.tables._paths import PathLike, at_home, expand
 from fusewise.files.tables._writing import write_table
 from fusewise.learners._pools import make_pool
-from fusewise.report._benchmark import benchmark_document
-from fusewise.report._critical import plot_ranks
+from fusewise.report._benchmark import benchmark_document, plot_ranks
 from fusewise.report._terminal import show
 from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._jobs import JobOptions
