@@ -252,3 +252,12 @@ def test_an_index_that_only_counts_rows_is_not_taken_for_their_ids(fusion):
         watch.learn(table["y"])
     watch.learn([*y[:25].astype(str), *[""] * 5], ids=table["id"])
     assert watch.n_learned == 25
+
+
+def test_learning_may_start_from_the_state_of_a_watch_that_did_not_learn(fusion):
+    (scores, y), earlier = classes(30, 1), Watch(fusion, faults=False)
+    earlier.update(scores)
+    watch = Watch(fusion, learn=True, faults=False, state=earlier.state)
+    watch.update(scores)
+    watch.learn(y)
+    assert watch.n_learned == 30

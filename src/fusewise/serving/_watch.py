@@ -226,6 +226,8 @@ class Watch:
                 self._guard.filter.state.rows = self._n_rows
             if self._learner and state["learning"]:
                 self._learner.resume(state["learning"])
+            elif self._learner:  # learning starts here, so no earlier row waits for a label
+                self._names.n_labels = self._n_rows
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(
                 f"This is not the state of a Watch on this fusion ({error}). Give that, or "
