@@ -290,3 +290,13 @@ def test_the_command_writes_both_and_spares_the_model(tmp_path, monkeypatch, cap
     (tmp_path / "card.onnx").write_bytes(b"a network")
     assert main(["export", "card.json", "--to", "onnx"]) == 2
     assert (tmp_path / "card.onnx").read_bytes() == b"a network"
+
+
+def test_a_new_prior_says_that_it_drops_the_aim(tmp_path, capsys):
+    book, y = make_book(1500)
+    fitted = StackedFusion(metric="balanced_log_loss").fit(book.fill_nan(600), y)
+    fusewise.save(fitted, tmp_path / "m.json")
+    main(["export", str(tmp_path / "m.json"), "--to", "sql", "--prior", "1=0.05"])
+    assert "The aim at balanced_log_loss held" in capsys.readouterr().err
+    with pytest.warns(fusewise.FusewiseWarning, match="The aim at balanced_log_loss held"):
+        fitted.set_prior({1: 0.05})

@@ -161,6 +161,8 @@ class Combiner(ClassifierMixin, FusionEstimator):
             new = self._with_fitted_prior(*self._with_gold(scores, y, sample_weight=sample_weight))
         if new.new_prior and new.new_prior.voided:
             say(f"The {new.new_prior.voided} held for the old base rate only. Call set_cutoff.")
+        if old.aim is not None:
+            say(f"The aim at {old.aim.metric} held for the old base rate only, and is not used.")
         if old.conformity is not None:
             say("The sets' calibration held for the old base rate only. Call conformalize again.")
         return self._adopt(new)

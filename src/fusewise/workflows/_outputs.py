@@ -51,10 +51,12 @@ def under_prior(fusion: Fusion, prior: Any, say: Callable[..., None]) -> Fusion:
     """With the base rate of --prior, if that is given."""
     if prior is None:
         return fusion
-    fusion = fusion.with_shares(prior, "--prior")
+    aim, fusion = fusion.aim, fusion.with_shares(prior, "--prior")
     rates = zip(fusion.task.names, fusion.base_rate, fusion.prior, strict=True)
     moves = [f"{quoted([name])} from {old:.3g} to {new:.3g}" for name, new, old in rates]
     say(f"The base rate moves: {', '.join(moves[:6])}.")
     if fusion.new_prior and fusion.new_prior.voided:
         say(f"The {fusion.new_prior.voided} held for the old base rate only, and is not used.")
+    if aim is not None:
+        say(f"The aim at {aim.metric} held for the old base rate only, and is not used.")
     return fusion
