@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from fusewise import StackedFusion
 from fusewise.core._newton import Penalty, bounded_step
-from fusewise.core._softmax import Regression, TwoClassRegression
+from fusewise.core._softmax import Regression, regression
 from fusewise.methods.stacking._fit import StackSearch, _problem
 from tests.samples import log_loss, make_scores, sample_of
 
@@ -32,8 +32,10 @@ def test_derivatives_agree_with_finite_differences():
 def test_the_two_class_form_agrees_with_the_general_one():
     rng = np.random.default_rng(0)
     places = np.array([[0, 1, 2], [0, 3, 4]])
-    given = rng.normal(size=(2, 5000, 3)), places, rng.integers(2, size=5000), rng.random(5000)
-    fast, general, at = TwoClassRegression(*given), Regression(*given), rng.normal(size=5)
+    design, at = rng.normal(size=(2, 3, 20_000)), rng.normal(size=5)
+    given = places, rng.integers(2, size=20_000), rng.random(20_000)
+    fast = regression(lambda rows: design[:, :, rows], *given)
+    general = Regression(design.swapaxes(1, 2), *given)
     proba = general.proba(at)
     assert_allclose(fast.proba(at), proba)
     assert_allclose(fast.gradient(proba), general.gradient(proba))

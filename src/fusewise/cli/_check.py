@@ -39,10 +39,10 @@ def check(
     """
     from fusewise.report._terminal import show
     from fusewise.workflows._check import check_files
-    from fusewise.workflows._outputs import log_beside, teller, write_report
+    from fusewise.workflows._outputs import line_printer, log_beside, write_report
 
     log = log_beside(report, json=json)
-    say = teller(log)
+    say = line_printer(log)
     options = replace((reading or Reading()).options(), by=by)
     found, has_failed = check_files(model, files, labels, report, options, say, compare)
     show(found._document(), log)

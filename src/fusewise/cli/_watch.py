@@ -48,10 +48,10 @@ def watch(
     no_learn
         Only follow faults, and keep no ids in the state.
     """
-    from fusewise.workflows._outputs import log_beside, teller
+    from fusewise.workflows._outputs import line_printer, log_beside
     from fusewise.workflows._watch import watch_files
 
-    say = teller(log_beside(output))
+    say = line_printer(log_beside(output))
     settings = {
         "faults": not no_faults,
         "learn": not no_learn,

@@ -27,7 +27,7 @@ def with_best_sources(sample: Sample, most: Any, metric: Metric, rises: Bools) -
         raise InputError(f"--max-sources (max_sources) is {most!r}. Give a whole number from 1.")
     if not sample.labelled:
         raise InputError("--max-sources (max_sources) chooses by the labels. Give training rows.")
-    if sample.n_sources <= most:
+    if sample.n_sources <= int(most):
         return sample
     part = sample.thinned(rows_to_analyse(sample.n_sources, sample.n_classes))
     maps = fit_maps(part, on_own_scale(part.task.layout, True), Takes(), rises)

@@ -4,8 +4,8 @@ The design is classes × rows × features. Each class reads its weights from one
 `places`, so that a weight can be shared by all classes or belong to one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._numerics import logistic, softmax
 from fusewise.runtime._threads import row_runs
 
-_ROWS_IN_CACHE = 2048
+_ROWS_IN_CACHE, _CELLS_IN_CACHE = 2048, 100_000
 
 
 @dataclass(frozen=True)
@@ -55,35 +55,46 @@ class Regression(Problem):
 
 
 class TwoClassRegression(Regression):
-    """The same problem in a third of the time, since only the difference of two logits counts."""
+    """Only the difference of the two logits counts, so the design is that: weights × rows."""
 
-    @cached_property
-    def _contrast(self) -> Floats:
-        """Weights × rows."""
-        contrast = np.zeros((self.places.max() + 1, len(self.y)))
-        for first, second, places in zip(*self.design.swapaxes(1, 2), self.places.T, strict=True):
-            contrast[places[0]] -= first
-            contrast[places[1]] += second
-        return contrast
+    def take(self, rows: Bools) -> "Regression":
+        design = self.design.compress(rows, axis=1)
+        return type(self)(design, self.places, self.y[rows], self.weight[rows])
 
     def proba(self, weights: Floats) -> Floats:
-        log_odds = weights @ self._contrast
+        log_odds = weights @ self.design
         return logistic(np.array([-log_odds, log_odds]))
 
     def gradient(self, proba: Floats) -> Floats:
-        return self._contrast @ (self.weight * (proba[1] - self.y))
+        return self.design @ (self.weight * (proba[1] - self.y))
 
     def hessian(self, proba: Floats) -> Floats:
         root = np.sqrt(self.weight * proba[0] * proba[1])
-        hessian = np.zeros((len(self._contrast),) * 2)
+        hessian = np.zeros((len(self.design),) * 2)
         for rows in row_runs(len(root), _ROWS_IN_CACHE):
-            scaled = self._contrast[:, rows] * root[rows]
+            scaled = self.design[:, rows] * root[rows]
             hessian += scaled @ scaled.T
         return hessian
 
 
-def regression(design: Floats, places: Ints, y: Ints, weight: Floats) -> Regression:
-    return (TwoClassRegression if len(design) == 2 else Regression)(design, places, y, weight)
+def regression(
+    features_of: Callable[[slice], Floats], places: Ints, y: Ints, weight: Floats
+) -> Regression:
+    """From a function that gives classes × features × rows, for a few rows at a time."""
+    runs = row_runs(len(y), max(_CELLS_IN_CACHE // places.size, 64))
+    if len(places) != 2:
+        design = np.empty((*places.shape, len(y)))
+        for rows in runs:
+            design[:, :, rows] = features_of(rows)
+        return Regression(design.swapaxes(1, 2), places, y, weight)
+    difference = np.empty((places.max() + 1, len(y)))
+    for rows in runs:
+        first, second = features_of(rows)
+        part = np.zeros((len(difference), first.shape[1]))
+        part[places[0]] = -first
+        part[places[1]] += second
+        difference[:, rows] = part
+    return TwoClassRegression(difference, places, y, weight)
 
 
 def shared_slopes(features: Floats, y: Ints, weight: Floats) -> Regression:
@@ -91,9 +102,13 @@ def shared_slopes(features: Floats, y: Ints, weight: Floats) -> Regression:
 
     Features of one class are those of class 1 against class 0, which has no offset.
     """
-    n_slopes, n_scored, n_rows = features.shape
-    design = np.zeros((max(n_scored, 2), n_slopes + 1, n_rows))
-    design[-n_scored:, :-1], design[-n_scored:, -1] = features.swapaxes(0, 1), 1
-    places = np.tile(np.arange(n_slopes + 1), (len(design), 1))
+    n_slopes, n_scored, _ = features.shape
+    places = np.tile(np.arange(n_slopes + 1), (max(n_scored, 2), 1))
     places[:, -1] += np.arange(n_scored)
-    return regression(design.swapaxes(1, 2), places, y, weight)
+
+    def with_offsets(rows: slice) -> Floats:
+        design = np.zeros((*places.shape, len(y[rows])))
+        design[-n_scored:, :-1], design[-n_scored:, -1] = features[:, :, rows].swapaxes(0, 1), 1
+        return design
+
+    return regression(with_offsets, places, y, weight)

@@ -207,5 +207,6 @@ class Sources:
 
 
 def _copy(source: Answers, target: Answers, rows: np.ndarray) -> None:
-    np.copyto(target.values, source.values, where=rows[:, None])
-    np.copyto(target.decided.T, source.decided.T, where=rows)
+    if rows.any():
+        np.copyto(target.values, source.values, where=rows[:, None])
+        np.copyto(target.decided.T, source.decided.T, where=rows)

@@ -29,10 +29,13 @@ def scored(
     positive: int,
     clusterings: Sequence[Ints],
     groups: Ints | None = None,
+    score: float | None = None,
 ) -> Scored:
+    """Give the `score` if it is known already."""
     sign = 1 if metric.greater_is_better else -1
     units = metric.influences(y, answer, weight, positive, clusterings, groups)
-    score = metric.score(y, answer, weight, positive, groups)
+    if score is None:
+        score = metric.score(y, answer, weight, positive, groups)
     return Scored(sign * score, [sign * each for each in units])
 
 

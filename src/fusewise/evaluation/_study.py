@@ -125,11 +125,9 @@ class Study:
         answer = answers.judged_by(metric)
         return metric.score(self.y, answer, self.weight, self.positive, self.groups)
 
-    def scored(self, answers: Answers) -> Scored:
-        answer = answers.judged_by(self.metric)
-        return scored(
-            self.metric, self.y, answer, self.weight, self.positive, self._clusterings, self.groups
-        )
+    def scored(self, answers: Answers, score: float | None = None) -> Scored:
+        rows = self.y, answers.judged_by(self.metric), self.weight
+        return scored(self.metric, *rows, self.positive, self._clusterings, self.groups, score)
 
     def gain(self, ours: Scored, theirs: Scored) -> Gain:
         return paired_gain(ours, theirs, self._overlap)

@@ -75,10 +75,13 @@ def _standings(
 
     with progress("Scoring", len(methods) + study.sample.n_sources + len(scored) + 1) as advance:
 
-        def result(name: str, answers: Answers, merit: Scored, ranks: Answers) -> Result:
+        def result(name: str, answers: Answers, merit: Scored | None, ranks: Answers) -> Result:
             known = {}
             if study.task.has_rivals:
                 known = ranking_scores(study.y, ranks.values, study.weight, study.positive)
+            if merit is None:
+                is_ours = not study.metric._runs_code  # a user's may have the name of one of ours
+                merit = study.scored(answers, known.get(study.metric.name) if is_ours else None)
             known[study.metric.name] = (
                 merit.merit if study.metric.greater_is_better else -merit.merit
             )
@@ -94,7 +97,7 @@ def _standings(
             )
 
         def plainly(named: tuple[str, Answers]) -> Result:
-            return result(*named, study.scored(named[1]), named[1])
+            return result(*named, None, named[1])
 
         each_of: Any = partial(
             on_threads, 0 if study.metric._runs_code else study.sample.scores.size

@@ -34,9 +34,8 @@ def _area(positive: Floats, negative: Floats) -> float:
 
 
 def _precision(positive: Floats, negative: Floats) -> float:
-    found = positive > 0
-    precision = np.cumsum(positive)[found] / np.cumsum(positive + negative)[found]
-    return np.average(precision, weights=positive[found]) if found.any() else 0.0
+    precision = np.cumsum(positive) / np.maximum(np.cumsum(positive + negative), 1e-300)
+    return float(positive @ precision / (positive.sum() or 1))
 
 
 def _over_classes(

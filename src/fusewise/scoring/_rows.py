@@ -40,8 +40,16 @@ def score_levels(member: Bools, score: Floats, weight: Floats) -> tuple[Ints, Fl
 
 def level_weights(member: Bools, score: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """The weights of `score_levels`. Equal ones need only a sort, which is far faster."""
-    if np.ptp(weight) > 0:
+    if np.ptp(weight) > 0 or not score.min() >= 0:
         return score_levels(member, score, weight)[1:]
-    levels, sizes = np.unique(-score, return_counts=True)
-    inside = np.bincount(np.searchsorted(levels, np.sort(-score[member])), minlength=len(levels))
-    return weight[0] * inside, weight[0] * (sizes - inside)
+    # The bits of numbers that are not negative sort as they do, and leave one free for the side.
+    keys = np.abs(score, dtype=float).view(np.uint64)
+    keys <<= 1
+    keys |= member
+    keys.sort()
+    keys = keys[::-1]
+    members = np.cumsum(keys & 1, dtype=float)
+    keys >>= 1
+    ends = np.append(np.flatnonzero(keys[1:] != keys[:-1]), len(keys) - 1)
+    inside = np.diff(members[ends], prepend=0)
+    return weight[0] * inside, weight[0] * (np.diff(ends, prepend=-1) - inside)

@@ -23,7 +23,11 @@ class Cut:
     def decided(self, proba: Floats, positive: int) -> Ints:
         if self.threshold is not None:
             return np.where(proba[:, positive] > self.threshold, positive, 1 - positive)
-        return (proba if self.boosts is None else proba * self.boosts).argmax(axis=1)
+        if self.boosts is not None:
+            proba = proba * self.boosts
+        if proba.shape[1] == 2:  # NumPy's arg max is slow along so short an axis
+            return (proba[:, 1] > proba[:, 0]).astype(np.intp)
+        return proba.argmax(axis=1)
 
 
 def tune_cut(

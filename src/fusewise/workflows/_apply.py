@@ -30,7 +30,7 @@ from fusewise.runtime._progress import progress
 from fusewise.serving.cascade._plan import NO_PROBABILITIES, Plan
 from fusewise.workflows._apply_cascade import apply_cascade
 from fusewise.workflows._faults import OnFault, check_on_fault, remedy_for, trusted_sources
-from fusewise.workflows._outputs import beyond_range_lines, teller, under_prior
+from fusewise.workflows._outputs import beyond_range_lines, line_printer, under_prior
 
 
 def apply(
@@ -88,7 +88,7 @@ def apply(
     int
         The number of rows written.
     """
-    options, say = Reading.of("apply", reading), teller(log)
+    options, say = Reading.of("apply", reading), line_printer(log)
     paths, output = inputs(files), at_home(output)
     stored = None if hasattr(model, "fit") else one_file(model)
     check_table_name(output)

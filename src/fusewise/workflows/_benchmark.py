@@ -18,7 +18,7 @@ from fusewise.report._terminal import show
 from fusewise.runtime._atomic import atomic_write
 from fusewise.runtime._jobs import JobOptions
 from fusewise.scoring._metrics import check_metric
-from fusewise.workflows._outputs import teller
+from fusewise.workflows._outputs import line_printer
 
 _USUAL = ["auto", "evidence", "monotone", "greedy", "mean", "best-single"]
 
@@ -53,7 +53,7 @@ def benchmark(
     for data, path in zip(datasets, inputs, strict=True):
         name = data.name if names.count(data.name) == 1 else str(path)
         problems[name] = Problem(data.X, data.y, data.groups)
-        teller(log)(*(f"{name}: {note}" for note in data.notes))
+        line_printer(log)(*(f"{name}: {note}" for note in data.notes))
     members = make_pool(pool, random_state=seed)
     found = run_benchmark(
         problems,
@@ -68,7 +68,7 @@ def benchmark(
     show(benchmark_document(found), log)
     with files.writing():
         written = _write(found, *paths)
-    teller(log)(f"Wrote {', '.join(map(str, written))}.")
+    line_printer(log)(f"Wrote {', '.join(map(str, written))}.")
 
 
 def _write(found: Benchmark, scores: Path, tests: Path, plot: Path) -> list[Path]:

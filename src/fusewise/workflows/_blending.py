@@ -35,7 +35,7 @@ from fusewise.workflows._compare import Compared
 from fusewise.workflows._faults import remedy_for, trusted_sources
 from fusewise.workflows._options import Fusing, Running, Verdict, Writing
 from fusewise.workflows._outcomes import outcomes_in, were_trained_on
-from fusewise.workflows._outputs import beyond_range_lines, teller, under_prior
+from fusewise.workflows._outputs import beyond_range_lines, line_printer, under_prior
 
 
 @dataclass(frozen=True)
@@ -116,6 +116,7 @@ class Blend:
         self._write(fitted, table)
         if new and new.late:
             holdout = self._holdout(fitted, fusion, new)
+        del new  # the folds need the memory
         if known and not compared and (self.writing.oof or not self.verdict.no_verdict):
             compared = self._cross_validate(choice, known)
         if known and compared and self.writing.oof:
@@ -129,7 +130,7 @@ class Blend:
         return BlendResult(fitted, comparison, table, health, holdout, facts)
 
     def _say(self, *lines: str) -> None:
-        teller(self.log)(*lines)
+        line_printer(self.log)(*lines)
 
     def _check_options(self) -> None:
         """Refuse options that lack their files."""

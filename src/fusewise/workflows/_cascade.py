@@ -15,7 +15,7 @@ from fusewise.files.votes._votes import read_new_votes, reads_votes
 from fusewise.report._terminal import show
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.serving.cascade._cascade import Cascade
-from fusewise.workflows._outputs import teller, write_report
+from fusewise.workflows._outputs import line_printer, write_report
 
 
 def cascade_files(
@@ -32,7 +32,7 @@ def cascade_files(
     log: TextIO | None,
 ) -> Cascade:
     """What `fusewise cascade` does. The model may be a cascade, which is then fitted afresh."""
-    paths, say = inputs(files), teller(log)
+    paths, say = inputs(files), line_printer(log)
     check_outputs([save, report], [model, *paths, labels])
     loaded = _saving.load(model)
     combiner = loaded.fusion if isinstance(loaded, Cascade) else loaded

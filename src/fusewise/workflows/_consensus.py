@@ -18,7 +18,7 @@ from fusewise.files.votes._tools import tool_for
 from fusewise.files.votes._votes import consensus_table, read_gold, read_votes
 from fusewise.report._terminal import show
 from fusewise.runtime._progress import progress
-from fusewise.workflows._outputs import teller, write_report
+from fusewise.workflows._outputs import line_printer, write_report
 
 if TYPE_CHECKING:
     from fusewise.methods.consensus._estimator import ConsensusFusion
@@ -97,7 +97,7 @@ def consensus(
     ConsensusResult
         With `fusion`, `votes`, `table` and `summary`.
     """
-    say = teller(log)
+    say = line_printer(log)
     votes_path, gold_path = (
         one_file(given) if isinstance(given, str | os.PathLike) else None for given in (votes, gold)
     )

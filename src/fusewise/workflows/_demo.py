@@ -8,14 +8,14 @@ from fusewise.ensemble._example import MODELS, STORY, example_predictions
 from fusewise.files._ledger import ChosenFiles
 from fusewise.files._member_files import member_paths, write_members
 from fusewise.workflows._blend import blend
-from fusewise.workflows._outputs import teller
+from fusewise.workflows._outputs import line_printer
 
 
 def demo(folder: Path, log: TextIO) -> None:
     output, model, report = folder / "fused.csv", folder / "model.json", folder / "report.html"
     train, test = (member_paths(folder, prefix, list(MODELS)) for prefix in ("oof", "pred"))
     files = ChosenFiles("demo", [*train, *test, output, model, report])
-    say, shown = teller(log), shlex.quote(str(folder))
+    say, shown = line_printer(log), shlex.quote(str(folder))
     say(STORY)
     known, y, new = example_predictions()
     with files.writing():

@@ -22,7 +22,7 @@ from fusewise.report._terminal import show
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._progress import progress
 from fusewise.scoring._means import check_confidence
-from fusewise.workflows._outputs import teller, write_report
+from fusewise.workflows._outputs import line_printer, write_report
 
 
 def estimate(
@@ -87,7 +87,7 @@ def estimate(
     Estimate
         With the data frames `means`, `differences`, `ranks` and `judges`.
     """
-    say = teller(log)
+    say = line_printer(log)
     check_confidence(confidence_level)
     if not isinstance(draw, Integral) or draw < 1:
         raise InputError(f"draw is {draw!r}. Give the number of answers to label for each system.")

@@ -18,7 +18,7 @@ from fusewise.files.tables._paths import PathLike, at_home, one_file
 from fusewise.files.tables._writing import check_outputs
 from fusewise.runtime._atomic import atomic_write, is_stream
 from fusewise.runtime._errors import InputError
-from fusewise.workflows._outputs import teller, under_prior
+from fusewise.workflows._outputs import line_printer, under_prior
 
 
 def to_sql(
@@ -87,7 +87,7 @@ def export(
         raise InputError("--reasons is for SQL. Leave it out, or use --to sql.")
     model, output = one_file(model), at_home(output) if output else None
     check_outputs([output], [model])
-    fusion = under_prior(_fusion_of(model), prior, teller(sys.stderr))
+    fusion = under_prior(_fusion_of(model), prior, line_printer(sys.stderr))
     if output is None and to == "sql":
         print(to_sql(fusion, **of_sql), file=out)
     elif output is None:
@@ -101,7 +101,7 @@ def export(
         with atomic_write(output) as file:
             file.write(f"{text}\n".encode())
     if output and not is_stream(output):
-        teller(out)(f"Wrote the model to {output}.")
+        line_printer(out)(f"Wrote the model to {output}.")
 
 
 def _traced(fusion: Fusion) -> Traced:

@@ -28,7 +28,7 @@ def log_beside(*outputs: Path | None, json: bool = False) -> TextIO:
     return sys.stderr if is_taken else sys.stdout
 
 
-def teller(log: TextIO | None) -> Callable[..., None]:
+def line_printer(log: TextIO | None) -> Callable[..., None]:
     """A function that writes its lines to `log`, if there is one."""
 
     def say(*lines: str) -> None:

@@ -18,7 +18,7 @@ from fusewise.files.tables._paths import at_home, one_file
 from fusewise.learners._pools import make_pool
 from fusewise.runtime._errors import quoted
 from fusewise.runtime._jobs import JobOptions
-from fusewise.workflows._outputs import teller
+from fusewise.workflows._outputs import line_printer
 
 
 def predict_oof(
@@ -52,7 +52,7 @@ def predict_oof(
     check_ignored(ignore, [data])
     truth = settled_truth(data.task, data.y, len(data.y), options.grades or None)
     members = make_pool(pool, amounts=not len(truth.outputs.names), random_state=seed)
-    names, say = [name for name, _ in members], teller(log)
+    names, say = [name for name, _ in members], line_printer(log)
     known_paths, new_paths = (member_paths(output, prefix, names) for prefix in ("oof", "pred"))
     features, new_ids = read_features(test, data) if test else (None, None)
     # Files of another pool can be blended with these if they are about the same rows and truth.

@@ -16,7 +16,7 @@ from fusewise.papers._output import overview, print_tables, write_files
 from fusewise.papers._published import GUZ_SETS, KUZNETSOV_SETS
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._jobs import JobOptions
-from fusewise.workflows._outputs import teller
+from fusewise.workflows._outputs import line_printer
 
 
 def reproduce(
@@ -63,4 +63,4 @@ def reproduce(
     with files.writing():
         write_files(output, paper, results, tables, plots)
     print_tables(tables, Console(file=log))
-    teller(log)(f"Wrote the tables, each split's figures and the plots to {output}")
+    line_printer(log)(f"Wrote the tables, each split's figures and the plots to {output}")

@@ -333,7 +333,7 @@ def _faultless(rows: Rows, outputs: Outputs, signs: _Signs) -> list[Finding]:
     """On an easy task no source leads by far. But rows that fool all others should fool it too."""
     is_judged = outputs.calibrated & outputs.rises & (signs.area > 0.5 + signs.noise)
     is_judged &= ~np.isnan(rows.scores[:, :, 0]).any(axis=0) & outputs.known.all(axis=1)
-    is_wrong = _mistakes(rows).any(axis=2)
+    is_wrong = np.asarray(_mistakes(rows).any(axis=2))
     is_faultless = is_judged & ~is_wrong.any(axis=0)
     by_rival = is_wrong[:, is_judged & ~is_faultless]
     if by_rival.shape[1] < _RIVALS:

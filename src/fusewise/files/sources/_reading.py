@@ -12,10 +12,7 @@ from fusewise.data._predictions import Predictions
 from fusewise.files.sources._carried import read_columns, read_extras
 from fusewise.files.sources._folds import stacked
 from fusewise.files.sources._inference import Tables, Truth, infer
-from fusewise.files.sources._join import (
-    Join,
-    join,
-)
+from fusewise.files.sources._join import Join, join
 from fusewise.files.sources._late_labels import (
     LateRows,
     file_of_labels,
@@ -189,8 +186,9 @@ def read_labels(given: Any, like: Schema, options: ReadOptions) -> tuple[pl.Seri
 
 def _open(given: Sequence[Input], options: ReadOptions, labels: Any) -> Tables:
     sample, given = sample_apart(given, options)
+    first = read_table(given[0])
     return Tables(
-        [read_table(each) for each in given],
+        [first, *(read_table(each).sharing(first) for each in given[1:])],
         None if sample is None else read_table(sample),
         None if labels is None else read_table(labels, "labels"),
     )

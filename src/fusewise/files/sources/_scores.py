@@ -20,9 +20,11 @@ from fusewise.files.tables._numbers import NO_NUMBER
 from fusewise.runtime._arrays import Bools, Floats
 from fusewise.runtime._errors import InputError, quoted
 from fusewise.runtime._numerics import logistic
+from fusewise.runtime._threads import row_runs
 from fusewise.tasks._grades import expected
 
 _ROWS_TO_TELL = 100
+_COLUMNS_AT_ONCE = 16
 
 
 def with_scales(
@@ -92,18 +94,13 @@ def read_scores(schema: Schema, files: Sequence[File], join: Join) -> Prediction
     check_scores(files[0].name, join.n_rows, len(sources), width)
     scores = np.empty((join.n_rows, len(sources), width))
     known = np.ones(scores.shape[1:], bool)
+    # Writing one source at a time would pass over all of `scores` for each.
+    slots = np.empty((min(len(sources), max(_COLUMNS_AT_ONCE // width, 1)), width, join.n_rows))
+    for run in row_runs(len(sources), len(slots)):
+        for slot, source in zip(slots, sources[run], strict=False):
+            _fill_from_parts(slot.T, source, files, join, schema)
+        scores[:, run] = slots[: len(sources[run])].transpose(2, 0, 1)
     for number, source in enumerate(sources):
-        slot = scores[:, number]
-        if len(source.parts) == 1:
-            _fill(slot, source, files, join, schema)
-        else:
-            total, count = np.zeros(slot.shape), np.zeros(slot.shape)
-            for part in source.parts:
-                scaled = part if part.is_labels else replace(part, scale=source.scale)
-                _fill(slot, scaled, files, join, schema)
-                total += np.nan_to_num(slot)
-                count += ~np.isnan(slot)
-            slot[:] = total / np.where(count, count, np.nan)
         if {part.kind for part in source.parts} == {"classes"}:
             known[number] = np.isin(classes, [c for part in source.parts for c in part.classes])
     # As with lone columns, a combiner then takes the last class for the positive one.
@@ -129,6 +126,21 @@ def _declared(source: Source, schema: Schema) -> Scale | None:
         return None if source.scale == "own" else source.scale
     is_known = schema.options.scale == "probabilities" or source.name in schema.converted
     return "probabilities" if is_known else None
+
+
+def _fill_from_parts(
+    slot: Floats, source: Source, files: Sequence[File], join: Join, schema: Schema
+) -> None:
+    if len(source.parts) == 1:
+        _fill(slot, source, files, join, schema)
+        return
+    total, count = np.zeros(slot.shape), np.zeros(slot.shape)
+    for part in source.parts:
+        scaled = part if part.is_labels else replace(part, scale=source.scale)
+        _fill(slot, scaled, files, join, schema)
+        total += np.nan_to_num(slot)
+        count += ~np.isnan(slot)
+    slot[:] = total / np.where(count, count, np.nan)
 
 
 def _fill(slot: Floats, source: Source, files: Sequence[File], join: Join, schema: Schema) -> None:

@@ -40,9 +40,20 @@ def holds_amounts(file: File) -> bool:
     return bool(is_beyond and np.count_nonzero(np.floor(values) < values) > MOST_GRADES)
 
 
+def _holders(files: Sequence[File]) -> list[File]:
+    """The files with labels, but for those that only repeat the first one's, id for id."""
+    first, *others = (file for file in files if file.labels)
+
+    def is_repeat(file: File) -> bool:
+        has_same_roles = (file.id, file.labels) == (first.id, first.labels)
+        return has_same_roles and file.table.repeats(first.table, [file.id or "", *file.labels])
+
+    return [first, *(file for file in others if not is_repeat(file))]
+
+
 def find_classes(files: Sequence[File], coarse: Sequence[str]) -> tuple[ClassFinder, list[str]]:
     """The classes that the labels show, and a line for those that are spelled in several ways."""
-    holders, counts = [file for file in files if file.labels], Counter[str]()
+    holders, counts = _holders(files), Counter[str]()
     for file in holders:
         cells = class_cells(file)
         if len(file.labels) == 1:
@@ -204,7 +215,7 @@ def parted_lists(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, list
 
 def read_truth(schema: Schema, files: Sequence[File], join: Join) -> tuple[np.ndarray, str]:
     """The truth of each joined row, which all files must agree on, and a few words on it."""
-    task, holders = schema.options.kind, [file for file in files if file.labels]
+    task, holders = schema.options.kind, _holders(files)
     if schema.options.has_several_labels:
         marks = _read_marks(schema.finder, holders, join)
         return marks, f"{marks.shape[1]:,} labels, {marks.sum() / len(marks):.3g} a row"

@@ -71,6 +71,26 @@ class Table:
             return self
         return replace(self, frame=self.frame[start:stop], positions=self.positions[start:stop])
 
+    def sharing(self, other: "Table") -> "Table":
+        """With one copy of what both hold alike, such as the ids and labels of many models."""
+        if (self.decimal, self.semicolons) != (other.decimal, other.semicolons):
+            return self
+        theirs = {cells.name: cells for cells in other.frame}
+        alike = [
+            cells.name
+            for cells in self.frame
+            if cells.name in theirs and cells.equals(theirs[cells.name], check_dtypes=True)
+        ]
+        frame = pl.DataFrame([theirs[c.name] if c.name in alike else c for c in self.frame])
+        in_step = np.array_equal(self.positions, other.positions)
+        table = replace(self, frame=frame, positions=(other if in_step else self).positions)
+        table._twins.update(dict.fromkeys(alike, other))
+        return table
+
+    def repeats(self, other: "Table", columns: Sequence[str]) -> bool:
+        """Whether these columns are ones that it is `sharing` with the other."""
+        return all(self._twins.get(column) is other for column in columns)
+
     def filter(self, kept: Bools) -> "Table":
         return replace(self, frame=self.frame.filter(kept), positions=self.positions[kept])
 
@@ -172,8 +192,15 @@ class Table:
     def _numbers(self) -> dict[str, tuple[pl.Series, pl.Series | None]]:
         return {}
 
+    @cached_property
+    def _twins(self) -> dict[str, "Table"]:
+        """By column, another table that holds the same cells."""
+        return {}
+
     def _parsed(self, column: str) -> tuple[pl.Series, pl.Series | None]:
         """The numbers, and which cells hold something else."""
+        if column in self._twins:
+            return self._twins[column]._parsed(column)
         if column not in self._numbers:
             self._numbers[column] = self._parse(column)
         return self._numbers[column]

@@ -1,7 +1,6 @@
 """Finding the separator and the header in the first rows of a table."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -42,7 +41,8 @@ class Header:
 
 def split_rows(text: str, separator: str) -> tuple[list[Row], list[int]]:
     """The first rows of `text` as trimmed cells, and the number of lines before each."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    lines = (line[0] for line in re.finditer(r".*\n|.+", text))  # few of them are read
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: list[Row] = []
     starts = [0]
     try:

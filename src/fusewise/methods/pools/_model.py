@@ -29,6 +29,13 @@ def _product(scores: Floats) -> Floats:
     return np.where(np.isnan(scores).all(axis=1) | (support < 1e-250), 0.0, support)
 
 
+def _summed(scores: Floats, weights: Floats) -> Floats:
+    """Over the sources present, one after another, with `weights` as rows × sources."""
+    terms = np.multiply(scores.transpose(1, 2, 0), weights.T[:, None], order="C")
+    terms[np.isnan(terms)] = 0
+    return terms.sum(axis=0).T
+
+
 # From rows × sources × classes to each class's support.
 FIXED_POOLS: dict[str, Callable[[Floats], Floats]] = {
     "max": lambda scores: np.fmax.reduce(scores, axis=1),
@@ -47,8 +54,7 @@ class Pool(Traceable):
     tie: Annotated[float, Shaped("", 0, 1)] = TIE
 
     def support(self, scores: Floats) -> Floats:
-        given = np.where(np.isnan(scores), 0.0, scores)
-        return np.einsum("nk,nkc->nc", self.row_weights(scores), given)
+        return _summed(scores, self.row_weights(scores))
 
     def row_weights(self, scores: Floats) -> Floats:
         present = ~np.isnan(scores[:, :, 0])
@@ -79,7 +85,7 @@ class Mean(Pool):
     """The weighted mean. Where no source with weight is present, the others count alike."""
 
     def support(self, scores: Floats) -> Floats:
-        return super().support(scores) if np.ptp(self.weights) else np.nansum(scores, axis=1)
+        return super().support(scores) if np.ptp(self.weights) else _summed(scores, np.ones((1, 1)))
 
     def trace(self, scores: Tensor, present: Tensor) -> Tensor:
         return self._traced_shares((scores.T * present) @ self.weights, scores, present)

@@ -17,9 +17,8 @@ from fusewise.core._newton import Penalty, Problem, in_parts
 from fusewise.core._sample import Sample
 from fusewise.core._softmax import Regression, regression
 from fusewise.methods.pools._fit import ranked_sources
-from fusewise.methods.stacking._model import CELLS_IN_CACHE, Stack, Term, columns, features
+from fusewise.methods.stacking._model import Stack, Term, columns, features
 from fusewise.runtime._arrays import Bools, Floats, Ints
-from fusewise.runtime._threads import row_runs
 from fusewise.scoring._metric import Metric
 from fusewise.scoring._metrics import LOG_LOSS
 
@@ -220,9 +219,11 @@ def _problem(
     sample: Sample, terms: tuple[Term, ...], part: Ints | slice = slice(None)
 ) -> Regression:
     places = columns(terms, sample.n_sources, sample.n_classes)[2]
-    # Logs are several times as fast in single precision, whose error is far below the estimate's.
-    scores: Any = sample.scores[part].astype(np.float32)
-    design = np.empty((*places.shape, len(scores)))
-    for rows in row_runs(len(scores), max(64, CELLS_IN_CACHE // places.size)):
-        design[:, :, rows] = features(scores[rows], sample.known, terms).swapaxes(0, 1)
-    return regression(design.swapaxes(1, 2), places, sample.y[part], sample.weight[part])
+    chosen = np.arange(len(sample))[part]
+
+    def features_of(rows: slice) -> Floats:
+        # Logs are far faster in single precision, whose error is far below the estimate's.
+        scores: Any = sample.scores.take(chosen[rows], 0).astype(np.float32)
+        return features(scores, sample.known, terms).swapaxes(0, 1)
+
+    return regression(features_of, places, sample.y[part], sample.weight[part])
