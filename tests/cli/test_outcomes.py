@@ -83,7 +83,10 @@ def test_labels_for_some_rows_by_month(new, capsys, form):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda y: pl.concat([y, y[:1]]), "is duplicated"),
+        (
+            lambda y: pl.concat([y, y[:1].with_columns(target=1 - pl.col("target"))]),
+            "is duplicated",
+        ),
         (lambda y: y.with_columns(id="other " + pl.col("id")), "shares no id"),
         (lambda y: y.with_columns(target=None), "has no label"),
         (lambda y: y.with_columns(target=pl.lit("fraud")), '"fraud"'),

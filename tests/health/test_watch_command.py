@@ -93,6 +93,17 @@ def test_a_file_that_is_no_state_is_not_replaced(watch, text):
     assert (code, "not the state" in said, Path("s.json").read_text()) == (2, True, text)
 
 
+def test_labels_may_come_twice_and_write_their_dates_otherwise(watch, rows):
+    days = pl.date_range(pl.date(2020, 1, 1), pl.date(2021, 2, 3), eager=True)
+    day = rows[:400].with_columns(id=days)
+    day.drop("target").write_csv("day.csv")
+    labels = day.select(pl.col("id").dt.strftime("%Y/%-m/%-d"), "target")
+    labels[:300].vstack(labels[:5]).write_csv("early.csv")
+    labels[300:].write_csv("late.csv")
+    assert "from 300 labels" in watch("day.csv --state s.json -o out.csv --labels early.csv")[1]
+    assert "from 400 labels" in watch("--state s.json --labels late.csv")[1]
+
+
 def test_a_replay_says_whether_learning_would_have_helped(watch, rows):
     rows.write_csv("drifted.csv")
     table(1200, 2, (2, 1, 0.5)).write_csv("steady.csv")

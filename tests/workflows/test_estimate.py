@@ -167,6 +167,7 @@ def test_a_second_persons_column_is_not_taken_for_a_judge():
     [
         (TABLE.assign(human=TRUTH.where(TABLE.fair <= 2)), {}, "no random sample"),
         (TABLE.assign(human=TRUTH.where(TABLE[JUDGES].std(axis=1) > 1.2)), {}, "no random sample"),
+        (TABLE.assign(shard=TABLE.prompt // 100), {}, 'seen by "shard".*--judges'),
         (
             TABLE.assign(human=TABLE.human - 1),
             {},

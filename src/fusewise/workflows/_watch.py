@@ -18,7 +18,7 @@ from fusewise.files.sources._options import ReadOptions
 from fusewise.files.sources._reading import read_labels
 from fusewise.files.sources._schema import Schema
 from fusewise.files.sources._stream import Stream
-from fusewise.files.tables._ids import places_of
+from fusewise.files.tables._ids import places_of, spelled_as
 from fusewise.files.tables._paths import at_home, expand
 from fusewise.files.tables._writing import check_outputs, check_table_name, write_parts, write_table
 from fusewise.runtime._arrays import Floats, Labels
@@ -151,6 +151,7 @@ def _run(
     if labels is not None:
         assert watch._learner
         ids, y = _named(labels, watch, stream)
+        ids = _as_waiting(ids, watch)
         is_earlier = np.array([name in watch._learner.waiting.rows for name in ids.tolist()], bool)
         watch.learn(y[is_earlier], ids=ids[is_earlier])
     if stream is not None:
@@ -162,7 +163,14 @@ def _run(
         if not is_new and not stream.schema.id_name:  # their labels have no rows to go to
             return
     if labels is not None:
-        watch.learn(y[~is_earlier], ids=ids[~is_earlier])
+        watch.learn(y[~is_earlier], ids=_as_waiting(ids[~is_earlier], watch))
+
+
+def _as_waiting(ids: Labels, watch: Watch) -> Labels:
+    """With accents and dates written as those of the rows that wait."""
+    assert watch._learner
+    waiting = pl.Series(list(watch._learner.waiting.rows), dtype=pl.String)
+    return spelled_as(pl.Series(ids, dtype=pl.String), waiting).to_numpy()
 
 
 def _named(labels: LabelFile, watch: Watch, stream: Stream | None) -> tuple[Labels, Labels]:

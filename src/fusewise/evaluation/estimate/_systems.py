@@ -27,6 +27,8 @@ class Rows(NamedTuple):
 
 
 def estimate_systems(judged: Judged, confidence: float, trust: bool) -> Estimate:
+    if not trust:
+        _refuse_lopsided_judges(judged)
     rows = rows_of(judged)
     has_gold, n_systems = ~np.isnan(rows.gold), len(judged.systems)
     n_rows = np.bincount(rows.system, minlength=n_systems)
@@ -69,6 +71,21 @@ def rows_of(judged: Judged) -> Rows:
         np.concatenate([judged.system, judged.opponent]),
         np.tile(judged.item, 2),
     )
+
+
+def _refuse_lopsided_judges(judged: Judged) -> None:
+    """A column such as a batch number differs on the rows with gold, and would move the means."""
+    has_gold, lopsided = ~np.isnan(judged.gold), []
+    for name, (rows, values) in judged.judges.items():
+        where = has_gold[rows], judged.system[rows], judged.item[rows]
+        if where[0].any() and is_unlike(values, *where, len(judged.judges)):
+            lopsided.append(name)
+    if lopsided:
+        raise InputError(
+            f"The gold is no random sample, as seen by {quoted(lopsided)}. Leave out any column "
+            "that is no judge by naming the judges with --judges (judges=). Otherwise label items "
+            "drawn at random, or give trust=True (--trust) if they were."
+        )
 
 
 def _useful_judges(judged: Judged) -> list[Scores]:

@@ -38,7 +38,12 @@ class LateRows:
 
 
 def file_of_labels(table: Table, options: ReadOptions) -> File:
-    return with_index_as_ids([label_file(0, table, options)])[0]
+    """A label that is logged twice for one id counts once."""
+    (file,) = with_index_as_ids([label_file(0, table, options)])
+    if file.id is None:
+        return file
+    columns = [table.cells(name).alias(str(n)) for n, name in enumerate([file.id, *file.labels])]
+    return file.filter(pl.DataFrame(columns).to_struct().is_first_distinct().to_numpy())
 
 
 def files_with_labels(schema: Schema) -> list[File]:

@@ -108,7 +108,7 @@ def _read_training(
     try:
         check_named_columns(known.all, options)
     except InputError:  # the column may be one of the test files
-        check_named_columns([*known.all, *_open(test, options, None).all], options)
+        check_named_columns([*known.all, *map(read_table, test)], options)
     schema = infer(known, options, truth="needed", any_scale=any_scale, declared=declared)
     return _read(schema, "Training files", with_truth=True)
 
