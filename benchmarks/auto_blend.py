@@ -79,8 +79,9 @@ def main():
             jobs["with the verdict"] = blend
             if options.against:
                 jobs["the other release"] = ["env", f"PYTHONPATH={options.against}", *blend]
-        for job, command in jobs.items():
-            seconds, peak = min(measure(command) for _ in range(options.repeats))
+        # In turns, so that a slow spell of the machine meets them all.
+        turns = [[measure(command) for command in jobs.values()] for _ in range(options.repeats)]
+        for job, (seconds, peak) in zip(jobs, np.min(turns, axis=0), strict=True):
             print(f"{shape!s:18}{job:18}{seconds:7.1f} s{peak:7.0f} MB", flush=True)
 
 

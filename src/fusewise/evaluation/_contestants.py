@@ -17,11 +17,13 @@ from fusewise.data._predictions import Predictions
 from fusewise.data._scales import mapped
 from fusewise.evaluation._context import SingleInContext
 from fusewise.evaluation._study import Answers, Study
-from fusewise.runtime._arrays import Floats
+from fusewise.runtime._arrays import Floats, Ints
 from fusewise.runtime._errors import InputError
 from fusewise.runtime._jobs import JobOptions, run_tasks
 from fusewise.scoring._folds import Fold
 from fusewise.scoring._metric import Metric
+
+_MOST_CELLS = 1_000_000  # of test rows that are copied at once
 
 
 @dataclass
@@ -134,11 +136,16 @@ def _baseline(study: Study, method: str) -> Any:
 def answer_fold(combiner: FusionEstimator, sample: Sample, fold: Fold, metric: Metric) -> Answers:
     """The values and decisions for a fold's test rows, after a fit on the rest."""
     fusion = clone(combiner)._learned(sample.take(fold[0]), metric)
-    scores = sample.scores.take(fold[1], 0)
-    if fusion.layout.offered:
-        scores = scores[:, fusion.layout.kept]
-    scores = mapped(scores, fusion.maps, sample.positive)
-    return Answers.of(Answer(fusion, scores, sample.context[fold[1]]))
+
+    def answered(rows: Ints) -> Answers:
+        scores = sample.scores.take(rows, 0)
+        if fusion.layout.offered:
+            scores = scores[:, fusion.layout.kept]
+        scores = mapped(scores, fusion.maps, sample.positive)
+        return Answers.of(Answer(fusion, scores, sample.context[rows]))
+
+    n_parts = 1 + len(fold[1]) * sample.n_sources * sample.n_classes // _MOST_CELLS
+    return Answers.joined([answered(rows) for rows in np.array_split(fold[1], n_parts)])
 
 
 def _try_fold(*arguments: Any) -> Answers | str:

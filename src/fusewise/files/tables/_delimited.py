@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,7 +31,8 @@ from fusewise.files.tables._records import JSON_START, record_parts
 from fusewise.runtime._arrays import Ints
 from fusewise.runtime._errors import InputError
 
-_COLUMNS_TO_TELL = 100
+_COLUMNS_TO_TELL, _ROWS_TO_TELL = 100, 20
+_PROBABILITY = re.compile(r"0\.\d{4,}|\d\.\d+e-\d+")
 _MOST_MARKS = MAX_CELL_LENGTH + MAX_COLUMNS  # separators in a line, some of them inside a cell
 _NOTES = {
     ";": "separated by semicolons",
@@ -71,6 +73,7 @@ def delimited_parts(
     cells = [cell for row in rows[header.first_row :] for cell in row[:_COLUMNS_TO_TELL]]
     shown = shown_marks(pl.Series(cells, dtype=pl.String))
     decimal = shown[0] if len(shown) == 1 else None
+    numeric = {*numeric, *_of_probabilities(names, rows[header.first_row :])}
     parser = _Parser(name, names, separator, numeric if decimal == "." else ())
     notes = [_NOTES[trait] for trait in (separator, encoding) if trait in _NOTES]
     line = starts[header.first_row] + 1
@@ -87,6 +90,13 @@ def delimited_parts(
             notes=(*notes, *header.notes),
             trimmed=block.isascii() and not any(mark in block for mark in b' \t"'),
         )
+
+
+def _of_probabilities(names: list[str], rows: list[list[str]]) -> Iterator[str]:
+    """No id or label is written as these columns are, so memory need not hold their text."""
+    for name, *cells in zip(names, *rows[:_ROWS_TO_TELL], strict=False):
+        if 2 * sum(bool(_PROBABILITY.fullmatch(cell)) for cell in cells) > _ROWS_TO_TELL:
+            yield name
 
 
 def _check_width(name: str, sample: str) -> None:
