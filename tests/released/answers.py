@@ -33,6 +33,8 @@ ATTRIBUTES = [
     "thresholds_",
     "intercept_",
     "cuts_",
+    "grades_",
+    "importance_",
 ]
 METHODS = ["predict", "predict_proba", "predict_interval", "decide", "predict_set", "predict_mass"]
 
@@ -72,6 +74,18 @@ def coarse_problem(n_rows, seed):
     known = np.array([[0, 0, 1, 1], [1, 1, 1, 0], [1, 1, 1, 0]], bool)
     names = {"sources": SOURCES, "classes": [*scores.classes, "insect"], "known": known}
     return Predictions(merged, coarse={"insect": ["ant", "bee"]}, **names), y
+
+
+def reversed_problem(n_rows, seed):
+    scores, y = problem(n_rows, 2, seed)
+    scores.scores[:, 1] = scores.scores[:, 1, ::-1].copy()
+    return scores, y
+
+
+def skewed_problem(n_rows, seed):
+    scores, y = problem(4 * n_rows, 2, seed)
+    rows = np.flatnonzero((y == "ant") | (np.arange(len(y)) % 4 == 0))[:n_rows]
+    return scores.take(rows), y[rows]
 
 
 def votes_problem(n_rows, seed):
@@ -121,6 +135,17 @@ def answers(estimator, X):
     with suppress(AttributeError, fusewise.InputError):  # without a summary of training
         found["novelty"] = estimator.novelty(X)
     return {name: _plain(value) for name, value in found.items()}
+
+
+def watch_answers(watch):
+    """Labels for rows that wait, and then new rows."""
+    watch.learn(problem(90, 2, 1)[1][60:], ids=range(60, 90))
+    return [_plain(watch.update(problem(6, 2, 2)[0], ids=range(90, 96))), _plain(watch.gain)]
+
+
+def cascade_answers(cascade):
+    result = cascade.replay(problem(40, 2, 2)[0])
+    return [_plain(result.labels), _plain(result.cost)]
 
 
 def _plain(value):

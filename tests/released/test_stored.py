@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, clone
 
 import fusewise
 from fusewise.cli._app import main
-from tests.released.answers import answers, any_problem, table
+from tests.released.answers import answers, any_problem, cascade_answers, table, watch_answers
 
 PICKLES = sorted(Path(__file__).parent.glob("*/*.pickle"))
 FILES = [path.with_suffix(".json") for path in PICKLES if path.with_suffix(".json").exists()]
@@ -72,6 +72,16 @@ def test_a_blend_is_applied_as_it_was(path, write, tmp_path):
     stem, output = path.with_name(path.name.removesuffix(".input.csv")), tmp_path / "fused.csv"
     assert main(["apply", f"{stem}.json", str(path), "--write", write, "-o", str(output)]) == 0
     assert_frame_equal(pl.read_csv(output), pl.read_csv(f"{stem}.{write}.csv"), rel_tol=1e-9)
+
+
+@pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("*/serving")), ids=named)
+def test_a_cascade_and_a_watch_go_on_as_they_would_have(folder):
+    opened = fusewise.load(folder / "cascade.json")
+    state = json.loads((folder / "state.json").read_text())
+    resumed = fusewise.Watch(opened.fusion, learn=True, state=state)
+    kept = json.loads((folder / "answers").read_text())
+    for cascade, watch in ((opened, resumed), pickle.loads((folder / "both.pickle").read_bytes())):
+        assert_same([cascade_answers(cascade), watch_answers(watch)], kept, "answers")
 
 
 def test_every_public_estimator_of_the_first_release_is_kept():

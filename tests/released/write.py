@@ -13,12 +13,22 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
 
 import fusewise as fw
 from fusewise import learners
 from fusewise.cli._app import main
-from tests.released.answers import SOURCES, answers, any_problem, problem, table
+from tests.released.answers import (
+    SOURCES,
+    answers,
+    any_problem,
+    cascade_answers,
+    problem,
+    table,
+    watch_answers,
+)
 
 TWO, THREE = {"n_classes": 2}, {"n_classes": 3}
 ABSENT, PARTIAL = {"absent": True}, {"partial": True}
@@ -57,6 +67,12 @@ COMBINERS = {
     "grades": (fw.OrdinalFusion(), {"kind": "grades"}),
     "grades-probabilities": (fw.OrdinalFusion(grades=["ant", "bee", "cow"]), THREE),
     "labels": (fw.MultiLabelFusion(metric="macro_f1"), {"kind": "labels"}),
+    "amounts-aimed": (fw.RegressionFusion(metric="pinball@0.9"), {"kind": "amounts"}),
+    "auto-aimed": (fw.AutoFusion(metric="balanced_log_loss"), {"kind": "skewed"}),
+    "repaired": (fw.StackedFusion(), {"kind": "reversed"}),
+    "few-sources": (fw.StackedFusion(max_sources=2), THREE),
+    "new-prior": (fw.EvidenceFusion(), TWO),
+    "monotone-with-rows": (fw.MonotoneFusion(keep_rows=True), TWO),
 }
 # The options of `blend`, and how its files turn a probability into what they hold.
 BLENDS = {
@@ -73,6 +89,7 @@ def learners_for_tables():
     return {
         "classifier": fw.FusionClassifier(members),
         "classifier-pool": fw.FusionClassifier(learners.make_pool("kuznetsov2017")[3:]),
+        "regressor": fw.FusionRegressor([("ridge", Ridge()), ("knn", KNeighborsRegressor())]),
         "monotone-classifier": fw.MonotoneClassifier(),
         "isotonic-regressor": fw.IsotonicRegressor(),
         "c45": learners.C45Classifier(),
@@ -103,9 +120,24 @@ def write_blend(name, options, held):
     Path("train.csv").unlink()
 
 
+def write_serving():
+    fusion = fw.AutoFusion().fit(*problem(200, 2, 0))
+    cost = dict(zip(SOURCES, (1, 2, 5), strict=True))
+    cascade = fw.Cascade(fusion, cost=cost, tolerance=0.1).fit(problem(1000, 2, 3)[0])
+    watch, (scores, y) = fw.Watch(fusion, learn=True), problem(90, 2, 1)
+    watch.update(scores, ids=range(90))
+    watch.learn(y[:60], ids=range(60))
+    fw.save(cascade, "cascade.json")
+    Path("state.json").write_text(json.dumps(watch.state) + "\n")
+    Path("both.pickle").write_bytes(pickle.dumps((cascade, watch)))
+    Path("answers").write_text(json.dumps([cascade_answers(cascade), watch_answers(watch)]) + "\n")
+
+
 def write_all():
     for name, (combiner, shape) in COMBINERS.items():
         combiner.fit(*any_problem(600 if "kind" in shape else 56, 0, **shape))
+        if name == "new-prior":
+            combiner.set_prior({"ant": 0.1})
         if hasattr(combiner, "conformalize"):
             combiner.conformalize(*any_problem(20, 1, **shape))
         if name == "scorecard":
@@ -113,12 +145,18 @@ def write_all():
         fw.save(combiner, f"{name}.json")
         keep(name, combiner, any_problem(6, 2, **shape)[0], shape)
     for name, estimator in learners_for_tables().items():
-        estimator.fit(*table(120, 0))
+        (X, y), (held_out, truth) = table(120, 0), table(20, 1)
+        if name == "regressor":
+            y, truth = y + X[:, 0], truth + held_out[:, 0]
+        estimator.fit(X, y)
         if hasattr(estimator, "conformalize"):
-            estimator.conformalize(*table(20, 1))
+            estimator.conformalize(held_out, truth)
         keep(name, estimator, table(6, 2)[0], None)
     for name, (options, held) in BLENDS.items():
         write_blend(name, options, held)
+    Path("serving").mkdir()
+    with chdir("serving"):
+        write_serving()
 
 
 if __name__ == "__main__":
