@@ -17,6 +17,8 @@ from sklearn.ensemble import (
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import shuffle
 
 import fusewise
 from fusewise import (
@@ -348,3 +350,16 @@ def test_a_rate_on_training_rows_is_refused_only_where_they_are_learned_by_heart
     for fusion in (forest, MonotoneFusion(fit_mode="exact")):
         with pytest.raises(InputError, match="rows that fit saw"):
             fusion.fit(LONE, Y).set_cutoff(LONE, rate=0.2)
+
+
+@pytest.mark.parametrize("rival", [GaussianNB(), DecisionTreeClassifier(max_depth=3)])
+def test_an_honest_forest_beside_one_weak_model_is_no_leak(rival):
+    X, y = load_digits(return_X_y=True)
+    X, y = shuffle(X, y, n_samples=900, random_state=0)
+    scores, in_sample = held_out_and_own_scores(
+        X, y, [RandomForestClassifier(40, random_state=0), rival]
+    )
+    PoolFusion().fit(scores, y)
+    scores[:, 0] = in_sample
+    with pytest.raises(InputError, match=r'"source 1".*in-sample'):
+        PoolFusion().fit(scores, y)

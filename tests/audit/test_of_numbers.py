@@ -8,7 +8,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
+from sklearn.datasets import make_friedman1
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import mean_pinball_loss
+from sklearn.model_selection import cross_val_predict
+from sklearn.neighbors import KNeighborsRegressor
 
 from fusewise import FusewiseWarning, InputError, OrdinalFusion, RegressionFusion, compare
 from tests.samples import saved_and_loaded
@@ -225,3 +230,14 @@ def test_without_the_truth_a_constant_source_counts_for_nothing():
     with pytest.warns(FusewiseWarning, match='"source 3" is 0 in 100%'):
         fusion = RegressionFusion(rule="mean").fit(given)
     assert_allclose(fusion.predict(given), X[:, :2].mean(axis=1))
+
+
+def test_a_regressor_that_overfits_mildly_is_refused_in_sample():
+    X, y = make_friedman1(800, noise=6, random_state=0)
+    forest = RandomForestRegressor(20, min_samples_leaf=6, random_state=0)
+    models = [forest, LinearRegression(), KNeighborsRegressor(20)]
+    scores = np.column_stack([cross_val_predict(model, X, y, cv=3) for model in models])
+    RegressionFusion().fit(scores, y)
+    scores[:, 0] = forest.fit(X, y).predict(X)
+    with pytest.raises(InputError, match=r'"source 1".*in-sample'):
+        RegressionFusion().fit(scores, y)

@@ -20,6 +20,7 @@ _OTHER_UNIT = 5
 _RIVALS = 3
 _EXACT = 0.01  # of the best source's error; no honest blend leaves so little
 _LEAD, _BEYOND = 0.6, 0.3  # of an in-sample source: its share of the others' error; a correlation
+_MILD_LEAD, _MILDLY_BEYOND = 0.75, 0.25  # likewise, of one that overfits less
 
 
 def audit_numbers(
@@ -199,7 +200,9 @@ def _leaks(rows: Rows, noun: str) -> list[Finding]:
             f"together give the true {noun} all but exactly, as if one were made from it, like a "
             f"residual. {remedy}",
         )
-    suspects[used] = _in_sample(values, truth, errors)
+    suspects[used] = _in_sample(values, truth, errors, _LEAD, _BEYOND, witnesses=1)
+    # An honest forest lies beyond a single tree too, so a milder lead needs more witnesses.
+    suspects[used] |= _in_sample(values, truth, errors, _MILD_LEAD, _MILDLY_BEYOND, witnesses=2)
     return rows.refusing(
         suspects,
         f"are far ahead of the rest, and the true {noun} lies still further the way they differ, "
@@ -212,19 +215,20 @@ def _standard(values: Floats) -> Floats:
     return (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-300)
 
 
-def _in_sample(values: Floats, truth: Floats, errors: Floats) -> Bools:
-    """The sources that lead by far, if the truth lies beyond them."""
+def _in_sample(
+    values: Floats, truth: Floats, errors: Floats, lead: float, least: float, witnesses: int
+) -> Bools:
+    """The sources with this `lead`, if the truth lies beyond them as so many rivals see it."""
     ranked = np.argsort(errors, kind="stable")
-    steps = np.flatnonzero(errors[ranked[:-1]] < _LEAD * errors[ranked[1:]])
+    steps = np.flatnonzero(errors[ranked[:-1]] < lead * errors[ranked[1:]])
     suspects = np.zeros(len(errors), bool)
     if not len(steps):
         return suspects
     leaders, rivals = np.split(ranked, [steps[0] + 1])
-    clear = max(STANDARD_ERRORS / np.sqrt(len(truth)), _BEYOND)
+    clear = max(STANDARD_ERRORS / np.sqrt(len(truth)), least)
     for k in leaders:
-        suspects[k] = any(
-            beyond(truth, values[:, k], values[:, r]) > clear for r in rivals[:_RIVALS]
-        )
+        seen = [beyond(truth, values[:, k], values[:, r]) > clear for r in rivals[:_RIVALS]]
+        suspects[k] = sum(seen) >= witnesses
     return suspects if suspects[leaders].all() else np.zeros_like(suspects)
 
 

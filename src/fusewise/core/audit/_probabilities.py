@@ -304,7 +304,15 @@ def _leaks(rows: Rows, outputs: Outputs, signs: _Signs) -> list[Finding]:
         # class of their own are suspect without the further sign of having seen the truth.
         left = (1 - area[rest].max(initial=0.5)) / _OUTCLASSED
         stands_out = area[leaders].min() >= max(_EXTREME, 1 - left) and len(leaders) <= len(rest)
-        if len(rest) and not (is_perfect or stands_out or _overshot(rows, leaders, rest[:_RIVALS])):
+        # One rival, or rivals that overrate themselves, may just be poor models of an easy task.
+        rivals = rest[:_RIVALS]
+        is_noisy = len(rivals) > 1 and _err_as_claimed(rows, rivals)
+        is_plain = (is_perfect or stands_out) and (
+            is_noisy or _one_hardly_errs(rows, leaders, outputs)
+        )
+        if len(rest) and not (is_plain or _overshot(rows, leaders, rivals)):
+            continue
+        if not len(rest) and not _one_hardly_errs(rows, leaders[is_righter[leaders]], outputs):
             continue
         sign = "separate the classes almost perfectly"
         if len(rest) and not is_perfect:
@@ -322,10 +330,23 @@ def _mistakes(rows: Rows) -> Bools:
     return np.abs(rows.scores - rows.truth[:, None]) > 0.5
 
 
-def _err_as_claimed(rows: Rows, leaders: Ints) -> bool:
-    scores = rows.scores[:, leaders]
+def _one_hardly_errs(rows: Rows, leaders: Ints, outputs: Outputs) -> bool:
+    """Whether one has next to none of a constant answer's mistakes.
+
+    On an easy task an honest source ranks the rows almost as well as a leaked one, but still errs.
+    """
+    assert rows.truth is not None
+    counts = rows.truth.sum(axis=0)
+    by_constant = np.minimum(counts, len(rows.truth) - counts).sum()
+    # Only probabilities have a wrong side of a half.
+    made = _mistakes(rows).sum(axis=(0, 2)) * (outputs.calibrated & outputs.rises)
+    return bool(made[leaders].min() <= (1 - _EXTREME) * by_constant)
+
+
+def _err_as_claimed(rows: Rows, sources: Ints) -> bool:
+    scores = rows.scores[:, sources]
     expected = np.nansum(np.minimum(scores, 1 - scores), axis=(0, 2))
-    made = _mistakes(rows)[:, leaders].sum(axis=(0, 2))
+    made = _mistakes(rows)[:, sources].sum(axis=(0, 2))
     return bool(((made * _AS_CLAIMED > expected) & (made < _AS_CLAIMED * expected)).all())
 
 
