@@ -350,3 +350,27 @@ def test_a_reversed_source_is_named_though_its_witnesses_are_weak(seed):
         scores[:, 0] = 1 - scores[:, 0]
         y = np.where(np.arange(900) < n_labels, y, np.nan) if n_labels else None
         assert "source 1" in fusion.check(scores, y).faulty
+
+
+def test_a_rise_in_the_base_rate_accuses_no_weak_source():
+    strengths = np.array([2, 1.2, 0.5])
+
+    def rows(rate, seed):
+        rng = np.random.default_rng(seed)
+        y = 1 * (rng.random(2000) < rate)
+        odds = strengths * (strengths * (y[:, None] - 0.5) + rng.normal(size=(3, 2000)).T)
+        return 1 / (1 + np.exp(3 - odds)), y
+
+    for seed in range(12):
+        assert PoolFusion().fit(*rows(0.05, seed)).check(rows(0.4, seed + 50)[0]).faulty == ()
+
+
+def test_a_tree_that_is_refitted_to_be_sure_has_not_shrunk():
+    oof, y, test, _ = split(n_classes=5)
+    sure = np.where(np.arange(len(oof)) % 3, 0.99, 0.95)[:, None]
+    oof, test = oof.copy(), test.copy()
+    for scores, share in ((oof, sure), (test, 0.99)):
+        scores[:, 0] = share * np.eye(5)[scores[:, 0].argmax(axis=1)] + (1 - share) / 5
+    fusion = PoolFusion().fit(oof, y)
+    test[::50, 0] = 0.995 * test[::50, 0].round() + 0.001
+    assert fusion.check(test).sources["source 1"].cause != "shrunk"

@@ -280,6 +280,9 @@ class _View:
         if narrowed >= _LEFT or (self.others and narrowed >= _LEFT * np.median(others)):
             return False
         width = spread(self.batch.summary.counts[self.source], self._centres)
+        if self.batch.scores.shape[2] > 2:
+            # A source that is always sure, as a tree is, varies in its class and not in its lead.
+            width = max(width, float(np.nanstd(self.batch.scores[:, self.source])))
         gaps = np.abs(self._centres - self._centres.clip(self._lead.min(), self._lead.max()))
         chance = (gaps > width / 2) @ self._foretold
         return too_few(0, chance[chance > 0.25].sum(), 1)
@@ -381,4 +384,8 @@ class _View:
 
     @property
     def _promised(self) -> float:
-        return self._agreement.expected - self.batch.summary.optimism[self.source]
+        # The kinds that were rare in training are the least well known, so they overpromise most.
+        # A lone witness cannot show that they grew: it may be reversed.
+        growth = (self.kinds.mean(axis=1) / self.batch.kinds.mix).mean() if self.others[1:] else 1
+        optimism = self.batch.summary.optimism[self.source] * max(float(growth), 1.0)
+        return self._agreement.expected - optimism
