@@ -300,3 +300,15 @@ def test_a_new_prior_says_that_it_drops_the_aim(tmp_path, capsys):
     assert "The aim at balanced_log_loss held" in capsys.readouterr().err
     with pytest.warns(fusewise.FusewiseWarning, match="The aim at balanced_log_loss held"):
         fitted.set_prior({1: 0.05})
+
+
+@pytest.mark.filterwarnings("ignore:.*no probability")
+def test_two_columns_on_a_scale_of_their_own_beside_a_lone_column_are_refused(tmp_path):
+    scores, y = make_scores(300, 2, 2)
+    logits = np.log(scores)
+    mixed = make_combiner("stacking").fit({"a": logits[:, 0], "b": scores[:, 1, 1]}, y)
+    fusewise.save(mixed, tmp_path / "m.json")
+    with pytest.raises(fusewise.InputError, match="one column a source"):
+        fusewise.to_sql(tmp_path / "m.json")
+    usual = make_combiner("stacking").fit({"a": logits[:, 0, 1], "b": scores[:, 1]}, y)
+    assert fusewise.to_sql(usual)

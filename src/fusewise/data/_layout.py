@@ -146,7 +146,7 @@ def resolve(scores: Any, y: Any, pos_label: Any = None) -> tuple[Predictions, In
         given.sources, given._named, classes, known, positive, _scales(given), pos_label is not None
     )
     coarse = {name: sets for name in given.sources if (sets := given._coarse.get(name))}
-    layout = replace(layout, coarse=coarse, paired=len(classes) == 2 and not given._lone.any())
+    layout = replace(layout, coarse=coarse, paired=_paired(given, layout))
     if labels is not None:
         codes = _places(labels, classes, "The labels hold")[codes]
         if (renumbered := _renumbered(given, classes)) is not None:
@@ -157,6 +157,13 @@ def resolve(scores: Any, y: Any, pos_label: Any = None) -> tuple[Predictions, In
         elif _only_counted(given, classes):
             layout = replace(layout, by_number=False)
     return layout.arrange(given), codes, layout
+
+
+def _paired(given: Predictions, layout: Layout) -> bool | None:
+    """None if only some sources have two columns, and one column could not stand for those."""
+    if len(layout.classes) != 2 or not given._lone.any():
+        return len(layout.classes) == 2
+    return None if (~given._lone & (np.array(layout.scales) == "own")).any() else False
 
 
 def _only_counted(given: Predictions, classes: Labels) -> bool:

@@ -106,6 +106,16 @@ def export(
 
 def _traced(fusion: Fusion) -> Traced:
     schema = Schema.of(fusion)
+    # Models of releases before the audit say nothing of their columns either, but have no repairs.
+    is_mixed = (
+        fusion.task.has_rivals and fusion.layout.paired is None and fusion.repairs is not None
+    )
+    if is_mixed and fusion.reading is None:
+        raise InputError(
+            "This model cannot be exported: a source gave two columns that are no probabilities, "
+            "and another gave one. Fit it on one column a source, such as the positive class's "
+            "less the other's."
+        )
     paired = [
         source.name
         for source in schema.sources
