@@ -367,3 +367,20 @@ def test_lists_of_labels_pass_over_a_column_of_remarks(write):
     write("a.csv", {"id": IDS, "target": lists, **P, "remarks": "checked"})
     found, y = read_predictions("a.csv", task="multilabel", return_labels=True)
     assert (found.classes.tolist(), y[:3].tolist()) == (["xgb", "svm"], [[1, 0], [0, 1], [1, 1]])
+
+
+@pytest.mark.parametrize(("no", "yes"), [("no", "yes"), ("0", "1")])
+def test_class_columns_stay_one_source_where_others_have_one_of_them(write, tmp_path, no, yes):
+    a, b, c = 2 * Y - 1 + np.random.default_rng(1).normal(size=(3, N))
+    columns = {
+        "a": {f"logit_{no}": -a, f"logit_{yes}": a},
+        "b": {f"logit_{yes}": b},
+        "c": {f"logit_{no}": -c},
+    }
+    truth, model = {"target": np.where(Y, yes, no)}, tmp_path / "model.json"
+    train = [write(f"oof_{k}.csv", {"id": IDS, **truth, **v}) for k, v in columns.items()]
+    test = [write(f"pred_{k}.csv", {"id": IDS, **v}) for k, v in columns.items()]
+    with pytest.warns(fusewise.FusewiseWarning, match="no probability"):
+        fusewise.blend(train=train, method="stacking", no_verdict=True, save=model)
+    fusewise.apply(model, test, output=tmp_path / "fused.csv")
+    assert np.mean((pl.read_csv(tmp_path / "fused.csv")[:, -1].to_numpy() > 0.5) == Y) > 0.85

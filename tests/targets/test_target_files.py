@@ -238,3 +238,18 @@ def test_a_stray_label_and_a_wild_amount_are_named(capsys):
     write("pred_a.csv", np.r_[1e6, scores[1:, 0]], ["pred"])
     assert run(f"{BLEND} --no-verdict") == 0
     assert '"a" have diverged' in " ".join(capsys.readouterr().err.split())
+
+
+def test_a_metric_for_several_labels_does_not_turn_classes_into_them(capsys):
+    files("shares")
+    assert run(f"{BLEND} --metric macro_f1 --no-verdict") == 2
+    assert "--metric f1" in " ".join(capsys.readouterr().err.split())
+    assert run(f"{BLEND} --metric macro_f1 --task multilabel --no-verdict") == 0
+
+
+def test_whole_amounts_in_one_wide_file_are_pointed_to_their_task():
+    scores, y = files("amounts")
+    write("wide.csv", 100 * np.column_stack([scores, y.round(1)]).round(3), ["a", "b", "target"])
+    pl.read_csv("wide.csv").with_columns(pl.col("target").round()).write_csv("wide.csv")
+    with pytest.raises(fusewise.InputError, match="--task regression"):
+        fusewise.blend(train="wide.csv")

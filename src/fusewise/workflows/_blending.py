@@ -29,6 +29,7 @@ from fusewise.runtime._errors import InputError
 from fusewise.runtime._progress import progress
 from fusewise.scoring._cutoffs import one_aim
 from fusewise.tasks._table import require_feature
+from fusewise.tasks._task import Task
 from fusewise.workflows._check import checked
 from fusewise.workflows._choice import Choice, Rivals
 from fusewise.workflows._compare import Compared
@@ -176,6 +177,8 @@ class Blend:
         with progress("Reading the files"):
             any_scale, falling = choice.combiner.takes().any_scale, fusing.decreasing or ()
             known, new = read_blend_input(train, labels, test, reading, any_scale, falling)
+        if known and task and self.reading.task is None:
+            _refuse_plain_classes(task, known.labels, fusing.metric)
         first: Any = known or new
         choice = self._choice(first.schema.options if known else reading, rivals)  # with its task
         self._say(*(line for rows in (known, new) if rows for line in rows.lines), "")
@@ -286,3 +289,13 @@ class Blend:
             with atomic_write(path) as file:
                 file.write(page.encode())
             self._say(f"Wrote the report to {path}.")
+
+
+def _refuse_plain_classes(task: type[Task], truth: Any, metric: Any) -> None:
+    """Competitions with one class a row name their metric macro F1 too."""
+    if metric and task.has_chances and not task.has_rivals and (truth.sum(axis=1) == 1).all():
+        raise InputError(
+            "This metric is for several labels a row, but every row has exactly one. For classes, "
+            "macro F1 is --metric f1, and micro F1 is --metric accuracy. If a new row may have "
+            "several labels or none, pass --task multilabel."
+        )

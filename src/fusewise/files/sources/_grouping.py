@@ -263,7 +263,11 @@ def _named_classes(
     raise InputError(
         f"{file.name} has the columns {quoted(columns)}, but the classes are "
         f"{quoted(finder.classes)}. Name one column after each class"
-        + (", or pass --columns sources if each is a source." if is_binary else ".")
+        + (
+            ", or pass --columns sources if each is a source."
+            if is_binary
+            else ". For grades pass --task ordinal, and for amounts --task regression."
+        )
     )
 
 

@@ -400,7 +400,13 @@ def _as_in_training(file: File, like: Schema) -> Columns | None:
     single = [source for source in like.sources if source.kind != "classes"]
     if not single:
         return "classes"
-    names = {name_key(name) for s in single for name in (s.name, s.column or s.name)}
+    names = {name_key(s.name) for s in single}
+    # Other sources may each have had one of the columns that this file has for its classes.
+    are_classes = len(file.scores) > 1 and all(
+        map(like.finder.find, without_score_word(file.scores))
+    )
+    if not are_classes or len(single) == len(like.sources):
+        names |= {name_key(s.column) for s in single if s.column}
     return "sources" if all(name_key(column) in names for column in file.scores) else None
 
 
