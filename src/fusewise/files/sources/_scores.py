@@ -197,6 +197,8 @@ def _fault(table: Table, source: Source, wrong: Bools, problem: str) -> InputErr
     row, place = divmod(int(wrong.argmax()), wrong.shape[1])
     column = source.columns[0 if source.is_labels else place]
     cell = table.text(column)[row]
+    if cell is None and table.cells(column)[row] is not None:
+        cell = "NaN"
     shown = "the cell is empty" if cell is None else f"the score is {quoted([cell])}"
     return InputError(f"{table.place(row, column)}: {shown}, {problem}")
 
