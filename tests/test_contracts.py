@@ -51,6 +51,7 @@ EXPECTED = {
     "check_dtype_object": "It is refused with an InputError, not a TypeError.",
     "check_supervised_y_2d": "A y of one column is taken without a warning.",
     "check_sample_weight_equivalence_on_dense_data": "Only the ratios of weights matter.",
+    "check_sample_weight_equivalence_on_sparse_data": "Sparse scores are refused.",
 }
 OF_GRADES = {
     "check_classifiers_classes": "Words have no order unless they are given as grades.",

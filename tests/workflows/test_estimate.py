@@ -35,7 +35,7 @@ def answers(n_items=400, n_gold=60):
 
 TABLE, TRUTH = answers()
 PASSES = TABLE.assign(
-    **{n: (TABLE[n] > 3).where(TABLE[n].notna()) * 1.0 for n in [*JUDGES, "human"]}
+    **{n: (1.0 * (TABLE[n] > 3)).where(TABLE[n].notna()) for n in [*JUDGES, "human"]}
 )
 LONG = TABLE.melt(["system", "prompt"], var_name="judge", value_name="score").dropna()
 
