@@ -374,3 +374,25 @@ def test_a_tree_that_is_refitted_to_be_sure_has_not_shrunk():
     fusion = PoolFusion().fit(oof, y)
     test[::50, 0] = 0.995 * test[::50, 0].round() + 0.001
     assert fusion.check(test).sources["source 1"].cause != "shrunk"
+
+
+def rare_rows(rate, seed, strengths=(1.8, 1.2, 1.0)):
+    """Scores that are calibrated where a tenth of the rows are positive."""
+    rng, strengths = np.random.default_rng(seed), np.array(strengths)
+    y = 1 * (rng.random(2000) < rate)
+    odds = strengths * (strengths * (y[:, None] - 0.5) + rng.normal(size=(2000, 3)))
+    return 1 / (1 + 9 * np.exp(-odds)), y
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_sources_that_are_reversed_together_do_not_vouch_for_each_other(count):
+    fusion, new = PoolFusion().fit(*rare_rows(0.1, 0)), rare_rows(0.1, 1)[0]
+    new[:, :count] = 1 - new[:, :count]
+    assert fusion.check(new).faulty == fusion.sources_[:count]
+
+
+@pytest.mark.parametrize("strengths", [(1.8, 1.2, 1.0), (5, 4, 4)])
+@pytest.mark.parametrize("rate", [0.9, 1])
+def test_the_opposite_base_rate_is_no_reversal(rate, strengths):
+    fusion = PoolFusion().fit(*rare_rows(0.1, 0, strengths))
+    assert fusion.check(rare_rows(rate, 1, strengths)[0]).faulty == ()

@@ -12,6 +12,7 @@ import numpy as np
 
 from fusewise.health._cells import commonest, count_groups, is_hard, spread, to_cells
 from fusewise.health._kinds import Agreement, Kinds, agreement, posterior, present_mix
+from fusewise.health._mirror import mirrored_together
 from fusewise.health._shift import stability
 from fusewise.health._summary import FEWEST_ROWS, Summary
 from fusewise.runtime._arrays import Floats, Ints
@@ -30,6 +31,7 @@ Cause = Literal[
     "recalibrated",
     "moved",
     "reversed",
+    "mirrored",
     "swapped",
     "contrary",
     "unrelated",
@@ -62,6 +64,9 @@ def find_faults(
     found = {k: Finding("absent") for k in range(scores.shape[1]) if batch.is_gone(k)} | known
     enough = summary.judged & (batch.cells.present.sum(axis=0) >= FEWEST_ROWS)
     trusted = [k for k in np.flatnonzero(enough).tolist() if k not in found]
+    mirrored = mirrored_together(summary, scores, batch.cells, positive, trusted)
+    found |= dict.fromkeys(mirrored, Finding("mirrored"))
+    trusted = [k for k in trusted if k not in mirrored]
     outvoted: list[int] = []
     while views := batch.views(trusted):
         new = {k: Finding(cause) for k, view in views.items() if (cause := view.plain_fault())}

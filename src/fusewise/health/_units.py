@@ -56,7 +56,8 @@ def _other_scale(ordered: Floats, edges: Floats, below: Floats) -> Cause | None:
     if least < as_given / 3:
         return cause
     low, high = np.interp(np.quantile(ordered, [0.1, 0.9]), edges, below, 0, 1)
-    outside = np.mean((ordered < edges[0]) | (ordered > edges[-1]))
+    margin = _BUNCHED * np.ptp(edges)  # a refitted tree's largest leaf may lie just outside
+    outside = np.mean((ordered < edges[0] - margin) | (ordered > edges[-1] + margin))
     if outside > 0.5:
         return "beyond"
     return "shrunk" if high - low < _BUNCHED else None

@@ -315,6 +315,8 @@ def _leaks(rows: Rows, outputs: Outputs, signs: _Signs) -> list[Finding]:
         if not len(rest) and not _one_hardly_errs(rows, leaders[is_righter[leaders]], outputs):
             continue
         sign = "separate the classes almost perfectly"
+        if not len(rest):
+            leaders = leaders[area[leaders] >= _PERFECT]
         if len(rest) and not is_perfect:
             sign = (
                 f"are far ahead of the rest (ROC AUC {area[leaders].min():.3f} against "

@@ -4,7 +4,7 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -92,7 +92,7 @@ def delimited_parts(
         )
 
 
-def _of_probabilities(names: list[str], rows: list[list[str]]) -> Iterator[str]:
+def _of_probabilities(names: list[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """No id or label is written as these columns are, so memory need not hold their text."""
     for name, *cells in zip(names, *rows[:_ROWS_TO_TELL], strict=False):
         if 2 * sum(bool(_PROBABILITY.fullmatch(cell)) for cell in cells) > _ROWS_TO_TELL:
