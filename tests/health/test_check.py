@@ -396,3 +396,12 @@ def test_sources_that_are_reversed_together_do_not_vouch_for_each_other(count):
 def test_the_opposite_base_rate_is_no_reversal(rate, strengths):
     fusion = PoolFusion().fit(*rare_rows(0.1, 0, strengths))
     assert fusion.check(rare_rows(rate, 1, strengths)[0]).faulty == ()
+
+
+def test_a_shuffled_source_is_mostly_named_by_weak_witnesses():
+    named = 0
+    for seed in range(10):
+        fusion, new = PoolFusion().fit(*rare_rows(0.15, seed)), rare_rows(0.15, seed + 50)[0]
+        new[:, 0] = new[::-1, 0].copy()
+        named += fusion.check(new).faulty == ("source 1",)
+    assert named >= 8

@@ -48,6 +48,8 @@ _FILLED_EXTREME = 0.02  # likewise, for a value as far out as -1 or 9999 among p
 _SEGMENT = 0.8  # rows chosen by a score reach at most this share of what as many others would
 _DRIFT = 0.5  # of a source's spread, by which its mean may move as it is refitted
 _MORE_TIES = 4.0  # a refitted model has one value where its folds had several
+_MANY_ROWS = 1000  # of training, from which optimism is well measured
+_SAME_MIX = 1.2  # the mean growth of the kinds, up to which rows are mixed as in training
 _CLEAR_LEAD = 2.0  # the log odds by which one culprit must beat another
 
 
@@ -393,4 +395,11 @@ class _View:
         # A lone witness cannot show that they grew: it may be reversed.
         growth = (self.kinds.mean(axis=1) / self.batch.kinds.mix).mean() if self.others[1:] else 1
         optimism = self.batch.summary.optimism[self.source] * max(float(growth), 1.0)
-        return self._agreement.expected - optimism
+        promised = self._agreement.expected - optimism
+        # Optimism was measured on half of training, which doubles it. Half is given back where
+        # it is well known, something is promised anyway, and no agreement at all is left.
+        is_well_known = self.batch.summary.rows >= _MANY_ROWS and growth < _SAME_MIX
+        has_none = self._agreement.found < _ERRORS * self._agreement.error
+        if is_well_known and promised > 0 and has_none:
+            promised += self.batch.summary.optimism[self.source] / 2
+        return promised
