@@ -20,6 +20,7 @@ from fusewise import (
 )
 from fusewise.tasks._amounts import Amounts
 from fusewise.tasks._classes import Classes
+from tests.samples import make_scores
 
 
 def amounts(n_rows, seed=0):
@@ -208,6 +209,19 @@ def test_a_metric_that_cannot_be_searched_leaves_the_fit_and_says_so(function, c
     with pytest.warns(FusewiseWarning, match=f"not aimed.*{cause}"):
         fusion = RegressionFusion(metric=Metric(function, greater_is_better=False)).fit(scores, y)
     assert_array_equal(fusion.predict(scores), RegressionFusion().fit(scores, y).predict(scores))
+
+
+@pytest.mark.parametrize("function", [lambda y, answer: 1.0, lambda y, answer: 1 / 0])
+@pytest.mark.parametrize("family", [RegressionFusion, AutoFusion])
+def test_a_function_without_a_direction_leaves_the_fit_but_gives_no_verdict(function, family):
+    scores, y = amounts(300)
+    if family is AutoFusion:
+        scores, y = make_scores(300)
+    with pytest.warns(FusewiseWarning, match="not aimed.*Cannot judge"):
+        fusion = family(metric=function).fit(scores, y)
+    assert_array_equal(fusion.predict(scores), family().fit(scores, y).predict(scores))
+    with pytest.raises(InputError, match="Cannot judge"):
+        fusewise.compare(scores, y, method=family(), metric=function)
 
 
 def test_the_calls_of_a_metric_are_bounded_however_many_sources_there_are():

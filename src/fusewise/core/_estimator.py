@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
@@ -36,7 +36,7 @@ from fusewise.runtime._blocks import Block, Paragraph
 from fusewise.runtime._errors import InputError, quoted, say
 from fusewise.runtime._printable import heaviest_first, listed, printable
 from fusewise.runtime._public import is_ours
-from fusewise.scoring._metric import Metric
+from fusewise.scoring._metric import Metric, UnclearMetricError
 from fusewise.tasks._task import Task
 
 _ANSWERING = ("fit", "predict", "predict_proba", "decide")
@@ -73,7 +73,13 @@ class FusionEstimator(BaseEstimator):
         self, scores: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> Self:
         """Learn from out-of-fold scores. Rows of one of the `groups` stay together in a search."""
-        return self._fit_for(scores, y, sample_weight, groups)
+        try:
+            return self._fit_for(scores, y, sample_weight, groups)
+        except UnclearMetricError as error:
+            say(f"The fit is not aimed at the metric. {error}")
+        unaimed = clone(self).set_params(metric=None)._fit_for(scores, y, sample_weight, groups)
+        self._forget()
+        return self._adopt(unaimed._fusion)
 
     def predict(self, scores: Any) -> Labels:
         """Each row's decision, under any tuned threshold or cut-off."""

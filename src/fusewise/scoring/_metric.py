@@ -21,6 +21,10 @@ _THRESHOLDS_TRIED = 200
 _FEWEST_DRAWS = 10_000
 
 
+class UnclearMetricError(InputError):
+    """A plain function did not show which answers it prefers."""
+
+
 class ClosedForms(NamedTuple):
     """What a metric of Fusewise's own has in place of the general ways.
 
@@ -287,7 +291,7 @@ def tried_out(function: Callable[..., Any], trial: Trial) -> Metric:
                 return replace(metric, greater_is_better=high > low, needs=needs)
         except InputError as error:
             fault = str(error)
-    raise InputError(
+    raise UnclearMetricError(
         f"Cannot judge by this function. {fault.rstrip('.')}. Give a function(y, answer), or "
         "describe it with fusewise.Metric(function, greater_is_better=..., needs=...)."
     )
