@@ -34,12 +34,18 @@ def as_probabilities(predictions: Predictions) -> Floats:
 
 def summing_to_one(scores: Floats, predictions: Predictions) -> Floats:
     """Rescale each source's row to sum to 1. A row of zeros favours none of its classes."""
-    if not any((np.abs(_totals(scores[rows]) - 1) > 1e-12).any() for rows in cached_runs(scores)):
+    if all(_are_ones(_totals(scores[rows])) for rows in cached_runs(scores)):
         return scores
     totals = _totals(scores)
     gaps = np.abs(totals - 1)
     scores = np.where((totals == 0)[:, :, None], predictions.known, scores)
     return scores / np.where(gaps > 1e-12, scores.sum(axis=2), 1.0)[:, :, None]
+
+
+def _are_ones(totals: Floats) -> bool:
+    low = np.fmin.reduce(totals, axis=None, initial=1.0)
+    high = np.fmax.reduce(totals, axis=None, initial=1.0)
+    return bool(max(1 - low, high - 1) <= 1e-12)
 
 
 def _totals(scores: Floats) -> Floats:

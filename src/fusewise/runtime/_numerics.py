@@ -24,7 +24,7 @@ def softmax(logits: Floats, axis: int = -1) -> Floats:
 def _across(operation: np.ufunc, table: Floats, axis: int) -> Floats:
     if axis == -1 and table.shape[-1] > _SHORT_AXIS:
         return operation.reduce(np.ascontiguousarray(table), axis=-1, keepdims=True)
-    return np.expand_dims(reduce(operation, np.moveaxis(table, axis, 0)), axis)
+    return np.swapaxes(reduce(operation, table.swapaxes(0, axis))[None], 0, axis)
 
 
 def wilson(

@@ -125,7 +125,8 @@ def _write_text(parts: Iterator[pl.DataFrame], file: IO[bytes], path: PathLike) 
 
 
 def _first_formula(frame: pl.DataFrame) -> str | None:
-    for cells in (pl.Series(frame.columns), *frame.select(pl.col(pl.String))):
+    texts = [cells for cells in frame if cells.dtype == pl.String]  # `select` waits for threads
+    for cells in (pl.Series(frame.columns), *texts):
         low = str(cells.min())
         if low >= "A" or (low >= "0" and str(cells.max()) < "="):  # most ids, told at little cost
             continue
