@@ -1,6 +1,5 @@
 """`fusewise apply`: a saved model on new prediction files."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -42,10 +41,10 @@ def apply(
     asked
         For a cascade: sources whose gaps mean no answer, and not that they are yet to be asked.
     """
-    from fusewise.runtime._atomic import is_stream
     from fusewise.workflows._apply import apply as run
+    from fusewise.workflows._outputs import log_beside
 
-    log, options = sys.stderr if is_stream(output) else sys.stdout, vars(reading or Reading())
+    log, options = log_beside(output), vars(reading or Reading())
     run(
         model,
         files,

@@ -44,14 +44,13 @@ def blend(
     """
     with progress("Starting"):
         from fusewise.files.tables._writing import print_table
-        from fusewise.runtime._atomic import is_stream
         from fusewise.workflows._blend import blend as run
+        from fusewise.workflows._outputs import log_beside
 
     fusing, writing = fusing or Fusing(), writing or Writing()
     is_kept = writing.output or writing.save
     prints_rows = not (train or is_kept or json)
-    is_taken = json or prints_rows or any(path and is_stream(path) for path in writing.paths)
-    log = sys.stderr if is_taken else sys.stdout
+    log = sys.stderr if prints_rows else log_beside(*writing.paths, json=json)
     options: dict[str, Any] = {}
     for group in (fusing, verdict, writing, reading, running):
         options |= vars(group) if group else {}

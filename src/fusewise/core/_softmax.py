@@ -12,9 +12,9 @@ import numpy as np
 from fusewise.core._newton import Problem
 from fusewise.runtime._arrays import Bools, Floats, Ints
 from fusewise.runtime._numerics import logistic, softmax
-from fusewise.runtime._threads import row_runs
+from fusewise.runtime._threads import row_runs, runs_in_cache
 
-_ROWS_IN_CACHE, _CELLS_IN_CACHE = 2048, 100_000
+_ROWS_IN_CACHE = 2048
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def regression(
     features_of: Callable[[slice], Floats], places: Ints, y: Ints, weight: Floats
 ) -> Regression:
     """From a function that gives classes × features × rows, for a few rows at a time."""
-    runs = row_runs(len(y), max(_CELLS_IN_CACHE // places.size, 64))
+    runs = runs_in_cache(len(y), places.size)
     if len(places) != 2:
         design = np.empty((*places.shape, len(y)))
         for rows in runs:

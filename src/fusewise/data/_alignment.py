@@ -63,6 +63,11 @@ def row_index(value: Any) -> Labels | None:
     return None if index is None else np.asarray(index)
 
 
+def is_default_index(index: Any) -> bool:
+    """Whether a pandas index only counts the rows. It may be left from a reset, and name none."""
+    return index.name is None and _counts_rows(index)
+
+
 def _ids(rows: Any) -> Labels | None:
     ids = getattr(rows, "ids", None)
     return ids if isinstance(ids, np.ndarray) else None

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fusewise.data._alignment import row_index
+from fusewise.data._alignment import is_default_index, row_index
 from fusewise.runtime._arrays import Bools
 from fusewise.runtime._errors import InputError
 
@@ -14,9 +14,7 @@ def spread_by_index(y: Any, scores: Any) -> Any:
     index = row_index(scores)
     if index is None or not hasattr(y, "iloc") or len(y) >= len(index):
         return y
-    # An index that only counts rows may be left from a reset.
-    is_named = y.index.name is not None or not np.array_equal(y.index, np.arange(len(y)))
-    if is_named and y.index.is_unique and y.index.isin(index).all():
+    if not is_default_index(y.index) and y.index.is_unique and y.index.isin(index).all():
         return y.reindex(index)
     return y
 

@@ -76,6 +76,11 @@ def row_runs(n_rows: int, most: int) -> list[slice]:
     return [slice(start, start + most) for start in range(0, n_rows, most)]
 
 
-def cached_runs(rows: np.ndarray) -> list[slice]:
+def runs_in_cache(n_rows: int, cells_a_row: int, fewest: int = 64) -> list[slice]:
     """Runs of rows so short that what is made of them stays in the cache."""
-    return row_runs(len(rows), max(_BRIEF_CELLS // max(rows[:1].size, 1), 256))
+    return row_runs(n_rows, max(_BRIEF_CELLS // max(cells_a_row, 1), fewest))
+
+
+def cached_runs(rows: np.ndarray) -> list[slice]:
+    """The same for work that makes about as many cells as `rows` holds."""
+    return runs_in_cache(len(rows), rows[:1].size, fewest=256)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fusewise.data._alignment import aligned
+from fusewise.data._alignment import aligned, is_default_index
 from fusewise.data._unlabelled import is_blank
 from fusewise.runtime._errors import InputError
 
@@ -25,7 +25,7 @@ class RowNames:
         if hasattr(ids, "iloc"):
             (ids,) = aligned(scores=scores, ids=ids)
         index = _index(scores)
-        if ids is None and index is not None and index.is_unique and not _only_counts(index):
+        if ids is None and index is not None and index.is_unique and not is_default_index(index):
             ids = index
         if ids is None:
             return numbers
@@ -43,8 +43,7 @@ class RowNames:
         index, labels = _index(y), _as_list(y, "y")
         if ids is not None:
             return _as_text(ids, len(labels)), labels
-        # An index that only counts rows may be left from a reset, and then names other rows.
-        if index is not None and self.has_ids and (self.are_numbers or not _only_counts(index)):
+        if index is not None and self.has_ids and (self.are_numbers or not is_default_index(index)):
             return _as_text(index, len(labels)), labels
         if not self.are_numbers or (index is not None and not index.is_monotonic_increasing):
             raise InputError("These labels name no rows. Give ids, both here and to update.")
@@ -62,10 +61,6 @@ def _index(given: Any) -> Any:
     """That of a pandas table or column, or of the first such source in a dict."""
     parts = given.values() if isinstance(given, Mapping) else [given]
     return next((part.index for part in parts if hasattr(part, "iloc")), None)
-
-
-def _only_counts(index: Any) -> bool:
-    return index.name is None and np.array_equal(index, np.arange(len(index)))
 
 
 def _as_text(ids: Any, n_rows: int) -> list[str]:

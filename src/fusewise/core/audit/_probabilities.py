@@ -326,10 +326,10 @@ def _leaks(rows: Rows, outputs: Outputs, signs: _Signs) -> list[Finding]:
     return []
 
 
-def _mistakes(rows: Rows) -> Bools:
+def _mistakes(rows: Rows, sources: Ints | slice = slice(None)) -> Bools:
     """Rows × sources × outputs: scores on the wrong side of a half."""
     assert rows.truth is not None
-    return np.abs(rows.scores - rows.truth[:, None]) > 0.5
+    return np.abs(rows.scores[:, sources] - rows.truth[:, None]) > 0.5
 
 
 def _one_hardly_errs(rows: Rows, leaders: Ints, outputs: Outputs) -> bool:
@@ -341,14 +341,15 @@ def _one_hardly_errs(rows: Rows, leaders: Ints, outputs: Outputs) -> bool:
     counts = rows.truth.sum(axis=0)
     by_constant = np.minimum(counts, len(rows.truth) - counts).sum()
     # Only probabilities have a wrong side of a half.
-    made = _mistakes(rows).sum(axis=(0, 2)) * (outputs.calibrated & outputs.rises)
-    return bool(made[leaders].min() <= (1 - _EXTREME) * by_constant)
+    has_sides = (outputs.calibrated & outputs.rises)[leaders]
+    made = _mistakes(rows, leaders).sum(axis=(0, 2)) * has_sides
+    return bool(made.min() <= (1 - _EXTREME) * by_constant)
 
 
 def _err_as_claimed(rows: Rows, sources: Ints) -> bool:
     scores = rows.scores[:, sources]
     expected = np.nansum(np.minimum(scores, 1 - scores), axis=(0, 2))
-    made = _mistakes(rows)[:, sources].sum(axis=(0, 2))
+    made = _mistakes(rows, sources).sum(axis=(0, 2))
     return bool(((made * _AS_CLAIMED > expected) & (made < _AS_CLAIMED * expected)).all())
 
 

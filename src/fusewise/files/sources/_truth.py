@@ -74,9 +74,8 @@ def find_classes(files: Sequence[File], coarse: Sequence[str]) -> tuple[ClassFin
             "Give each row one of its classes, or leave those rows out."
         )
     note = respellings(usual)
-    return ClassFinder(classes, _aliases(holders[-1])), [
-        f"among the labels, {note}"
-    ] if note else []
+    lines = [f"among the labels, {note}"] if note else []
+    return ClassFinder(classes, _aliases(holders[-1])), lines
 
 
 def respellings(usual: dict[str, str]) -> str:

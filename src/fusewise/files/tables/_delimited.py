@@ -176,9 +176,11 @@ class _Parser:
             quote_char='"' if b'"' in block else None,
         )
         as_text = dict.fromkeys(self.columns, pl.String)
-        for schema in (as_text | dict.fromkeys(self.numeric, pl.Float64), as_text):
+        if self.numeric:
             with suppress(pl.exceptions.PolarsError):
-                return read(schema=schema)[1:]
+                return read(schema=as_text | dict.fromkeys(self.numeric, pl.Float64))[1:]
+        with suppress(pl.exceptions.PolarsError):
+            return read(schema=as_text)[1:]
         for at, row in self._rows(block, line):
             if any(cell.strip() for cell in row[len(self.columns) :]):
                 raise InputError(f"{self.name}, line {at}: {self._too_wide(len(row))}")

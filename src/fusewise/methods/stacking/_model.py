@@ -12,9 +12,7 @@ from fusewise.runtime._arrays import Bools, Floats, Ints, Labels, Shaped
 from fusewise.runtime._numerics import softmax
 from fusewise.runtime._tensor import Tensor, log, where
 from fusewise.runtime._tensor import softmax as traced_softmax
-from fusewise.runtime._threads import row_runs
-
-CELLS_IN_CACHE = 100_000
+from fusewise.runtime._threads import runs_in_cache
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,7 @@ class Stack(Additive, Traceable):
 
     def predict(self, scores: Floats) -> Floats:
         proba = np.empty((len(scores), scores.shape[2]))
-        for rows in row_runs(len(scores), max(64, CELLS_IN_CACHE // self.weights.size)):
+        for rows in runs_in_cache(len(scores), self.weights.size):
             proba[rows] = softmax(self._logits(scores[rows]).T, axis=0).T
         if len(self.selected) == 1:
             proba[np.isnan(scores[:, self.selected[0], 0])] = self.prior
